@@ -1,0 +1,63 @@
+"""Self-speculative decoding: Linear-SS, Quadratic-SS, Packed-SS (arXiv 2610.33379) and Branched-SS.
+
+>>> model = load("classroom")
+>>> run = generate(model, "Mia has 7 apples. Tom has 3 more apples than Mia. How many apples do they have together?")
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+
+# Before torch loads OpenMP. Its threads spin for milliseconds by default, which costs most of the speed as soon as
+# a browser wants a core too. This is still long enough to bridge the gaps inside a call.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
+from decoding.errors import ExplorerError, InputError, LoadError, RunError
+from decoding.models.loading import load
+from decoding.models.model import Model
+from decoding.racing import Events, RaceOptions, plan_race, run_race
+from decoding.runner import Run, run_lane
+from decoding.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES
+from decoding.trace import collect, read_trace
+
+__all__ = [
+    "ExplorerError", "InputError", "LoadError", "Model", "Run", "RunError",
+    "collect", "generate", "load", "race", "read_trace",
+]  # fmt: skip
+
+
+def generate(
+    model: Model,
+    prompt: str | Sequence[int],
+    schedule: str = "packed",
+    width: int | None = None,
+    max_new_tokens: int = DEFAULT_NEW_TOKENS,
+    temperature: float = 0.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    seed: int = 0,
+    order: str = "ltr",
+    max_rows: int | None = None,
+) -> Run:
+    """Decode one prompt with one schedule. A string is one user turn; a list of ids is used as it is."""
+    options = RaceOptions([schedule], width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows)
+    plan = plan_race(model, prompt, options)
+    return run_lane(model, plan.prompt_ids, plan.lanes[0])
+
+
+def race(
+    model: Model,
+    prompt: str | Sequence[int],
+    schedules: Sequence[str] = DEFAULT_SCHEDULES,
+    width: int | Mapping[str, int | None] | None = None,
+    max_new_tokens: int = DEFAULT_NEW_TOKENS,
+    temperature: float = 0.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    seed: int = 0,
+    order: str = "ltr",
+    max_rows: int | None = None,
+) -> Events:
+    """Race several schedules, streaming events that `collect` gathers into a trace. Bad input raises at once."""
+    options = RaceOptions(schedules, width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows)
+    return run_race(model, plan_race(model, prompt, options))

@@ -1,0 +1,28 @@
+"""The errors that users meet. Each message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ExplorerError(ValueError):
+    """Base of every error whose message is fit to show as it is."""
+
+
+class InputError(ExplorerError):
+    """A prompt, setting or file that cannot be used."""
+
+
+class LoadError(ExplorerError):
+    """A model or drafter that cannot be fetched or read."""
+
+
+class RunError(ExplorerError):
+    """A fault during decoding, such as exhausted memory or NaN logits."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name outside a fixed set, with the nearest match suggested."""
+    choices, shown = list(known), str(name)[:80]
+    nearest = difflib.get_close_matches(shown.lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return InputError(f"Unknown {kind} '{shown}'.{hint} Choose from: {', '.join(choices)}.")

@@ -1,0 +1,45 @@
+"""Reading users' files within the limits, and writing results without leaving half a file."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from decoding.errors import InputError
+from decoding.limits import MAX_FILE_BYTES, MAX_NESTING
+
+
+def read_limited(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            too_big = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
+            data = b"" if too_big else file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {os.fspath(path)}: {error.strerror}. Check the path.") from None
+    if too_big or len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{Path(path).name} is over the limit of {MAX_FILE_BYTES >> 20} MB. Use a smaller file.")
+    return data
+
+
+def parse_json(text: str) -> Any:
+    """`json.loads`, refusing deep nesting before it recurses. Raises `ValueError`."""
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        raw = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+        marks = np.frombuffer(raw.translate(None, bytes(set(range(256)) - set(b'"[]{}'))), np.uint8)
+        outside_strings = np.cumsum(marks == ord('"'), dtype=np.uint8) % 2 == 0
+        steps = (np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))) * outside_strings
+        if np.cumsum(steps, dtype=np.int32).max(initial=0) > MAX_NESTING:
+            raise InputError(f"it nests more than {MAX_NESTING} levels deep")
+    return json.loads(text)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_text(text, encoding="utf-8", newline="")
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

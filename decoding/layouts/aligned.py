@@ -1,0 +1,48 @@
+"""SetDLM's layout (paper D.2): [N | O | M | R], where masks predict their own position and see no other mask."""
+
+from decoding.layouts.base import Branch, Layout, Plan, Request
+
+
+class AlignedLayout(Layout):
+    name = "aligned"
+    any_order = True
+
+    def plan(self, request: Request) -> Plan:
+        pending, slots, draft = request.pending, request.slots, request.draft or []
+        plan = Plan(settled=len(pending))
+        rows = plan.rows
+
+        def context(rank: int) -> int:
+            """N, and the draft tokens of earlier ranks."""
+            return len(pending) + min(rank, len(draft))
+
+        role = "prompt" if pending and pending[0][0] == 0 else "N"
+        rows.add(role, [token for _, token in pending], [at for at, _ in pending], sees=0, within="causal")
+        if request.draft is not None:
+            old = [*draft, *[self.mask_id] * (min(request.pad_to, len(slots)) - len(draft))]
+            rows.add("O", old, slots[: len(old)], sees=[context(rank) for rank in range(len(old))], within="self")
+            needed = min(len(draft) + 1, len(slots))
+            count = max(needed, len(old))
+            sees = [context(rank) for rank in range(count)]
+            queries = rows.add("M", [self.mask_id] * count, slots[:count], sees=sees, within="self")
+            plan.verifier_count = len(plan.read(queries[:needed]))
+        for branch in request.branches:
+            positions = slots[branch.start : branch.stop]
+            masks = [self.mask_id] * len(positions)
+            added = rows.add("R", masks, positions, sees=context(branch.after), within="self", drafting=True)
+            if branch.after <= len(draft):
+                plan.proposals.append((branch, plan.read(added)))
+        return plan
+
+    def every_branch(self, width: int, draft_length: int) -> list[Branch]:
+        """Every branch drafts the same window, and there is none for a window accepted whole."""
+        return [Branch(after, 0, width) for after in range(width)]
+
+    def branch(self, after: int, stop: int) -> Branch:
+        return Branch(after, after + 1, stop)
+
+    def branch_rows(self, reach: int) -> int:
+        return reach - 1
+
+    def verifier_rows(self, draft_length: int) -> int:
+        return 2 * draft_length + 1

@@ -1,0 +1,51 @@
+"""The limits that the library, the command line, the API and the page all enforce."""
+
+import math
+from numbers import Integral, Real
+
+from decoding.errors import InputError
+
+MAX_PROMPT_CHARACTERS = 200_000
+MAX_PROMPT_TOKENS = 32_768
+MAX_NEW_TOKENS = 8_192
+MAX_WIDTH = 32
+MAX_ROWS = 1_200  # Quadratic-SS needs 1,122 at the largest width
+MAX_TEMPERATURE = 100
+MAX_SEED = 2**53  # the largest that survives JavaScript
+MAX_FILE_BYTES = 100 * 2**20
+MAX_NESTING = 32
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """Whole floats pass, since that is how browsers and JSON send numbers."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {_short(value)}.")
+    return int(value)
+
+
+def real_number(name: str, value: object, low: float, high: float) -> float:
+    number = math.nan
+    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300:
+        number = float(value)
+    if not low <= number <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {_short(value)}.")
+    return number
+
+
+def check_prompt_text(prompt: str) -> None:
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise InputError(
+            f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}. Shorten it."
+        )
+    if not prompt.strip():
+        raise InputError("The prompt is empty. Type a question or an instruction.")
+    try:
+        prompt.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"The prompt is not valid Unicode at character {error.start + 1}. Retype it.") from None
+
+
+def _short(value: object) -> str:
+    return "a number that large" if isinstance(value, int) and abs(value) > 10**30 else repr(value)[:40]

@@ -1,0 +1,1 @@
+"""Checkpoints, tokenizers and the engines that run them."""

@@ -1,0 +1,121 @@
+"""Checkpoint files to a `Network` and back. Reading is strict, and runs no code from the files."""
+
+import json
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from decoding.errors import LoadError
+from decoding.models.architecture import Architecture
+from decoding.models.network import Network
+
+Tensors = dict[str, Tensor]
+
+EMBEDDING, NORM, HEAD = "model.embed_tokens.weight", "model.norm.weight", "lm_head.weight"
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise LoadError(f"{path.parent} has no {path.name}. Name the folder that holds it.") from None
+    except (OSError, ValueError) as error:
+        raise LoadError(f"{path} is not readable JSON ({error}). Download or copy it again.") from None
+    if not isinstance(content, dict):
+        raise LoadError(f"{path} does not hold a JSON object. Download or copy it again.")
+    return content
+
+
+def read_tensor_file(path: Path) -> Tensors:
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except pickle.UnpicklingError:
+        raise LoadError(f"{path} holds more than tensors, so it was not loaded. Use a safetensors copy.") from None
+    except (SafetensorError, OSError, RuntimeError, EOFError) as error:
+        raise LoadError(f"{path} is missing, truncated or damaged ({error}). Download or copy it again.") from None
+    if not isinstance(tensors, dict) or not all(isinstance(tensor, Tensor) for tensor in tensors.values()):
+        raise LoadError(f"{path} is not a table of tensors. Download or copy it again.")
+    return tensors
+
+
+def weight_paths(folder: Path) -> list[Path]:
+    for name in WEIGHT_FILES:
+        if (folder / name).exists():
+            return [folder / name]
+        if (index := folder / f"{name}.index.json").exists():
+            return [folder / Path(shard).name for shard in sorted(set(read_json(index)["weight_map"].values()))]
+    raise LoadError(f"{folder} has no weights: expected {' or '.join(WEIGHT_FILES)}, or their shards.")
+
+
+def read_tensors(paths: list[Path]) -> Tensors:
+    return {name: tensor for path in paths for name, tensor in read_tensor_file(path).items()}
+
+
+def require_shapes(tensors: Tensors, expected: dict[str, tuple[int, ...]], what: str) -> None:
+    """Refuse any missing, unexpected or misshapen tensor: the alternative is silently wrong output."""
+    faults = {
+        "missing": sorted(expected.keys() - tensors.keys()),
+        "unexpected": sorted(tensors.keys() - expected.keys()),
+        "wrongly shaped": [name for name in expected if name in tensors and tensors[name].shape != expected[name]],
+    }
+    found = [f"{len(names)} {kind} tensor(s), such as {names[0]}" for kind, names in faults.items() if names]
+    if found:
+        raise LoadError(f"{what} does not match its configuration: {'; '.join(found)}. Download or copy it again.")
+
+
+def _layer_parts(arch: Architecture) -> dict[str, dict[str, tuple[int, ...]]]:
+    """Each of our per-layer tensors, and the transformers tensors that are stacked to make it."""
+    queries, keys = (arch.heads * arch.head_dim, arch.hidden), (arch.kv_heads * arch.head_dim, arch.hidden)
+    wide = (arch.intermediate, arch.hidden)
+    parts: dict[str, dict[str, tuple[int, ...]]] = {
+        "attention_norm": {"input_layernorm": (arch.hidden,)},
+        "qkv": {"self_attn.q_proj": queries, "self_attn.k_proj": keys, "self_attn.v_proj": keys},
+        "out": {"self_attn.o_proj": queries[::-1]},
+        "mlp_norm": {"post_attention_layernorm": (arch.hidden,)},
+        "gate_up": {"mlp.gate_proj": wide, "mlp.up_proj": wide},
+        "down": {"mlp.down_proj": wide[::-1]},
+    }
+    if arch.qk_norm:
+        parts |= {name: {f"self_attn.{name}": (arch.head_dim,)} for name in ("q_norm", "k_norm")}
+    return parts
+
+
+def _key(layer: int, part: str) -> str:
+    return f"model.layers.{layer}.{part}.weight"
+
+
+def fuse(arch: Architecture, tensors: Tensors) -> Network:
+    """Build a network from tensors under transformers' names. Empties `tensors`, to keep one copy in memory."""
+    parts = _layer_parts(arch)
+    expected: dict[str, tuple[int, ...]] = {EMBEDDING: (arch.vocab, arch.hidden), NORM: (arch.hidden,)}
+    if HEAD in tensors or not arch.tied_head:
+        expected[HEAD] = expected[EMBEDDING]
+    for index in range(arch.layers):
+        expected |= {_key(index, part): shape for group in parts.values() for part, shape in group.items()}
+    require_shapes(tensors, expected, "The checkpoint")
+    layers = [
+        {name: torch.cat([tensors.pop(_key(index, part)) for part in group]) for name, group in parts.items()}
+        for index in range(arch.layers)
+    ]
+    # Copies release the memory-mapped file.
+    embedding, head = tensors.pop(EMBEDDING).clone(), tensors.pop(HEAD, None)
+    head = embedding if head is None or torch.equal(head, embedding) else head.clone()
+    return Network(arch, embedding, layers, tensors.pop(NORM).clone(), head, arch.rotary_frequencies())
+
+
+def unfuse(network: Network) -> Tensors:
+    """The inverse of `fuse`. A tied head is the same tensor as the embedding."""
+    tensors = {EMBEDDING: network.embedding, NORM: network.norm, HEAD: network.head}
+    for index, layer in enumerate(network.layers):
+        for name, group in _layer_parts(network.arch).items():
+            pieces = layer[name].split([shape[0] for shape in group.values()])
+            tensors |= {_key(index, part): piece.clone() for part, piece in zip(group, pieces, strict=True)}
+    return tensors

@@ -1,0 +1,1 @@
+"""The tuned CPU engine. Numba compiles it on first use, so users need no compiler."""

@@ -1,0 +1,86 @@
+"""Drafter folders (ours, versioned) and Nemotron's proposal-only LoRA (PEFT's format)."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+
+from decoding.errors import LoadError
+from decoding.models.checkpoint import Tensors, read_json, read_tensor_file, read_tensors, require_shapes
+from decoding.models.network import Drafter, Network
+
+DRAFTER_FORMAT = 1
+DRAFTER_CONFIG = "drafter.json"
+NEMOTRON_ADAPTER = "linear_spec_lora"
+SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
+
+
+def fingerprint(network: Network) -> str:
+    """Identifies base weights wherever they were loaded from, and in either float32 or BF16."""
+    digest = hashlib.sha256()
+    for tensor in [network.embedding, network.norm, *(layer["down"] for layer in network.layers)]:
+        sample = tensor.flatten()[:: max(1, tensor.numel() // 4096)]
+        digest.update(sample.to(torch.bfloat16).float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:24]
+
+
+def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str, Any]) -> None:
+    assert drafter.mask_embeddings is not None
+    tensors = {"mask_embeddings": drafter.mask_embeddings}
+    for index, layer in enumerate(drafter.lora):
+        for name, (a, b) in layer.items():
+            tensors |= {f"layers.{index}.{name}.a": a, f"layers.{index}.{name}.b": b}
+    shards: list[Tensors] = [{}]
+    for name, tensor in tensors.items():
+        stored = tensor.detach().to("cpu", torch.bfloat16)
+        if shards[-1] and sum(held.nbytes for held in shards[-1].values()) + stored.nbytes > SHARD_BYTES:
+            shards.append({})
+        shards[-1][name] = stored
+    files = [f"drafter-{number}.safetensors" for number in range(1, len(shards) + 1)]
+    for file, shard in zip(files, shards, strict=True):
+        save_file(shard, folder / file)
+    config = {
+        "format": DRAFTER_FORMAT,
+        "base_fingerprint": fingerprint(base),
+        "masks": len(drafter.mask_embeddings),
+        "rank": len(drafter.lora[0]["out"][0]),
+        "files": files,
+    }
+    (folder / DRAFTER_CONFIG).write_text(json.dumps(config | notes, indent=2) + "\n")
+
+
+def load_drafter(folder: Path, base: Network) -> Drafter:
+    config = read_json(folder / DRAFTER_CONFIG)
+    if config.get("format") != DRAFTER_FORMAT:
+        raise LoadError(
+            f"{folder} has drafter format {config.get('format')}; this release reads {DRAFTER_FORMAT}. "
+            "Upgrade Packed-SS Explorer."
+        )
+    if config["base_fingerprint"] != fingerprint(base):
+        raise LoadError(
+            f"The drafter in {folder} was made for another base model ({config.get('base', 'unnamed')}). "
+            "Load it with that base, or make one for this base with `packed-ss train`."
+        )
+    tensors = read_tensors([folder / Path(file).name for file in config["files"]])
+    shapes, layers, rank = base.arch.projection_shapes(), range(base.arch.layers), config["rank"]
+    expected: dict[str, tuple[int, ...]] = {"mask_embeddings": (config["masks"], base.arch.hidden)}
+    for index in layers:
+        for name, (outputs, inputs) in shapes.items():
+            expected |= {f"layers.{index}.{name}.a": (rank, inputs), f"layers.{index}.{name}.b": (outputs, rank)}
+    require_shapes(tensors, expected, "The drafter")
+    lora = [{n: (tensors[f"layers.{i}.{n}.a"], tensors[f"layers.{i}.{n}.b"]) for n in shapes} for i in layers]
+    return Drafter(lora, tensors["mask_embeddings"])
+
+
+def load_nemotron_adapter(folder: Path, base: Network) -> Drafter:
+    config = read_json(folder / "adapter_config.json")
+    tensors = read_tensor_file(folder / "adapter_model.safetensors")
+    rank, (outputs, inputs) = config["r"], base.arch.projection_shapes()["out"]
+    stems = [f"base_model.model.encoder.layers.{index}.self_attn.o_proj.lora_" for index in range(base.arch.layers)]
+    shapes = {"A.weight": (rank, inputs), "B.weight": (outputs, rank)}
+    require_shapes(tensors, {stem + end: shape for stem in stems for end, shape in shapes.items()}, "The adapter")
+    scale = config["lora_alpha"] / rank
+    return Drafter([{"out": (tensors[f"{s}A.weight"].float(), tensors[f"{s}B.weight"].float() * scale)} for s in stems])

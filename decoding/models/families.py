@@ -1,0 +1,140 @@
+"""Recognise a checkpoint folder by its config.json, and read it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from decoding.errors import ExplorerError, LoadError
+from decoding.limits import MAX_WIDTH
+from decoding.models.architecture import Architecture
+from decoding.models.catalog import Profile, aligned_profile, block_profile
+from decoding.models.checkpoint import EMBEDDING, Tensors, fuse, read_json, read_tensors, weight_paths
+from decoding.models.drafters import NEMOTRON_ADAPTER
+from decoding.models.network import Network
+from decoding.models.tokenizer import Tokenizer
+
+CAUSAL_TYPES = ("llama", "mistral", "qwen3")
+# The wording that the SetDLM checkpoints were tuned on.
+SETDLM_INSTRUCTION = "Please reason step by step, and put your final answer within $\\boxed{}$. "
+SETDLM_STOPS = ("<|im_end|>", "<|endoftext|>", "<|eot_id|>")
+QWEN3_CONTEXT = 32_768
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    network: Network
+    tokenizer: Tokenizer
+    stops: list[list[int]]
+    mask_id: int | None = None
+    """None for a plain causal LM, which needs a drafter."""
+
+
+def family(config: dict[str, Any]) -> str:
+    kind = config.get("model_type")
+    if kind == "nemotron_labs_diffusion":
+        return "nemotron"
+    if kind == "bd3lm" or "SetDLM" in (config.get("architectures") or []):
+        return "setdlm"
+    if kind in CAUSAL_TYPES:
+        return "causal"
+    raise LoadError(
+        f"The model type '{kind}' is not supported. Use Nemotron-Labs-Diffusion, SetDLM, "
+        f"or a causal LM of type {', '.join(CAUSAL_TYPES)} with a drafter."
+    )
+
+
+@contextmanager
+def clear_config_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except ExplorerError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+        raise LoadError(f"{folder} lacks or garbles something it needs ({error!r}). Download or copy it again.") from None
+
+
+def own_profile(folder: Path, config: dict[str, Any]) -> Profile | None:
+    """None for a plain causal LM, whose profile depends on its drafter."""
+    classroom = "classroom" in config
+    match family(config):
+        case "nemotron":
+            return block_profile(classroom, optional_adapter=(folder / NEMOTRON_ADAPTER).is_dir())
+        case "setdlm":
+            horizon = re.search(r"smax(\d+)", str(folder))
+            window = (config.get("noise_config") or {}).get("desired_block_size") or (horizon and int(horizon[1]) // 2)
+            return aligned_profile(min(window or 8, MAX_WIDTH), classroom)
+    return None
+
+
+def read_checkpoint(folder: Path) -> Checkpoint:
+    config = read_json(folder / "config.json")
+    reader = {"nemotron": _nemotron, "setdlm": _setdlm, "causal": _causal}[family(config)]
+    with clear_config_errors(folder):
+        return reader(folder, config)
+
+
+def _stop_ids(*values: int | list[int] | None) -> list[list[int]]:
+    ids = [token for value in values for token in (value if isinstance(value, list) else [value])]
+    return [[token] for token in dict.fromkeys(ids) if token is not None]
+
+
+def _causal(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    generation = read_json(path) if (path := folder / "generation_config.json").exists() else {}
+    network = fuse(Architecture.from_config(config), read_tensors(weight_paths(folder)))
+    return Checkpoint(network, Tokenizer(folder), _stop_ids(generation.get("eos_token_id", config.get("eos_token_id"))))
+
+
+def _nemotron(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    tensors = {
+        re.sub(r"^encoder\.", "model.", name).replace("diffusion_head.", "lm_head."): tensor
+        for name, tensor in read_tensors(weight_paths(folder)).items()
+    }
+    network = fuse(Architecture.from_config(config), tensors)
+    return Checkpoint(network, Tokenizer(folder), _stop_ids(config["eos_token_id"]), _mask_id(config, network))
+
+
+def _setdlm(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    tensors = {
+        name.replace("_orig_mod.", "").split("backbone.model.")[-1]: tensor
+        for name, tensor in read_tensors(weight_paths(folder)).items()
+        if not name.endswith("static_attention_mask")
+    }
+    ids = config | {key: value for key, value in (config.get("tokenization_config") or {}).items() if value is not None}
+    if config.get("keep_clean_bos"):
+        raise LoadError("This SetDLM checkpoint sets keep_clean_bos, unlike the released ones. It is not supported.")
+    classroom = "classroom" in config
+    network = fuse(_qwen3_from_shapes(tensors, config, config["length"] if classroom else QWEN3_CONTEXT), tensors)
+    tokenizer = Tokenizer(folder, "" if classroom else SETDLM_INSTRUCTION)
+    markers = [] if classroom else [tokenizer.encode(text) for text in SETDLM_STOPS]
+    return Checkpoint(network, tokenizer, markers + _stop_ids(ids.get("eos_token_id")), _mask_id(ids, network))
+
+
+def _mask_id(config: dict[str, Any], network: Network) -> int:
+    mask_id = config.get("mask_token_id")
+    if not isinstance(mask_id, int) or not 0 <= mask_id < network.arch.vocab:
+        raise LoadError(f"config.json gives no usable mask_token_id ({mask_id!r}). Download or copy it again.")
+    return mask_id
+
+
+def _qwen3_from_shapes(tensors: Tensors, config: dict[str, Any], context: int) -> Architecture:
+    """SetDLM's config holds no architecture. What the shapes cannot show is Qwen3's standard."""
+    vocab, hidden = tensors[EMBEDDING].shape
+    rows = {name: len(tensors[f"model.layers.0.self_attn.{name}.weight"]) for name in ("q_norm", "q_proj", "k_proj")}
+    present = 1 + max(int(found[1]) for name in tensors if (found := re.match(r"model\.layers\.(\d+)\.", name)))
+    return Architecture(
+        layers=max(present, (config.get("backbone_config") or {}).get("num_layers") or 0),
+        hidden=hidden,
+        intermediate=len(tensors["model.layers.0.mlp.up_proj.weight"]),
+        heads=rows["q_proj"] // rows["q_norm"],
+        kv_heads=rows["k_proj"] // rows["q_norm"],
+        head_dim=rows["q_norm"],
+        vocab=vocab,
+        context=context,
+        norm_eps=1e-6,
+        rope={"rope_theta": 1e6},
+        qk_norm=True,
+        tied_head=True,
+    )

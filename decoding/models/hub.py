@@ -1,0 +1,91 @@
+"""Downloads from the Hugging Face Hub: data files only, with progress."""
+
+import shutil
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
+from tqdm import tqdm
+
+from decoding.errors import LoadError
+from decoding.models.checkpoint import weight_paths
+from decoding.models.drafters import NEMOTRON_ADAPTER
+
+Progress = Callable[[str, float | None], None]
+"""(what is happening, fraction done if known)."""
+
+SMALL_FILES = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
+SAFETENSORS = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
+PICKLES = ["pytorch_model*.bin", "pytorch_model.bin.index.json"]
+
+
+def cached_snapshot(repo: str, revision: str | None, adapter: bool) -> Path | None:
+    """The model's folder if an earlier download finished, so that no request is needed."""
+    config = huggingface_hub.try_to_load_from_cache(repo, "config.json", revision=revision)
+    if not isinstance(config, str):
+        return None
+    folder = Path(config).parent
+    try:
+        # Weights are fetched last, so the small files are there if they are.
+        needed = [*weight_paths(folder), folder / "tokenizer.json", folder / "tokenizer_config.json"]
+    except LoadError:
+        return None
+    needed += [folder / NEMOTRON_ADAPTER / "adapter_model.safetensors"] * adapter
+    return folder if all(path.exists() for path in needed) else None
+
+
+def download(
+    repo: str, revision: str | None, adapter: bool, before_weights: Callable[[Path, int], None], progress: Progress
+) -> Path:
+    """Fetch a model. `before_weights(folder, their size)` may refuse it once the small files are in."""
+    try:
+        info = huggingface_hub.model_info(repo, revision=revision, files_metadata=True, timeout=20)
+        sizes = {file.rfilename: file.size or 0 for file in info.siblings or []}
+
+        def matching(patterns: list[str]) -> list[str]:
+            return [name for name in sizes if any(fnmatch(name, pattern) for pattern in patterns)]
+
+        def get(name: str, **options: Any) -> Path:
+            return Path(str(huggingface_hub.hf_hub_download(repo, name, revision=revision, **options)))
+
+        folder = get("config.json").parent
+        for name in matching(SMALL_FILES):
+            get(name)
+        weights = matching([f"{NEMOTRON_ADAPTER}/adapter_*"] * adapter) + (matching(SAFETENSORS) or matching(PICKLES))
+        total, done = sum(sizes[name] for name in weights), 0
+        before_weights(folder, total)
+        missing = sum(sizes[name] for name in weights if not (folder / name).exists())
+        if missing > shutil.disk_usage(folder).free:
+            raise LoadError(f"{repo} needs {missing / 1e9:.1f} GB of disk. Free some, or set HF_HOME to a larger disk.")
+        for name in weights:
+            get(name, tqdm_class=_reporting_bar(f"Downloading {repo} ({total / 1e6:,.0f} MB)", done, total, progress))
+            done += sizes[name]
+        return folder
+    except LoadError:
+        raise
+    except (GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError):
+        raise LoadError(
+            f"There is no folder '{repo}', and the Hub has no such model open to you. "
+            "Check the name; for a gated model, run `hf auth login`."
+        ) from None
+    except Exception as error:  # the Hub's client raises a different class for each way a network fails
+        raise LoadError(
+            f"Could not download {repo} ({type(error).__name__}). Check the connection and try again: finished files "
+            "are kept. The classroom models need no download."
+        ) from error
+
+
+def _reporting_bar(message: str, earlier: int, total: int, progress: Progress) -> type:
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            self.received = options.get("initial") or 0
+            super().__init__(disable=True)
+
+        def update(self, n: float | None = 1) -> None:
+            self.received += n or 0
+            progress(message, min(1.0, (earlier + self.received) / total) if total else None)
+
+    return Bar

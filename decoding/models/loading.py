@@ -1,0 +1,212 @@
+"""From a short name, a Hub id or a folder to a ready `Model`."""
+
+import ctypes
+import gc
+import os
+import re
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from decoding.assets import asset
+from decoding.errors import InputError, LoadError, unknown_name
+from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout, Layout
+from decoding.models import hardware, hub
+from decoding.models.catalog import CATALOG, Entry, Profile, adapted_profile
+from decoding.models.checkpoint import read_json, weight_paths
+from decoding.models.drafters import DRAFTER_CONFIG, NEMOTRON_ADAPTER, load_drafter, load_nemotron_adapter
+from decoding.models.eager import EagerEngine
+from decoding.models.engine import Engine
+from decoding.models.families import clear_config_errors, family, own_profile, read_checkpoint
+from decoding.models.graphs import GraphEngine
+from decoding.models.model import Model
+from decoding.models.network import Drafter, Network
+
+ENGINES = ("auto", "eager", "tuned")
+# Below this size a model is instant anyway, and compiling the CPU kernels would be its only wait.
+TUNED_CPU_PARAMETERS = 20e6
+
+Source = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Located:
+    name: str
+    folder: Path
+    revision: str | None
+    entry: Entry | None
+
+
+def _quiet(message: str, fraction: float | None) -> None:
+    pass
+
+
+def load(
+    model: Source | None = None,
+    *,
+    device: str | torch.device | None = None,
+    dtype: str | torch.dtype | None = None,
+    adapter: bool | Source | None = None,
+    engine: str = "auto",
+    progress: hub.Progress = _quiet,
+) -> Model:
+    """Load a model by short name, Hub id or folder; without one, the best default for this machine.
+
+    `adapter=True` turns on Nemotron's proposal-only LoRA, and a path names a drafter folder.
+    `engine` is "auto", "eager" (plain torch) or "tuned" (CPU kernels or CUDA graphs).
+    """
+    if engine not in ENGINES:
+        raise unknown_name("engine", engine, ENGINES)
+    target = hardware.choose_device(device)
+    hardware.choose_dtype(dtype, target, "causal")  # refuses a bad name before any download
+    found = locate(hardware.default_model() if model is None else model, target, dtype, adapter is True, progress)
+    config = read_json(found.folder / "config.json")
+    kind, drafter_folder = family(config), _drafter_folder(found, config, adapter)
+    progress(f"Loading {found.name}", None)
+    try:
+        checkpoint = read_checkpoint(found.folder)
+        network, drafter = checkpoint.network, None
+        layout: Layout
+        if checkpoint.mask_id is None:
+            assert drafter_folder is not None
+            with clear_config_errors(drafter_folder):
+                drafter = load_drafter(drafter_folder, network)
+            layout = AdaptedLayout(network.arch.vocab)
+        else:
+            if drafter_folder:
+                with clear_config_errors(drafter_folder):
+                    drafter = load_nemotron_adapter(drafter_folder, network)
+            layout = (AlignedLayout if kind == "setdlm" else BlockLayout)(checkpoint.mask_id)
+        running = build_engine(network, drafter, target, hardware.choose_dtype(dtype, target, kind), engine, progress)
+    except (torch.OutOfMemoryError, MemoryError):
+        raise LoadError(f"Out of memory while loading {found.name}. Free some, or choose a smaller model.") from None
+    loaded = Model(
+        found.name, running, layout, checkpoint.tokenizer, _profile(found.folder, drafter_folder),
+        network.arch.vocab, network.arch.context, checkpoint.stops, found.revision, drafter is not None,
+    )  # fmt: skip
+    del checkpoint, network, drafter
+    return_freed_memory()
+    return loaded
+
+
+def locate(source: Source, device: str, dtype: object, adapter: bool, progress: hub.Progress = _quiet) -> Located:
+    """Find a model's folder, downloading it if need be. Refuses one too big for `device` before fetching it."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"The model must be a name, a Hub id or a folder, not {type(source).__name__}.")
+    name = os.fspath(source)
+    entry = catalog_entry(source)
+    if entry and not entry.repo:
+        return Located(name, asset("models", str(entry.shipped)), None, entry)
+
+    def require_memory(folder: Path, file_bytes: float) -> None:
+        config = read_json(folder / "config.json")
+        stored = hardware.DTYPES.get(config.get("torch_dtype") or config.get("dtype") or "", torch.float32)
+        wanted = hardware.choose_dtype(dtype, device, family(config))
+        hardware.require_memory(name, file_bytes / stored.itemsize, wanted, device)
+
+    revision = entry.revision if entry else None
+    if not entry and os.path.isdir(os.path.expanduser(name)):
+        folder: Path | None = Path(name).expanduser().resolve()
+        name = Path(name).expanduser().resolve().name  # traces travel, so they carry no local path
+    elif entry or re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        repo = str(entry.repo) if entry else name
+        folder = hub.cached_snapshot(repo, revision, adapter)
+        if folder is None:
+            if entry:
+                wanted = hardware.choose_dtype(dtype, device, "nemotron" if entry.profile.optional_adapter else "")
+                hardware.require_memory(name, entry.parameters, wanted, device)
+            progress(f"Downloading {repo}", None)
+            folder = hub.download(repo, revision, adapter, require_memory, progress)
+        revision = folder.name
+    elif os.sep in name:
+        raise LoadError(f"There is no folder {name}. Name a folder with a config.json, a Hub id or a short name.")
+    else:
+        raise unknown_name("model", name, CATALOG)
+    assert folder is not None
+    family(read_json(folder / "config.json"))
+    with clear_config_errors(folder):
+        require_memory(folder, sum(path.stat().st_size for path in weight_paths(folder) if path.exists()))
+    return Located(name, folder, revision, entry)
+
+
+def catalog_entry(source: Source) -> Entry | None:
+    """By short name or by Hub id, so that both get the pinned revision."""
+    if not isinstance(source, str):
+        return None
+    return CATALOG.get(source) or next((entry for entry in CATALOG.values() if entry.repo == source), None)
+
+
+def profile_of(source: Source, adapter: bool | Source | None = None) -> Profile:
+    """What a model can do, without loading it. A Hub model outside the catalog is downloaded to find out."""
+    entry = catalog_entry(source)
+    if entry and (adapter is None or isinstance(adapter, bool)):
+        return entry.profile
+    found = locate(source, hardware.choose_device(None), None, adapter is True)
+    return _profile(found.folder, _drafter_folder(found, read_json(found.folder / "config.json"), adapter))
+
+
+def _profile(folder: Path, drafter_folder: Path | None) -> Profile:
+    with clear_config_errors(drafter_folder or folder):
+        profile = own_profile(folder, read_json(folder / "config.json"))
+        if profile is None:
+            assert drafter_folder is not None
+            return adapted_profile(read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
+    return replace(profile, optional_adapter=True) if drafter_folder else profile
+
+
+def _drafter_folder(found: Located, config: dict[str, object], adapter: bool | Source | None) -> Path | None:
+    kind = family(config)
+    if adapter is not None and not isinstance(adapter, bool | str | os.PathLike):
+        raise InputError(f"adapter must be True or a drafter's folder, not {type(adapter).__name__}.")
+    if isinstance(adapter, str | os.PathLike):
+        folder = Path(adapter).expanduser()
+        if kind == "causal" or (kind == "nemotron" and (folder / "adapter_config.json").exists()):
+            return folder
+        raise InputError(
+            f"{found.name} drafts by itself, so {folder} was made for another base model. Leave the adapter out."
+        )
+    if adapter and not (kind == "nemotron" and (found.folder / NEMOTRON_ADAPTER).is_dir()):
+        raise InputError(f"adapter=True is Nemotron's proposal-only LoRA, and {found.name} has none. Leave it out.")
+    if kind != "causal":
+        return found.folder / NEMOTRON_ADAPTER if adapter else None
+    if found.entry and found.entry.shipped:
+        return asset("models", found.entry.shipped)
+    raise InputError(
+        f"{found.name} is a plain causal LM and cannot draft. Make it a drafter with `packed-ss train`, "
+        "then name that folder with --adapter."
+    )
+
+
+def build_engine(
+    network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype, engine: str, progress: hub.Progress
+) -> Engine:
+    if device != "cpu":
+        # On ZeroGPU, capture would spend the visitor's quota in every fresh worker.
+        graphs = engine == "tuned" or (engine == "auto" and not hardware.on_zero_gpu())
+        return (GraphEngine if graphs else EagerEngine)(network, drafter, device, dtype)
+    large = sum(tensor.numel() for tensor in network.tensors()) > TUNED_CPU_PARAMETERS
+    notice = None
+    if engine == "tuned" or (engine == "auto" and large and dtype == torch.float32):
+        progress("Preparing the CPU kernels (compiled once, then cached)", None)
+        try:
+            from decoding.models.cpu.engine import checked_cpu_engine
+
+            return checked_cpu_engine(network, drafter, dtype)
+        except Exception as error:  # no Numba, a compiler fault or a failed self-check: plain torch still works
+            notice = f"The tuned CPU path is unavailable, so plain torch runs instead: {str(error).splitlines()[0]}"
+    plain = EagerEngine(network, drafter, device, dtype)
+    plain.notice = notice
+    return plain
+
+
+def return_freed_memory() -> None:
+    """glibc and CUDA's allocator both keep freed blocks unless asked."""
+    gc.collect()
+    if torch.cuda.is_initialized() and not hardware.on_zero_gpu():
+        torch.cuda.empty_cache()
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):
+            ctypes.CDLL("libc.so.6").malloc_trim(0)

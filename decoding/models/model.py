@@ -1,0 +1,90 @@
+"""A loaded model: its engine, layout and tokenizer, and the profile of what it can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from decoding import limits
+from decoding.errors import InputError
+from decoding.layouts import Layout
+from decoding.models.catalog import Profile
+from decoding.models.engine import Cache, Engine
+from decoding.rows import Rows
+
+
+class TextCodec(Protocol):
+    def encode_chat(self, message: str) -> list[int]: ...
+    def decode(self, ids: list[int]) -> str: ...
+    def token_bytes(self, token: int) -> bytes: ...
+    def unknown_words(self, message: str) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    engine: Engine
+    layout: Layout
+    tokenizer: TextCodec
+    profile: Profile
+    vocab: int
+    context: int
+    stops: Sequence[Sequence[int]] = ()
+    """Stop markers, each of one token or several."""
+    revision: str | None = None
+    adapter: bool = False
+    """Whether drafting rows get the engine's LoRA."""
+    warmed: set[object] = field(default_factory=set, repr=False)
+
+    def without_adapter(self) -> "Model":
+        """Nemotron with its optional LoRA off, sharing this model's weights."""
+        return replace(self, adapter=False, warmed=set()) if self.profile.optional_adapter else self
+
+    def logits(self, rows: Rows, cache: Cache) -> Tensor:
+        if not self.adapter:
+            rows.draft_from = len(rows)
+        logits = self.engine.timed_forward(rows, cache)
+        if self.layout.any_order:  # SetDLM never trains the mask's own logit
+            logits[:, self.layout.mask_id].fill_(-torch.inf)
+        return logits
+
+    def prompt_ids(self, prompt: object, max_new_tokens: int) -> list[int]:
+        """Check a prompt, cheapest test first, and return its ids."""
+        if isinstance(prompt, str):
+            limits.check_prompt_text(prompt)
+            prompt = self.tokenizer.encode_chat(prompt)
+        if not isinstance(prompt, list | tuple):
+            raise InputError(f"The prompt must be text or a list of token ids, not {type(prompt).__name__}.")
+        if not prompt:
+            raise InputError("The prompt is empty. Give at least one token id.")
+        if len(prompt) > limits.MAX_PROMPT_TOKENS:
+            raise InputError(
+                f"The prompt has {len(prompt):,} tokens; the limit is {limits.MAX_PROMPT_TOKENS:,}. Shorten it."
+            )
+        if len(prompt) + max_new_tokens > self.context:
+            raise InputError(
+                f"The prompt's {len(prompt):,} tokens plus {max_new_tokens:,} new ones exceed this model's context of "
+                f"{self.context:,}. Shorten the prompt or lower max_new_tokens."
+            )
+        ids = [limits.whole_number("A token id in this vocabulary", token, 0, self.vocab - 1) for token in prompt]
+        if self.layout.any_order and self.layout.mask_id in ids:
+            raise InputError(f"The prompt contains the mask id {self.layout.mask_id}, which marks a hole. Remove it.")
+        return ids
+
+    def describe(self) -> dict[str, Any]:
+        """Plain data for traces and benchmark records."""
+        engine = self.engine
+        hardware = torch.cuda.get_device_name(engine.device) if engine.device.startswith("cuda") else "CPU"
+        return {
+            "name": self.name,
+            "revision": self.revision,
+            "layout": self.layout.name,
+            "adapter": self.adapter,
+            "device": engine.device,
+            "hardware": hardware,
+            "dtype": engine.dtype,
+            "mode": engine.mode,
+            "notice": engine.notice,
+        }

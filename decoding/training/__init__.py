@@ -1,0 +1,1 @@
+"""Training: a drafter for any supported causal LM, and the two classroom models."""

@@ -1,0 +1,128 @@
+"""Train the two classroom models from scratch, each on its big sibling's objective."""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from decoding import classroom
+from decoding.models.architecture import Architecture
+from decoding.models.network import Network, attention, grouped_mask
+from decoding.rows import visibility
+from decoding.training import classroom_files as files
+from decoding.training.classroom_files import ANSWER, END, MASK, QUESTION
+from decoding.training.loop import Budget, Report, fast_bfloat16, optimise
+
+PROBLEMS_PER_STEP = 10
+MASK_ROWS = 72
+LONGEST_BLOCK = 32
+LONGEST_WINDOW = 16
+NO_TARGET = -100
+
+
+class Row(NamedTuple):
+    """A row of a training call; the three visibility fields mean what they do in `decoding.rows`."""
+
+    token: int
+    position: int
+    sees: int
+    group_start: int
+    group_end: int
+    target: int
+
+
+def _alone(index: int, token: int, position: int, sees: int, target: int = NO_TARGET) -> Row:
+    return Row(token, position, sees, index, index + 1, target)
+
+
+def joint_rows(prompt: list[int], answer: list[int], rng: random.Random) -> list[Row]:
+    """Nemotron's objective: next-token loss on causal rows, plus noisy blocks that see the clean text before them."""
+    text = prompt + answer
+    rows = [
+        _alone(i, token, i, i, text[i + 1] if i + 1 >= len(prompt) else NO_TARGET) for i, token in enumerate(text[:-1])
+    ]
+    full = len(rows) + MASK_ROWS
+    while len(rows) < full:
+        length = min(rng.choice([rng.randint(2, 12), rng.randint(8, LONGEST_BLOCK), LONGEST_BLOCK]), full - len(rows))
+        first, start = rng.randrange(len(prompt), len(text) - 1), len(rows)
+        seeded, noise = rng.random() < 0.5, 1.0 if rng.random() < 0.9 else rng.random()
+        for position in range(first, first + length):
+            token = text[min(position, len(text) - 1)]
+            clean = (seeded and position == first) or rng.random() >= noise
+            shown, target = (token, NO_TARGET) if clean else (MASK, token)
+            rows.append(Row(shown, position, first, start, start + length, target))
+    return rows
+
+
+def any_order_rows(prompt: list[int], answer: list[int], rng: random.Random) -> list[Row]:
+    """SetDLM's objective: tokens in a roughly left-to-right order, and one mask a position that sees earlier ranks."""
+    text = prompt + answer + [END] * 4  # windows reach past the end
+    spread = rng.choice([0, 0, 6, LONGEST_WINDOW])
+    order = sorted(range(len(prompt), len(text)), key=lambda position: position + rng.uniform(0, spread))
+    rows = [_alone(i, text[position], position, i) for i, position in enumerate([*range(len(prompt)), *order])]
+    for rank, position in enumerate(order):
+        # Hiding the latest ranks from some masks is the same loss under an order in which they come sooner.
+        hidden = rng.choice([0, rng.randrange(LONGEST_WINDOW // 2), 0, rng.randrange(LONGEST_WINDOW)])
+        rows.append(_alone(len(rows), MASK, position, len(prompt) + max(0, rank - hidden), text[position]))
+    return rows
+
+
+def architecture(any_order: bool, vocab: int) -> Architecture:
+    small = Architecture(
+        layers=5, hidden=128, intermediate=384, heads=4, kv_heads=2, head_dim=32, vocab=vocab, context=2048,
+        norm_eps=1e-5, rope={"rope_type": "default", "rope_theta": 1000.0},
+    )  # fmt: skip
+    if any_order:  # SetDLM's files do not record these, so they must be Qwen3's
+        return replace(small, norm_eps=1e-6, rope={"rope_theta": 1e6}, qk_norm=True, tied_head=True)
+    return small
+
+
+def train_classroom(folder: Path, *, any_order: bool, budget: Budget, seed: int, device: str, report: Report) -> None:
+    tokenizer = files.word_tokenizer()
+    network = Network.random(architecture(any_order, tokenizer.get_vocab_size()), seed, device)
+    for layer in network.layers:  # each layer starts close to the identity
+        layer["out"].mul_(0.1)
+        layer["down"].mul_(0.1)
+    for tensor in network.tensors():
+        tensor.requires_grad_()
+    matrices = [tensor for layer in network.layers for tensor in layer.values() if tensor.dim() == 2]
+    others = [tensor for tensor in network.tensors() if not any(tensor is matrix for matrix in matrices)]
+    optimisers = [
+        torch.optim.Muon(matrices, lr=3e-3, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, lr=3e-3, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
+    ]
+    make_rows, write = (any_order_rows, files.write_setdlm) if any_order else (joint_rows, files.write_nemotron)
+    dtype = torch.bfloat16 if fast_bfloat16(device) else torch.float32
+
+    def loss_at(step: int) -> Tensor:
+        rng = random.Random(f"{seed}/{step}")
+        items = [classroom.problem(rng, "train") for _ in range(PROBLEMS_PER_STEP)]
+        texts = [(item.question, item.answer) for item in items] + [("", classroom.drill(rng))]
+        batch = [
+            make_rows([QUESTION, *tokenizer.encode(question).ids, ANSWER], [*tokenizer.encode(answer).ids, END], rng)
+            for question, answer in texts
+        ]
+        return _loss(network.to(device, dtype), batch)
+
+    def publish(progress: dict[str, object]) -> None:
+        files.write_tokenizer(folder, tokenizer)
+        write(folder, network, progress | {"seed": seed})
+
+    recipe = {"any_order": any_order, "seed": seed}
+    optimise(optimisers, loss_at, budget=budget, folder=folder, recipe=recipe, publish=publish, report=report)
+
+
+def _loss(network: Network, batch: list[list[Row]]) -> Tensor:
+    longest = max(map(len, batch))
+    padded = [rows + [_alone(i, MASK, 0, 0) for i in range(len(rows), longest)] for rows in batch]
+    tokens, positions, sees, starts, ends, targets = torch.tensor(padded, device=network.norm.device).unbind(-1)
+    columns = torch.arange(longest, device=tokens.device)
+    mask = grouped_mask(visibility(sees, starts, ends, columns), network.arch, network.norm.dtype)
+    inputs = F.embedding(tokens, network.embedding)
+    hidden = network.hidden_states(inputs, positions, lambda _, q, k, v: attention(q, k, v, mask))
+    logits = F.linear(hidden, network.head).float()
+    return F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=NO_TARGET)

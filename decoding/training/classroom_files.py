@@ -1,0 +1,89 @@
+"""Write the classroom models in the released file layouts, so that the real loaders read them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+
+from decoding import classroom
+from decoding.models.checkpoint import unfuse
+from decoding.models.network import Network
+
+UNKNOWN, MASK, QUESTION, ANSWER, END = range(5)
+MARKERS = ["<unk>", "<mask>", "<|question|>", "<|answer|>", "<|im_end|>"]
+CHAT_TEMPLATE = "<|question|>{{ messages[-1].content | trim }}<|answer|>"
+
+
+def word_tokenizer() -> Tokenizer:
+    """One id for each word, number and sign of the task."""
+    word_or_sign = pre_tokenizers.Split(Regex(r"▁?(\p{L}+|\d+|[^▁])"), "isolated")
+    splitter = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(), word_or_sign])
+    texts = [text for item in classroom.problems(3000, "train") for text in (item.question, item.answer)]
+    texts.append(" ".join(map(str, range(classroom.LARGEST_NUMBER + 1))))
+    words = sorted({word for text in texts for word, _ in splitter.pre_tokenize_str(text)})
+    tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(MARKERS + words)}, MARKERS[UNKNOWN]))
+    tokenizer.normalizer = normalizers.Replace(Regex(r"\s+"), " ")
+    tokenizer.pre_tokenizer = splitter
+    tokenizer.decoder = decoders.Metaspace()
+    tokenizer.add_special_tokens(MARKERS)
+    return tokenizer
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def write_tokenizer(folder: Path, tokenizer: Tokenizer) -> None:
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": MARKERS[END], "unk_token": MARKERS[UNKNOWN]}
+    _write_json(folder / "tokenizer_config.json", config)
+
+
+def write_nemotron(folder: Path, network: Network, notes: dict[str, Any]) -> None:
+    arch = network.arch
+    tensors = {
+        name.replace("model.", "encoder.").replace("lm_head.", "diffusion_head."): tensor.detach().cpu().bfloat16()
+        for name, tensor in unfuse(network).items()
+    }
+    save_file(tensors, folder / "model.safetensors")
+    config = {
+        "architectures": ["NemotronLabsDiffusionModel"],
+        "model_type": "nemotron_labs_diffusion",
+        "num_hidden_layers": arch.layers,
+        "hidden_size": arch.hidden,
+        "intermediate_size": arch.intermediate,
+        "num_attention_heads": arch.heads,
+        "num_key_value_heads": arch.kv_heads,
+        "head_dim": arch.head_dim,
+        "vocab_size": arch.vocab,
+        "max_position_embeddings": arch.context,
+        "rms_norm_eps": arch.norm_eps,
+        "rope_parameters": arch.rope,
+        "tie_word_embeddings": False,
+        "block_size": 32,
+        "mask_token_id": MASK,
+        "eos_token_id": END,
+        "classroom": notes,
+    }
+    _write_json(folder / "config.json", config)
+
+
+def write_setdlm(folder: Path, network: Network, notes: dict[str, Any]) -> None:
+    stored = network.to("cpu", torch.float32)
+    tensors = {f"backbone.model.{name}": tensor.detach() for name, tensor in unfuse(stored).items()}
+    torch.save(tensors, folder / "pytorch_model.bin")
+    config = {
+        "architectures": ["SetDLM"],
+        "model_type": "bd3lm",
+        "length": network.arch.context,
+        "vocab_size": network.arch.vocab,
+        "mask_token_id": MASK,
+        "eos_token_id": END,
+        "noise_config": {"desired_block_size": 8},
+        "classroom": notes,
+    }
+    _write_json(folder / "config.json", config)

@@ -1,0 +1,172 @@
+"""Teach a frozen causal LM to draft: mask embeddings, and a LoRA that acts on mask rows alone."""
+
+import hashlib
+import json
+import random
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from decoding.errors import InputError
+from decoding.models.drafters import fingerprint, save_drafter
+from decoding.models.network import Drafter, Network, attention, grouped_mask
+from decoding.training.answers import greedy_answers
+from decoding.training.loop import Budget, Report, fast_bfloat16, optimise, require_same_recipe
+
+Example = tuple[list[int], list[int]]
+"""(prompt ids, answer ids)."""
+
+ANSWERS_FILE = "training-answers.json"
+ANSWER_BATCH = 96
+ANSWER_SHARE = 0.3  # of the time budget, at most
+BLOCKS_PER_STEP = 40
+TEACHER_TEMPERATURE = 0.5
+TEACHER_TOP_K = 8
+WEIGHT_AFTER_MISS = 0.5
+
+
+@dataclass(frozen=True)
+class DrafterRecipe:
+    masks: int = 7
+    rank: int = 32
+    answer_tokens: int = 160
+    seed: int = 0
+
+
+def train_drafter(
+    base: Network,
+    base_name: str,
+    prompts: list[list[int]],
+    stops: set[int],
+    folder: Path,
+    *,
+    recipe: DrafterRecipe,
+    budget: Budget,
+    device: str,
+    report: Report,
+) -> None:
+    identity = asdict(recipe) | {
+        "base": fingerprint(base),
+        "prompts": hashlib.sha256(json.dumps(prompts).encode()).hexdigest(),
+    }
+    network = base.to(device, torch.bfloat16 if fast_bfloat16(device) else torch.float32)
+    examples, seconds = _answered(network, prompts, stops, folder, identity, recipe, budget, report)
+    examples = [example for example in examples if len(example[1]) > 1]
+    if not examples:
+        raise InputError("The model ends every answer at once, so there is nothing to learn from. Use other prompts.")
+    drafter = _fresh_drafter(network, recipe)
+    pairs = [pair for layer in drafter.lora for pair in layer.values()]
+    groups = [
+        {"params": [a for a, _ in pairs], "lr": 4e-4},
+        {"params": [b for _, b in pairs], "lr": 2e-3},
+        {"params": [drafter.mask_embeddings], "lr": 5e-3},
+    ]
+
+    def loss_at(step: int) -> Tensor:
+        epoch, index = divmod(step, len(examples))
+        order = random.Random(f"{recipe.seed}/{epoch}").sample(examples, len(examples))
+        return _loss(network, drafter, order[index], random.Random(f"{recipe.seed}/step/{step}"))
+
+    notes = {"base": base_name, "answers": len(examples), "answer_tokens": sum(len(a) for _, a in examples)}
+    optimise(
+        [torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)],
+        loss_at,
+        budget=budget,
+        folder=folder,
+        recipe=identity,
+        publish=lambda progress: save_drafter(folder, drafter, base, notes | progress),
+        report=report,
+        seconds=seconds,
+    )
+
+
+def _answered(
+    network: Network,
+    prompts: list[list[int]],
+    stops: set[int],
+    folder: Path,
+    identity: dict[str, object],
+    recipe: DrafterRecipe,
+    budget: Budget,
+    report: Report,
+) -> tuple[list[Example], float]:
+    """Answer as many prompts as this stage's share of the budget allows, saving after each batch."""
+    path = folder / ANSWERS_FILE
+    saved = json.loads(path.read_text()) if path.exists() else {"recipe": identity, "seconds": 0.0, "batches": []}
+    require_same_recipe(folder, saved["recipe"], identity)
+    by_length = sorted(prompts, key=len)
+    batches = [by_length[start : start + ANSWER_BATCH] for start in range(0, len(prompts), ANSWER_BATCH)]
+    random.Random(recipe.seed).shuffle(batches)
+    for number in range(len(saved["batches"]), len(batches)):
+        if budget.used(saved["seconds"], 0) > ANSWER_SHARE:
+            break
+        report(f"answering prompts, batch {number + 1} of {len(batches)}", budget.used(saved["seconds"], 0))
+        started = time.perf_counter()
+        answers = greedy_answers(network, batches[number], stops, recipe.answer_tokens)
+        saved["batches"].append(list(zip(batches[number], answers, strict=True)))
+        saved["seconds"] += time.perf_counter() - started
+        path.with_suffix(".partial").write_text(json.dumps(saved))
+        path.with_suffix(".partial").replace(path)
+    return [(prompt, answer) for batch in saved["batches"] for prompt, answer in batch], saved["seconds"]
+
+
+def _fresh_drafter(network: Network, recipe: DrafterRecipe) -> Drafter:
+    generator = torch.Generator().manual_seed(recipe.seed)
+    lora = [
+        {
+            name: (torch.randn(recipe.rank, inputs, generator=generator) / (3 * inputs) ** 0.5,
+                   torch.zeros(outputs, recipe.rank))
+            for name, (outputs, inputs) in network.arch.projection_shapes().items()
+        }
+        for _ in network.layers
+    ]  # fmt: skip
+    embeddings = network.embedding.float().mean(0).repeat(recipe.masks, 1)
+    return Drafter(lora, embeddings).map(lambda tensor: tensor.to(network.embedding.device).requires_grad_())
+
+
+def _loss(network: Network, drafter: Drafter, example: Example, rng: random.Random) -> Tensor:
+    """Distil the base model's predictions into blocks of masks placed at random points of one answer."""
+    assert drafter.mask_embeddings is not None
+    prompt, answer = example
+    device, dtype, masks = network.embedding.device, network.embedding.dtype, len(drafter.mask_embeddings)
+    text = torch.tensor(prompt + answer[:-1], device=device)
+    slots = torch.arange(len(text), device=device)
+    context: list[tuple[Tensor, Tensor]] = []
+
+    causal = grouped_mask((slots <= slots[:, None])[None], network.arch, dtype)
+
+    def remember(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        context.append((k, v))
+        return attention(q, k, v, causal)
+
+    with torch.no_grad():
+        hidden = network.hidden_states(network.embedding[text][None], slots[None], remember)[0, len(prompt) :]
+        teacher = F.linear(hidden, network.head).topk(TEACHER_TOP_K)
+
+    # The mask at a position stands in for the token there, and predicts what that token's row would.
+    places = range(len(prompt), len(text))
+    starts = torch.tensor(rng.sample(places, min(BLOCKS_PER_STEP, len(places))), device=device)
+    positions = (starts[:, None] + torch.arange(masks, device=device)).flatten()
+    rows = torch.arange(len(positions), device=device)
+    own_block = (rows // masks == rows[:, None] // masks) & (rows <= rows[:, None])
+    visible = torch.cat([slots < starts.repeat_interleave(masks)[:, None], own_block], dim=1)
+    mask = grouped_mask(visible[None], network.arch, dtype)
+
+    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        keys, values = context[layer]
+        return attention(q, torch.cat([keys, k], dim=2), torch.cat([values, v], dim=2), mask)
+
+    working = drafter.map(lambda tensor: tensor.to(dtype))
+    inputs = drafter.mask_embeddings.to(dtype).repeat(len(starts), 1)
+    hidden = network.hidden_states(inputs[None], positions[None], attend, working)[0]
+    target_rows = (positions - len(prompt)).clamp(max=len(places) - 1)
+    log_q = F.linear(hidden, network.head).log_softmax(-1).gather(1, teacher.indices[target_rows]).float()
+    cross_entropy = -(log_q * (teacher.values[target_rows].float() / TEACHER_TEMPERATURE).softmax(-1)).sum(-1)
+    # A draft token only counts when those before it are accepted, so weigh it by how likely they are.
+    reach = (WEIGHT_AFTER_MISS + (1 - WEIGHT_AFTER_MISS) * log_q[:, 0].detach().exp()).view(-1, masks)
+    weights = (reach.cumprod(1) / reach).flatten() * (positions < len(text))
+    return (weights * cross_entropy).sum() / weights.sum()

@@ -1,0 +1,103 @@
+"""The optimisation loop that every trainer shares: a time budget, a rate schedule and resume."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from decoding.errors import InputError
+
+Report = Callable[[str, float], None]
+"""(what is happening, fraction done)."""
+
+STATE_FILE = "training-state.pt"
+SAVE_EVERY_SECONDS = 60
+WARM_UP_STEPS = 20
+DECAY_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Training ends at whichever limit comes first. Both count earlier runs into the same folder."""
+
+    minutes: float
+    steps: int | None = None
+
+    def used(self, seconds: float, steps: int) -> float:
+        return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0)
+
+
+def fast_bfloat16(device: str) -> bool:
+    """Whether BF16 products beat float32 here. Without hardware support they are far slower."""
+    if device.startswith("cuda"):
+        return torch.cuda.is_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def optimise(
+    optimisers: list[torch.optim.Optimizer],
+    loss_at: Callable[[int], Tensor],
+    *,
+    budget: Budget,
+    folder: Path,
+    recipe: dict[str, Any],
+    publish: Callable[[dict[str, Any]], None],
+    report: Report,
+    seconds: float = 0.0,
+) -> None:
+    """Minimise `loss_at(step)`, calling `publish` with each checkpoint so that the folder is always usable.
+
+    `recipe` identifies the run: a state saved under another recipe is refused. `seconds` is budget already spent.
+    """
+    groups = [group for optimiser in optimisers for group in optimiser.param_groups]
+    rates = [group["lr"] for group in groups]
+    parameters = [parameter for group in groups for parameter in group["params"]]
+    state_path, step, smoothed = folder / STATE_FILE, 0, 0.0
+    if state_path.exists():
+        state = torch.load(state_path, map_location="cpu", weights_only=True)
+        require_same_recipe(folder, state["recipe"], recipe)
+        step, seconds, smoothed = state["step"], state["seconds"], state["loss"]
+        for parameter, saved in zip(parameters, state["parameters"], strict=True):
+            parameter.data.copy_(saved)
+        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        groups = [group for optimiser in optimisers for group in optimiser.param_groups]
+
+    def save() -> None:
+        partial = state_path.with_suffix(".partial")
+        progress = {"recipe": recipe, "step": step, "seconds": seconds, "loss": smoothed}
+        torch.save(progress | {"parameters": parameters, "optimisers": [o.state_dict() for o in optimisers]}, partial)
+        partial.replace(state_path)
+        publish({"steps": step, "minutes": round(seconds / 60, 1), "loss": round(smoothed, 4)})
+
+    saved_at = seconds
+    while (used := budget.used(seconds, step)) < 1 or step == 0:
+        started = time.perf_counter()
+        for group, rate in zip(groups, rates, strict=True):
+            group["lr"] = rate * max(0.0, min(1, (step + 1) / WARM_UP_STEPS, (1 - used) / DECAY_SHARE))
+        loss = loss_at(step)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        for optimiser in optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
+        step += 1
+        smoothed += (loss.item() - smoothed) / min(step, 100)
+        seconds += time.perf_counter() - started
+        report(f"step {step}, loss {smoothed:.3f}", min(1.0, budget.used(seconds, step)))
+        if seconds - saved_at > SAVE_EVERY_SECONDS:
+            save()
+            saved_at = seconds
+    save()
+
+
+def require_same_recipe(folder: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:
+    if changed := sorted(key for key in saved.keys() | wanted.keys() if saved.get(key) != wanted.get(key)):
+        raise InputError(
+            f"{folder} holds a run with other settings ({', '.join(changed)}). "
+            "Repeat those settings to resume it, or choose another --out."
+        )

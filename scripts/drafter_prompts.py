@@ -1,0 +1,59 @@
+"""Write the prompt file that the shipped SmolLM2 drafter was trained on.
+
+    python scripts/drafter_prompts.py DATA_FOLDER > prompts.jsonl
+
+DATA_FOLDER holds the public sets that docs/models.md lists. Only their training portions are read.
+"""
+
+import json
+import random
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from decoding.bench.wording import maths_prompt, mbpp_prompt
+
+TOPICS = """photosynthesis, the water cycle, gravity, inflation, democracy, the Roman Empire, machine learning, vaccines,
+black holes, climate change, the internet, evolution, electricity, DNA, volcanoes, jazz, chess, sleep, recycling,
+the stock market, friendship, the Moon, earthquakes, a healthy diet, meditation, the Renaissance, computer viruses,
+solar power, the human heart, ancient Egypt, databases, probability, honey bees, the ocean, public speaking, coffee,
+learning a language, gardening, the printing press, magnets, remote work, cryptography, rainforests, running,
+saving money, the Industrial Revolution, neural networks, photography, dinosaurs, time management"""
+FORMS = [
+    "Explain {} in simple terms.",
+    "What should I know about {}?",
+    "Why do people care about {}?",
+    "Give me three facts about {}.",
+    "Write a short paragraph about {}.",
+    "Write a short story that involves {}.",
+    "Write a poem about {}.",
+    "Write an email inviting a colleague to a talk on {}.",
+    "How would you teach a child about {}?",
+    "What are the pros and cons of {}?",
+]
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def prompts(folder: Path) -> Iterator[str]:
+    questions = [row["question"] for row in read(folder / "gsm8k-train-first3000.jsonl")]
+    yield from questions[:750]
+    yield from map(maths_prompt, questions[750:1050])
+    for row in read(folder / "mbpp.jsonl"):
+        if row["task_id"] >= 511:
+            yield row["text"]
+            yield mbpp_prompt(row["text"], row["test_list"])
+    for row in read(folder / "self-instruct-seed.jsonl") + read(folder / "self-instruct-user.jsonl")[:200]:
+        yield f"{row['instruction']}\n\n{row['instances'][0]['input']}".strip()
+    rng = random.Random(0)
+    for topic in TOPICS.split(","):
+        yield from (form.format(topic.strip()) for form in rng.sample(FORMS, 6))
+
+
+if __name__ == "__main__":
+    for prompt in prompts(Path(sys.argv[1])):
+        if len(prompt) <= 700:
+            print(json.dumps({"prompt": prompt}))
