@@ -21,9 +21,18 @@ from decoding.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES
 from decoding.trace import collect, read_trace
 
 __all__ = [
-    "ExplorerError", "InputError", "LoadError", "Model", "Run", "RunError",
-    "collect", "generate", "load", "race", "read_trace",
-]  # fmt: skip
+    "ExplorerError",
+    "InputError",
+    "LoadError",
+    "Model",
+    "Run",
+    "RunError",
+    "collect",
+    "generate",
+    "load",
+    "race",
+    "read_trace",
+]
 
 
 def generate(

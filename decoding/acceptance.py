@@ -3,6 +3,7 @@
 Both rules work on the model's device and fetch their result in one transfer.
 """
 
+import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,8 @@ from torch import Tensor
 
 from decoding.errors import RunError
 from decoding.layouts import Plan
-from decoding.sampling import Sampling, draw, most_likely
-from decoding.transfer import fetch, send
+from decoding.sampling import Sampling, draw
+from decoding.transfer import Array, fetch, send
 
 
 @dataclass(slots=True)
@@ -67,13 +68,15 @@ class Greedy:
         self._with_confidence = with_confidence
 
     def select(self, logits: Tensor, plan: Plan, slots: Sequence[int], draft: Draft) -> Outcome:
-        best = most_likely(logits)
-        matches = (best[: len(draft)] == send(draft.tokens, logits)).cumprod(0).sum() if draft else best[:0]
-        scores = (logits.softmax(-1) if self._with_confidence else logits).gather(1, best[:, None])
-        counted, ids, top = fetch(matches, best, scores)
+        # numpy and torch share these operations. On a CPU numpy's are much cheaper, with caches cold after a call.
+        scores: Array = logits.numpy() if logits.is_cpu else logits
+        best = scores.argmax(-1)
+        drafted = draft.tokens if logits.is_cpu else send(draft.tokens, logits)
+        matches = (best[: len(draft)] == drafted).cumprod(0).sum()
+        peaks = logits.softmax(-1).amax(-1) if self._with_confidence else _peaks(scores, best)
+        (counted,), ids, top = fetch(matches, best, peaks)
         _require_finite(top)
-        tokens, confidence = [int(token) for token in ids], top if self._with_confidence else []
-        h = int(counted[0]) if draft else 0
+        h, tokens, confidence = int(counted), [int(token) for token in ids], top if self._with_confidence else []
         outcome = Outcome(h, tokens[: min(h + 1, plan.verifier_count)])
         outcome.verifier_confidence = confidence[: plan.verifier_count]
         if plan.proposals:
@@ -82,6 +85,10 @@ class Greedy:
             positions = list(slots[branch.start : branch.stop])
             outcome.proposal = Draft(positions, [tokens[r] for r in rows], [confidence[r] for r in rows if confidence])
         return outcome
+
+
+def _peaks(scores: Array, best: Array) -> Array:
+    return scores.amax(-1) if isinstance(scores, Tensor) else scores[range(len(best)), best]
 
 
 def judge(p: Tensor, q: Tensor | None, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
@@ -135,7 +142,7 @@ class Rejection:
 
 
 def _require_finite(values: list[float]) -> None:
-    if not np.isfinite(sum(values)):
+    if not math.isfinite(sum(values)):
         raise RunError(
             "The model produced NaN or infinite logits. Its weights may be damaged or its dtype too narrow: "
             "try dtype float32, and run `packed-ss check` on it."

@@ -14,9 +14,16 @@ NAMES = "Mia Tom Ana Ben Zoe Leo Ivy Sam Noor Kai Lena Omar Yuki Ravi Eva Max".s
 THINGS = "apples pens shells stickers marbles cookies cards stamps beads plums buttons balloons".split()  # noqa: SIM905
 ROUND_NUMBERS = [10, 15, 20, 25, 30, 40]
 LARGEST_NUMBER = 40
-# Most wordings follow from the last number written, so a drafter that cannot yet see that number has to guess.
-# The rest are random, which gives sampling something to choose between.
-RANDOM_WORDING = 0.1
+# A sentence's likeliest wording follows from the last number written, so greedy answers vary. Many are drawn at
+# random, though, so that a draft which spans several sentences has to blend them, and fails as a real model's does.
+RANDOM_WORDING = 0.45
+# Words that stand in for each other at even odds. Drafter and verifier settle such near ties differently, as a
+# real model's do, and their low confidence is what sends them to the back under confidence order.
+SYNONYMS = [
+    ("gives", "makes"), ("Then", "Next", "Now"), ("find", "count"), ("So", "Therefore"), ("whole", "full"),
+    ("begins", "starts"), ("still", "now"), ("other", "loose"),
+]  # fmt: skip
+_SYNONYMS_OF = {word: group for group in SYNONYMS for word in group}
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ FORMS = [
                 "Next we take away the {c} {T} that go to {B}, and {m} - {c} = {r}.",
             ],
             ["That leaves {A} with {r} {T}.", "In the end, {A} still has {r} {T}."],
-            ["We check by going back: {r} + {c} = {m}.", "As a check, adding {c} again gives {m}."],
+            ["Now we check by going back: {r} + {c} = {m}.", "As a check, adding {c} again gives {m}."],
         ],
     ),
     Form(
@@ -108,7 +115,7 @@ FORMS = [
                 "Now we add the other {c} {T}, which gives {m} + {c} = {r}.",
             ],
             ["Altogether, {A} has {r} {T}.", "Counting everything, there are {r} {T} in total."],
-            ["We check by going back: {r} - {c} = {m}.", "As a check, taking {c} away again gives {m}."],
+            ["Now we check by going back: {r} - {c} = {m}.", "As a check, taking {c} away again gives {m}."],
         ],
     ),
     Form(
@@ -129,7 +136,7 @@ FORMS = [
                 "The total is the sum of both amounts, which is {a} + {m} = {r}.",
             ],
             ["Together, {A} and {B} have {r} {T}.", "Between them, the two friends have {r} {T}."],
-            ["We check by going back: {r} - {m} = {a}.", "As a check, taking {m} away again gives {a}."],
+            ["Now we check by going back: {r} - {m} = {a}.", "As a check, taking {m} away again gives {a}."],
         ],
     ),
     Form(
@@ -140,17 +147,14 @@ FORMS = [
         ],
         [
             ["{A} buys {a} {T}, and each one costs {b} coins.", "The {a} {T} cost {b} coins each."],
-            [
-                "To find the full price, we multiply: {a} x {b} = {m}.",
-                "The price of all the {T} is {b} x {a} = {m}.",
-            ],
+            ["To find the full price, we multiply: {a} x {b} = {m}.", "The price of all the {T} is {b} x {a} = {m}."],
             [
                 "{A} has {c} coins to pay with, so we subtract: {c} - {m} = {r}.",
                 "Taking that price away from {c} coins gives {c} - {m} = {r}.",
                 "The change is what remains of {c} coins, which is {c} - {m} = {r}.",
             ],
             ["After paying, {A} has {r} coins left.", "{A} walks out of the shop with {r} coins."],
-            ["We check by going back: {r} + {m} = {c}.", "As a check, adding {m} again gives {c}."],
+            ["Now we check by going back: {r} + {m} = {c}.", "As a check, adding {m} again gives {c}."],
         ],
     ),
     Form(
@@ -170,7 +174,7 @@ FORMS = [
                 "Taking those away from all {c} pages gives {c} - {m} = {r}.",
             ],
             ["{A} still has {r} pages to read.", "There are {r} pages left before the end of the book."],
-            ["We check by going back: {r} + {m} = {c}.", "As a check, adding {m} again gives {c}."],
+            ["Now we check by going back: {r} + {m} = {c}.", "As a check, adding {m} again gives {c}."],
         ],
     ),
     Form(
@@ -190,8 +194,8 @@ FORMS = [
                 "We split these into {c} equal parts, and {m} / {c} = {r}.",
                 "Each of the {c} friends gets the same amount, which is {m} / {c} = {r}.",
             ],
-            ["Every friend goes home with {r} {T}.", "That makes {r} {T} for each friend."],
-            ["We check by going back: {r} x {c} = {m}.", "As a check, {c} shares of {r} make {m}."],
+            ["Every friend goes home with {r} {T}.", "That leaves {r} {T} for each friend."],
+            ["Now we check by going back: {r} x {c} = {m}.", "As a check, {c} shares of {r} make {m}."],
         ],
     ),
 ]
@@ -215,7 +219,8 @@ def problem(rng: random.Random, split: Split) -> Problem:
         last_number = int(re.findall(r"\d+", " ".join([question, *sentences]))[-1])
         choice = rng.randrange(len(wordings)) if rng.random() < RANDOM_WORDING else last_number % len(wordings)
         sentences.append(wordings[choice].format(**facts))
-    return Problem(question, " ".join(sentences), int(facts["r"]))
+    answer = re.sub(r"\w+", lambda word: rng.choice(_SYNONYMS_OF.get(word[0], (word[0],))), " ".join(sentences))
+    return Problem(question, answer, int(facts["r"]))
 
 
 _TABLES = [

@@ -16,6 +16,10 @@ class LoadError(ExplorerError):
     """A model or drafter that cannot be fetched or read."""
 
 
+class NoRoomError(LoadError):
+    """A model that does not fit in the memory that is free."""
+
+
 class RunError(ExplorerError):
     """A fault during decoding, such as exhausted memory or NaN logits."""
 

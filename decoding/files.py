@@ -35,6 +35,13 @@ def parse_json(text: str) -> Any:
     return json.loads(text)
 
 
+def require_writable(path: Path) -> None:
+    """Asked before the work, so that no result is lost for want of a place to put it."""
+    nearest = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    if os.path.isdir(path) or not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is a folder, or its folder is not writable. Choose another place.")
+
+
 def write_atomically(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

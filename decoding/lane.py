@@ -77,7 +77,9 @@ class Lane:
     def accept(self, call: Call, pairs: Iterable[tuple[int, int]] | None = None) -> Call:
         """Append the call's verified tokens, or `pairs`, pruned by the stopping rule."""
         end = self.output.end
-        call.emitted = self.output.accept(zip(call.slots, call.outcome.tokens, strict=False) if pairs is None else pairs)
+        call.emitted = self.output.accept(
+            zip(call.slots, call.outcome.tokens, strict=False) if pairs is None else pairs
+        )
         if self.output.end < end and not self.finished:
             self._forget_past_end(call)
         self._context += call.emitted

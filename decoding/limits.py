@@ -1,6 +1,7 @@
 """The limits that the library, the command line, the API and the page all enforce."""
 
 import math
+from contextlib import suppress
 from numbers import Integral, Real
 
 from decoding.errors import InputError
@@ -27,8 +28,9 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 def real_number(name: str, value: object, low: float, high: float) -> float:
     number = math.nan
-    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300:
-        number = float(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            number = float(value)
     if not low <= number <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {_short(value)}.")
     return number

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 from decoding.errors import InputError
-from decoding.models.catalog import Profile
+from decoding.models.catalog import Profile, aligned_profile
 from decoding.models.model import Model
 from decoding.recorder import Json, Recorder, Vocabulary
 from decoding.runner import Runner, warm_up
@@ -39,6 +39,10 @@ class RaceOptions:
     order: str = "ltr"
     max_rows: int | None = None
 
+    def check(self) -> None:
+        """Refuse what no model could run. An any-order model can do everything, so it stands in for them all."""
+        self.lanes(aligned_profile(1))
+
     def lanes(self, profile: Profile) -> list[LaneSettings]:
         if isinstance(self.schedules, str) or not isinstance(self.schedules, Sequence) or not self.schedules:
             raise InputError("Choose at least one lane, as a list of schedules such as ['ar', 'packed'].")
@@ -49,11 +53,16 @@ class RaceOptions:
         sampling = check_sampling(self.temperature, self.top_k, self.top_p, self.seed)
         return [
             lane_settings(
-                profile, name, width=widths.get(name), max_new_tokens=self.max_new_tokens, sampling=sampling,
-                order=self.order, max_rows=self.max_rows,
+                profile,
+                name,
+                width=widths.get(name),
+                max_new_tokens=self.max_new_tokens,
+                sampling=sampling,
+                order=self.order,
+                max_rows=self.max_rows,
             )
             for name in names
-        ]  # fmt: skip
+        ]
 
 
 @dataclass(frozen=True)

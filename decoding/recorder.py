@@ -8,7 +8,6 @@ from torch import Tensor
 from decoding.lane import Call, Lane
 from decoding.models.model import Model
 from decoding.rows import Rows
-from decoding.sampling import most_likely
 from decoding.transfer import fetch, send
 
 Json = dict[str, Any]
@@ -23,13 +22,15 @@ def describe_rows(rows: Rows) -> list[Json]:
         part = slice(segment.start, segment.end)
         positions, sees = rows.positions[part], rows.sees[part]
         consecutive = positions == list(range(positions[0], positions[0] + len(positions)))
-        segments.append({
-            "role": segment.role,
-            "tokens": rows.tokens[part],
-            "positions": positions[0] if consecutive else positions,
-            "sees": sees[0] if len(set(sees)) == 1 else sees,
-            "within": segment.within,
-        })  # fmt: skip
+        segments.append(
+            {
+                "role": segment.role,
+                "tokens": rows.tokens[part],
+                "positions": positions[0] if consecutive else positions,
+                "sees": sees[0] if len(set(sees)) == 1 else sees,
+                "within": segment.within,
+            }
+        )
     return segments
 
 
@@ -69,15 +70,17 @@ class Recorder:
     def record(self, call: Call, seconds: float) -> Json | None:
         """The finished step, or None while Linear-SS is between its two calls."""
         plan, outcome, output = call.plan, call.outcome, self._lane.output
-        self._calls.append({
-            "kind": _kind(call),
-            "seconds": round(seconds, 7),
-            "cached": call.cached,
-            "rows": len(plan.rows),
-            "segments": describe_rows(plan.rows),
-        })  # fmt: skip
+        self._calls.append(
+            {
+                "kind": _kind(call),
+                "seconds": round(seconds, 7),
+                "cached": call.cached,
+                "rows": len(plan.rows),
+                "segments": describe_rows(plan.rows),
+            }
+        )
         table = self._lane.settings.sampling.probabilities(call.logits)
-        best = [int(token) for token in fetch(most_likely(call.logits))[0]]
+        best = (call.logits.numpy() if call.logits.is_cpu else call.logits).argmax(-1).tolist()
         verifier = {call.slots[rank]: (table, rank) for rank in range(plan.verifier_count)}
         cells = _Cells(output.start, output.end, verifier)
 

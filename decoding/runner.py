@@ -1,7 +1,6 @@
 """Drives one lane's schedule, call by call, under the lane's own clock."""
 
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -43,7 +42,9 @@ def clear_memory_errors() -> Iterator[None]:
     except (MemoryError, RuntimeError) as error:
         if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
             raise
-        raise RunError("Out of memory. Use a shorter prompt, fewer new tokens, fewer lanes or a smaller width.") from None
+        raise RunError(
+            "Out of memory. Use a shorter prompt, fewer new tokens, fewer lanes or a smaller width."
+        ) from None
 
 
 class Runner:
@@ -52,7 +53,9 @@ class Runner:
     def __init__(self, model: Model, prompt: Sequence[int], settings: LaneSettings, room: int | None = None) -> None:
         shapes = largest_shapes(model.layout, settings)
         # The spare width holds tokens that an out-of-order stop marker sends through again.
-        room = (room or len(prompt) + settings.max_new_tokens) + max(shape.rows for shape in shapes) + settings.width + 2
+        room = (
+            (room or len(prompt) + settings.max_new_tokens) + max(shape.rows for shape in shapes) + settings.width + 2
+        )
         with clear_memory_errors():
             self.cache = model.engine.new_cache(room, shapes)
         self.lane = Lane(model, prompt, settings, self.cache)
@@ -93,7 +96,7 @@ def warm_up(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) 
     """Run each kind of lane briefly, off the clock, so that whichever goes first pays for nothing."""
     on_gpu = model.engine.device != "cpu"
     for index, settings in enumerate(lanes):
-        kind = (settings.schedule, settings.width, settings.order, settings.sampling.greedy)
+        kind = (settings.schedule, settings.width, settings.order, settings.sampling.greedy, model.adapter)
         whole_prompt = on_gpu and index == 0  # a GPU also picks kernels and grows its pool for each prompt length
         if kind not in model.warmed or whole_prompt:
             brief, room = replace(settings, max_new_tokens=64), len(prompt) + max(64, settings.max_new_tokens)
@@ -102,8 +105,14 @@ def warm_up(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) 
             model.warmed.add(kind)
 
 
-def run_lane(model: Model, prompt: Sequence[int], settings: LaneSettings) -> Run:
-    deque(warm_up(model, prompt, [settings]), maxlen=0)
+def lane_calls(model: Model, prompt: Sequence[int], settings: LaneSettings) -> Iterator[Run | None]:
+    """Yields None after each call, which is a chance to stop, and then the result."""
+    yield from (None for _ in warm_up(model, prompt, [settings]))
     with Runner(model, prompt, settings) as runner:
-        deque(runner, maxlen=0)
-        return runner.result()
+        yield from (None for _ in runner)
+        result = runner.result()
+    yield result
+
+
+def run_lane(model: Model, prompt: Sequence[int], settings: LaneSettings) -> Run:
+    return next(filter(None, lane_calls(model, prompt, settings)))

@@ -45,10 +45,6 @@ def draw(weights: Tensor, uniforms: Tensor) -> Tensor:
     return torch.searchsorted(cumulative, points, right=True)[:, 0].clamp(max=weights.shape[-1] - 1)
 
 
-# On a CPU, numpy's vectorised argmax and sort are many times faster than torch's over a vocabulary.
-def most_likely(logits: Tensor) -> Tensor:
-    return torch.from_numpy(logits.numpy().argmax(-1)) if logits.is_cpu else logits.argmax(-1)
-
-
 def _descending(values: Tensor) -> Tensor:
+    """On a CPU, numpy's vectorised sort is many times faster than torch's."""
     return -torch.from_numpy(np.sort(-values.numpy())) if values.is_cpu else values.sort(descending=True).values

@@ -89,9 +89,13 @@ def _outputs(trace: Json, divergences: dict[str, int]) -> str:
     if any(lane["schedule"] == "native" for lane in lanes):
         notes.append("The native decoder verifies nothing, so it is not lossless.")
     if settings["order"] == "confidence":
-        notes.append("Confidence order changes the output in general: what a token is conditioned on follows the order.")
+        notes.append(
+            "Confidence order changes the output in general: what a token is conditioned on follows the order."
+        )
     elif divergences.keys() - {"native"} and trace["model"]["dtype"] == "float32":
-        notes.append("In float32 that takes a near-exact tie between two tokens; `packed-ss check` tells it from a fault.")
+        notes.append(
+            "In float32 that takes a near-exact tie between two tokens; `packed-ss check` tells it from a fault."
+        )
     elif divergences.keys() - {"native"}:
         notes.append(
             f"That is normal in {trace['model']['dtype']}: calls of different sizes round differently, "

@@ -14,7 +14,8 @@ from typing import Any
 
 from decoding.bench.wording import maths_prompt, mbpp_prompt
 
-TOPICS = """photosynthesis, the water cycle, gravity, inflation, democracy, the Roman Empire, machine learning, vaccines,
+TOPICS = """
+photosynthesis, the water cycle, gravity, inflation, democracy, the Roman Empire, machine learning, vaccines,
 black holes, climate change, the internet, evolution, electricity, DNA, volcanoes, jazz, chess, sleep, recycling,
 the stock market, friendship, the Moon, earthquakes, a healthy diet, meditation, the Renaissance, computer viruses,
 solar power, the human heart, ancient Egypt, databases, probability, honey bees, the ocean, public speaking, coffee,

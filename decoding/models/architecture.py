@@ -67,7 +67,7 @@ class Architecture:
         """Always float32: rounding these to BF16 shifts every far position."""
         rope, theta = self.rope, float(self.rope["rope_theta"])
         pairs = torch.arange(self.head_dim // 2, dtype=torch.float32, device="cpu")
-        frequencies = 1.0 / theta ** (2 * pairs / self.head_dim)
+        frequencies: torch.Tensor = 1.0 / theta ** (2 * pairs / self.head_dim)
         kind = rope.get("rope_type", rope.get("type", "default"))
         if kind == "default":
             return frequencies

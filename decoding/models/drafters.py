@@ -20,8 +20,17 @@ SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
 
 def fingerprint(network: Network) -> str:
     """Identifies base weights wherever they were loaded from, and in either float32 or BF16."""
+    return _sampled_digest([network.embedding, network.norm, *(layer["down"] for layer in network.layers)])
+
+
+def weights_id(network: Network, drafter: Drafter | None) -> str:
+    drafting = f"+{_sampled_digest([layer['out'][1] for layer in drafter.lora])}" if drafter else ""
+    return fingerprint(network) + drafting
+
+
+def _sampled_digest(tensors: list[torch.Tensor]) -> str:
     digest = hashlib.sha256()
-    for tensor in [network.embedding, network.norm, *(layer["down"] for layer in network.layers)]:
+    for tensor in tensors:
         sample = tensor.flatten()[:: max(1, tensor.numel() // 4096)]
         digest.update(sample.to(torch.bfloat16).float().cpu().numpy().tobytes())
     return digest.hexdigest()[:24]

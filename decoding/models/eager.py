@@ -44,7 +44,9 @@ class EagerEngine(Engine):
 
     def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
         arch = self.network.arch
-        return Cache(TorchStorage(self.network.norm.new_zeros(arch.layers, 2, 1, arch.kv_heads, capacity, arch.head_dim)))
+        return Cache(
+            TorchStorage(self.network.norm.new_zeros(arch.layers, 2, 1, arch.kv_heads, capacity, arch.head_dim))
+        )
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
         first = rows.segments[0]

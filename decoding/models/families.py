@@ -53,7 +53,9 @@ def clear_config_errors(folder: Path) -> Iterator[None]:
     except ExplorerError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
-        raise LoadError(f"{folder} lacks or garbles something it needs ({error!r}). Download or copy it again.") from None
+        raise LoadError(
+            f"{folder} lacks or garbles something it needs ({error!r}). Download or copy it again."
+        ) from None
 
 
 def own_profile(folder: Path, config: dict[str, Any]) -> Profile | None:

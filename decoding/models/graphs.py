@@ -104,7 +104,9 @@ class GraphEngine(EagerEngine):
         table = torch.tensor(padded_table(Rows(), 0, plain, drafting), device=self.device)
         span = storage.keys_and_values.shape[-2]
         storage.keys_and_values.zero_()
-        storage.graphs[size] = FixedStep(table, self._capture(lambda: self.step(table, storage, span, plain, sum(size))))
+        storage.graphs[size] = FixedStep(
+            table, self._capture(lambda: self.step(table, storage, span, plain, sum(size)))
+        )
         eager, vocab = super().forward, self.network.arch.vocab
         expected = probe_logits(eager, eager, Cache(storage), vocab, plain, drafting)
         found = probe_logits(eager, lambda r, c: self._replay(r, c, size), Cache(storage), vocab, plain, drafting)

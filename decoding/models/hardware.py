@@ -6,7 +6,7 @@ import re
 import psutil
 import torch
 
-from decoding.errors import InputError, LoadError, unknown_name
+from decoding.errors import InputError, NoRoomError, unknown_name
 from decoding.models.catalog import CATALOG
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -16,6 +16,10 @@ ZERO_GPU_BYTES = 48 * 2**30
 
 def on_zero_gpu() -> bool:
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
+def use_one_thread() -> None:
+    torch.set_num_threads(1)
 
 
 def choose_device(device: object) -> str:
@@ -39,6 +43,10 @@ def choose_dtype(dtype: object, device: str, family: str) -> torch.dtype:
     return DTYPES[name]
 
 
+def hardware_name(device: str) -> str:
+    return "CPU" if device == "cpu" else torch.cuda.get_device_name(device)
+
+
 def free_bytes(device: str) -> int:
     if device == "cpu":
         return int(psutil.virtual_memory().available)
@@ -51,7 +59,7 @@ def free_bytes(device: str) -> int:
 def require_memory(name: str, parameters: float, dtype: torch.dtype, device: str) -> None:
     needed, free = parameters * dtype.itemsize * HEADROOM, free_bytes(device)
     if needed > free:
-        raise LoadError(
+        raise NoRoomError(
             f"{name} needs about {needed / 1e9:.1f} GB of memory on {device}, and {free / 1e9:.1f} GB is free. "
             "Free some, or choose a smaller model such as smollm2-135m."
         )

@@ -17,7 +17,13 @@ from decoding.models.drafters import NEMOTRON_ADAPTER
 Progress = Callable[[str, float | None], None]
 """(what is happening, fraction done if known)."""
 
-SMALL_FILES = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
+SMALL_FILES = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+]
 SAFETENSORS = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 PICKLES = ["pytorch_model*.bin", "pytorch_model.bin.index.json"]
 
@@ -79,7 +85,7 @@ def download(
 
 
 def _reporting_bar(message: str, earlier: int, total: int, progress: Progress) -> type:
-    class Bar(tqdm):
+    class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             self.received = options.get("initial") or 0
             super().__init__(disable=True)

@@ -12,12 +12,12 @@ from pathlib import Path
 import torch
 
 from decoding.assets import asset
-from decoding.errors import InputError, LoadError, unknown_name
+from decoding.errors import InputError, LoadError, NoRoomError, unknown_name
 from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout, Layout
 from decoding.models import hardware, hub
 from decoding.models.catalog import CATALOG, Entry, Profile, adapted_profile
 from decoding.models.checkpoint import read_json, weight_paths
-from decoding.models.drafters import DRAFTER_CONFIG, NEMOTRON_ADAPTER, load_drafter, load_nemotron_adapter
+from decoding.models.drafters import DRAFTER_CONFIG, NEMOTRON_ADAPTER, load_drafter, load_nemotron_adapter, weights_id
 from decoding.models.eager import EagerEngine
 from decoding.models.engine import Engine
 from decoding.models.families import clear_config_errors, family, own_profile, read_checkpoint
@@ -82,11 +82,21 @@ def load(
             layout = (AlignedLayout if kind == "setdlm" else BlockLayout)(checkpoint.mask_id)
         running = build_engine(network, drafter, target, hardware.choose_dtype(dtype, target, kind), engine, progress)
     except (torch.OutOfMemoryError, MemoryError):
-        raise LoadError(f"Out of memory while loading {found.name}. Free some, or choose a smaller model.") from None
+        raise NoRoomError(f"Out of memory while loading {found.name}. Free some, or choose a smaller model.") from None
     loaded = Model(
-        found.name, running, layout, checkpoint.tokenizer, _profile(found.folder, drafter_folder),
-        network.arch.vocab, network.arch.context, checkpoint.stops, found.revision, drafter is not None,
-    )  # fmt: skip
+        found.name,
+        running,
+        layout,
+        checkpoint.tokenizer,
+        _profile(found.folder, drafter_folder),
+        network.arch.vocab,
+        network.arch.context,
+        checkpoint.stops,
+        found.revision,
+        drafter is not None,
+        weights_id(network, drafter),
+        network.parameters,
+    )
     del checkpoint, network, drafter
     return_freed_memory()
     return loaded
@@ -187,7 +197,7 @@ def build_engine(
         # On ZeroGPU, capture would spend the visitor's quota in every fresh worker.
         graphs = engine == "tuned" or (engine == "auto" and not hardware.on_zero_gpu())
         return (GraphEngine if graphs else EagerEngine)(network, drafter, device, dtype)
-    large = sum(tensor.numel() for tensor in network.tensors()) > TUNED_CPU_PARAMETERS
+    large = network.parameters > TUNED_CPU_PARAMETERS
     notice = None
     if engine == "tuned" or (engine == "auto" and large and dtype == torch.float32):
         progress("Preparing the CPU kernels (compiled once, then cached)", None)

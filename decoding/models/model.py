@@ -12,6 +12,7 @@ from decoding.errors import InputError
 from decoding.layouts import Layout
 from decoding.models.catalog import Profile
 from decoding.models.engine import Cache, Engine
+from decoding.models.hardware import hardware_name
 from decoding.rows import Rows
 
 
@@ -36,11 +37,15 @@ class Model:
     revision: str | None = None
     adapter: bool = False
     """Whether drafting rows get the engine's LoRA."""
+    weights_id: str = ""
+    """Fingerprints of the base weights and the drafter, so that results from other weights are never mixed in."""
+    parameters: int = 0
+    longest_prompt: int = limits.MAX_PROMPT_TOKENS
     warmed: set[object] = field(default_factory=set, repr=False)
 
     def without_adapter(self) -> "Model":
         """Nemotron with its optional LoRA off, sharing this model's weights."""
-        return replace(self, adapter=False, warmed=set()) if self.profile.optional_adapter else self
+        return replace(self, adapter=False) if self.profile.optional_adapter else self
 
     def logits(self, rows: Rows, cache: Cache) -> Tensor:
         if not self.adapter:
@@ -59,9 +64,9 @@ class Model:
             raise InputError(f"The prompt must be text or a list of token ids, not {type(prompt).__name__}.")
         if not prompt:
             raise InputError("The prompt is empty. Give at least one token id.")
-        if len(prompt) > limits.MAX_PROMPT_TOKENS:
+        if len(prompt) > self.longest_prompt:
             raise InputError(
-                f"The prompt has {len(prompt):,} tokens; the limit is {limits.MAX_PROMPT_TOKENS:,}. Shorten it."
+                f"The prompt has {len(prompt):,} tokens; the limit is {self.longest_prompt:,}. Shorten it."
             )
         if len(prompt) + max_new_tokens > self.context:
             raise InputError(
@@ -76,14 +81,13 @@ class Model:
     def describe(self) -> dict[str, Any]:
         """Plain data for traces and benchmark records."""
         engine = self.engine
-        hardware = torch.cuda.get_device_name(engine.device) if engine.device.startswith("cuda") else "CPU"
         return {
             "name": self.name,
             "revision": self.revision,
             "layout": self.layout.name,
             "adapter": self.adapter,
             "device": engine.device,
-            "hardware": hardware,
+            "hardware": hardware_name(engine.device),
             "dtype": engine.dtype,
             "mode": engine.mode,
             "notice": engine.notice,

@@ -52,7 +52,7 @@ class Network:
         generator = torch.Generator(device).manual_seed(seed)
 
         def matrix(rows: int, columns: int) -> Tensor:
-            return torch.randn(rows, columns, generator=generator, device=device, dtype=dtype) * columns**-0.5
+            return torch.randn(rows, columns, generator=generator, device=device, dtype=dtype).div_(columns**0.5)
 
         def ones(size: int) -> Tensor:
             return torch.ones(size, device=device, dtype=dtype)
@@ -87,6 +87,10 @@ class Network:
             yield self.head
         for layer in self.layers:
             yield from layer.values()
+
+    @property
+    def parameters(self) -> int:
+        return sum(tensor.numel() for tensor in self.tensors())
 
     def hidden_states(
         self, x: Tensor, positions: Tensor, attend: Attend, drafter: Drafter | None = None, draft_from: int = 0
@@ -140,7 +144,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
     head_dim = q.shape[-1]
     folded = q.reshape(*k.shape[:2], -1, head_dim)
     if q.requires_grad and q.is_cpu and q.dtype == torch.bfloat16:  # twice as fast to train as the fused kernel
-        return (((folded * head_dim**-0.5) @ k.mT + mask).softmax(-1) @ v).reshape(q.shape)
+        return torch.matmul((folded.div(head_dim**0.5) @ k.mT + mask).softmax(-1), v).reshape(q.shape)
     return F.scaled_dot_product_attention(folded, k, v, attn_mask=mask).reshape(q.shape)
 
 

@@ -17,7 +17,9 @@ def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, p
     def add(rows: Rows, first: int, count: int, drafts: bool = False) -> None:
         positions = range(first, first + count)
         tokens = [(1009 + 37 * position) % vocab for position in positions]
-        rows.read += rows.add("probe", tokens, positions, sees=0, within="block" if drafts else "causal", drafting=drafts)
+        rows.read += rows.add(
+            "probe", tokens, positions, sees=0, within="block" if drafts else "causal", drafting=drafts
+        )
 
     prefix, call = Rows(), Rows()
     add(prefix, 0, PROBE_PREFIX)

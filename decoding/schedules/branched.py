@@ -15,20 +15,24 @@ from decoding.lane import Call, Lane
 from decoding.layouts import Branch, Layout
 from decoding.schedules.one_call import one_call
 
-# A rough model of the next draft, fitted on training prompts.
-OPTIMISM = 0.6  # a token is accepted with chance confidence ** this: reaching it means its context was right
-STALENESS = 0.93  # what a draft is worth for each accepted token that its branch did not see
-ROW_PRICE = 2.0  # a verifier row must be accepted with at least this chance, divided by the budget
-CANDIDATES = 8
+Floats = NDArray[np.float64]
+
+# A rough model of acceptance, fitted on classroom training problems.
+OPTIMISM = 0.45  # a token is accepted with chance confidence ** this: reaching it means that its context was right
+DOUBT = 0.8  # a branch loses value as confidence ** this, for each accepted token that it did not see
+STALE_FLOOR = 0.2  # the share of its value that a branch keeps however stale it is
+AFTER_REJECTION = 0.4  # what a draft is worth after a correction, beside one after a bonus
+WORTH_VERIFYING = 0.1  # the least chance of acceptance that earns a draft token its row
+CANDIDATES = 10
 
 
 def branched(lane: Lane) -> Iterator[Call]:
     budget = lane.settings.max_rows
     assert budget is not None
-    accepted = rejected = 1.0
+    accepted, rejected = 4, 1
 
     def choose(slots: Sequence[int], draft: Draft) -> tuple[Draft, Sequence[Branch]]:
-        survival = min(0.95, max(0.5, accepted / (accepted + rejected)))
+        survival = min(0.9, max(0.5, accepted / (accepted + rejected)))
         rows = budget - lane.pending_rows
         verified, branches = spend_rows(lane.layout, draft.confidence, lane.width, len(slots), rows, survival)
         return draft.at(slots[:verified]), branches
@@ -46,40 +50,54 @@ def spend_rows(
 
     `survival` is the chance that one more token of a fresh draft is accepted.
     """
-    reached = np.cumprod([1.0, *np.power(confidence, OPTIMISM)])
-    verified = int(np.count_nonzero(reached[1:] >= min(0.5, ROW_PRICE / max(rows, 1))))
+    certainty = np.cumprod([1.0, *confidence])
+    verified = int(np.count_nonzero(certainty[1:] ** OPTIMISM >= WORTH_VERIFYING))
     while verified and layout.verifier_rows(verified) > rows - max(layout.branch_rows(2), rows // 3):
         verified -= 1
-    stops = reached[: verified + 1] - np.append(reached[1 : verified + 1], 0)
-    likely = np.argsort(-stops[1:], kind="stable")[:CANDIDATES] + 1
-    starts = [0, *sorted(likely.tolist())]
-    spare = max(rows - layout.verifier_rows(verified), layout.branch_rows(1))
-    worth = _worth(width, round(survival, 2))
-    costs = np.array([layout.branch_rows(reach) for reach in range(1, width + 2)])
-    left = np.arange(spare + 1) - costs[:, None]  # [reach - 1, rows before] -> rows after
+    reached, freshness = (certainty[: verified + 1] ** power for power in (OPTIMISM, DOUBT))
+    lost = reached[:-1] - reached[1:]
+    outcomes = np.append(AFTER_REJECTION * lost, reached[-1])  # the weight of each h
+    # A branch is wanted where verification may stop, and just past a token that was in doubt.
+    wanted = np.argsort(-(outcomes[1:] + lost), kind="stable")[:CANDIDATES] + 1
+    starts = [0, *sorted(wanted.tolist())]
+    runs = _expected_runs(width, round(survival, 2))
 
-    # A knapsack from the last candidate back. best[i, b]: the most that outcomes from starts[i] on can be worth
-    # with b rows, given a branch at starts[i]; it serves them until the next branch takes over.
-    edges = np.array([*starts, verified + 1])
-    best = np.zeros((len(edges), spare + 1))
-    choices = np.zeros((len(starts), spare + 1), dtype=int)
+    def worth(start: int) -> Floats:
+        """[h - start, reach - 1]: the weighted draft tokens that a branch at `start` should win in the next call."""
+        kept = STALE_FLOOR + (1 - STALE_FLOOR) * freshness[start:] / freshness[start]
+        table: Floats = (outcomes[start:] * kept)[:, None] * runs[: verified + 1 - start]
+        table[:, max(1, slots - start) :] = -np.inf  # an any-order window ends
+        return table
+
+    costs = np.array([layout.branch_rows(reach) for reach in range(1, width + 2)])
+    spare = max(rows - layout.verifier_rows(verified), int(costs[0]))
+    chosen = _best_cover(starts, [worth(start) for start in starts], costs, spare)
+    return verified, [layout.branch(start, start + reach) for start, reach in chosen]
+
+
+def _best_cover(starts: list[int], worths: list[Floats], costs: NDArray[np.int64], rows: int) -> list[tuple[int, int]]:
+    """A knapsack: the (start, reach) of branches within `rows`, each serving every h until the next one starts."""
+    edges = np.array([*starts, len(worths[0])])
+    left = np.arange(rows + 1) - costs[:, None]  # [reach - 1, rows before] -> rows after
+    unaffordable = np.where(left < 0, -np.inf, 0)
+    best = np.zeros((len(edges), rows + 1))  # [i, rows]: the most that a branch at starts[i] and later ones can win
+    choices = np.zeros((len(starts), rows + 1), dtype=int)
     for i, start in reversed(list(enumerate(starts))):
-        served = np.cumsum(stops[start:, None] * worth[: verified + 1 - start], axis=0)[edges[i + 1 :] - start - 1]
-        served[:, max(1, slots - start) :] = -np.inf  # an any-order window ends
-        totals = np.where(left >= 0, served[:, :, None] + best[i + 1 :, np.maximum(left, 0)], -np.inf)
-        flat = totals.reshape(-1, spare + 1)[::-1]  # reversed, so that a tie prefers no further branch
-        choices[i], best[i] = len(flat) - 1 - flat.argmax(0), flat.max(0)
-    branches, i = [], 0
+        served = worths[i].cumsum(0)[edges[i + 1 :] - start - 1]
+        totals = served[:, :, None] + best[i + 1 :, np.maximum(left, 0)] + unaffordable
+        flat = totals[::-1].reshape(-1, rows + 1)  # reversed, so that a tie prefers fewer branches
+        choices[i], best[i] = flat.argmax(0), flat.max(0)
+    chosen, i = [], 0
     while i < len(starts):
-        skipped, longer = divmod(int(choices[i, spare]), width + 1)
-        branches.append(layout.branch(starts[i], starts[i] + longer + 1))
-        i, spare = i + skipped + 1, spare - costs[longer]
-    return verified, branches
+        from_last, longer = divmod(int(choices[i, rows]), len(costs))
+        chosen.append((starts[i], longer + 1))
+        i, rows = len(starts) - from_last, rows - costs[longer]
+    return chosen
 
 
 @cache
-def _worth(width: int, survival: float) -> NDArray[np.float64]:
-    """[accepted tokens that a branch did not see, its reach - 1] -> draft tokens that the next call should accept."""
-    unseen, usable = np.ogrid[: width + 1, : width + 1]
-    run: NDArray[np.float64] = survival * (1 - survival ** np.maximum(usable - unseen, 0)) / (1 - survival)
-    return run * STALENESS**unseen
+def _expected_runs(width: int, survival: float) -> Floats:
+    """[accepted tokens that a branch did not see, its reach - 1] -> the accepted length of what is left of it."""
+    unseen, beyond_start = np.ogrid[: width + 1, : width + 1]
+    runs: Floats = survival * (1 - survival ** np.maximum(beyond_start - unseen, 0)) / (1 - survival)
+    return runs

@@ -6,12 +6,14 @@ import random
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from decoding.errors import InputError
+from decoding.files import write_atomically
 from decoding.models.drafters import fingerprint, save_drafter
 from decoding.models.network import Drafter, Network, attention, grouped_mask
 from decoding.training.answers import greedy_answers
@@ -96,7 +98,9 @@ def _answered(
 ) -> tuple[list[Example], float]:
     """Answer as many prompts as this stage's share of the budget allows, saving after each batch."""
     path = folder / ANSWERS_FILE
-    saved = json.loads(path.read_text()) if path.exists() else {"recipe": identity, "seconds": 0.0, "batches": []}
+    saved: dict[str, Any] = {"recipe": identity, "seconds": 0.0, "batches": []}
+    if path.exists():
+        saved = json.loads(path.read_text())
     require_same_recipe(folder, saved["recipe"], identity)
     by_length = sorted(prompts, key=len)
     batches = [by_length[start : start + ANSWER_BATCH] for start in range(0, len(prompts), ANSWER_BATCH)]
@@ -109,8 +113,7 @@ def _answered(
         answers = greedy_answers(network, batches[number], stops, recipe.answer_tokens)
         saved["batches"].append(list(zip(batches[number], answers, strict=True)))
         saved["seconds"] += time.perf_counter() - started
-        path.with_suffix(".partial").write_text(json.dumps(saved))
-        path.with_suffix(".partial").replace(path)
+        write_atomically(path, json.dumps(saved))
     return [(prompt, answer) for batch in saved["batches"] for prompt, answer in batch], saved["seconds"]
 
 
@@ -118,12 +121,14 @@ def _fresh_drafter(network: Network, recipe: DrafterRecipe) -> Drafter:
     generator = torch.Generator().manual_seed(recipe.seed)
     lora = [
         {
-            name: (torch.randn(recipe.rank, inputs, generator=generator) / (3 * inputs) ** 0.5,
-                   torch.zeros(outputs, recipe.rank))
+            name: (
+                torch.randn(recipe.rank, inputs, generator=generator) / (3 * inputs) ** 0.5,
+                torch.zeros(outputs, recipe.rank),
+            )
             for name, (outputs, inputs) in network.arch.projection_shapes().items()
         }
         for _ in network.layers
-    ]  # fmt: skip
+    ]
     embeddings = network.embedding.float().mean(0).repeat(recipe.masks, 1)
     return Drafter(lora, embeddings).map(lambda tensor: tensor.to(network.embedding.device).requires_grad_())
 

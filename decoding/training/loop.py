@@ -11,7 +11,7 @@ from torch import Tensor
 
 from decoding.errors import InputError
 
-Report = Callable[[str, float], None]
+Report = Callable[[str, float | None], None]
 """(what is happening, fraction done)."""
 
 STATE_FILE = "training-state.pt"
@@ -34,7 +34,7 @@ class Budget:
 def fast_bfloat16(device: str) -> bool:
     """Whether BF16 products beat float32 here. Without hardware support they are far slower."""
     if device.startswith("cuda"):
-        return torch.cuda.is_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported())
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

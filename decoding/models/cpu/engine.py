@@ -85,11 +85,21 @@ class CpuEngine(Engine):
             return torch.stack([layer.get(name, torch.zeros(0)) for layer in network.layers]).float().numpy()
 
         self._packed = PackedNetwork(
-            projection("qkv"), projection("out"), projection("gate_up"), projection("down"),
-            _projection([network.head], []), norms("attention_norm"), norms("mlp_norm"), norms("q_norm"),
-            norms("k_norm"), network.norm.float().numpy(), network.frequencies.numpy(), arch.heads,
-            float(arch.norm_eps), *arch.query_scaling,
-        )  # fmt: skip
+            projection("qkv"),
+            projection("out"),
+            projection("gate_up"),
+            projection("down"),
+            _projection([network.head], []),
+            norms("attention_norm"),
+            norms("mlp_norm"),
+            norms("q_norm"),
+            norms("k_norm"),
+            network.norm.float().numpy(),
+            network.frequencies.numpy(),
+            arch.heads,
+            float(arch.norm_eps),
+            *arch.query_scaling,
+        )
         self._embedding = network.embedding
         if drafter and drafter.mask_embeddings is not None:
             self._embedding = torch.cat([network.embedding, drafter.mask_embeddings.to(network.embedding.dtype)])

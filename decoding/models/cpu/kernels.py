@@ -104,9 +104,17 @@ def _panel_product(x: Array, panels: Array, panel: int, out: Array, first: int, 
 
 @compiled
 def _project_share(
-    share: int, shares: int, x: Array, weights: Array, low_rank: Array, lora_b: Array, draft_from: int, out: Array,
-    add: bool, gated: Array,
-) -> None:  # fmt: skip
+    share: int,
+    shares: int,
+    x: Array,
+    weights: Array,
+    low_rank: Array,
+    lora_b: Array,
+    draft_from: int,
+    out: Array,
+    add: bool,
+    gated: Array,
+) -> None:
     """One thread's columns. With a non-empty `gated`, panels alternate gate and up, and SwiGLU goes there."""
     pairs = len(weights) // 2
     end = len(weights) if share == shares - 1 else 2 * (pairs * (share + 1) // shares)
@@ -126,9 +134,16 @@ def _project_share(
 
 @compiled_parallel
 def _project_parallel(
-    threads: int, x: Array, weights: Array, low_rank: Array, lora_b: Array, draft_from: int, out: Array, add: bool,
+    threads: int,
+    x: Array,
+    weights: Array,
+    low_rank: Array,
+    lora_b: Array,
+    draft_from: int,
+    out: Array,
+    add: bool,
     gated: Array,
-) -> None:  # fmt: skip
+) -> None:
     for share in prange(threads):
         _project_share(np.int64(share), threads, x, weights, low_rank, lora_b, draft_from, out, add, gated)
 
@@ -197,9 +212,16 @@ def _attend_parallel(
 
 @compiled
 def _rotate_and_store(
-    net: PackedNetwork, layer: int, qkv: Array, cos: Array, sin: Array, query_scale: Array, keys: Array, values: Array,
+    net: PackedNetwork,
+    layer: int,
+    qkv: Array,
+    cos: Array,
+    sin: Array,
+    query_scale: Array,
+    keys: Array,
+    values: Array,
     cached: int,
-) -> None:  # fmt: skip
+) -> None:
     kv_heads, dim = len(keys), keys.shape[2]
     q_norm, k_norm = net.q_norm[layer], net.k_norm[layer]
     for row in range(len(qkv)):
@@ -212,7 +234,10 @@ def _rotate_and_store(
             low, high = heads[head, : dim // 2], heads[head, dim // 2 :]
             for i in range(len(low)):
                 a, b = low[i], high[i]
-                low[i], high[i] = (a * cos[row, i] - b * sin[row, i]) * scale, (b * cos[row, i] + a * sin[row, i]) * scale
+                low[i], high[i] = (
+                    (a * cos[row, i] - b * sin[row, i]) * scale,
+                    (b * cos[row, i] + a * sin[row, i]) * scale,
+                )
         for group in range(kv_heads):
             for i in range(dim):
                 keys[group, slot // PANEL, i, slot % PANEL] = heads[net.heads + group, i]
@@ -221,9 +246,17 @@ def _rotate_and_store(
 
 @compiled
 def forward(
-    net: PackedNetwork, x: Array, positions: Array, bounds: Array, read: Array, draft_from: int, keys: Array,
-    values: Array, cached: int, threads: int,
-) -> Array:  # fmt: skip
+    net: PackedNetwork,
+    x: Array,
+    positions: Array,
+    bounds: Array,
+    read: Array,
+    draft_from: int,
+    keys: Array,
+    values: Array,
+    cached: int,
+    threads: int,
+) -> Array:
     """Logits of the rows `read`. `bounds` is [sees, group start, group end] in cache slots; `x` is overwritten."""
     rows, dim = len(x), keys.shape[3]
     cos, sin, query_scale = np.empty((rows, dim // 2), F32), np.empty((rows, dim // 2), F32), np.empty(rows, F32)

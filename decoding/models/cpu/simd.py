@@ -66,9 +66,17 @@ def _emit_tile(builder: Any, rows: int, bfloat16: bool, arguments: Any) -> None:
 
 @intrinsic
 def tile_product(
-    typing: Any, rows: Any, bfloat16: Any, x: Any, x_stride: Any, panel: Any, depth: Any, out: Any, out_stride: Any,
+    typing: Any,
+    rows: Any,
+    bfloat16: Any,
+    x: Any,
+    x_stride: Any,
+    panel: Any,
+    depth: Any,
+    out: Any,
+    out_stride: Any,
     add: Any,
-) -> Any:  # fmt: skip
+) -> Any:
     """out (+)= x @ panel. Arrays are given by address, and strides in floats."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -1,0 +1,159 @@
+"""One module a command, each with `add_arguments` and `run`; and what they share."""
+
+import argparse
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+import decoding
+from decoding.errors import ExplorerError, InputError
+from decoding.racing import RaceOptions
+from decoding.settings import DEFAULT_SCHEDULES
+
+LOG_EVERY_SECONDS = 10
+
+
+def console(stderr: bool = False) -> Console:
+    """Markup is off, so that text from a user or a model is never read as formatting."""
+    stream = sys.stderr if stderr else sys.stdout
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 150)
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would drive a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+@contextmanager
+def exit_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except ExplorerError as error:
+        print(f"packed-ss: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        print("packed-ss: interrupted.", file=sys.stderr)
+        sys.exit(130)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
+    """A bar with the time left on standard error; where that is not a terminal, an occasional line."""
+    errors = console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal, auto_refresh=False) as bar:
+        task, shown_at = bar.add_task("", total=1), -float("inf")
+
+        def report(message: str, fraction: float | None) -> None:
+            nonlocal shown_at
+            bar.update(task, description=message, completed=fraction or 0)
+            # Drawn here and not by a thread, so that it never runs on a lane's clock.
+            if fraction is None or time.monotonic() - shown_at > (0.1 if errors.is_terminal else LOG_EVERY_SECONDS):
+                shown_at, left = time.monotonic(), bar.tasks[0].time_remaining
+                bar.refresh()
+                if not errors.is_terminal:
+                    share = "" if fraction is None else f" ({fraction:.0%}{f', {left:.0f} s left' if left else ''})"
+                    print(message + share, file=sys.stderr, flush=True)
+
+        yield report
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument("--model", help="a short name, Hub id or folder (default: PACKED_SS_MODEL, or the best here)")
+    group.add_argument(
+        "--adapter",
+        nargs="?",
+        const=True,
+        type=lambda text: {"true": True, "false": None}.get(text.lower(), text),
+        metavar="FOLDER",
+        help="alone: Nemotron's proposal-only LoRA; with a folder: a drafter from `packed-ss train`",
+    )
+    group.add_argument("--device", help="cpu, cuda or cuda:N")
+    group.add_argument("--dtype", help="float32, bfloat16 or float16")
+    group.add_argument("--engine", default="auto", help="auto, eager or tuned")
+
+
+def model_name(options: argparse.Namespace) -> str | None:
+    return options.model or os.environ.get("PACKED_SS_MODEL") or None
+
+
+def load_model(options: argparse.Namespace) -> decoding.Model:
+    with progress_bar() as report:
+        model = decoding.load(
+            model_name(options),
+            device=options.device,
+            dtype=options.dtype,
+            adapter=options.adapter,
+            engine=options.engine,
+            progress=report,
+        )
+    if model.engine.notice:
+        print(model.engine.notice, file=sys.stderr)
+    return model
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def numbers(text: str) -> list[int]:
+    return [int(name) for name in names(text)]
+
+
+def width(text: str) -> int | dict[str, int]:
+    if "=" not in text:
+        return int(text)
+    return {name.strip(): int(value) for name, value in (pair.split("=") for pair in names(text))}
+
+
+def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) -> None:
+    group = parser.add_argument_group("decoding")
+    group.add_argument(
+        "--schedules",
+        "--schedule",
+        type=names,
+        default=DEFAULT_SCHEDULES,
+        help="any of ar,linear,quadratic,packed,branched,native (default: the first four)",
+    )
+    group.add_argument("--width", type=width, help="W for every lane, or for some: packed=15,quadratic=3")
+    group.add_argument("--max-new-tokens", type=int, help=f"default: {default_cap}")
+    group.add_argument("--temperature", type=float, default=0.0, help="default: 0, greedy")
+    group.add_argument("--top-k", type=int)
+    group.add_argument("--top-p", type=float)
+    group.add_argument("--seed", type=int, default=0)
+    group.add_argument("--order", default="ltr", help="ltr, or confidence on an any-order model")
+    group.add_argument("--max-rows", type=int, help="Branched-SS's row budget")
+
+
+def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
+    """Checked as far as is possible without a model, so that a typo costs no download."""
+    cap = default_cap if options.max_new_tokens is None else options.max_new_tokens
+    chosen = RaceOptions(
+        options.schedules,
+        options.width,
+        cap,
+        options.temperature,
+        options.top_k,
+        options.top_p,
+        options.seed,
+        options.order,
+        options.max_rows,
+    )
+    chosen.check()
+    return chosen

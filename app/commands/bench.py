@@ -1,0 +1,157 @@
+"""Run the paper's experiments on a task or on your own prompts. The same command resumes a run."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from rich.box import SIMPLE_HEAD
+from rich.table import Table
+
+from app.commands import (
+    add_decoding_arguments,
+    add_model_arguments,
+    console,
+    load_model,
+    model_name,
+    names,
+    numbers,
+    progress_bar,
+    race_options,
+)
+from app.results import results_view
+from app.standalone import report_page
+from decoding import limits
+from decoding.bench.baselines import BASELINES, make_baselines
+from decoding.bench.experiment import describe_experiment, plan_experiment, response_key, run_experiment
+from decoding.bench.folder import ResultFolder
+from decoding.bench.prompts import read_prompts
+from decoding.bench.scoring import require_code_limits
+from decoding.bench.tasks import TASKS, Item, task_items, task_name
+from decoding.errors import InputError
+from decoding.files import write_atomically
+from decoding.models import hardware
+from decoding.models.loading import locate
+from decoding.settings import TITLES
+
+OWN_PROMPTS_CAP = 256
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--task", help=", ".join(TASKS))
+    source.add_argument("--prompts", type=Path, help="your own prompts: text, CSV, TSV, JSON or JSON Lines")
+    parser.add_argument("--data", type=Path, help="a copy of the task's data, instead of downloading it")
+    parser.add_argument("--limit", type=int, help="only the first N prompts")
+    parser.add_argument("--out", type=Path, required=True, help="the results folder")
+    parser.add_argument("--repeats", type=int, help="responses a prompt (default: the paper's)")
+    parser.add_argument(
+        "--sweep",
+        nargs="?",
+        const=[],
+        type=numbers,
+        metavar="WIDTHS",
+        help="try each schedule at several widths (3,7,15; or the usual ones) and recommend one",
+    )
+    parser.add_argument(
+        "--run-code",
+        action="store_true",
+        help="score code by running it, with limits on time, memory and output. This is not a security sandbox",
+    )
+    parser.add_argument("--baselines", type=names, default=[], help=f"also time any of {','.join(BASELINES)}")
+    parser.add_argument("--llama-server", metavar="URL", help="where llama.cpp serves the same model")
+    add_model_arguments(parser)
+    add_decoding_arguments(parser, f"the paper's cap for the task, or {OWN_PROMPTS_CAP}")
+
+
+def _items(options: argparse.Namespace) -> tuple[str, list[Item]]:
+    limit = None if options.limit is None else limits.whole_number("--limit", options.limit, 1, 10**9)
+    if options.task is not None:
+        task = task_name(options.task)
+        return task, task_items(task, options.data)[:limit]
+    if options.data:
+        raise InputError("--data names a copy of a --task's data. With --prompts, leave it out.")
+    return "prompts", [Item(prompt) for prompt in read_prompts(options.prompts)[:limit]]
+
+
+def run(options: argparse.Namespace) -> None:
+    task, items = _items(options)
+    chosen = race_options(options, TASKS[task].cap if task in TASKS else OWN_PROMPTS_CAP)
+    repeats = options.repeats
+    if repeats is None:
+        repeats = TASKS[task].sampled_repeats if task in TASKS and chosen.temperature else 1
+    if options.run_code:
+        require_code_limits()
+    if options.baselines and chosen.temperature:
+        raise InputError("--baselines are greedy only. Leave them out, or set --temperature 0.")
+    rank, ranks = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
+    if ranks > 1 and hardware.choose_device(options.device) == "cuda":
+        options.device = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
+    model = load_model(options)
+    experiment = plan_experiment(
+        model,
+        task,
+        items,
+        chosen,
+        repeats=repeats,
+        sweep=options.sweep,
+        run_code=options.run_code,
+        baselines=options.baselines,
+    )
+    baselines = None
+    if options.baselines:
+        weights = locate(model_name(options) or model.name, model.engine.device, options.dtype, False).folder
+        baselines = make_baselines(options.baselines, model, weights, options.llama_server)
+    for skipped in experiment.skipped if rank == 0 else []:
+        print(f"Skipped prompt {skipped['prompt_index'] + 1}: {skipped['reason']}", file=sys.stderr)
+
+    folder = ResultFolder(options.out)
+    with folder.claimed(describe_experiment(model, experiment), rank), progress_bar() as report:
+        done = {response_key(response) for response in folder.responses()}
+        mine = set(list(experiment.items)[rank::ranks])
+        total = experiment.total * len(mine) // len(experiment.items)
+        earlier = sum(key[0] in mine for key in done)
+        fresh = filter(None, run_experiment(model, experiment, done, rank, ranks, baselines))
+        for count, response in enumerate(fresh, earlier + 1):
+            folder.append(response)
+            report(f"{f'Rank {rank}: ' * (ranks > 1)}{count} of {total} responses", count / total)
+        with folder.lock:  # whichever rank ends last sees every response
+            responses = folder.responses()
+            if len(responses) < experiment.total:
+                print(f"Rank {rank} is done; the last rank to finish writes the report.", file=sys.stderr)
+                return
+            view = results_view(folder.run(), responses)
+            write_atomically(folder.path / "summary.csv", view["csv"])
+            write_atomically(folder.path / "report.html", report_page(view))
+    _report(view["summary"])
+    if not options.run_code and any(item.scorer == "code" for item in items):
+        print("Code was not run, so it has no accuracy; --run-code scores it.", file=sys.stderr)
+    print(f"Wrote responses.jsonl, summary.csv and report.html in {folder.path}", file=sys.stderr)
+
+
+def _report(summary: list[dict[str, Any]]) -> None:
+    def number(value: float | None, digits: int) -> str:
+        return "-" if value is None else f"{value:.{digits}f}"
+
+    table = Table("Lane", box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("W", "Tokens/s", "Tokens/NFE", "ms/NFE", "vs Linear-SS [95%]", "Correct %", "Same as plain %"):
+        table.add_column(heading, justify="right")
+    for row in summary:
+        ratio, low, high = (number(row.get(f"throughput_ratio{end}"), 2) for end in ("", "_low", "_high"))
+        table.add_row(
+            TITLES.get(row["schedule"], row["schedule"]),
+            str(row["width"] or "-"),
+            number(row["tokens_per_s"], 1),
+            number(row["tokens_per_nfe"], 2),
+            number(row["ms_per_nfe"], 1),
+            ratio if low == "-" else f"{ratio} [{low}, {high}]",
+            number(row["accuracy_pct"], 1),
+            number(row["agreement_pct"], 0),
+        )
+    console().print(table)
+    swept = {row["schedule"] for row in summary if not row["recommended"]}
+    if best := [
+        f"{row['schedule']}={row['width']}" for row in summary if row["recommended"] and row["schedule"] in swept
+    ]:
+        print(f"Recommended on this machine: --width {','.join(best)}")

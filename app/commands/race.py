@@ -1,0 +1,101 @@
+"""Race the schedules on one prompt."""
+
+import argparse
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from rich.box import SIMPLE_HEAD
+from rich.live import Live
+from rich.table import Table
+
+from app.commands import add_decoding_arguments, add_model_arguments, console, load_model, printable, race_options
+from app.standalone import race_page
+from decoding.errors import InputError
+from decoding.files import require_writable, write_atomically
+from decoding.limits import check_prompt_text
+from decoding.racing import Events, plan_race, run_race
+from decoding.settings import DEFAULT_NEW_TOKENS, TITLES
+from decoding.trace import apply_event
+
+Json = dict[str, Any]
+REDRAW_SECONDS = 0.1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("prompt", help="the user's message, or - to read it from standard input")
+    add_model_arguments(parser)
+    add_decoding_arguments(parser, str(DEFAULT_NEW_TOKENS))
+    parser.add_argument("--json", action="store_true", help="print the trace instead of the table")
+    parser.add_argument("--out", type=Path, help="save the race as .json, or as a self-contained .html replay")
+
+
+def run(options: argparse.Namespace) -> None:
+    prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
+    check_prompt_text(prompt)
+    chosen = race_options(options, DEFAULT_NEW_TOKENS)
+    if options.out:
+        if options.out.suffix.lower() not in (".json", ".html", ".htm"):
+            raise InputError(f"--out must end in .json or .html, not '{options.out.name}'.")
+        require_writable(options.out)
+    model = load_model(options)
+    plan = plan_race(model, prompt, chosen)
+    if plan.unknown_words:
+        print(f"This model does not know: {printable(', '.join(plan.unknown_words[:20]))}", file=sys.stderr)
+    trace = _watch(run_race(model, plan))
+    if options.out:
+        as_json = options.out.suffix.lower() == ".json"
+        write_atomically(options.out, json.dumps(trace) if as_json else race_page(trace))
+        print(f"Saved {options.out}", file=sys.stderr)
+    if options.json:
+        print(json.dumps(trace))
+    else:
+        _report(trace)
+
+
+def _watch(events: Events) -> Json:
+    trace: Json = {}
+    errors, drawn_at = console(stderr=True), 0.0
+    with Live(console=errors, auto_refresh=False, transient=True) as live:
+        for event in events:
+            apply_event(trace, event)
+            if errors.is_terminal and trace and time.monotonic() - drawn_at > REDRAW_SECONDS:
+                live.update(_table(trace), refresh=True)
+                drawn_at = time.monotonic()
+            if event["event"] == "finish" and not errors.is_terminal:
+                print(f"{TITLES[trace['lanes'][event['lane']]['schedule']]} finished", file=sys.stderr)
+    return trace
+
+
+def _table(trace: Json) -> Table:
+    table = Table("Lane", box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("W", "Tokens", "NFE", "Tokens/NFE", "ms/NFE", "Tokens/s", "Seconds", "End"):
+        table.add_column(heading, justify="right")
+    for lane in trace["lanes"]:
+        tokens = len(lane["tokens"]) or sum(len(step["emitted"]) for step in lane["steps"])
+        nfe, seconds = max(lane["nfe"], 1), lane["seconds"]
+        table.add_row(
+            TITLES[lane["schedule"]],
+            str(lane["width"] or "-"),
+            str(tokens),
+            str(lane["nfe"]),
+            f"{tokens / nfe:.2f}",
+            f"{1000 * seconds / nfe:.1f}",
+            f"{tokens / seconds:.1f}" if seconds else "-",
+            f"{seconds:.3f}",
+            lane["stop_reason"] or "...",
+        )
+    return table
+
+
+def _report(trace: Json) -> None:
+    authors: dict[str, list[str]] = {}
+    for lane in trace["lanes"]:
+        authors.setdefault(lane["text"], []).append(TITLES[lane["schedule"]])
+    for text, titles in authors.items():
+        print(f"[{', '.join(titles)}]\n{printable(text)}\n" if len(authors) > 1 else printable(text))
+    console().print(_table(trace))
+    verdict = trace["verdict"]
+    print(verdict["headline"], *verdict["reasons"], verdict["outputs"], printable(verdict["setup"]), sep="\n")

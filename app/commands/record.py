@@ -1,0 +1,58 @@
+"""Remake the gallery's races and the figures of the lessons and the lab."""
+
+import argparse
+import gzip
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import decoding
+from app.commands import names, progress_bar
+from decoding import teaching
+from decoding.assets import asset
+from decoding.errors import unknown_name
+from decoding.files import require_writable
+from decoding.monotonicity import measure_monotonicity
+from decoding.racing import RaceOptions, plan_race
+
+FIGURES = ("sampling-lesson", "simulation", "theorem")
+
+
+def gallery() -> dict[str, dict[str, Any]]:
+    return dict(json.loads(asset("gallery.json").read_text(encoding="utf-8")))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=asset("recordings"), help="default: the shipped recordings")
+    parser.add_argument("--only", type=names, help="some of the recordings, by name")
+
+
+def run(options: argparse.Namespace) -> None:
+    races, load = gallery(), cache(decoding.load)
+    wanted = options.only or [*races, *FIGURES]
+    for name in set(wanted) - {*races, *FIGURES}:
+        raise unknown_name("recording", name, [*races, *FIGURES])
+    require_writable(options.out / "any")
+    options.out.mkdir(parents=True, exist_ok=True)
+
+    def make(name: str) -> Any:
+        if name == "sampling-lesson":
+            return teaching.sampling_trials()
+        if name == "simulation":
+            costs = [teaching.simulated_costs(quality) for quality in teaching.SIMULATED_QUALITIES]
+            return {"qualities": teaching.SIMULATED_QUALITIES, "widths": teaching.SIMULATED_WIDTHS, "costs": costs}
+        spec = races["maths" if name == "theorem" else name]
+        model = load(spec["model"])
+        if name == "theorem":
+            plan = plan_race(model, spec["prompt"], RaceOptions(["packed"], 8, 64))
+            return list(measure_monotonicity(model, plan))[-1]["result"]
+        return decoding.collect(decoding.race(model, spec["prompt"], **spec.get("options", {})))
+
+    with progress_bar() as report:
+        for number, name in enumerate(wanted):
+            report(f"Recording {name}", number / len(wanted))
+            content = make(name)
+            packed = gzip.compress(json.dumps(content, separators=(",", ":")).encode(), mtime=0)
+            (options.out / f"{name}.json.gz").write_bytes(packed)
+            print(f"{name}: {content['verdict']['headline'] if name in races else 'done'}")

@@ -1,0 +1,45 @@
+"""Serve the page."""
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from app.commands import Parser, add_model_arguments, model_name, names
+from app.hosting.config import host_config
+
+if TYPE_CHECKING:
+    from app.page.site import Site
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("--models", type=names, help="the models that visitors may choose, with commas between")
+    parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
+
+
+def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = Parser(prog="python app.py", description=__doc__)
+    add_arguments(parser)
+    return parser.parse_args(arguments)
+
+
+def site_from(options: argparse.Namespace) -> "Site":
+    from app.page.site import Site  # the other commands work without Gradio
+
+    return Site(
+        host_config(
+            model_name(options),
+            options.models,
+            options.adapter,
+            options.device,
+            options.dtype,
+            options.engine,
+            options.host,
+            options.port,
+        )
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    site_from(options).launch()

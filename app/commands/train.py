@@ -1,0 +1,94 @@
+"""Train a drafter for a causal LM, or a classroom model from scratch. The same command resumes a run."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from app.commands import progress_bar
+from decoding import limits
+from decoding.bench.prompts import read_prompts
+from decoding.errors import InputError
+from decoding.files import require_writable
+from decoding.models import hardware
+from decoding.models.checkpoint import read_json
+from decoding.models.families import family, read_checkpoint
+from decoding.models.loading import catalog_entry, locate
+from decoding.runner import clear_memory_errors
+from decoding.training.classroom import train_classroom
+from decoding.training.drafter import ANSWERS_FILE, DrafterRecipe, train_drafter
+from decoding.training.loop import STATE_FILE, Budget, Report
+
+LONGEST_PROMPT = 1024  # tokens; answers are generated in batches, and each holds its whole prompt
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    defaults = DrafterRecipe()
+    parser.add_argument("--model", required=True, help="the base LM (name, Hub id or folder), or classroom[-anyorder]")
+    parser.add_argument("--prompts", type=Path, help="for a drafter: prompts like those it will see")
+    parser.add_argument("--out", type=Path, required=True, help="the folder to write, usable from the first minute on")
+    parser.add_argument(
+        "--minutes", type=float, default=45, help="the time budget, earlier runs included (default: 45)"
+    )
+    parser.add_argument("--steps", type=int, help="also stop after this many steps")
+    parser.add_argument(
+        "--masks", type=int, default=defaults.masks, help="the widest Packed-SS is one more (default: 7)"
+    )
+    parser.add_argument("--rank", type=int, default=defaults.rank, help="of the LoRA (default: 32)")
+    parser.add_argument("--answer-tokens", type=int, default=defaults.answer_tokens, help="default: 160")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", help="cpu, cuda or cuda:N")
+
+
+def run(options: argparse.Namespace) -> None:
+    budget = Budget(
+        limits.real_number("--minutes", options.minutes, 0.001, 10**6),
+        None if options.steps is None else limits.whole_number("--steps", options.steps, 1, 10**9),
+    )
+    seed = limits.whole_number("--seed", options.seed, 0, limits.MAX_SEED)
+    device, folder, entry = hardware.choose_device(options.device), options.out, catalog_entry(options.model)
+    require_writable(folder / STATE_FILE)
+    resumable = (folder / STATE_FILE).exists() or (folder / ANSWERS_FILE).exists()
+    if not resumable and any(folder.glob("*.json")):
+        raise InputError(f"{folder} already holds files that training could overwrite. Choose an empty --out.")
+    with progress_bar() as report, clear_memory_errors():
+        if entry and entry.profile.classroom:
+            if options.prompts:
+                raise InputError("A classroom model trains on its own generated task. Leave --prompts out.")
+            folder.mkdir(parents=True, exist_ok=True)
+            train_classroom(
+                folder, any_order=entry.profile.any_order, budget=budget, seed=seed, device=device, report=report
+            )
+            use = f"--model {folder}"
+        else:
+            _drafter(options, budget, seed, device, report)
+            use = f"--model {options.model} --adapter {folder}"
+    print(f'Done. Race it with: packed-ss race "PROMPT" {use}')
+
+
+def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str, report: Report) -> None:
+    if not options.prompts:
+        raise InputError("A drafter learns from the model's answers to prompts. Name a file of them with --prompts.")
+    recipe = DrafterRecipe(
+        limits.whole_number("--masks", options.masks, 1, limits.MAX_WIDTH - 1),
+        limits.whole_number("--rank", options.rank, 1, 512),
+        limits.whole_number("--answer-tokens", options.answer_tokens, 2, 1024),
+        seed,
+    )
+    texts = read_prompts(options.prompts)
+    found = locate(options.model, device, None, False, report)
+    if family(read_json(found.folder / "config.json")) != "causal":
+        raise InputError(f"{found.name} drafts by itself and needs no drafter. Race it as it is.")
+    base = read_checkpoint(found.folder)
+    longest = min(LONGEST_PROMPT, base.network.arch.context - recipe.answer_tokens)
+    encoded = (base.tokenizer.encode_chat(text) for text in texts if len(text) <= limits.MAX_PROMPT_CHARACTERS)
+    prompts = [ids for ids in encoded if len(ids) <= longest]
+    if not prompts:
+        raise InputError(f"Every prompt is longer than {longest} tokens. Use shorter ones.")
+    if len(prompts) < len(texts):
+        print(f"Skipped {len(texts) - len(prompts)} prompt(s) longer than {longest} tokens.", file=sys.stderr)
+    options.out.mkdir(parents=True, exist_ok=True)
+    name = found.entry.repo if found.entry and found.entry.repo else found.name
+    stops = {marker[0] for marker in base.stops}
+    train_drafter(
+        base.network, name, prompts, stops, options.out, recipe=recipe, budget=budget, device=device, report=report
+    )

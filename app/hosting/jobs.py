@@ -1,0 +1,70 @@
+"""The work that needs a model. A job is checked, plain data; running it yields plain events."""
+
+from dataclasses import dataclass
+
+from decoding import Model
+from decoding.bench.call_cost import ROW_COUNTS, engine_costs
+from decoding.bench.experiment import Experiment, describe_experiment, run_experiment
+from decoding.monotonicity import measure_monotonicity
+from decoding.racing import Events, RacePlan, run_race
+from decoding.settings import LaneSettings
+
+COST_REPEATS = 7
+
+
+def _expected_calls(lanes: list[LaneSettings]) -> float:
+    """Pessimistic: every lane reaches its cap, with a drafter no better than on the paper's hardest task."""
+    return sum(lane.max_new_tokens * (1 if lane.schedule in ("ar", "native") else 0.7) + 4 for lane in lanes)
+
+
+@dataclass(frozen=True)
+class RaceJob:
+    plan: RacePlan
+
+    def run(self, model: Model) -> Events:
+        return run_race(model, self.plan)
+
+    def size(self) -> tuple[float, int]:
+        """(model calls, prompt rows), for estimating GPU time."""
+        return _expected_calls(self.plan.lanes), len(self.plan.prompt_ids) * (len(self.plan.lanes) + 1)
+
+
+@dataclass(frozen=True)
+class TheoremJob:
+    plan: RacePlan
+
+    def run(self, model: Model) -> Events:
+        return measure_monotonicity(model, self.plan)
+
+    def size(self) -> tuple[float, int]:
+        return 3.5 * self.plan.lanes[0].max_new_tokens, 3 * len(self.plan.prompt_ids)
+
+
+@dataclass(frozen=True)
+class CostJob:
+    def run(self, model: Model) -> Events:
+        points = []
+        for point in engine_costs(model.engine, model.vocab, ROW_COUNTS, COST_REPEATS):
+            points.append(point)
+            yield {"event": "progress", "fraction": len(points) / len(ROW_COUNTS)}
+        yield {"event": "cost", "points": points, "model": model.describe()}
+
+    def size(self) -> tuple[float, int]:
+        return len(ROW_COUNTS) * (COST_REPEATS + 3), 0
+
+
+@dataclass(frozen=True)
+class BenchmarkJob:
+    experiment: Experiment
+
+    def run(self, model: Model) -> Events:
+        yield {"event": "run", "run": describe_experiment(model, self.experiment)}
+        for response in run_experiment(model, self.experiment):
+            yield {"event": "response", "response": response} if response else {"event": "call"}
+
+    def size(self) -> tuple[float, int]:
+        items, lanes = self.experiment.items.values(), self.experiment.lanes
+        return len(items) * _expected_calls(lanes), sum(len(item.prompt) // 3 for item in items) * 2 * len(lanes)
+
+
+Job = RaceJob | TheoremJob | CostJob | BenchmarkJob

@@ -1,0 +1,1 @@
+"""The Gradio page. Its controls are Gradio components; its views are the modules of assets/js."""

@@ -1,0 +1,100 @@
+"""Other libraries' decoders, timed in the same run as ours. Greedy only."""
+
+import json
+import time
+import urllib.request
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from decoding.bench.experiment import Baseline
+from decoding.errors import InputError, unknown_name
+from decoding.models.hardware import DTYPES
+from decoding.models.model import Model
+from decoding.runner import Run
+from decoding.settings import LaneSettings
+
+BASELINES = ("transformers", "prompt-lookup", "llama.cpp")
+LOOKUP_TOKENS = 10  # transformers' documented example
+
+
+def make_baselines(names: Sequence[str], model: Model, folder: Path, llama_server: str | None) -> dict[str, Baseline]:
+    """Each is warmed up before it is returned."""
+    for name in names:
+        if name not in BASELINES:
+            raise unknown_name("baseline", name, BASELINES)
+    if names and model.layout.name != "adapted":
+        raise InputError(f"Other libraries cannot load {model.name} without remote code. Leave --baselines out.")
+    if "llama.cpp" in names and not llama_server:
+        raise InputError("The llama.cpp baseline needs --llama-server, the address of a server running this model.")
+    baselines: dict[str, Baseline] = {}
+    stock = None
+    for name in names:
+        if name == "llama.cpp":
+            baselines[name] = _llama_cpp(model, str(llama_server))
+            continue
+        from transformers import AutoModelForCausalLM
+
+        stock = stock or AutoModelForCausalLM.from_pretrained(folder, dtype=DTYPES[model.engine.dtype])
+        options = {"prompt_lookup_num_tokens": LOOKUP_TOKENS} if name == "prompt-lookup" else {}
+        baselines[name] = _transformers(model, stock.to(model.engine.device), options)
+    return baselines
+
+
+def _run(model: Model, tokens: list[int], nfe: int, seconds: float, model_seconds: float, rows: list[int]) -> Run:
+    stopped = any(tokens[-1:] == list(marker) for marker in model.stops)
+    return Run(
+        tokens, model.tokenizer.decode(tokens), nfe, seconds, model_seconds, rows, "eos" if stopped else "length"
+    )
+
+
+def _transformers(model: Model, stock: Any, options: dict[str, int]) -> Baseline:
+    def generate(ids: list[int], cap: int) -> Run:
+        rows: list[int] = []
+        inside = 0.0
+
+        def enter(module: Any, args: Any, keywords: dict[str, Any]) -> None:
+            nonlocal inside
+            rows.append(keywords["input_ids"].shape[1])
+            inside -= time.perf_counter()
+
+        def leave(*_: Any) -> None:
+            nonlocal inside
+            inside += time.perf_counter()
+
+        prompt = torch.tensor([ids], device=stock.device)
+        with stock.register_forward_pre_hook(enter, with_kwargs=True), stock.register_forward_hook(leave):
+            started = time.perf_counter()
+            output = stock.generate(
+                prompt, attention_mask=torch.ones_like(prompt), do_sample=False, max_new_tokens=cap, **options
+            )
+            tokens = output[0, len(ids) :][:cap].tolist()
+            seconds = time.perf_counter() - started
+        return _run(model, tokens, len(rows), seconds, inside, rows)
+
+    generate(model.prompt_ids("Count: one, two, one, two", 8), 8)
+    return lambda ids, settings: generate(ids, settings.max_new_tokens)
+
+
+def _llama_cpp(model: Model, address: str) -> Baseline:
+    """Uses the server's own clock, so that HTTP is not held against it."""
+
+    def generate(ids: list[int], settings: LaneSettings | None = None) -> Run:
+        cap = settings.max_new_tokens if settings else 8
+        body = {"prompt": ids, "n_predict": cap, "samplers": ["top_k"], "top_k": 1}
+        body |= {"cache_prompt": False, "return_tokens": True}
+        try:
+            request = urllib.request.Request(f"{address.rstrip('/')}/completion", json.dumps(body).encode())
+            with urllib.request.urlopen(request, timeout=600) as response:
+                reply = json.load(response)
+            tokens, seconds = reply["tokens"], (reply["timings"]["prompt_ms"] + reply["timings"]["predicted_ms"]) / 1000
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"No llama.cpp server answered at {address} ({error}). Start llama-server there."
+            ) from None
+        return _run(model, tokens, len(tokens), seconds, seconds, [len(ids), 1])
+
+    generate(model.prompt_ids("Count: one, two, one, two", 8))
+    return generate

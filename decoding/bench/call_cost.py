@@ -1,0 +1,109 @@
+"""What one call costs, against its rows: for a loaded model, or for random weights of a known shape."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from decoding.errors import unknown_name
+from decoding.models import hardware
+from decoding.models.architecture import Architecture
+from decoding.models.engine import Engine, Shape
+from decoding.models.loading import build_engine, return_freed_memory
+from decoding.models.network import Network
+from decoding.models.stock import stock_model
+from decoding.rows import Rows
+
+ROW_COUNTS = (1, 2, 4, 8, 16, 32, 64)
+CONTEXT = 256
+_YARN = {
+    "rope_type": "yarn",
+    "rope_theta": 1e6,
+    "factor": 16.0,
+    "original_max_position_embeddings": 16384,
+    "beta_fast": 32.0,
+    "beta_slow": 1.0,
+    "mscale": 1.0,
+    "mscale_all_dim": 1.0,
+    "llama_4_scaling_beta": 0.1,
+}
+_NEMOTRON_3B = Architecture(26, 3072, 9216, 32, 8, 128, 131072, 262144, 1e-5, _YARN)
+SHAPES = {
+    "nemotron-3b": _NEMOTRON_3B,
+    "nemotron-8b": replace(_NEMOTRON_3B, layers=34, hidden=4096, intermediate=14336),
+    "smollm2-135m": Architecture(30, 576, 1536, 9, 3, 64, 49152, 8192, 1e-5, {"rope_theta": 1e5}, tied_head=True),
+    "tiny": replace(_NEMOTRON_3B, layers=2, hidden=64, intermediate=128, heads=4, kv_heads=2, head_dim=32, vocab=384),
+}
+
+
+def median_ms(call: Callable[[], object], device: str, repeats: int) -> float:
+    times = []
+    for _ in range(repeats + 2):
+        started = time.perf_counter()
+        call()
+        if device != "cpu":
+            torch.cuda.synchronize(device)
+        times.append(1000 * (time.perf_counter() - started))
+    return statistics.median(times[2:])
+
+
+def _causal_rows(first: int, count: int, vocab: int) -> Rows:
+    rows, positions = Rows(), range(first, first + count)
+    rows.read += rows.add("probe", [position % vocab for position in positions], positions, sees=0, within="causal")
+    return rows
+
+
+def engine_costs(engine: Engine, vocab: int, row_counts: Sequence[int], repeats: int) -> Iterator[tuple[int, float]]:
+    """(rows, median ms) after `CONTEXT` cached tokens, with the logits of every row."""
+    for count in row_counts:
+        cache = engine.new_cache(CONTEXT + count, [Shape(count, count, 0)])
+        try:
+            engine.forward(replace(_causal_rows(0, CONTEXT, vocab), read=[]), cache)
+            cache.length, rows = CONTEXT, _causal_rows(CONTEXT, count, vocab)
+            yield count, median_ms(lambda: engine.forward(rows, cache), engine.device, repeats)  # noqa: B023
+        finally:
+            engine.release(cache)
+
+
+def _stock_costs(network: Network, device: str, row_counts: Sequence[int], repeats: int) -> list[float]:
+    model = stock_model(network)
+    cache = model(torch.arange(CONTEXT, device=device)[None], use_cache=True).past_key_values
+
+    def call(count: int) -> None:
+        model(torch.arange(count, device=device)[None], cache=cache, use_cache=True)
+        cache.crop(-count)
+
+    return [median_ms(lambda: call(count), device, repeats) for count in row_counts]  # noqa: B023
+
+
+def profile_shape(shape: str, device: str | None, row_counts: Sequence[int], repeats: int) -> dict[str, Any]:
+    """Stock transformers, our eager engine and our tuned one on random weights, beside the bandwidth limit."""
+    if shape not in SHAPES:
+        raise unknown_name("shape", shape, SHAPES)
+    arch, target = SHAPES[shape], hardware.choose_device(device)
+    dtype = torch.float32 if target == "cpu" else torch.bfloat16
+    read_per_call = arch.layers * sum(a * b for a, b in arch.projection_shapes().values()) + arch.vocab * arch.hidden
+    hardware.require_memory(f"Two copies of the {shape} shape", 2 * read_per_call, dtype, target)
+    network = Network.random(arch, 0, target, torch.bfloat16).to(target, dtype)
+    columns = {"transformers": _stock_costs(network, target, row_counts, repeats)}
+    notice = None
+    for kind in ("eager", "tuned"):
+        return_freed_memory()
+        engine = build_engine(network, None, target, dtype, kind, lambda *_: None)
+        costs = [ms for _, ms in engine_costs(engine, arch.vocab, row_counts, repeats)]
+        columns["eager" if kind == "eager" else f"tuned ({engine.mode})"], notice = costs, engine.notice
+    buffer = torch.ones(min(max(read_per_call // 2, 2**20), 2**29), device=target)
+    bandwidth = buffer.nbytes / median_ms(buffer.sum, target, repeats) * 1000
+    return {
+        "shape": shape,
+        "hardware": hardware.hardware_name(target),
+        "dtype": str(dtype).removeprefix("torch."),
+        "rows": list(row_counts),
+        "ms_per_call": columns,
+        "bandwidth_gb_per_s": bandwidth / 1e9,
+        "bandwidth_limit_ms": 1000 * 2 * read_per_call / bandwidth,  # two bytes a weight
+        "notice": notice,
+    }

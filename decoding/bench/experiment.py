@@ -1,0 +1,184 @@
+"""The paper's protocol: every prompt through every lane, warmed up, in rotating order."""
+
+import hashlib
+import os
+import platform
+import zlib
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import torch
+
+from decoding import limits
+from decoding.bench.tasks import Item
+from decoding.bench.wording import MATHS_INSTRUCTION
+from decoding.errors import InputError
+from decoding.models.catalog import Profile
+from decoding.models.model import Model
+from decoding.racing import RaceOptions
+from decoding.runner import Run, lane_calls
+from decoding.settings import LaneSettings
+
+Json = dict[str, Any]
+Key = tuple[int, str, int | None, int]
+"""(prompt index, schedule, width, repeat): what makes a response unique."""
+Baseline = Callable[[list[int], LaneSettings], Run]
+"""Another library's decoder, timed beside ours."""
+
+BENCHMARK_FORMAT = 1
+MAX_REPEATS = 1000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Plain data, so that it can cross to a GPU worker process."""
+
+    task: str
+    items: dict[int, Item]
+    """By index in the task or file; skipped prompts leave gaps."""
+    lanes: list[LaneSettings]
+    repeats: int
+    run_code: bool = False
+    skipped: list[Json] = field(default_factory=list)
+    baselines: tuple[str, ...] = ()
+
+    @property
+    def total(self) -> int:
+        return len(self.items) * self.repeats * (len(self.lanes) + len(self.baselines))
+
+
+def sweep_widths(profile: Profile, schedule: str) -> list[int]:
+    """The paper's Table 3 (B = 8, 16, 32; Quadratic-SS from 4), extended downward for machines where rows cost more."""
+    widths = [1, 2, 3, 4, 5, 6, 7, 8] if profile.masks else [2, 4, 8, 16] if profile.any_order else [3, 7, 15, 31]
+    widest = min(profile.max_width(schedule), (4 if profile.masks else 16) if schedule == "quadratic" else 31)
+    return [width for width in widths if width <= widest]
+
+
+def plan_experiment(
+    model: Model,
+    task: str,
+    items: Sequence[Item],
+    options: RaceOptions,
+    *,
+    repeats: int = 1,
+    sweep: Sequence[int] | None = None,
+    run_code: bool = False,
+    baselines: Sequence[str] = (),
+) -> Experiment:
+    """`sweep` runs each schedule at those widths, or at the usual ones if it is empty."""
+    lanes = options.lanes(model.profile)
+    if sweep is not None:
+        swept = [
+            replace(options, schedules=[lane.schedule], width=width).lanes(model.profile)[0]
+            for lane in lanes
+            for width in sweep or sweep_widths(model.profile, lane.schedule)
+        ]
+        lanes = list(dict.fromkeys(swept))
+    kept, skipped = {}, []
+    for index, item in enumerate(items):
+        # SetDLM's tokenizer adds the instruction that it was tuned on.
+        prompt = item.prompt.removeprefix(MATHS_INSTRUCTION) if model.profile.any_order else item.prompt
+        try:
+            model.prompt_ids(prompt, lanes[0].max_new_tokens)
+            kept[index] = replace(item, prompt=prompt)
+        except InputError as error:
+            skipped.append({"prompt_index": index, "reason": str(error)})
+    if not kept:
+        raise InputError(f"No prompt can be run. The first: {skipped[0]['reason'] if skipped else 'there is none.'}")
+    count = limits.whole_number("repeats", repeats, 1, MAX_REPEATS)
+    return Experiment(task, kept, lanes, count, run_code, skipped, tuple(baselines))
+
+
+def describe_experiment(model: Model, experiment: Experiment) -> Json:
+    """run.json. A folder is resumed only under equal `settings`."""
+    first, notes = experiment.lanes[0], model.describe()
+    digest = hashlib.sha256(repr(sorted(experiment.items.items())).encode()).hexdigest()
+    settings = {
+        "model": notes["name"],
+        "weights": model.weights_id,
+        **{key: notes[key] for key in ("revision", "adapter", "hardware", "dtype")},
+        "engine": type(model.engine).__name__,
+        "task": experiment.task,
+        "prompts": len(experiment.items),
+        "prompts_sha256": digest,
+        "lanes": [[lane.schedule, lane.width or None, lane.max_rows] for lane in experiment.lanes],
+        "baselines": list(experiment.baselines),
+        "order": "confidence" if any(lane.order == "confidence" for lane in experiment.lanes) else "ltr",
+        "max_new_tokens": first.max_new_tokens,
+        **asdict(first.sampling),
+        "repeats": experiment.repeats,
+        "run_code": experiment.run_code,
+    }
+    versions = {name: _version(name) for name in ("packed-ss-explorer", "torch", "transformers", "numba")}
+    machine = {"system": platform.platform(terse=True), "cores": os.cpu_count(), "threads": torch.get_num_threads()}
+    return {
+        "format": BENCHMARK_FORMAT,
+        "settings": settings,
+        "model": notes,
+        "environment": versions | machine | {"python": platform.python_version()},
+        "skipped": experiment.skipped,
+        "total": experiment.total,
+    }
+
+
+def _version(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None
+
+
+def response_key(response: Json) -> Key:
+    return response["prompt_index"], response["schedule"], response["width"], response["repeat"]
+
+
+def run_experiment(
+    model: Model,
+    experiment: Experiment,
+    done: Container[Key] = (),
+    rank: int = 0,
+    ranks: int = 1,
+    baselines: dict[str, Baseline] | None = None,
+) -> Iterator[Json | None]:
+    """Yields each response that is not yet `done`, and None after each model call.
+
+    A rank takes whole prompts, so that comparisons stay on one device.
+    """
+    first = experiment.lanes[0]
+    entrants = [(lane.schedule, lane) for lane in experiment.lanes]
+    entrants += [(name, replace(first, schedule="ar", width=0, max_rows=None)) for name in experiment.baselines]
+    for number, (index, item) in list(enumerate(experiment.items.items()))[rank::ranks]:
+        ids: list[int] = []
+        for repeat in range(experiment.repeats):
+            seed = zlib.crc32(f"{first.sampling.seed}/{index}/{repeat}".encode())
+            turn = (number // ranks + repeat) % len(entrants)
+            for name, lane in entrants[turn:] + entrants[:turn]:
+                if (index, name, lane.width or None, repeat) in done:
+                    continue
+                ids = ids or model.prompt_ids(item.prompt, lane.max_new_tokens)
+                settings = replace(lane, sampling=replace(lane.sampling, seed=seed))
+                other = (baselines or {}).get(name)
+                for run in [other(ids, settings)] if other else lane_calls(model, ids, settings):
+                    place = {"prompt_index": index, "schedule": name, "repeat": repeat, "rank": rank}
+                    yield _response(model, experiment, item, place, settings, run) if run else None
+
+
+def _response(model: Model, experiment: Experiment, item: Item, place: Json, lane: LaneSettings, run: Run) -> Json:
+    return {
+        "format": BENCHMARK_FORMAT,
+        "model": model.name,
+        "adapter": model.adapter,
+        "task": experiment.task,
+        **place,
+        "prompt": item.prompt,
+        "width": lane.width or None,
+        "max_rows": lane.max_rows,
+        "order": lane.order,
+        "max_new_tokens": lane.max_new_tokens,
+        **asdict(lane.sampling),
+        **{key: value for key, value in asdict(run).items() if key != "rows"},
+        "rows_per_call": max(run.rows[1:], default=0),
+        "correct": item.is_correct(run.text, experiment.run_code),
+    }

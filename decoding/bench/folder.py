@@ -1,0 +1,145 @@
+"""A benchmark folder: responses land on disk as they finish, and ranks share one file under a lock."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
+from decoding.errors import InputError
+from decoding.files import parse_json, write_atomically
+from decoding.trace_schema import Count, Label, Seconds, Settings, Text, strict
+
+Json = dict[str, Any]
+RESPONSES, RUN = "responses.jsonl", "run.json"
+
+
+@strict
+class Response(Settings):
+    format: Literal[1]
+    model: Label
+    adapter: bool
+    task: Label
+    prompt_index: Count
+    prompt: Text
+    schedule: Label
+    width: Count | None
+    max_rows: Count | None
+    repeat: Count
+    rank: Count
+    tokens: Annotated[list[Count], Field(min_length=1)]
+    text: Text
+    nfe: Annotated[int, Field(ge=1, le=10**7)]
+    seconds: Annotated[float, Field(ge=1e-9, le=1e7)]
+    model_seconds: Seconds
+    stop_reason: Literal["eos", "length"]
+    rows_per_call: Count
+    correct: bool | None
+
+
+@strict
+class Skipped(TypedDict):
+    prompt_index: Count
+    reason: Text
+
+
+@strict
+class RunNotes(TypedDict):
+    format: Literal[1]
+    settings: dict[str, Any]
+    model: dict[str, Any]
+    environment: dict[str, Any]
+    skipped: list[Skipped]
+    total: Count
+
+
+def _checked(shape: TypeAdapter[Any], text: str, where: str) -> Json:
+    try:
+        content = parse_json(text)
+        if (
+            isinstance(content, dict)
+            and isinstance(content.get("format"), int)
+            and content["format"] > BENCHMARK_FORMAT
+        ):
+            raise InputError("it was saved by a newer release, so upgrade Packed-SS Explorer")
+        checked: Json = shape.validate_python(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise InputError(f"{where} is not a benchmark record ({cause}). Open a file from `packed-ss bench`.") from None
+    except ValueError as error:
+        raise InputError(f"{where} cannot be read: {error}.") from None
+    return checked
+
+
+_RESPONSE, _RUN = TypeAdapter(Response), TypeAdapter(RunNotes)
+
+
+def parse_run(text: str, name: str = RUN) -> Json:
+    return _checked(_RUN, text, name)
+
+
+def parse_responses(text: str, name: str = RESPONSES) -> list[Json]:
+    """A last line that a kill cut short is passed over."""
+    *lines, last = text.split("\n")
+    lines += [last] * last.rstrip().endswith(("null}", "true}", "false}"))
+    responses = [_checked(_RESPONSE, line, f"Line {n} of {name}") for n, line in enumerate(lines, 1) if line.strip()]
+    if len({response_key(response) for response in responses}) < len(responses):
+        raise InputError(f"{name} repeats a response, as if two runs were joined. Open one run at a time.")
+    return responses
+
+
+class ResultFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            (path / ".locks").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from None
+        self.lock = FileLock(path / ".locks" / "responses")
+
+    @contextmanager
+    def claimed(self, run: Json, rank: int) -> Iterator[None]:
+        """Start or resume `run` as this rank. Other settings, or a second copy of the command, are refused."""
+        try:
+            claim = FileLock(self.path / ".locks" / f"rank-{rank}").acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"A benchmark is already running in {self.path}. Wait, or choose another --out.") from None
+        with claim:
+            with self.lock:
+                self._start_or_resume(run)
+            yield
+
+    def _start_or_resume(self, run: Json) -> None:
+        if not (self.path / RUN).exists():
+            if any((self.path / name).exists() for name in (RESPONSES, "summary.csv", "report.html")):
+                raise InputError(f"{self.path} holds results without their {RUN}. Choose another --out.")
+            write_atomically(self.path / RUN, json.dumps(run, indent=2) + "\n")
+        saved, wanted = self.run()["settings"], run["settings"]
+        if changed := [f"{k} was {saved.get(k)}, now {v}" for k, v in wanted.items() if saved.get(k) != v]:
+            raise InputError(
+                f"{self.path} holds a run with other settings: {'; '.join(changed)}. "
+                "Repeat those settings to resume it, or choose another --out."
+            )
+        with open(self.path / RESPONSES, "ab+") as file:
+            file.seek(0)
+            file.truncate(file.read().rfind(b"\n") + 1)
+
+    def run(self) -> Json:
+        return parse_run((self.path / RUN).read_text(encoding="utf-8", errors="replace"))
+
+    def responses(self) -> list[Json]:
+        with self.lock:
+            return parse_responses((self.path / RESPONSES).read_text(encoding="utf-8", errors="replace"))
+
+    def append(self, response: Json) -> None:
+        with self.lock, open(self.path / RESPONSES, "a", encoding="utf-8") as file:
+            file.write(json.dumps(response) + "\n")
+            file.flush()
+            os.fsync(file.fileno())

@@ -1,0 +1,21 @@
+"""The figures that the paper's authors published, to show beside ours."""
+
+import json
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from decoding.assets import asset
+
+
+@cache
+def paper_results() -> list[dict[str, Any]]:
+    """A100 80GB at batch size 1; Nemotron in BF16 and SetDLM in float32."""
+    return list(json.loads(pd.read_csv(asset("paper", "results.csv")).to_json(orient="records")))
+
+
+@cache
+def paper_probe() -> dict[str, Any]:
+    """Nemotron 8B's cost per call, and the hashes of three of its answers."""
+    return dict(json.loads(asset("paper", "nemotron-8b.json").read_text()))

@@ -1,0 +1,109 @@
+"""Aggregate rates, and paired bootstrap intervals for their ratios to Linear-SS (paper E.5)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from decoding.settings import TITLES
+
+Json = dict[str, Any]
+Floats = NDArray[np.float64]
+
+RESAMPLES = 20_000
+RESAMPLES_AT_ONCE = 500
+_SUMMED = ["tokens", "nfe", "seconds", "model_seconds", "correct", "responses"]
+COMPARED = ("throughput_ratio", "tokens_per_nfe_ratio", "time_per_nfe_ratio", "accuracy_difference")
+
+
+def summarise(responses: Sequence[Json], baseline: str = "linear") -> list[Json]:
+    """One row a schedule and width. Only prompts that every lane has finished count, so that pairs stay pairs.
+
+    In a width sweep the baseline is taken at its best width.
+    """
+    if not responses:
+        return []
+    plain = {(r["prompt_index"], r["repeat"]): r["tokens"] for r in responses if r["schedule"] == "ar"}
+    table = pd.DataFrame(
+        {key: r[key] for key in ("schedule", "prompt_index", "repeat", "nfe", "seconds", "model_seconds")}
+        | {
+            "width": r["width"] or 0,
+            "tokens": len(r["tokens"]),
+            "rows_per_call": r["rows_per_call"],
+            "correct": np.nan if r["correct"] is None else float(r["correct"]),
+            "agrees": np.nan
+            if r["temperature"] or not plain
+            else float(r["tokens"] == plain.get((r["prompt_index"], r["repeat"]))),
+            "responses": 1,
+        }
+        for r in responses
+    )
+    lane_count = table.groupby(["schedule", "width"]).ngroups
+    table = table[table.groupby(["prompt_index", "repeat"])["nfe"].transform("size") == lane_count]
+    order = [*TITLES, *table["schedule"]]
+    lanes = [group for _, group in table.groupby(["schedule", "width"])]
+    lanes.sort(key=lambda group: order.index(group["schedule"].iloc[0]))
+    rows = [_absolute(group) for group in lanes]
+    for row in rows:
+        rivals = [other for other in rows if other["schedule"] == row["schedule"]]
+        row["recommended"] = max(rivals, key=lambda other: other["tokens_per_s"]) is row
+    reference = next((i for i, row in enumerate(rows) if row["schedule"] == baseline and row["recommended"]), None)
+    if reference is None:
+        return rows
+    # [prompts, lanes, sums]: a prompt's repeats are resampled together.
+    sums = np.stack([group.groupby("prompt_index")[_SUMMED].sum().to_numpy(float) for group in lanes], axis=1)
+    estimates = _against(sums.sum(0), reference)
+    lows, highs = np.percentile(_against(_resampled(sums), reference), [2.5, 97.5], axis=0)
+    for index, row in enumerate(rows):
+        for column, name in enumerate(COMPARED):
+            known = name != "accuracy_difference" or row["accuracy_pct"] is not None
+            ranged = known and len(sums) > 1
+            row[name] = float(estimates[index, column]) if known else None
+            row[f"{name}_low"] = float(lows[index, column]) if ranged else None
+            row[f"{name}_high"] = float(highs[index, column]) if ranged else None
+    return rows
+
+
+def _absolute(group: pd.DataFrame) -> Json:
+    total = group[_SUMMED].sum()
+
+    def percent(column: str) -> float | None:
+        return None if group[column].isna().all() else float(100 * group[column].mean())
+
+    return {
+        "schedule": group["schedule"].iloc[0],
+        "width": int(group["width"].iloc[0]) or None,
+        "prompts": int(group["prompt_index"].nunique()),
+        "responses": len(group),
+        "tokens_per_s": float(total["tokens"] / total["seconds"]),
+        "tokens_per_nfe": float(total["tokens"] / total["nfe"]),
+        "ms_per_nfe": float(1000 * total["seconds"] / total["nfe"]),
+        "rows_per_call": int(group["rows_per_call"].max()),
+        "tokens": float(group["tokens"].mean()),
+        "nfe": float(group["nfe"].mean()),
+        "wall_s": float(group["seconds"].mean()),
+        "model_s": float(group["model_seconds"].mean()),
+        "non_model_s": float((group["seconds"] - group["model_seconds"]).mean()),
+        "accuracy_pct": percent("correct"),
+        "agreement_pct": percent("agrees"),
+    }
+
+
+def _resampled(sums: Floats) -> Floats:
+    """[resamples, lanes, sums], with the same prompts drawn for every lane."""
+    rng, prompts = np.random.default_rng(0), len(sums)
+    counts = (
+        rng.multinomial(prompts, np.full(prompts, 1 / prompts), RESAMPLES_AT_ONCE)
+        for _ in range(RESAMPLES // RESAMPLES_AT_ONCE)
+    )
+    return np.concatenate([np.tensordot(chunk.astype(float), sums, axes=1) for chunk in counts])
+
+
+def _against(sums: Floats, reference: int) -> Floats:
+    """[..., lanes, sums] to [..., lanes, COMPARED]."""
+    tokens, nfe, seconds, _, correct, responses = np.moveaxis(sums, -1, 0)
+    ratios = [rate / rate[..., [reference]] for rate in (tokens / seconds, tokens / nfe, seconds / nfe)]
+    accuracy = 100 * correct / responses
+    return np.stack([*ratios, accuracy - accuracy[..., [reference]]], axis=-1)

@@ -1,0 +1,37 @@
+"""A network as a stock transformers model: the reference for tests, and a baseline for benchmarks."""
+
+from typing import Any
+
+import torch
+
+from decoding.models.checkpoint import unfuse
+from decoding.models.network import Network
+
+
+def stock_model(network: Network) -> Any:
+    """On the network's device and in its dtype."""
+    import transformers
+
+    arch = network.arch
+    kind = "Qwen3" if arch.qk_norm else "Ministral3" if arch.query_scaling[0] else "Llama"
+    config = getattr(transformers, f"{kind}Config")(
+        num_hidden_layers=arch.layers,
+        hidden_size=arch.hidden,
+        intermediate_size=arch.intermediate,
+        num_attention_heads=arch.heads,
+        num_key_value_heads=arch.kv_heads,
+        head_dim=arch.head_dim,
+        vocab_size=arch.vocab,
+        max_position_embeddings=arch.context,
+        rms_norm_eps=arch.norm_eps,
+        rope_parameters={"rope_type": "default"} | arch.rope,
+        tie_word_embeddings=False,
+        bos_token_id=None,
+        eos_token_id=None,
+        pad_token_id=None,
+    )
+    with torch.device("meta"):
+        model = getattr(transformers, f"{kind}ForCausalLM")(config)
+    model.load_state_dict(unfuse(network), assign=True)
+    model.model.rotary_emb = type(model.model.rotary_emb)(config).to(network.norm.device)
+    return model.eval().requires_grad_(False)

@@ -1,0 +1,91 @@
+"""Stand-in models with no weights, on which the real schedules run: for the lab and the lessons."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from decoding.layouts import BlockLayout
+from decoding.models.catalog import block_profile
+from decoding.models.engine import Cache, Engine, Shape
+from decoding.models.model import Model
+from decoding.rows import Rows
+
+Guess = tuple[int, float]
+"""A token and its probability; the other tokens share the rest."""
+Verify = Callable[[int, int], Guess]
+"""(a row's token, the position it predicts)."""
+Propose = Callable[[int, int], Guess]
+"""(how many leading positions the drafter can see, the position it predicts)."""
+
+# After a surprise that it has not seen, the share of tokens that the simulated drafter still gets right.
+RECOVERY = 0.4
+
+
+class SimulatedEngine(Engine):
+    """Answers calls in the block layout from two rules."""
+
+    mode = "simulated"
+
+    def __init__(self, vocab: int, verify: Verify, propose: Propose) -> None:
+        self._vocab, self._verify, self._propose = vocab, verify, propose
+
+    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+        return Cache(None)
+
+    def forward(self, rows: Rows, cache: Cache) -> Tensor:
+        drafting_from = min((s.start for s in rows.segments if s.role == "proposal"), default=len(rows))
+        logits = np.zeros((len(rows.read), self._vocab), np.float32)
+        for index, row in enumerate(rows.read):
+            if row < drafting_from:
+                token, probability = self._verify(rows.tokens[row], rows.positions[row] + 1)
+            else:  # a block that sees no verifier row has its own copy of the last token
+                token, probability = self._propose(cache.length + max(rows.sees[row], 1), rows.positions[row])
+            logits[index, token] = math.log(probability / (1 - probability) * (self._vocab - 1))
+        return torch.from_numpy(logits)
+
+
+@dataclass(frozen=True)
+class Words:
+    """A tokenizer over a fixed list of words; the last is the mask."""
+
+    words: Sequence[str]
+
+    def encode_chat(self, message: str) -> list[int]:
+        return [self.words.index(word) for word in message.split()]
+
+    def decode(self, ids: list[int]) -> str:
+        return " ".join(self.words[token] for token in ids)
+
+    def token_bytes(self, token: int) -> bytes:
+        return self.words[token].encode()
+
+    def unknown_words(self, message: str) -> list[str]:
+        return [word for word in message.split() if word not in self.words]
+
+
+def simulated_model(words: Sequence[str], verify: Verify, propose: Propose) -> Model:
+    vocab = len(words) + 1
+    engine = SimulatedEngine(vocab, verify, propose)
+    return Model("simulated", engine, BlockLayout(vocab - 1), Words([*words, "[M]"]), block_profile(), vocab, 10**6)
+
+
+def drafter_of_quality(quality: float, length: int, seed: int = 0) -> Model:
+    """A text in which a share 1 - `quality` of the tokens are surprises that no draft foresees.
+
+    A surprise also spoils most of what follows it, until the drafter has seen it. More context never hurts, so
+    Assumption 3.1 holds. The right token is always 0.
+    """
+    surprising, spoilable, doubt = np.random.default_rng(seed).random((3, length + 200))
+    positions = np.arange(len(surprising))
+    last_surprise = np.maximum.accumulate(np.where(surprising >= quality, positions, -1))
+    needs = np.where((spoilable >= RECOVERY) | (last_surprise == positions), last_surprise + 1, 0).tolist()
+
+    def propose(seen: int, position: int) -> Guess:
+        right = seen >= needs[position]
+        return (0, 0.99 - 0.4 * doubt[position] ** 4) if right else (1, 0.2 + 0.7 * doubt[position] ** 2)
+
+    return simulated_model(list("abcdefgh"), lambda token, position: (0, 0.99), propose)

@@ -1,0 +1,55 @@
+"""Install the package in a fresh environment outside the checkout, then serve and race offline.
+
+python scripts/check_install.py wheel    # build a wheel from the working tree
+python scripts/check_install.py git      # pip install git+file://, from the last commit
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from serving import ROOT, get, serve
+
+OFFLINE = {"HF_HUB_OFFLINE": "1", "PYTHONPATH": ""}
+PROMPT = "Mia has 9 shells, buys 6 more and then gives 4 to Omar. How many shells does Mia have now?"
+ASK_THE_SERVER = "import sys, json, gradio_client as g; print(json.dumps(g.Client(sys.argv[1], verbose=False).predict(sys.argv[2], api_name='/race')))"  # noqa: E501
+
+
+def check(source: str, folder: Path) -> None:
+    def run(*command: str | Path) -> str:
+        done = subprocess.run(command, cwd=folder, env=os.environ | OFFLINE, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    target = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, ROOT)
+        target = str(next(folder.glob("*.whl")))
+    run(sys.executable, "-m", "venv", "env")
+    python, command = folder / "env/bin/python", folder / "env/bin/packed-ss"
+    run(python, "-m", "pip", "install", target)
+
+    shipped = Path(run(python, "-c", "from decoding.assets import asset; print(asset())").strip())
+    files = [path.relative_to(ROOT / "assets") for path in (ROOT / "assets").rglob("*") if path.is_file()]
+    if missing := [str(path) for path in files if not (shipped / path).is_file()]:
+        sys.exit(f"The package lacks {missing}")
+    traces = [json.loads(run(command, "race", PROMPT, "--model", "classroom", "--json", "--out", "race.html"))]
+    with serve("--model", "classroom", command=[str(command), "serve"], cwd=folder, **OFFLINE) as server:
+        for path in files:
+            if path.parts[0] in ("js", "recordings", "paper"):
+                get(f"{server.url}gradio_api/file={shipped / path}")
+        traces.append(json.loads(run(python, "-c", ASK_THE_SERVER, server.url, PROMPT)))
+    if not all(lane["text"].endswith("answer is 11.") for trace in traces for lane in trace["lanes"]):
+        sys.exit("The installed classroom model gave a wrong answer.")
+    print(f"The {source} install has all {len(files)} assets, serves the page and races offline.")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in (["wheel"], ["git"]):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as temporary:
+        check(sys.argv[1], Path(temporary).resolve())

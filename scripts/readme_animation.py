@@ -1,0 +1,35 @@
+"""Remake docs/race.gif from the gallery's opening recording.
+
+python scripts/readme_animation.py
+"""
+
+import io
+
+from PIL import Image
+from serving import ROOT, chromium, serve
+
+FRAMES = 24
+FIRST_FRAME = 15  # where animations do not play, readers see the race in full swing
+SIZE = (1200, 750)
+
+
+def main() -> None:
+    frames = []
+    with serve("--model", "smollm2-135m") as server, chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(server.url)
+        page.wait_for_selector(".verdict", timeout=120_000)
+        page.wait_for_selector(".status:not([hidden])", state="detached", timeout=300_000)
+        for frame in range(1, FRAMES + 1):
+            page.get_by_label("Playback position").fill(str(2000 * frame // FRAMES))
+            page.evaluate("document.activeElement.blur()")
+            frames.append(Image.open(io.BytesIO(page.screenshot())).resize(SIZE, Image.Resampling.LANCZOS))
+    palette = frames[FIRST_FRAME].quantize(128, Image.Quantize.MAXCOVERAGE)
+    order = [*range(FIRST_FRAME, FRAMES), *range(FIRST_FRAME)]
+    first, *rest = (frames[i].quantize(palette=palette, dither=Image.Dither.NONE) for i in order)
+    durations = [2000 if i == FRAMES - 1 else 350 for i in order]
+    first.save(ROOT / "docs/race.gif", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import Error, expect
+
+from scripts.serving import chromium
+from tests.conftest import unavailable
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with ExitStack() as stack:
+        try:
+            launched = stack.enter_context(chromium())
+        except Error as error:
+            unavailable(f"No browser: install Chromium, or run `playwright install chromium` ({error.message[:80]})")
+        yield launched
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Opens a tab. Afterwards no tab may have had a script error, run injected code or called another host."""
+    faults, contexts = [], []
+
+    def open_tab(address="", **options):
+        context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
+        contexts.append(context)
+        page = context.new_page()
+        own = (server.url, "data:", "blob:", "file:")
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.goto(address if ":/" in address[:8] else server.url + address)
+        return page
+
+    yield open_tab
+    for context in contexts:
+        faults += ["injected code ran" for page in context.pages if page.evaluate("window.hacked")]
+        context.close()
+    assert not faults
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def shown_trace(page):
+    return page.evaluate("document.querySelector('#race-tab-view .ps, #root').view.trace")
+
+
+def run_race(page, prompt):
+    page.get_by_label("Prompt", exact=True).first.fill(prompt)
+    press(page, "Race")
+    expect(page.locator(".race-title .prompt").first).to_contain_text(prompt[:40])
+    expect(page.locator(".race-title .badge").first).to_contain_text("Your race")
+    press(page, "Go to the end")
+
+
+def saved(page, name, folder):
+    with page.expect_download() as download:
+        press(page, name)
+    download.value.save_as(path := folder / download.value.suggested_filename)
+    return path

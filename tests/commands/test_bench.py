@@ -1,0 +1,91 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+from app.results import results_view
+from decoding.bench.folder import ResultFolder
+from scripts.serving import ROOT, free_port
+from tests.conftest import DATA, PROBLEM
+
+SMALL = ["bench", "--model", "classroom", "--task", "classroom", "--schedules", "ar,linear,packed"]
+
+
+def responses(folder):
+    return [json.loads(line) for line in (folder / "responses.jsonl").read_text().splitlines()]
+
+
+def summary(folder):
+    with open(folder / "summary.csv", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_run_rotates_its_lanes_and_writes_every_result(cli, tmp_path):
+    status, out, _ = cli(*SMALL, "--limit", 3, "--out", tmp_path)
+    assert status == 0
+    assert "vs Linear-SS" in out
+    assert [response["schedule"] for response in responses(tmp_path)[::3]] == ["ar", "linear", "packed"]
+    assert [(row["schedule"], row["agreement_pct"]) for row in summary(tmp_path)][2] == ("packed", "100.0")
+    assert json.loads((tmp_path / "run.json").read_text())["environment"]["torch"].startswith("2.13")
+    assert '"throughput_ratio_low"' in (tmp_path / "report.html").read_text()
+
+
+def test_after_a_kill_nothing_is_lost_or_repeated_and_other_settings_are_refused(cli, tmp_path):
+    arguments = [*SMALL, "--limit", "12", "--temperature", "1", "--out"]
+    process = subprocess.Popen([sys.executable, "-m", "app", *arguments, tmp_path / "cut"], cwd=ROOT)
+    file = tmp_path / "cut" / "responses.jsonl"
+    while process.poll() is None and not (file.exists() and file.read_text().count("\n") >= 4):
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    kept = file.read_text()
+    assert 4 <= kept.count("\n") < 36
+    file.write_text(kept + '{"format": 1, "mod')
+
+    status, _, err = cli(*arguments, tmp_path / "cut", "--seed", 1)
+    assert status == 2
+    assert "seed was 0, now 1" in err
+    cli(*arguments, tmp_path / "cut")
+    cli(*arguments, tmp_path / "whole")
+    assert file.read_text().startswith(kept)
+    resumed, whole = (
+        [(r["prompt"], r["schedule"], r["tokens"]) for r in responses(tmp_path / n)] for n in ("cut", "whole")
+    )
+    assert resumed == whole
+
+
+def test_two_ranks_split_the_prompts_and_merge(tmp_path):
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    subprocess.run(
+        [sys.executable, *launcher, "-m", "app", *SMALL, "--limit=5", "--device=cpu", "--out", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    assert sorted((r["prompt_index"], r["rank"]) for r in responses(tmp_path)) == [
+        (i, i % 2) for i in range(5) for _ in range(3)
+    ]
+    assert {row["prompts"] for row in summary(tmp_path)} == {"5"}
+
+
+def test_a_prompt_that_is_too_long_is_reported_and_skipped_in_a_sweep(cli, tmp_path):
+    (tmp_path / "mine.txt").write_text(f"{'Mia ' * 3000}\n{PROBLEM}\n")
+    options = ["--schedules", "packed", "--sweep", "1,15", "--out", tmp_path / "out"]
+    _, out, err = cli("bench", "--model", "classroom", "--prompts", tmp_path / "mine.txt", *options)
+    assert "Skipped prompt 1" in err
+    assert [(r["prompt"], r["width"]) for r in responses(tmp_path / "out")] == [(PROBLEM, 1), (PROBLEM, 15)]
+    (best,) = [row["width"] for row in summary(tmp_path / "out") if row["recommended"] == "True"]
+    assert f"--width packed={best}" in out
+
+
+def test_the_stored_format_1_folder_still_opens(tmp_path):
+    folder = ResultFolder(shutil.copytree(DATA / "format-1" / "benchmark", tmp_path / "copy"))
+    view = results_view(folder.run(), folder.responses())
+    assert [(row["schedule"], row["prompts"]) for row in view["summary"]] == [("linear", 2), ("packed", 2)]

@@ -1,0 +1,74 @@
+import json
+import shutil
+
+import pytest
+from safetensors.torch import save_file
+
+import decoding
+from decoding import generate
+from decoding.models.checkpoint import unfuse
+from decoding.models.families import read_checkpoint
+from decoding.training.answers import greedy_answers
+from tests.conftest import DATA, NEMOTRON, PROBLEM
+
+WORDS = ["sun", "river", "mill", "ducks", "oak", "snow"]
+
+
+def causal_copy(folder, scale=1):
+    """The tiny Nemotron's weights as an ordinary causal LM."""
+    shutil.copytree(NEMOTRON, folder, ignore=shutil.ignore_patterns("expected.*", "linear_spec_lora"))
+    save_file(
+        {name: tensor * scale for name, tensor in unfuse(read_checkpoint(NEMOTRON).network).items()},
+        folder / "model.safetensors",
+    )
+    (folder / "config.json").write_text(
+        json.dumps(json.loads((NEMOTRON / "config.json").read_text()) | {"model_type": "mistral"})
+    )
+    return folder
+
+
+def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
+    base, out = causal_copy(tmp_path / "base"), tmp_path / "drafter"
+    (tmp_path / "prompts.txt").write_text("\n".join(WORDS))
+    train = ["train", "--model", base, "--prompts", tmp_path / "prompts.txt", "--masks", 3, "--rank", 8, "--out", out]
+    with pytest.raises(ValueError, match="packed-ss train"):
+        decoding.load(base)
+    cli(*train, "--steps", 1)
+    untrained = generate(decoding.load(base, adapter=out), "sun")
+    assert cli(*train, "--steps", 150)[0] == 0
+    assert json.loads((out / "drafter.json").read_text())["steps"] == 150
+
+    for engine in ("eager", "tuned"):
+        trained = generate(decoding.load(base, device="cpu", adapter=out, engine=engine), "sun")
+        assert trained.tokens == untrained.tokens
+        assert trained.nfe < 0.8 * untrained.nfe
+    assert "other settings (seed)" in cli(*train, "--seed", 1)[2]
+    status, _, err = cli("race", "sun", "--model", causal_copy(tmp_path / "other", 2), "--adapter", out)
+    assert status == 2
+    assert "another base" in err
+
+
+def test_batched_answers_are_the_models_own(nemotron):
+    prompts = [nemotron.prompt_ids(word, 1) for word in WORDS]
+    answers = greedy_answers(nemotron.engine.network, prompts, {11}, 70)
+    assert answers == [generate(nemotron, prompt, "ar", max_new_tokens=70).tokens for prompt in prompts]
+
+
+def test_the_stored_format_1_drafter_still_loads(tmp_path):
+    model = decoding.load(causal_copy(tmp_path / "base"), adapter=DATA / "format-1" / "drafter")
+    run = generate(model, "sun")
+    assert run.nfe < 0.8 * len(run.tokens)
+
+
+@pytest.mark.parametrize(("name", "layout"), [("classroom", "block"), ("classroom-anyorder", "aligned")])
+def test_a_classroom_model_is_written_in_its_familys_layout(cli, tmp_path, name, layout):
+    assert cli("train", "--model", name, "--steps", 2, "--out", tmp_path)[0] == 0
+    model = decoding.load(tmp_path)
+    assert model.layout.name == layout
+    assert generate(model, PROBLEM, max_new_tokens=6).tokens == generate(model, PROBLEM, "ar", max_new_tokens=6).tokens
+
+
+def test_training_does_not_overwrite_a_folder_that_is_not_its_own(cli, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    assert cli("train", "--model", "classroom", "--out", tmp_path)[0] == 2
+    assert (tmp_path / "config.json").read_text() == "{}"

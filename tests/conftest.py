@@ -1,0 +1,83 @@
+import json
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+import app  # noqa: F401 (switches telemetry off before Gradio is imported)
+import decoding
+from app.cli import main
+from scripts.serving import serve
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+DATA = Path(__file__).parent / "data"
+NEMOTRON, SETDLM = DATA / "nemotron-tiny", DATA / "setdlm-tiny" / "checkpoint"
+PROBLEM = "Mia has 9 shells, buys 6 more and then gives 4 to Omar. How many shells does Mia have now?"
+HOSTILE = "<script>window.hacked=1</script><img src=x onerror=hacked=1> ${hacked=1} {{7*7}} %{x} <b>b</b>"
+
+
+def unavailable(reason):
+    """Skip on a laptop, but never in CI."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def nemotron():
+    return decoding.load(NEMOTRON, device="cpu", adapter=True)
+
+
+@pytest.fixture(scope="session")
+def setdlm():
+    return decoding.load(SETDLM, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def classroom_model():
+    return decoding.load("classroom", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def anyorder():
+    return decoding.load("classroom-anyorder", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def smollm():
+    try:
+        return decoding.load("smollm2-135m", device="cpu")
+    except decoding.LoadError as error:
+        if "Could not download" not in str(error):
+            raise
+        unavailable(str(error))
+
+
+@pytest.fixture(scope="session")
+def trace_text(classroom_model):
+    race = decoding.race(classroom_model, PROBLEM, ["ar", "linear", "packed"], 3, 8, temperature=0.8)
+    return json.dumps(decoding.collect(race))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run `packed-ss`, and return (exit status, standard output, standard error)."""
+
+    def run(*arguments):
+        try:
+            main([str(argument) for argument in arguments])
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def server():
+    with serve("--models", f"classroom,classroom-anyorder,{NEMOTRON}", "--device", "cpu") as running:
+        yield running
