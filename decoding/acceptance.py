@@ -7,6 +7,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +16,9 @@ from torch import Tensor
 from decoding.errors import RunError
 from decoding.layouts import Plan
 from decoding.sampling import Sampling, draw
-from decoding.transfer import Array, fetch, send
+from decoding.transfer import fetch, send
+
+Value = TypeVar("Value")
 
 
 @dataclass(slots=True)
@@ -26,6 +29,8 @@ class Draft:
     tokens: list[int] = field(default_factory=list)
     confidence: list[float] = field(default_factory=list)
     """The largest probability of each token's distribution, which does not depend on the token drawn."""
+    runner_up: list[float] = field(default_factory=list)
+    """The second largest."""
     q: Tensor | None = None
     """Under sampling, the distributions that the tokens were drawn from."""
 
@@ -41,8 +46,19 @@ class Draft:
             picked.append(index_of[slot])
         # Sampling is left to right, so the picked rows are adjacent.
         q = self.q[picked[0] : picked[-1] + 1] if self.q is not None and picked else None
-        confidence = [self.confidence[index] for index in picked] if self.confidence else []
-        return Draft(list(slots[: len(picked)]), [self.tokens[index] for index in picked], confidence, q)
+        columns = (_pick(self.tokens, picked), _pick(self.confidence, picked), _pick(self.runner_up, picked))
+        return Draft(list(slots[: len(picked)]), *columns, q)
+
+
+def _pick(values: list[Value], indices: Sequence[int]) -> list[Value]:
+    """Nothing, where a rule did not compute these values."""
+    return [values[index] for index in indices] if values else []
+
+
+def _two_largest(probabilities: Tensor) -> Tensor:
+    """[rows, 2]. Quicker than `topk` over a vocabulary; an exact tie for first place counts as one token."""
+    largest = probabilities.amax(-1, keepdim=True)
+    return torch.cat([largest, (probabilities * (probabilities < largest)).amax(-1, keepdim=True)], dim=1)
 
 
 @dataclass(slots=True)
@@ -68,27 +84,37 @@ class Greedy:
         self._with_confidence = with_confidence
 
     def select(self, logits: Tensor, plan: Plan, slots: Sequence[int], draft: Draft) -> Outcome:
-        # numpy and torch share these operations. On a CPU numpy's are much cheaper, with caches cold after a call.
-        scores: Array = logits.numpy() if logits.is_cpu else logits
-        best = scores.argmax(-1)
-        drafted = draft.tokens if logits.is_cpu else send(draft.tokens, logits)
-        matches = (best[: len(draft)] == drafted).cumprod(0).sum()
-        peaks = logits.softmax(-1).amax(-1) if self._with_confidence else _peaks(scores, best)
-        (counted,), ids, top = fetch(matches, best, peaks)
-        _require_finite(top)
-        h, tokens, confidence = int(counted), [int(token) for token in ids], top if self._with_confidence else []
+        h, tokens, peaks = (_match_on_host if logits.is_cpu else _match_on_device)(
+            logits, draft.tokens, self._with_confidence
+        )
+        _require_finite(peaks)
+        confidence, runner_up = (peaks[::2], peaks[1::2]) if self._with_confidence else ([], [])
         outcome = Outcome(h, tokens[: min(h + 1, plan.verifier_count)])
         outcome.verifier_confidence = confidence[: plan.verifier_count]
         if plan.proposals:
             outcome.chosen = chosen_branch(plan, h)
             branch, rows = plan.proposals[outcome.chosen]
             positions = list(slots[branch.start : branch.stop])
-            outcome.proposal = Draft(positions, [tokens[r] for r in rows], [confidence[r] for r in rows if confidence])
+            outcome.proposal = Draft(positions, _pick(tokens, rows), _pick(confidence, rows), _pick(runner_up, rows))
         return outcome
 
 
-def _peaks(scores: Array, best: Array) -> Array:
-    return scores.amax(-1) if isinstance(scores, Tensor) else scores[range(len(best)), best]
+def _match_on_device(logits: Tensor, draft: list[int], with_confidence: bool) -> tuple[int, list[int], list[float]]:
+    """h, each row's best token, and its two largest probabilities (or just its largest logit, to detect NaN)."""
+    best = logits.argmax(-1)
+    matches = (best[: len(draft)] == send(draft, logits)).cumprod(0).sum()
+    (h,), tokens, peaks = fetch(matches, best, _two_largest(logits.softmax(-1)) if with_confidence else logits.amax(-1))
+    return int(h), [int(token) for token in tokens], peaks
+
+
+def _match_on_host(logits: Tensor, draft: list[int], with_confidence: bool) -> tuple[int, list[int], list[float]]:
+    """The same in fewer library calls: after a pass has emptied the CPU's caches, each costs tens of microseconds."""
+    scores = logits.numpy()
+    best = scores.argmax(-1).tolist()
+    h = next((rank for rank, token in enumerate(draft) if token != best[rank]), len(draft))
+    if with_confidence:
+        return h, best, _two_largest(logits.softmax(-1)).flatten().tolist()
+    return h, best, [scores.item(row, token) for row, token in enumerate(best)]
 
 
 def judge(p: Tensor, q: Tensor | None, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,7 +153,7 @@ class Rejection:
             table = [plan.proposals[chosen_branch(plan, accepted)][1] for accepted in range(len(draft) + 1)]
             rows = send([row + [0] * (longest - len(row)) for row in table], logits).index_select(0, h)[0]
             q = self._sampling.probabilities(logits.index_select(0, rows))
-            proposed, confidence = draw(q, uniforms[len(draft) + 1 :]), q.amax(-1)
+            proposed, confidence = draw(q, uniforms[len(draft) + 1 :]), _two_largest(q)
         (counted,), own_ids, proposed_ids, tops, peaks = fetch(h, own, proposed, confidence, logits.amax(-1))
         _require_finite(peaks)
         accepted = int(counted)
@@ -137,7 +163,8 @@ class Rejection:
             outcome.chosen = chosen_branch(plan, accepted)
             branch = plan.proposals[outcome.chosen][0]
             positions = list(slots[branch.start : branch.stop])
-            outcome.proposal = Draft(positions, [*map(int, proposed_ids[: len(positions)])], tops[: len(positions)], q)
+            drawn, tops = [*map(int, proposed_ids[: len(positions)])], tops[: 2 * len(positions)]
+            outcome.proposal = Draft(positions, drawn, tops[::2], tops[1::2], q)
         return outcome
 
 

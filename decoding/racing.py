@@ -9,7 +9,7 @@ from decoding.errors import InputError
 from decoding.models.catalog import Profile, aligned_profile
 from decoding.models.model import Model
 from decoding.recorder import Json, Recorder, Vocabulary
-from decoding.runner import Runner, warm_up
+from decoding.runner import Runner, clear_memory_errors, warm_up
 from decoding.settings import (
     DEFAULT_NEW_TOKENS,
     DEFAULT_SCHEDULES,
@@ -87,7 +87,7 @@ def run_race(model: Model, plan: RacePlan) -> Events:
     """Yields at least once a model call, so closing the generator stops the race within one."""
     for _ in warm_up(model, plan.prompt_ids, plan.lanes):
         yield {"event": "call"}
-    with ExitStack() as caches:
+    with clear_memory_errors(), ExitStack() as caches:
         runners = [caches.enter_context(Runner(model, plan.prompt_ids, settings)) for settings in plan.lanes]
         recorders, vocabulary = [Recorder(runner.lane) for runner in runners], Vocabulary(model)
         summary = _header(model, plan)

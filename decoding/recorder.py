@@ -100,6 +100,8 @@ class Recorder:
         if not call.ends_iteration:
             return None
 
+        for drafted in self._branches:  # Linear-SS drafts before its verifying call finds the end
+            drafted["cells"] = [cell for cell in drafted["cells"] if output.start + cell["position"] < output.end]
         accepted = set(call.draft.positions[: outcome.accepted])
         step = {
             "calls": self._calls,

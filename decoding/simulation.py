@@ -1,6 +1,5 @@
 """Stand-in models with no weights, on which the real schedules run: for the lab and the lessons."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,14 +14,15 @@ from decoding.models.model import Model
 from decoding.rows import Rows
 
 Guess = tuple[int, float]
-"""A token and its probability; the other tokens share the rest."""
+"""A token and its probability. The next token id has a third of the rest, and the others share what is left."""
 Verify = Callable[[int, int], Guess]
 """(a row's token, the position it predicts)."""
 Propose = Callable[[int, int], Guess]
 """(how many leading positions the drafter can see, the position it predicts)."""
 
 # After a surprise that it has not seen, the share of tokens that the simulated drafter still gets right.
-RECOVERY = 0.4
+RECOVERY = 0.5
+FADING = 0.15  # the chance of a miss grows by this share of the surprise rate with each position further ahead
 
 
 class SimulatedEngine(Engine):
@@ -38,14 +38,15 @@ class SimulatedEngine(Engine):
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
         drafting_from = min((s.start for s in rows.segments if s.role == "proposal"), default=len(rows))
-        logits = np.zeros((len(rows.read), self._vocab), np.float32)
+        chances = np.empty((len(rows.read), self._vocab), np.float32)
         for index, row in enumerate(rows.read):
             if row < drafting_from:
                 token, probability = self._verify(rows.tokens[row], rows.positions[row] + 1)
             else:  # a block that sees no verifier row has its own copy of the last token
                 token, probability = self._propose(cache.length + max(rows.sees[row], 1), rows.positions[row])
-            logits[index, token] = math.log(probability / (1 - probability) * (self._vocab - 1))
-        return torch.from_numpy(logits)
+            chances[index] = (1 - probability) * 2 / 3 / (self._vocab - 2)
+            chances[index, [token, token + 1]] = probability, (1 - probability) / 3
+        return torch.from_numpy(np.log(chances))
 
 
 @dataclass(frozen=True)
@@ -76,16 +77,18 @@ def simulated_model(words: Sequence[str], verify: Verify, propose: Propose) -> M
 def drafter_of_quality(quality: float, length: int, seed: int = 0) -> Model:
     """A text in which a share 1 - `quality` of the tokens are surprises that no draft foresees.
 
-    A surprise also spoils most of what follows it, until the drafter has seen it. More context never hurts, so
-    Assumption 3.1 holds. The right token is always 0.
+    A surprise also spoils half of what follows it until the drafter has seen it, and foresight fades with distance.
+    More context never hurts, so Assumption 3.1 holds. The right token is always 0.
     """
-    surprising, spoilable, doubt = np.random.default_rng(seed).random((3, length + 200))
+    rng = np.random.default_rng(seed)
+    surprising, spoilable, doubt = rng.random((3, length + 200))
     positions = np.arange(len(surprising))
     last_surprise = np.maximum.accumulate(np.where(surprising >= quality, positions, -1))
-    needs = np.where((spoilable >= RECOVERY) | (last_surprise == positions), last_surprise + 1, 0).tolist()
+    needs = np.where((spoilable >= RECOVERY) | (last_surprise == positions), last_surprise + 1, 0)
+    needs = np.maximum(needs, positions - rng.geometric(FADING * (1 - quality), len(positions))).tolist()
 
     def propose(seen: int, position: int) -> Guess:
         right = seen >= needs[position]
-        return (0, 0.99 - 0.4 * doubt[position] ** 4) if right else (1, 0.2 + 0.7 * doubt[position] ** 2)
+        return (0, 0.99 - 0.4 * doubt[position] ** 4) if right else (1, 0.26 + 0.6 * doubt[position] ** 4)
 
     return simulated_model(list("abcdefgh"), lambda token, position: (0, 0.99), propose)

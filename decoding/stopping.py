@@ -15,7 +15,7 @@ class Output:
         self.tokens: dict[int, int] = {}
         self.marker_length = 0
         self._stops = stops
-        self._stop_tokens = {token for marker in stops for token in marker}
+        self.stop_tokens = {token for marker in stops for token in marker}
 
     @property
     def finished(self) -> bool:
@@ -29,7 +29,7 @@ class Output:
         added = [(position, token) for position, token in pairs if position < self.end]
         self.tokens.update(added)
         for position, token in added:
-            if token in self._stop_tokens:
+            if token in self.stop_tokens:
                 self._end_at_marker_through(position)
         if self.marker_length:
             self.tokens = {position: token for position, token in self.tokens.items() if position < self.end}

@@ -7,17 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-Array = Any
-"""A tensor, or on a CPU its numpy view."""
-
 
 def send(values: Sequence[Any], beside: Tensor, dtype: torch.dtype = torch.int64) -> Tensor:
     return torch.tensor(values, dtype=dtype, device="cpu").to(beside.device, non_blocking=True)
 
 
-def fetch(*tensors: Array) -> list[list[float]]:
+def fetch(*tensors: Tensor) -> list[list[float]]:
     """The values of each tensor, flattened."""
-    if not isinstance(tensors[0], Tensor) or tensors[0].is_cpu:
+    if tensors[0].is_cpu:
         return [tensor.flatten().tolist() for tensor in tensors]
     joined = torch.cat([tensor.flatten().double() for tensor in tensors]).tolist()
     return [joined[start:end] for start, end in pairwise(accumulate((t.numel() for t in tensors), initial=0))]

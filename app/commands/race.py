@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
+    prompt = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if options.prompt == "-" else options.prompt
     check_prompt_text(prompt)
     chosen = race_options(options, DEFAULT_NEW_TOKENS)
     if options.out:

@@ -78,14 +78,14 @@ def host_config(
     port: int | None = None,
 ) -> HostConfig:
     """The arguments, completed from the environment and the hardware."""
-    on_gpu = hardware.choose_device(device) != "cpu"
+    target = hardware.choose_device(device)
     hardware.choose_dtype(dtype, "cpu", "causal")
     if engine not in ENGINES:
         raise unknown_name("engine", engine, ENGINES)
     listed = models or [name.strip() for name in os.environ.get("PACKED_SS_MODELS", "").split(",") if name.strip()]
-    default = model or (listed[0] if listed else hardware.default_model() if on_gpu else CPU_MODELS[0])
+    default = model or (listed[0] if listed else hardware.default_model(target))
     # ZeroGPU loads everything that is offered at start-up, so it offers less.
-    usual = list(CATALOG) if on_gpu and not hardware.on_zero_gpu() else CPU_MODELS
+    usual = list(CATALOG) if target != "cpu" and not hardware.on_zero_gpu() else CPU_MODELS
     offers: dict[str, Offer] = {}
     for source in dict.fromkeys([default, *(listed or usual)]):
         name = source if source in CATALOG else Path(source).resolve().name

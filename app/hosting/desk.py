@@ -57,8 +57,10 @@ class Desk:
         self.tickets = Tickets()
         self._in_gpu_worker: RunJob | None = None
         if on_zero_gpu():
-            self.shelf.load_all()
-            self._in_gpu_worker = through_gpu_worker(self._run_by_name)
+            models = self.shelf.load_all()  # a plain dict: a forked worker must not wait on the server's locks
+            self._in_gpu_worker = through_gpu_worker(
+                lambda name, adapter, job: job.run(self._visitors_model(models[name], adapter))
+            )
 
     def check(self, name: object, prompt: object, options: RaceOptions) -> None:
         """All that can be refused without the model, before any waiting."""
@@ -100,9 +102,6 @@ class Desk:
 
     def _visitors_model(self, model: Model, adapter: bool) -> Model:
         return replace(model if adapter else model.without_adapter(), longest_prompt=self.config.max_prompt_tokens)
-
-    def _run_by_name(self, name: str, adapter: bool, job: Job) -> Events:
-        return job.run(self._visitors_model(self.shelf.request(name).result.result(), adapter))
 
     def _batches(self, events: Events, cancelled: Callable[[], bool]) -> Batches:
         context = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through it

@@ -41,12 +41,13 @@ class Shelf:
         self._lock = threading.Lock()
         self._fixed = False
 
-    def load_all(self) -> None:
+    def load_all(self) -> dict[str, Model]:
         """ZeroGPU takes its snapshot of the weights at launch, so nothing loads or unloads after this."""
         self._fixed = True
         for name in self._config.offers:
             self._models[name] = Loading(f"Loading {name}")
             self._load(name, self._models[name])
+        return {name: self._models[name].result.result() for name in self.loaded()}
 
     def request(self, name: str) -> Loading:
         """Start loading `name`, unless it is loaded, loading, or has only just failed."""

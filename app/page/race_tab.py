@@ -14,7 +14,7 @@ from app.hosting.desk import Batches, Desk
 from app.hosting.jobs import RaceJob
 from app.page import services
 from app.page.controls import Controls, new_problem
-from app.page.views import AT_ONCE, MODEL_QUEUE, JobStream, Json, Values, queue_note, view
+from app.page.views import AT_ONCE, MODEL_QUEUE, JobStream, Json, Values, queue_note, refusal, view
 from decoding import ExplorerError, collect
 from decoding.limits import MAX_FILE_BYTES
 from decoding.racing import RaceOptions, plan_race
@@ -63,10 +63,16 @@ def race_tab(desk: Desk) -> Controls:
         try:
             return controls.updates(event._data if isinstance(event._data, dict) else {})
         except ExplorerError as error:
-            raise gr.Error(html.escape(str(error)), title="Cannot restore", print_exception=False) from None
+            return {stage: refusal(error)}
 
-    stage.restore(restore, None, controls.outputs, **AT_ONCE)
-    rerun = stage.rerun(restore, None, controls.outputs, **AT_ONCE)
+    def restore_or_stop(event: gr.EventData) -> Values:
+        updates = restore(event)
+        if stage in updates:
+            raise gr.Error(html.escape(updates[stage]["refusal"]), title="Cannot replay", print_exception=False)
+        return updates
+
+    stage.restore(restore, None, [*controls.outputs, stage], **AT_ONCE)
+    rerun = stage.rerun(restore_or_stop, None, controls.outputs, **AT_ONCE | {"queue": True})
     switched = controls.model.input(
         controls.switch_model, {controls.model, controls.prompt, controls.lanes}, controls.outputs, **AT_ONCE
     )

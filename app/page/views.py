@@ -1,8 +1,8 @@
 """The bridge to the browser's views: a `gr.HTML` that a JavaScript module owns, and jobs that stream into it."""
 
-import html
 import json
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import wraps
@@ -73,6 +73,11 @@ def _frame(ticket: float, chunks: list[str], state: str, error: str | None = Non
     return {"ticket": ticket, "chunks": list(chunks), "state": state, "error": error}
 
 
+def refusal(error: ExplorerError) -> Json:
+    """The time makes a repeated refusal a new value, which the view then sees."""
+    return {"refusal": str(error), "at": time.time()}
+
+
 class JobStream:
     """Runs a tab's jobs in the model queue and streams their events to its view."""
 
@@ -91,9 +96,17 @@ class JobStream:
             try:
                 check(values)
             except ExplorerError as error:
-                raise gr.Error(html.escape(str(error)), title="Cannot start", print_exception=False) from None
+                raise gr.Error(str(error), visible=False, print_exception=False) from None
             ticket = tickets.issue(str(request.session_hash))
             return ticket, _frame(ticket, [], "waiting")
+
+        def explain(values: Values) -> Json:
+            """Gradio shows no error of an unqueued event, so the view is told separately."""
+            try:
+                check(values)
+            except ExplorerError as error:
+                return refusal(error)
+            return gr.skip()
 
         def stream(values: Values, request: gr.Request) -> Iterator[Json]:
             ticket, visitor = values[self._ticket] or 0, str(request.session_hash)
@@ -113,6 +126,7 @@ class JobStream:
 
         for number, trigger in enumerate(triggers):
             admitted = trigger(admit, inputs, [self._ticket, self._output], trigger_mode="multiple", **AT_ONCE)
+            admitted.failure(explain, inputs, self._output, **AT_ONCE)
             running = admitted.success(
                 stream,
                 inputs | {self._ticket},

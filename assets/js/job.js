@@ -35,7 +35,8 @@ export function followJobs({ root, frame, onFrame }, status, { onBegin, onEvents
 
   onFrame(() => {
     const latest = frame();
-    if (!latest || latest.ticket < ticket) return;
+    if (latest?.refusal) status.fail(latest.refusal);
+    if (!(latest?.ticket >= ticket)) return;
     if (latest.ticket > ticket) {
       end("stopped");
       [ticket, seen, open, notice] = [latest.ticket, 0, true, ""];

@@ -99,7 +99,7 @@ export function costLab(simulation, measure) {
       button("Replay the race at this cost", () => ask("project"))),
     h("div.figures-grid", {}, curves.element, map.element, fit.element), note,
     h("p.muted", {}, explained(
-      "Quality is the share of tokens that a drafter can foresee. The others are surprises, and until the drafter has seen one, most of what follows it is wrong too. " +
+      "Quality is the share of tokens that a drafter can foresee. The others are surprises, and until the drafter has seen one, half of what follows it is wrong too. Foresight also fades with distance. " +
       "Branched-SS gets the {rows} that Packed-SS uses at the same {W}.")));
   return {
     element,

@@ -118,7 +118,7 @@ export function start(page) {
 
   (async function watchDefaultModel() {
     const model = await server.model_status().catch(() => ({ state: "ready" }));
-    if (page.frame()) return; // a job has begun, and reports for itself
+    if (page.frame()?.ticket) return; // a job has begun, and reports for itself
     if (model.state === "loading") {
       loading.say(`${model.text}. A recording plays meanwhile.`, model.fraction);
       setTimeout(watchDefaultModel, STATUS_POLL_MILLISECONDS);

@@ -82,7 +82,7 @@ class Architecture:
         low = max(math.floor(pair_with(rope.get("beta_fast", 32))), 0)
         high = min(math.ceil(pair_with(rope.get("beta_slow", 1))), self.head_dim - 1)
         stretched = ((pairs - low) / max(high - low, 1e-3)).clamp(0, 1)
-        return frequencies / rope["factor"] * stretched + frequencies * (1 - stretched)
+        return torch.lerp(frequencies, frequencies / rope["factor"], stretched)
 
     @property
     def query_scaling(self) -> tuple[float, int]:

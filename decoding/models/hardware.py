@@ -65,7 +65,7 @@ def require_memory(name: str, parameters: float, dtype: torch.dtype, device: str
         )
 
 
-def default_model() -> str:
+def default_model(device: str) -> str:
     """Nemotron 3B where a GPU can hold it, SmolLM2 elsewhere."""
-    fits = torch.cuda.is_available() and free_bytes("cuda") > CATALOG["nemotron-3b"].parameters * 2 * HEADROOM
+    fits = device != "cpu" and free_bytes(device) > CATALOG["nemotron-3b"].parameters * 2 * HEADROOM
     return "nemotron-3b" if fits else "smollm2-135m"

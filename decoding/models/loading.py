@@ -62,7 +62,7 @@ def load(
         raise unknown_name("engine", engine, ENGINES)
     target = hardware.choose_device(device)
     hardware.choose_dtype(dtype, target, "causal")  # refuses a bad name before any download
-    found = locate(hardware.default_model() if model is None else model, target, dtype, adapter is True, progress)
+    found = locate(hardware.default_model(target) if model is None else model, target, dtype, adapter is True, progress)
     config = read_json(found.folder / "config.json")
     kind, drafter_folder = family(config), _drafter_folder(found, config, adapter)
     progress(f"Loading {found.name}", None)

@@ -1,6 +1,6 @@
 """Branched-SS, this project's extension: spend a row budget on the branches most likely to be used.
 
-Every choice here reads only `Draft.confidence`, the peak of each stored distribution. Reading the probability of
+Every choice here reads only the two largest probabilities of each stored distribution. Reading the probability of
 the token drawn would make the cut depend on the draw, and bias sampling.
 """
 
@@ -18,23 +18,29 @@ from decoding.schedules.one_call import one_call
 Floats = NDArray[np.float64]
 
 # A rough model of acceptance, fitted on classroom training problems.
-OPTIMISM = 0.45  # a token is accepted with chance confidence ** this: reaching it means that its context was right
-DOUBT = 0.8  # a branch loses value as confidence ** this, for each accepted token that it did not see
-STALE_FLOOR = 0.2  # the share of its value that a branch keeps however stale it is
-AFTER_REJECTION = 0.4  # what a draft is worth after a correction, beside one after a bonus
-WORTH_VERIFYING = 0.1  # the least chance of acceptance that earns a draft token its row
+TIE_RISK = 0.75  # the chance of rejection when the drafter's two best tokens are level
+TIE_SHARPNESS = 2.2  # how fast that risk falls as the best token pulls ahead
+OPTIMISM = 0.05  # a token with no close rival is accepted with chance confidence ** this
+DOUBT = 0.55  # a branch loses value as confidence ** this, for each accepted token that it did not see
+STALE_FLOOR = 0.5  # the share of its value that a branch keeps however stale it is
+AFTER_REJECTION = 0.9  # what a draft is worth after a correction, beside one after a bonus
+AFTER_ENDING = 0.1  # and after a token that was expected to end the answer
+ROW_PRICE = 2  # a draft token earns its row if its chance of acceptance is at least this, divided by the budget
 CANDIDATES = 10
 
 
 def branched(lane: Lane) -> Iterator[Call]:
     budget = lane.settings.max_rows
     assert budget is not None
-    accepted, rejected = 4, 1
+    greedy, accepted, rejected = lane.settings.sampling.greedy, 4, 1
 
     def choose(slots: Sequence[int], draft: Draft) -> tuple[Draft, Sequence[Branch]]:
-        survival = min(0.9, max(0.5, accepted / (accepted + rejected)))
+        survival = min(0.93, max(0.5, accepted / (accepted + rejected)))
         rows = budget - lane.pending_rows
-        verified, branches = spend_rows(lane.layout, draft.confidence, lane.width, len(slots), rows, survival)
+        # Greedy tokens follow from the distributions, so there it is safe to see that the answer is about to end.
+        stops = [i for i, token in enumerate(draft.tokens) if greedy and token in lane.output.stop_tokens]
+        draft = draft.at(slots[: stops[0]]) if stops else draft
+        verified, branches = spend_rows(lane.layout, draft, lane.width, len(slots), rows, survival, bool(stops))
         return draft.at(slots[:verified]), branches
 
     for call in one_call(lane, choose, pad_to=0):
@@ -44,19 +50,22 @@ def branched(lane: Lane) -> Iterator[Call]:
 
 
 def spend_rows(
-    layout: Layout, confidence: Sequence[float], width: int, slots: int, rows: int, survival: float
+    layout: Layout, draft: Draft, width: int, slots: int, rows: int, survival: float, ending: bool = False
 ) -> tuple[int, list[Branch]]:
     """How many draft tokens to verify, and the branches that then most raise the expected next advance.
 
-    `survival` is the chance that one more token of a fresh draft is accepted.
+    `survival` is the chance that one more token of a fresh draft is accepted. With `ending`, the answer
+    probably ends if the whole draft is accepted.
     """
-    certainty = np.cumprod([1.0, *confidence])
-    verified = int(np.count_nonzero(certainty[1:] ** OPTIMISM >= WORTH_VERIFYING))
+    confidence = np.array(draft.confidence)
+    chances = (1 - TIE_RISK * (draft.runner_up / confidence) ** TIE_SHARPNESS) * confidence**OPTIMISM
+    verified = int(np.count_nonzero(chances.cumprod() * rows >= ROW_PRICE))
     while verified and layout.verifier_rows(verified) > rows - max(layout.branch_rows(2), rows // 3):
         verified -= 1
-    reached, freshness = (certainty[: verified + 1] ** power for power in (OPTIMISM, DOUBT))
+    reached, freshness = (np.cumprod([1.0, *factors[:verified]]) for factors in (chances, confidence**DOUBT))
     lost = reached[:-1] - reached[1:]
-    outcomes = np.append(AFTER_REJECTION * lost, reached[-1])  # the weight of each h
+    after_bonus = AFTER_ENDING if ending and verified == len(confidence) else 1
+    outcomes = np.append(AFTER_REJECTION * lost, after_bonus * reached[-1])  # the weight of each h
     # A branch is wanted where verification may stop, and just past a token that was in doubt.
     wanted = np.argsort(-(outcomes[1:] + lost), kind="stable")[:CANDIDATES] + 1
     starts = [0, *sorted(wanted.tolist())]

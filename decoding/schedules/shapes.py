@@ -1,11 +1,12 @@
 """What a schedule's steady iteration looks like, without a model: for sizing caches and graphs, and for teaching."""
 
+from decoding.acceptance import Draft
 from decoding.layouts import Layout, Plan, Request
 from decoding.models.engine import Shape
 from decoding.schedules.branched import spend_rows
 from decoding.settings import LaneSettings
 
-EXAMPLE_CONFIDENCE = (0.99, 0.99, 0.4, 0.99)
+EXAMPLE_CONFIDENCE = (0.99, 0.99, 0.55, 0.99)
 
 
 def iteration_plans(layout: Layout, settings: LaneSettings, draft_length: int, cached: int = 1) -> list[Plan]:
@@ -28,8 +29,9 @@ def iteration_plans(layout: Layout, settings: LaneSettings, draft_length: int, c
             requests = [Request(pending, slots, draft, layout.every_branch(width, len(draft)), width)]
         case _:
             assert settings.max_rows is not None
-            confidence = (EXAMPLE_CONFIDENCE * width)[:draft_length]
-            verified, branches = spend_rows(layout, confidence, width, len(slots), settings.max_rows - 1, 0.8)
+            best = list(EXAMPLE_CONFIDENCE * width)[:draft_length]
+            example = Draft(confidence=best, runner_up=[min(value, 1 - value) for value in best])
+            verified, branches = spend_rows(layout, example, width, len(slots), settings.max_rows - 1, 0.8)
             requests = [Request(pending, slots, draft[:verified], branches)]
     return [layout.plan(request) for request in requests]
 

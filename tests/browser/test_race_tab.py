@@ -131,7 +131,8 @@ def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_pa
     expect(page.locator(".inspector .grid-scroll")).to_contain_text("‹F0›")
     press(page, "Go to the start")
     press(page, "Step forward one call")
-    page.wait_for_function(f"{HEATMAP}?.length === 6 + 32")
+    expect(page.locator(".inspector .annotation-text", has_text="prompt: 20")).to_be_visible()
+    assert len(page.evaluate(HEATMAP)) == 6 + 32
 
 
 def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(visit):
@@ -164,8 +165,8 @@ def test_lecture_mode_and_a_phone_in_the_dark(visit):
     press(page, "Lecture")
     expect(page.locator(".inspector h2")).to_have_text("Packed-SS · Iteration 1 · call 2")
     expect(page.locator("body.presenting.dark .lane.packed .width")).to_have_text("W = 4")
-    unnamed = "[...document.querySelectorAll('.ps :is(button, input, select)')].filter((e) => !(e.ariaLabel || e.textContent))"
-    assert page.evaluate(f"{unnamed}.length") == 0
+    controls = page.locator(".ps :is(button, input, select)")
+    assert controls.evaluate_all("(all) => all.every((one) => one.ariaLabel || one.textContent)")
     page.get_by_label("Prompt", exact=True).fill(" ")
     press(page, "Race")
     expect(page.get_by_text("The prompt is empty")).to_be_visible()
@@ -189,7 +190,7 @@ def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, tmp_path):
         press(first, "Race")
         expect(first.locator(".badge.live")).to_be_visible()
         press(second, "Race")
-        expect(second.locator(".queue-note")).to_contain_text("queue: 1/1")
+        expect(second.locator(".block.queue-note")).to_contain_text("queue: 1/1")
         press(third, "Race")
         expect(third.locator(".status.error")).to_contain_text("the queue is full")
         first.close()  # which must stop its race, or the second would wait for minutes

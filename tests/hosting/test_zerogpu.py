@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from safetensors.torch import load_file, save_file
 
 from decoding import generate
-from scripts.serving import ROOT, serve
+from scripts.serving import ROOT, free_port, serve
 from tests.conftest import NEMOTRON, PROBLEM
 
 
@@ -47,13 +47,15 @@ def test_a_race_crosses_a_forking_worker_and_bad_input_spends_no_quota(tmp_path,
 def test_the_real_spaces_package_accepts_the_app():
     """As far as it goes without ZeroGPU's scheduler: it patches torch, models load, and the job is registered."""
     script = """
-import json, runpy
+import json, runpy, torch
+torch.version.cuda = torch.version.cuda or "13.0"  # `spaces` reads it, and a CPU build has none
 site = runpy.run_path("app.py")["site"]
 from spaces.zero.decorator import decorated_cache
 model = site.desk.shelf.request("classroom").result.result()
 print(json.dumps([site.desk.shelf.loaded(), len(decorated_cache), model.describe()]))
 """
     environment = {"SPACES_ZERO_GPU": "true", "PACKED_SS_MODELS": "classroom,classroom-anyorder"}
+    environment["SPACES_ZERO_DEVICE_API_URL"] = f"http://127.0.0.1:{free_port()}"  # required, but unused before launch
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
     )

@@ -28,7 +28,7 @@ from decoding.sampling import Sampling
 from tests.conftest import NEMOTRON
 from tests.scripted import SCHEDULES
 
-LLAMA = replace(SHAPES["tiny"], rope={"rope_theta": 1e4}, vocab=333, heads=6)
+LLAMA = replace(SHAPES["tiny"], rope={"rope_theta": 1e4}, vocab=333, heads=8)
 ARCHITECTURES = {"nemotron": SHAPES["tiny"], "llama": LLAMA, "qwen3": replace(LLAMA, qk_norm=True, head_dim=64)}
 ENGINES = {
     "eager": lambda network: EagerEngine(network, None, "cpu", torch.float32),
@@ -139,6 +139,16 @@ def test_the_number_of_graphs_kept_is_bounded(fixed):
         assert all(len(storage.graphs) <= graphs.GRAPHS_PER_CACHE for storage in fixed.engine._idle)
 
 
+@pytest.mark.parametrize("with_confidence", [False, True])
+@pytest.mark.parametrize("matching", range(4))
+def test_greedy_acceptance_is_the_same_on_host_and_device(with_confidence, matching):
+    logits = torch.randn(7, 50, generator=torch.Generator().manual_seed(0))
+    draft = [token + (rank == matching) for rank, token in enumerate(logits[:3].argmax(-1).tolist())]
+    found = acceptance._match_on_device(logits, draft, with_confidence)
+    assert found == acceptance._match_on_host(logits, draft, with_confidence)
+    assert found[0] == matching
+
+
 class NoHostTensors(TorchDispatchMode):
     """On the meta device, reading a value raises. This also catches a CPU tensor mixed into device work."""
 
@@ -163,7 +173,7 @@ def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch,
     cache, slots = engine.new_cache(64), range(6, 20)
     cache.length = 5
     plan = LAYOUT.plan(Request([(5, 1)], slots, [2, 3], [Branch(0, 0, 4), Branch(2, 2, 5)]))
-    draft = acceptance.Draft([6, 7], [2, 3], [0.5, 0.5], torch.empty(2, 384, device="meta"))
+    draft = acceptance.Draft([6, 7], [2, 3], [0.5, 0.5], [0.1, 0.1], torch.empty(2, 384, device="meta"))
     table = torch.tensor(graphs.padded_table(plan.rows, 5, 4, 8), device="meta")
     with NoHostTensors():
         assert engine.step(table, cache.storage, 64, 4, 12).shape == (12, 384)

@@ -134,7 +134,7 @@ def test_memory_is_checked_before_anything_is_downloaded(monkeypatch, tmp_path):
 def test_the_default_model_suits_the_hardware(monkeypatch, gpu, free, name):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
     monkeypatch.setattr(hardware, "free_bytes", lambda device: free)
-    assert hardware.default_model() == name
+    assert hardware.default_model(hardware.choose_device(None)) == name
 
 
 @pytest.mark.parametrize(

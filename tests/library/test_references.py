@@ -37,7 +37,8 @@ def tiny_nemotron(request):
     yield from on_engine(NEMOTRON, request.param, True)
 
 
-@pytest.fixture(scope="module", params=["eager", "kernels", "fixed shapes"])
+# Its heads are narrower than the CPU kernels' panels; test_engines.py covers them on Qwen3's architecture.
+@pytest.fixture(scope="module", params=["eager", "fixed shapes"])
 def tiny_setdlm(request):
     yield from on_engine(SETDLM, request.param, None)
 

@@ -85,9 +85,9 @@ def test_a_drafted_mask_id_is_judged_like_any_token(schedule):
 
 
 def test_branched_fits_under_a_row_budget_that_cuts_drafts():
-    (lane,) = collect(race(scripted("block", target, unlike, ()), [0], ["branched"], 3, 40, 1, max_rows=6))["lanes"]
+    (lane,) = collect(race(scripted("block", target, unlike, ()), [0], ["branched"], 3, 40, 1, max_rows=5))["lanes"]
     assert any(len(b["draft"]) < len(a["kept"]) for a, b in zip(lane["steps"], lane["steps"][1:-3], strict=False))
-    assert fit("block", "branched", unlike, max_rows=6, temperature=1) > 1e-3
+    assert fit("block", "branched", unlike, max_rows=5, temperature=1) > 1e-3
 
 
 def test_the_fit_fails_when_acceptance_uses_the_newer_q(monkeypatch):

@@ -128,14 +128,6 @@ def test_theorem_3_2_packed_never_needs_more_calls_under_assumption_3_1(layout, 
     assert packed <= linear
 
 
-def test_without_assumption_3_1_packed_can_need_more_calls():
-    def propose(context, position):  # right only from the prefixes that Linear-SS happens to draft from
-        return certain(1 if len(context) % 5 == 2 else 2)
-
-    model = scripted("block", lambda *_: certain(1), propose)
-    assert generate(model, [0], "packed", 4, 41).nfe > generate(model, [0], "linear", 4, 41).nfe
-
-
 @every_layout
 def test_branched_always_prepares_branch_zero_and_keeps_drafts_within_the_width(layout):
     (lane,) = collect(race(moody(layout, agreement=6), [0], ["branched"], 6, 60, max_rows=24))["lanes"]

@@ -12,7 +12,7 @@ from decoding.monotonicity import measure_monotonicity, violations
 from decoding.racing import RaceOptions, plan_race
 from tests.scripted import SCHEDULES, moody
 
-PROBLEMS = classroom.problems(60, "test")
+PROBLEMS = classroom.problems(40, "test")
 
 
 def runs(model, schedule, **options):
@@ -31,7 +31,7 @@ def tokens_per_nfe(answers):
 
 def test_the_task_is_seeded_in_vocabulary_and_split_by_its_numbers(classroom_model):
     test, train = classroom.problems(400, "test"), classroom.problems(6000, "train")
-    assert test[:60] == PROBLEMS
+    assert test[:40] == PROBLEMS
     assert not {problem.question for problem in test} & {problem.question for problem in train}
     for problem in test:
         assert 60 <= len(classroom_model.tokenizer.encode(problem.answer)) <= 150

@@ -13,7 +13,8 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-_AVX512 = "+avx512f" in (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
+_FEATURES = numba.config.CPU_FEATURES
+_AVX512 = "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
 LANES = 16 if _AVX512 else 8
 PANEL = 2 * LANES
 TILE = 12 if _AVX512 else 6  # two sums a row must fit in 32 or 16 registers
