@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 
 # Before torch loads OpenMP. Its threads spin for milliseconds by default, which costs most of the speed as soon as
 # a browser wants a core too. This is still long enough to bridge the gaps inside a call.
+SHORT_SPIN = "2000"
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    os.environ.setdefault("GOMP_SPINCOUNT", SHORT_SPIN)
 
 from decoding.errors import ExplorerError, InputError, LoadError, RunError
 from decoding.models.loading import load

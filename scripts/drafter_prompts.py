@@ -1,6 +1,7 @@
-"""Write the prompt file that the shipped SmolLM2 drafter was trained on.
+"""Write the prompt files of the two rounds that the shipped SmolLM2 drafter was trained in.
 
-    python scripts/drafter_prompts.py DATA_FOLDER > prompts.jsonl
+    python scripts/drafter_prompts.py DATA_FOLDER 1 > round-1.jsonl
+    python scripts/drafter_prompts.py DATA_FOLDER 2 > round-2.jsonl
 
 DATA_FOLDER holds the public sets that docs/models.md lists. Only their training portions are read.
 """
@@ -39,8 +40,12 @@ def read(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def prompts(folder: Path) -> Iterator[str]:
-    questions = [row["question"] for row in read(folder / "gsm8k-train-first3000.jsonl")]
+def maths_questions(folder: Path) -> list[str]:
+    return [row["question"] for row in read(folder / "gsm8k-train-first3000.jsonl")]
+
+
+def first_round(folder: Path) -> Iterator[str]:
+    questions = maths_questions(folder)
     yield from questions[:750]
     yield from map(maths_prompt, questions[750:1050])
     for row in read(folder / "mbpp.jsonl"):
@@ -54,7 +59,15 @@ def prompts(folder: Path) -> Iterator[str]:
         yield from (form.format(topic.strip()) for form in rng.sample(FORMS, 6))
 
 
+def second_round(folder: Path) -> Iterator[str]:
+    """New maths questions, with enough of the earlier code and chat that the drafter does not forget them."""
+    questions = maths_questions(folder)
+    yield from questions[1050:1400]
+    yield from map(maths_prompt, questions[1400:2100])
+    yield from random.Random(0).sample(list(first_round(folder))[1050:], 450)
+
+
 if __name__ == "__main__":
-    for prompt in prompts(Path(sys.argv[1])):
+    for prompt in {"1": first_round, "2": second_round}[sys.argv[2]](Path(sys.argv[1])):
         if len(prompt) <= 700:
             print(json.dumps({"prompt": prompt}))

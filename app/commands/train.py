@@ -11,6 +11,7 @@ from decoding.errors import InputError
 from decoding.files import require_writable
 from decoding.models import hardware
 from decoding.models.checkpoint import read_json
+from decoding.models.drafters import load_drafter
 from decoding.models.families import family, read_checkpoint
 from decoding.models.loading import catalog_entry, locate
 from decoding.runner import clear_memory_errors
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--masks", type=int, default=defaults.masks, help="the widest Packed-SS is one more (default: 7)"
     )
     parser.add_argument("--rank", type=int, default=defaults.rank, help="of the LoRA (default: 32)")
+    parser.add_argument("--start-from", type=Path, help="a drafter folder to go on from; its masks and rank are kept")
     parser.add_argument("--answer-tokens", type=int, default=defaults.answer_tokens, help="default: 160")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", help="cpu, cuda or cuda:N")
@@ -52,8 +54,11 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"{folder} already holds files that training could overwrite. Choose an empty --out.")
     with progress_bar() as report, clear_memory_errors():
         if entry and entry.profile.classroom:
-            if options.prompts:
-                raise InputError("A classroom model trains on its own generated task. Leave --prompts out.")
+            if options.prompts or options.start_from:
+                raise InputError(
+                    "A classroom model trains from scratch on its own generated task. "
+                    "Leave --prompts and --start-from out."
+                )
             folder.mkdir(parents=True, exist_ok=True)
             train_classroom(
                 folder, any_order=entry.profile.any_order, budget=budget, seed=seed, device=device, report=report
@@ -79,6 +84,7 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
     if family(read_json(found.folder / "config.json")) != "causal":
         raise InputError(f"{found.name} drafts by itself and needs no drafter. Race it as it is.")
     base = read_checkpoint(found.folder)
+    start = load_drafter(options.start_from, base.network) if options.start_from else None
     longest = min(LONGEST_PROMPT, base.network.arch.context - recipe.answer_tokens)
     encoded = (base.tokenizer.encode_chat(text) for text in texts if len(text) <= limits.MAX_PROMPT_CHARACTERS)
     prompts = [ids for ids in encoded if len(ids) <= longest]
@@ -90,5 +96,14 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
     name = found.entry.repo if found.entry and found.entry.repo else found.name
     stops = {marker[0] for marker in base.stops}
     train_drafter(
-        base.network, name, prompts, stops, options.out, recipe=recipe, budget=budget, device=device, report=report
+        base.network,
+        name,
+        prompts,
+        stops,
+        options.out,
+        recipe=recipe,
+        budget=budget,
+        device=device,
+        report=report,
+        start=start,
     )

@@ -60,7 +60,9 @@ class Controls:
                 self.adapter = gr.Checkbox(label="Proposal-only LoRA", info="NVIDIA's adapter, on drafting rows alone")
             with gr.Row():
                 self.widths = {
-                    name: gr.Slider(1, limits.MAX_WIDTH, step=1, label=f"{TITLES[name]} width", min_width=230, buttons=[])
+                    name: gr.Slider(
+                        1, limits.MAX_WIDTH, step=1, label=f"{TITLES[name]} width", min_width=230, buttons=[]
+                    )
                     for name in WIDE_LANES
                 }
                 self.max_rows = gr.Slider(FEWEST_ROWS, 128, step=1, label="Branched-SS rows", min_width=230, buttons=[])

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from decoding.errors import InputError
 from decoding.files import write_atomically
-from decoding.models.drafters import fingerprint, save_drafter
+from decoding.models.drafters import fingerprint, save_drafter, weights_id
 from decoding.models.network import Drafter, Network, attention, grouped_mask
 from decoding.training.answers import greedy_answers
 from decoding.training.loop import Budget, Report, fast_bfloat16, optimise, require_same_recipe
@@ -29,6 +29,7 @@ BLOCKS_PER_STEP = 40
 TEACHER_TEMPERATURE = 0.5
 TEACHER_TOP_K = 8
 WEIGHT_AFTER_MISS = 0.5
+RATE_SHARE_WHEN_CONTINUING = 0.5  # full rates would undo much of what a trained drafter knows
 
 
 @dataclass(frozen=True)
@@ -50,22 +51,26 @@ def train_drafter(
     budget: Budget,
     device: str,
     report: Report,
+    start: Drafter | None = None,
 ) -> None:
+    """`start` is a drafter to go on from, in place of a fresh one of the recipe's masks and rank."""
     identity = asdict(recipe) | {
         "base": fingerprint(base),
         "prompts": hashlib.sha256(json.dumps(prompts).encode()).hexdigest(),
+        "start_from": weights_id(base, start) if start else None,
     }
     network = base.to(device, torch.bfloat16 if fast_bfloat16(device) else torch.float32)
     examples, seconds = _answered(network, prompts, stops, folder, identity, recipe, budget, report)
     examples = [example for example in examples if len(example[1]) > 1]
     if not examples:
         raise InputError("The model ends every answer at once, so there is nothing to learn from. Use other prompts.")
-    drafter = _fresh_drafter(network, recipe)
+    drafter = (start or _fresh_drafter(network, recipe)).map(lambda t: t.to(device, torch.float32).requires_grad_())
+    share = RATE_SHARE_WHEN_CONTINUING if start else 1
     pairs = [pair for layer in drafter.lora for pair in layer.values()]
     groups = [
-        {"params": [a for a, _ in pairs], "lr": 4e-4},
-        {"params": [b for _, b in pairs], "lr": 2e-3},
-        {"params": [drafter.mask_embeddings], "lr": 5e-3},
+        {"params": [a for a, _ in pairs], "lr": 4e-4 * share},
+        {"params": [b for _, b in pairs], "lr": 2e-3 * share},
+        {"params": [drafter.mask_embeddings], "lr": 5e-3 * share},
     ]
 
     def loss_at(step: int) -> Tensor:
@@ -74,6 +79,8 @@ def train_drafter(
         return _loss(network, drafter, order[index], random.Random(f"{recipe.seed}/step/{step}"))
 
     notes = {"base": base_name, "answers": len(examples), "answer_tokens": sum(len(a) for _, a in examples)}
+    if start:
+        notes["start_from"] = identity["start_from"]
     optimise(
         [torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)],
         loss_at,
@@ -129,8 +136,7 @@ def _fresh_drafter(network: Network, recipe: DrafterRecipe) -> Drafter:
         }
         for _ in network.layers
     ]
-    embeddings = network.embedding.float().mean(0).repeat(recipe.masks, 1)
-    return Drafter(lora, embeddings).map(lambda tensor: tensor.to(network.embedding.device).requires_grad_())
+    return Drafter(lora, network.embedding.float().mean(0).repeat(recipe.masks, 1))
 
 
 def _loss(network: Network, drafter: Drafter, example: Example, rng: random.Random) -> Tensor:

@@ -43,6 +43,8 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
         assert trained.tokens == untrained.tokens
         assert trained.nfe < 0.8 * untrained.nfe
     assert "other settings (seed)" in cli(*train, "--seed", 1)[2]
+    assert cli(*train[:-1], tmp_path / "further", "--start-from", out, "--steps", 1)[0] == 0
+    assert generate(decoding.load(base, adapter=tmp_path / "further"), "sun").nfe < 0.8 * untrained.nfe
     status, _, err = cli("race", "sun", "--model", causal_copy(tmp_path / "other", 2), "--adapter", out)
     assert status == 2
     assert "another base" in err
