@@ -7,11 +7,13 @@ that finishes must equal the same race run alone.
 """
 
 import argparse
+import base64
 import json
 import random
 import statistics
 import sys
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -49,7 +51,8 @@ def visit(url: str, config: Json, number: int, prompt: str, deadline: float) -> 
                     return behaviour, 0, None
                 if message["msg"] == "process_completed":
                     chunks = message["output"]["data"][0]["chunks"]
-                    trace = decoding.collect(event for chunk in chunks for event in json.loads(chunk))
+                    batches = (json.loads(zlib.decompress(base64.b64decode(chunk))) for chunk in chunks)
+                    trace = decoding.collect(event for batch in batches for event in batch)
                     return "finished", time.monotonic() - started, trace
     return "lost", 0, None
 

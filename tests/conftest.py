@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import hypothesis
@@ -78,6 +79,15 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
-def server():
-    with serve("--models", f"classroom,classroom-anyorder,{NEMOTRON}", "--device", "cpu") as running:
+def endless(tmp_path_factory):
+    """A model with no stop token, so that a race lasts until the test ends it."""
+    folder = shutil.copytree(NEMOTRON, tmp_path_factory.mktemp("models") / "endless")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"eos_token_id": []}))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(endless):
+    with serve("--models", f"classroom,classroom-anyorder,{endless}", "--device", "cpu") as running:
         yield running

@@ -1,8 +1,10 @@
 """The bridge to the browser's views: a `gr.HTML` that a JavaScript module owns, and jobs that stream into it."""
 
+import base64
 import json
 import logging
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import wraps
@@ -73,6 +75,11 @@ def _frame(ticket: float, chunks: list[str], state: str, error: str | None = Non
     return {"ticket": ticket, "chunks": list(chunks), "state": state, "error": error}
 
 
+def _chunk(events: list[Json]) -> str:
+    """Compressed, because in the browser Gradio serialises the whole value again for every frame."""
+    return base64.b64encode(zlib.compress(json.dumps(events, separators=(",", ":")).encode(), 3)).decode()
+
+
 def refusal(error: ExplorerError) -> Json:
     """The time makes a repeated refusal a new value, which the view then sees."""
     return {"refusal": str(error), "at": time.time()}
@@ -100,7 +107,7 @@ class JobStream:
             ticket = tickets.issue(str(request.session_hash))
             return ticket, _frame(ticket, [], "waiting")
 
-        def explain(values: Values) -> Json:
+        def explain(values: Values) -> Any:
             """Gradio shows no error of an unqueued event, so the view is told separately."""
             try:
                 check(values)
@@ -115,7 +122,8 @@ class JobStream:
                 check(values)  # this endpoint can be called without the one before it
                 with closing(work(values, lambda: tickets.cancelled(visitor, ticket))) as batches:
                     for batch in batches:
-                        chunks += [json.dumps(batch, separators=(",", ":"))] * bool(batch)
+                        if batch:
+                            chunks.append(_chunk(batch))
                         yield _frame(ticket, chunks, "running")
                 yield _frame(ticket, chunks, "ended")
             except ExplorerError as error:

@@ -22,9 +22,15 @@ export class Status {
   }
 }
 
+function unpack(chunk) {
+  const bytes = Uint8Array.from(atob(chunk), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
 /** Calls `onEvents` with each job's new events, and `onEnd(how)` once. Frames of an older or stopped job are dropped. */
 export function followJobs({ root, frame, onFrame }, status, { onBegin, onEvents, onEnd }) {
   let [ticket, seen, open, notice] = [0, 0, false, ""];
+  let delivered = Promise.resolve(); // unpacking is asynchronous, and frames must keep their order
 
   function end(how) {
     if (!open) return;
@@ -44,8 +50,14 @@ export function followJobs({ root, frame, onFrame }, status, { onBegin, onEvents
       onBegin?.();
     }
     if (!open) return;
-    const events = latest.chunks.slice(seen).flatMap((chunk) => JSON.parse(chunk));
-    seen = Math.max(seen, latest.chunks.length);
+    const fresh = { ticket, chunks: latest.chunks.slice(seen), state: latest.state, error: latest.error };
+    seen += fresh.chunks.length;
+    delivered = delivered.then(() => deliver(fresh)).catch(reportError);
+  });
+
+  async function deliver({ ticket: own, chunks, state, error }) {
+    const events = (await Promise.all(chunks.map(unpack))).flat();
+    if (!open || own !== ticket) return;
     for (const event of events) {
       if (event.event === "status") status.say(event.text, event.fraction);
       else if (event.event === "progress") status.say("Measuring…", event.fraction);
@@ -53,9 +65,10 @@ export function followJobs({ root, frame, onFrame }, status, { onBegin, onEvents
       else if (event.event === "start") status.say(notice);
     }
     if (events.length) onEvents(events, (text) => status.say((notice = `${notice} ${text}`.trim())));
-    if (latest.state === "ended") end(latest.error ? "failed" : "finished");
-    if (latest.error) status.fail(latest.error);
-  });
+    if (state === "ended") end(error ? "failed" : "finished");
+    if (error) status.fail(error);
+  }
+
   root.addEventListener("stopped", () => end("stopped"));
   root.addEventListener("refused", () => {
     end("failed");

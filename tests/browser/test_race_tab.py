@@ -12,9 +12,10 @@ from decoding.layouts import BlockLayout, Request
 from decoding.rows import visibility
 from scripts.serving import serve
 from tests.browser.conftest import press, run_race, saved, shown_trace
-from tests.conftest import HOSTILE, NEMOTRON, PROBLEM
+from tests.conftest import HOSTILE, PROBLEM
 
 HEATMAP = "document.querySelector('.inspector .plot-area').data?.[0].z"
+LONG_RACE = {"model": "endless", "prompt": "zzz", "temperature": 50, "max_new_tokens": 2048, "width": 32}
 
 
 def link(**settings):
@@ -60,8 +61,7 @@ def test_a_race_runs_and_every_view_follows_the_playhead(visit):
 
 
 def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
-    endless = {"model": "nemotron-tiny", "prompt": "zzz", "temperature": 50, "top_k": 100, "max_new_tokens": 2048}
-    page = visit(link(**endless, schedules=["ar", "linear", "quadratic", "packed"], width=32, seed=3))
+    page = visit(link(**LONG_RACE))
     expect(page.get_by_label("Prompt", exact=True)).to_have_value("zzz")
     press(page, "Race")
     expect(page.locator(".badge.live")).to_be_visible()
@@ -172,17 +172,14 @@ def test_lecture_mode_and_a_phone_in_the_dark(visit):
     expect(page.get_by_text("The prompt is empty")).to_be_visible()
 
 
-def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, tmp_path):
+def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, endless, tmp_path):
     settings = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "PACKED_SS_QUEUE_SIZE": "1"}
     with (
-        serve("--models", f"smollm2-135m,classroom,{NEMOTRON}", "--device", "cpu", **settings) as server,
+        serve("--models", f"smollm2-135m,classroom,{endless}", "--device", "cpu", **settings) as server,
         browser.new_context() as context,
     ):
-        slow = link(
-            model="nemotron-tiny", prompt="zzz", temperature=50, top_k=100, max_new_tokens=2048, width=32, seed=3
-        )
         first, second, third = pages = [context.new_page() for _ in range(3)]
-        for page, address in zip(pages, (slow, "", ""), strict=True):
+        for page, address in zip(pages, (link(**LONG_RACE), "", ""), strict=True):
             page.goto(server.url + address)
             expect(page.locator(".status.error")).to_contain_text("Could not download")
             expect(page.get_by_label("Prompt", exact=True)).to_have_value("zzz" if address else PROBLEM)

@@ -70,7 +70,7 @@ def test_an_oversized_request_is_refused_before_it_is_read(server):
 def test_a_password_guards_the_page_and_the_api():
     with serve("--models", "classroom", PACKED_SS_PASSWORD="open sesame") as guarded:
         assert httpx.post(f"{guarded.url}gradio_api/call/race", json={"data": [PROBLEM]}).status_code == 401
-        with pytest.raises(ValueError, match="login|credentials"):
+        with pytest.raises(ValueError, match=r"login|credentials"):
             Client(guarded.url, auth=("me", "wrong"), verbose=False)
         assert Client(guarded.url, auth=("me", "open sesame"), verbose=False).predict(PROBLEM, api_name="/race")[
             "verdict"

@@ -48,7 +48,8 @@ def test_the_real_spaces_package_accepts_the_app():
     """As far as it goes without ZeroGPU's scheduler: it patches torch, models load, and the job is registered."""
     script = """
 import json, runpy, torch
-torch.version.cuda = torch.version.cuda or "13.0"  # `spaces` reads it, and a CPU build has none
+if not torch.version.cuda:  # a CPU build lacks what `spaces` reads before it replaces CUDA
+    torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "13.0", None, bool
 site = runpy.run_path("app.py")["site"]
 from spaces.zero.decorator import decorated_cache
 model = site.desk.shelf.request("classroom").result.result()
