@@ -7,6 +7,9 @@ import { count, shorten, spell } from "./words.js";
 const PROMPT_ROWS_SHOWN = 6;
 const MOST_TICKS = 40;
 const MOST_REGION_LABELS = 12;
+const MARGINS = { withTokens: { l: 112, r: 90, t: 8, b: 108 }, byRole: { l: 46, r: 84, t: 46, b: 4 } };
+const MIN_PLOT_HEIGHT = 64; // Plotly shrinks the margins of anything lower
+const BAND_SHARE = 1 / 9;
 const [HIDDEN, PREFIX, VERIFIER, PADDING, PROPOSAL] = [0, 1, 2, 3, 4];
 const COLOURS = ["card", "line-strong", "mask-verifier", "mask-padding", "mask-proposal"];
 const REGIONS = {
@@ -27,6 +30,11 @@ function regionsOf(rows) {
   if (branches.length > 1) branches.forEach((region, i) => (region.name = `${region.name} ${i + 1}`));
   return regions;
 }
+
+const bandOf = (rows) => Math.max(1, rows * BAND_SHARE);
+
+/** The side of a square, in pixels, at which a mask of `rows` rows named by role fits `width`. */
+export const squareThatFits = (rows, width) => (width - MARGINS.byRole.l - MARGINS.byRole.r) / (rows + bandOf(rows));
 
 export class Heatmap {
   #rows = [];
@@ -50,8 +58,8 @@ export class Heatmap {
     });
   }
 
-  /** `span` fixes the axes, so that several masks share one scale. Without a vocabulary, rows are named by role. */
-  show(call, vocabulary, span) {
+  /** Without a vocabulary, rows are named by role. `square`, in pixels, lets several masks share one scale. */
+  show(call, vocabulary, square) {
     const all = call ? rowsOf(call) : [];
     // A long prompt is folded into the band too; only its last rows are drawn.
     this.folded = all[0]?.role === "prompt" ? Math.max(0, call.segments[0].tokens.length - PROMPT_ROWS_SHOWN) : 0;
@@ -61,31 +69,38 @@ export class Heatmap {
       const word = vocabulary ? shorten(spell(vocabulary[row.token]), 10) : row.token ? "[M]" : "tok";
       return `${word} ${row.position}`;
     };
-    const size = span ?? Math.max(rows.length, 1);
-    const band = Math.max(1, size / 9);
+    const size = Math.max(rows.length, 1);
+    const band = bandOf(size);
+    const margin = vocabulary ? MARGINS.withTokens : MARGINS.byRole;
+    if (square) {
+      this.element.style.setProperty("--mask-width", `${(size + band) * square + margin.l + margin.r + 20}px`);
+      this.element.style.setProperty("--mask-height", `${Math.max(MIN_PLOT_HEIGHT, size * square) + margin.t + margin.b}px`);
+    }
     const z = rows.map((row) => [this.prefix ? PREFIX : HIDDEN, ...rows.map((_, j) => (canSee(row, j + this.folded) ? shade(row.role) : HIDDEN))]);
     const edges = Array.from({ length: rows.length + 1 }, (_, i) => i);
     const regions = regionsOf(rows);
     const labelled = regions.filter((_, i) => i % Math.ceil(regions.length / MOST_REGION_LABELS) === 0);
     this.#explain(null);
     this.plot.draw((colour) => {
-      const room = Math.min(MOST_TICKS, Math.max(4, Math.min(this.area.clientHeight - 90, this.area.clientWidth - (vocabulary ? 200 : 120)) / 11));
+      const side = square ? size * square : Math.min(this.area.clientHeight - 90, this.area.clientWidth - 200);
+      const room = Math.min(MOST_TICKS, Math.max(1, side / 11));
+      const depth = square ? Math.max(size, MIN_PLOT_HEIGHT / square) : size;
       const ticked = edges.slice(0, -1).filter((i) => i % Math.ceil(size / room) === 0);
       const ticks = {
         tickvals: ticked.map((i) => i + 0.5), ticktext: ticked.map((i) => plain(this.#label(rows[i]))), showgrid: false,
         showline: false,
         tickfont: { family: "ui-monospace, monospace", size: 10 }, constrain: "domain", automargin: false,
       };
-      const gap = size > 45 ? 0 : 1;
+      const gap = side / size < 6 ? 0 : 1;
       return {
         data: [{
           type: "heatmap", z, x: [-band, ...edges], y: edges, zmin: -0.5, zmax: 4.5, showscale: false, xgap: gap, ygap: gap,
           hoverinfo: "none", colorscale: COLOURS.flatMap((name, i) => [[i / 5, colour(name)], [(i + 1) / 5, colour(name)]]),
         }],
         layout: {
-          margin: vocabulary ? { l: 112, r: 90, t: 8, b: 108 } : { l: 46, r: 74, t: 8, b: 46 },
-          xaxis: { ...ticks, title: vocabulary && "may read (token, position id)", range: [-band, size], tickangle: -90, constraintoward: "left" },
-          yaxis: { ...ticks, title: vocabulary && "row", range: [size, 0], scaleanchor: "x", constraintoward: "top" },
+          margin,
+          xaxis: { ...ticks, title: vocabulary && "may read (token, position id)", range: [-band, size], tickangle: -90, side: vocabulary ? "bottom" : "top", constraintoward: "left" },
+          yaxis: { ...ticks, title: vocabulary && "row", range: [depth, 0], scaleanchor: "x", constraintoward: "top" },
           shapes: [
             ...regions.map(({ start, end }) =>
               ({ type: "rect", x0: 0, x1: rows.length, y0: start, y1: end, line: { color: colour("muted"), width: 0.6 } })),
@@ -93,7 +108,7 @@ export class Heatmap {
           ],
           annotations: [
             ...labelled.map(({ name, start, end }) => ({ text: name, x: rows.length, y: (start + end) / 2, xanchor: "left", showarrow: false })),
-            this.prefix && rows.length >= size / 2 && {
+            this.prefix && side >= 90 && {
               text: `${this.folded ? "prompt" : "cached"}: ${this.prefix}`, x: -band / 2, y: rows.length / 2, textangle: -90, showarrow: false,
             },
           ].filter(Boolean),

@@ -1,11 +1,12 @@
 // Attention masks side by side at one scale, from the server's real layout code.
 import { choice, h, setChildren, slider } from "./dom.js";
-import { Heatmap } from "./heatmap.js";
+import { Heatmap, squareThatFits } from "./heatmap.js";
 import { Status } from "./job.js";
 import { disposePlotsIn } from "./plot.js";
 import { count, explained, TITLES } from "./words.js";
 
 const LAYOUTS = { block: "Block (Nemotron)", aligned: "Aligned (SetDLM)", adapted: "Adapted (SmolLM2 + drafter)" };
+const [LARGEST_SQUARE, WIDEST_MASK] = [20, 490]; // pixels
 const SCHEDULES = ["ar", "linear", "quadratic", "packed", "branched"];
 
 /** With `fixedSchedules`, only the width and the layout can be changed. */
@@ -22,16 +23,17 @@ export function masksLab(server, fixedSchedules) {
     const answers = await Promise.all(chosen.map((schedule) => server.masks({ layout, schedule, width, draft })));
     if (mine !== asked) return;
     const shown = chosen.flatMap((schedule, i) => answers[i].map((call, k) =>
-      ({ call, name: TITLES[schedule] + (answers[i].length > 1 ? `, call ${k + 1}: ${k ? "verify" : "draft"}` : "") })));
+      ({ call, name: TITLES[schedule] + (answers[i].length > 1 ? ` ${k ? "verify" : "draft"}` : "") })));
     for (const [name, heatmap] of heatmaps) {
       if (!shown.some((panel) => panel.name === name)) (disposePlotsIn(heatmap.element), heatmaps.delete(name));
     }
     for (const { name } of shown) if (!heatmaps.has(name)) heatmaps.set(name, new Heatmap(name));
     setChildren(panels, shown.map(({ name }) => heatmaps.get(name).element));
-    const span = Math.max(...shown.map(({ call }) => call.rows));
+    const room = Math.min(WIDEST_MASK, (panels.clientWidth || Infinity) - 22);
+    const square = Math.min(LARGEST_SQUARE, ...shown.map(({ call }) => squareThatFits(call.rows, room)));
     for (const { call, name } of shown) {
       heatmaps.get(name).plot.title.textContent = `${name} · ${count(call.rows, "row")}`;
-      heatmaps.get(name).show(call, null, span);
+      heatmaps.get(name).show(call, null, square);
     }
     status.say("");
   }

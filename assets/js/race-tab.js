@@ -58,7 +58,7 @@ export function start(page) {
     event.currentTarget.blur(); // so that Space plays, instead of pressing this again
     setPresenting(true);
     status.say("");
-    const trace = await showRecording("lecture", { clock: "calls", speed: "call", atCall: 2 });
+    const trace = await showRecording("lecture", { clock: "calls", speed: "call", atCall: 2, suspense: true });
     if (trace && data.models.includes(trace.model.name)) emit.restore(settingsOf(trace, data.models));
   }
 
@@ -69,11 +69,11 @@ export function start(page) {
 
   const tools = h("div.tools", { role: "group", "aria-label": "Gallery, files and presentation" },
     gallery, button("Lecture", lecture, { title: "The classroom model at W = 4, paused on its first iteration" }), present,
-    h("span.spacer"),
-    openButton("Open a race", { accept: ".json,.gz", maxBytes: data.maxFileBytes }, openSaved, (message) => status.fail(message)),
-    view.saveButtons(),
-    button("Export HTML", failing(async () => view.trace && downloadPage("race.html", await server.page_shell({ kind: "race" }), view.trace))),
-    button("Copy link", () => view.trace && copyLink({ race: JSON.stringify(settingsOf(view.trace, data.models)) }, status)));
+    h("span.tools.files", {},
+      openButton("Open a race", { accept: ".json,.gz", maxBytes: data.maxFileBytes }, openSaved, (message) => status.fail(message)),
+      view.saveButtons(),
+      button("Export HTML", failing(async () => view.trace && downloadPage("race.html", await server.page_shell({ kind: "race" }), view.trace))),
+      button("Copy link", () => view.trace && copyLink({ race: JSON.stringify(settingsOf(view.trace, data.models)) }, status))));
   root.append(tools, loading.element, status.element, view.element);
   root.view = view;
 

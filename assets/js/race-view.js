@@ -19,6 +19,7 @@ export class RaceView {
   trace = null;
   #cards = [];
   #revealed = false;
+  #suspense = false;
   #lifetime = new AbortController();
 
   constructor(parts = EVERYTHING) {
@@ -43,11 +44,15 @@ export class RaceView {
     costModel.addEventListener("change", () => this.setClock(player.clock), { signal });
   }
 
-  /** `label` says what kind of race this is; `only` keeps some of its lanes; `atCall` opens it paused there. */
-  load(trace, { label, live = false, only, focus = "packed", clock, speed, atCall }) {
+  /**
+   * `label` says what kind of race this is; `only` keeps some of its lanes; `atCall` opens it paused there.
+   * The verdict shows at the first pause, or with `suspense` only at the end.
+   */
+  load(trace, { label, live = false, only, focus = "packed", clock, speed, atCall, suspense = false }) {
     const { player } = this;
     this.trace = trace;
     this.#revealed = false;
+    this.#suspense = suspense;
     this.shownVerdict = undefined;
     player.lanes = trace.lanes.filter((lane) => !only || only.includes(lane.schedule)).map((lane) => new LaneIndex(trace, lane));
     player.focus = player.lanes.find((lane) => lane.schedule === focus) ?? player.lanes.at(-1);
@@ -110,7 +115,7 @@ export class RaceView {
     const { player } = this;
     if (!player.focus) return;
     const { clock } = player;
-    this.#revealed ||= !player.playing;
+    this.#revealed ||= this.#suspense ? player.atEnd : !player.playing;
     const verdict = this.#revealed && this.verdict ? this.trace.verdict : null;
     const finishes = player.lanes.map((lane) =>
       lane.finished && player.callsOf(lane) === lane.calls.length ? lane.stamps(clock).at(-1) : Infinity);

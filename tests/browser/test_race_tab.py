@@ -165,6 +165,8 @@ def test_lecture_mode_and_a_phone_in_the_dark(visit):
     press(page, "Lecture")
     expect(page.locator(".inspector h2")).to_have_text("Packed-SS · Iteration 1 · call 2")
     expect(page.locator("body.presenting.dark .lane.packed .width")).to_have_text("W = 4")
+    expect(page.locator(".race").first).to_have_css("font-size", "19px")
+    expect(page.locator(".verdict")).to_be_hidden()
     controls = page.locator(".ps :is(button, input, select)")
     assert controls.evaluate_all("(all) => all.every((one) => one.ariaLabel || one.textContent)")
     page.get_by_label("Prompt", exact=True).fill(" ")
