@@ -12,6 +12,7 @@ MAX_NEW_TOKENS = 8_192
 MAX_WIDTH = 32
 MAX_ROWS = 1_200  # Quadratic-SS needs 1,122 at the largest width
 MAX_TEMPERATURE = 100
+MAX_TOP_K = 10**7
 MAX_SEED = 2**53  # the largest that survives JavaScript
 MAX_FILE_BYTES = 100 * 2**20
 MAX_NESTING = 32

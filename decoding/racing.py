@@ -44,7 +44,9 @@ class RaceOptions:
         self.lanes(aligned_profile(1))
 
     def lanes(self, profile: Profile) -> list[LaneSettings]:
-        if isinstance(self.schedules, str) or not isinstance(self.schedules, Sequence) or not self.schedules:
+        if isinstance(self.schedules, str) or not isinstance(self.schedules, Sequence):
+            raise InputError(f"schedules must be a list such as ['ar', 'packed'], not {type(self.schedules).__name__}.")
+        if not self.schedules:
             raise InputError("Choose at least one lane, as a list of schedules such as ['ar', 'packed'].")
         names = dict.fromkeys(map(check_schedule, self.schedules))
         widths = self.width if isinstance(self.width, Mapping) else dict.fromkeys(names, self.width)
@@ -76,6 +78,8 @@ class RacePlan:
 
 
 def plan_race(model: Model, prompt: str | Sequence[int], options: RaceOptions) -> RacePlan:
+    if not isinstance(model, Model):
+        raise InputError(f"model must come from decoding.load(), and this is {type(model).__name__}.")
     lanes = options.lanes(model.profile)
     ids = model.prompt_ids(prompt, lanes[0].max_new_tokens)
     if isinstance(prompt, str):

@@ -125,7 +125,10 @@ class Recorder:
             return "plain" if schedule == "ar" else "unverified"
         if position in accepted:
             return "draft"
-        return "correction" if position in call.draft.positions else "bonus"
+        if position in call.draft.positions:
+            return "correction"
+        # The aligned layout predicts nothing beyond its window, so it has no bonus: this position just had no draft.
+        return "fill" if self._lane.layout.any_order else "bonus"
 
 
 class _Cells:

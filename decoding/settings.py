@@ -38,7 +38,7 @@ def check_sampling(temperature: object, top_k: object, top_p: object, seed: obje
         raise InputError("top_p must be above 0. Leave it out, or use 1, to keep every token.")
     return Sampling(
         limits.real_number("temperature", temperature, 0, limits.MAX_TEMPERATURE),
-        None if top_k is None else limits.whole_number("top_k", top_k, 1, 10**7),
+        None if top_k is None else limits.whole_number("top_k", top_k, 1, limits.MAX_TOP_K),
         nucleus,
         limits.whole_number("seed", seed, 0, limits.MAX_SEED),
     )

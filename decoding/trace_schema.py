@@ -70,7 +70,7 @@ class Branch(TypedDict):
 class Emitted(TypedDict):
     position: Position
     id: Count
-    origin: Literal["draft", "correction", "bonus", "plain", "unverified"]
+    origin: Literal["draft", "correction", "bonus", "fill", "plain", "unverified"]
 
 
 @strict

@@ -156,4 +156,8 @@ def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
         options.max_rows,
     )
     chosen.check()
+    if isinstance(chosen.width, dict) and (idle := [name for name in chosen.width if name not in chosen.schedules]):
+        print(f"Note: {', '.join(idle)} is not among --schedules, so its width is unused.", file=sys.stderr)
+    if not chosen.temperature and (chosen.top_k or chosen.top_p):
+        print("Note: --top-k and --top-p change nothing without a --temperature above 0.", file=sys.stderr)
     return chosen

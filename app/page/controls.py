@@ -67,11 +67,14 @@ class Controls:
                 }
                 self.max_rows = gr.Slider(FEWEST_ROWS, 128, step=1, label="Branched-SS rows", min_width=230, buttons=[])
             with gr.Row():
-                self.cap = gr.Number(label="New tokens", info=f"At most {config.max_new_tokens:,}")
+                self.cap = gr.Number(
+                    label="New tokens", info=f"At most {config.max_new_tokens:,}, if the model has room"
+                )
                 self.temperature = gr.Number(label="Temperature", info="0 is greedy", step=0.1)
                 self.top_k = gr.Number(label="Top-k", info="0 keeps every token")
                 self.top_p = gr.Number(label="Top-p", info="1 keeps every token", step=0.05)
                 self.seed = gr.Number(label="Seed", info="The same seed gives the same sample")
+        self.shown_model = gr.Textbox(visible=False)  # the model that the other controls are set up for
         self.settings = {
             self.model,
             self.lanes,
@@ -86,7 +89,7 @@ class Controls:
             self.seed,
         }
         self.inputs = self.settings | {self.prompt}
-        self.outputs = [*self.inputs, *self.examples, self.new_problem, self.about]
+        self.outputs = [*self.inputs, *self.examples, self.new_problem, self.about, self.shown_model]
 
     def options(self, values: Values) -> RaceOptions:
         lanes = [name for name in TITLES if name in (values[self.lanes] or [])]
@@ -95,11 +98,11 @@ class Controls:
         return RaceOptions(
             lanes,
             {name: values[self.widths[name]] for name in lanes if name in self.widths},
-            values[self.cap],
-            values[self.temperature] or 0,
-            values[self.top_k] or None,
-            values[self.top_p],
-            values[self.seed] or 0,
+            limits.whole_number("New tokens", values[self.cap] or 0, 1, self._config.max_new_tokens),
+            limits.real_number("Temperature", values[self.temperature] or 0, 0, limits.MAX_TEMPERATURE),
+            limits.whole_number("Top-k", values[self.top_k] or 0, 0, limits.MAX_TOP_K) or None,
+            limits.real_number("Top-p", 1 if values[self.top_p] is None else values[self.top_p], 0, 1),
+            limits.whole_number("Seed", values[self.seed] or 0, 0, limits.MAX_SEED),
             values[self.order],
             values[self.max_rows],
         )
@@ -120,6 +123,7 @@ class Controls:
         properties: dict[Any, Json] = {
             self.prompt: {"value": prompt if isinstance(prompt, str) else next(iter(examples.values()))},
             self.model: {"value": name},
+            self.shown_model: {"value": name},
             self.lanes: {
                 "choices": [(title, schedule) for schedule, title in TITLES.items() if schedule in profile.widths],
                 "value": [lane.schedule for lane in lanes],

@@ -20,6 +20,12 @@ from decoding.limits import MAX_FILE_BYTES
 from decoding.racing import RaceOptions, plan_race
 from decoding.settings import DEFAULT_SCHEDULES
 
+# A dropdown fires `input` whenever it loses focus, and only a real change may reset the settings.
+ON_MODEL_INPUT = """(chosen, shown) => {
+    if (chosen !== shown) document.querySelector('#race-tab-view .ps').dispatchEvent(new Event('model-chosen'));
+    return chosen;
+}"""
+
 
 def _race(
     desk: Desk,
@@ -46,7 +52,8 @@ def race_tab(desk: Desk) -> Controls:
         "models": list(desk.config.offers),
         "maxFileBytes": MAX_FILE_BYTES,
     }
-    stage = view("race-tab", data, [model_status, services.open_race, services.page_shell], ["restore", "rerun"])
+    asked = [model_status, services.open_race, services.page_shell]
+    stage = view("race-tab", data, asked, ["restore", "rerun", "switch_model"])
     jobs = JobStream(desk, stage, note)
 
     def check(values: Values) -> None:
@@ -73,7 +80,8 @@ def race_tab(desk: Desk) -> Controls:
 
     stage.restore(restore, None, [*controls.outputs, stage], **AT_ONCE)
     rerun = stage.rerun(restore_or_stop, None, controls.outputs, **AT_ONCE | {"queue": True})
-    switched = controls.model.input(
+    controls.model.input(None, [controls.model, controls.shown_model], controls.shown_model, js=ON_MODEL_INPUT)
+    switched = stage.switch_model(
         controls.switch_model, {controls.model, controls.prompt, controls.lanes}, controls.outputs, **AT_ONCE
     )
     jobs.on([controls.race.click, controls.prompt.submit, rerun.success], controls.inputs, check, race, "race_live")

@@ -9,6 +9,7 @@ export const STATES = {
   match: ["=", "agrees with the draft"],
   correction: ["≠", "correction"],
   bonus: ["+", "bonus token"],
+  fill: ["+", "filled in where there was no draft"],
   plain: ["", "next token"],
   unverified: ["!", "committed without verification"],
   unreached: ["", "computed, not reached"],
@@ -35,7 +36,7 @@ export function gridRows(step, schedule, callsDone = step.calls.length, earlier 
       origins.get(position) === "draft" ? "match" : origins.get(position) ?? "unreached", { call: +twoCalls }),
   ];
   const branching = schedule === "quadratic" || schedule === "branched";
-  const proposing = step.branches.map((branch) => row(
+  const proposing = step.branches.filter((branch) => branch.cells.length).map((branch) => row(
     branching ? `${branch.chosen ? "▸ " : ""}If h ${schedule === "branched" ? "≥" : "="} ${branch.after}` : "Proposal",
     branch.cells,
     ({ position }) => {

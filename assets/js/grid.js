@@ -62,7 +62,7 @@ export function drawGrid({ step, schedule, vocabulary, callsDone, earlier, ranks
     }
   });
   const decided = step.emitted.at(-1)?.position - columns[0];
-  return { labels, body, width: right, height: y, decision: callsDone < step.calls.length ? 0 : (lefts[decided] ?? 0) / right };
+  return { labels, body, width: right, height: y, lefts, decision: callsDone < step.calls.length ? 0 : (lefts[decided] ?? 0) };
 }
 
 /** The arguments of `drawGrid` for the moment when `lane` has made `calls` calls. */
@@ -71,7 +71,7 @@ export function gridAt(lane, calls) {
   const { trace } = lane;
   const step = lane.lane.steps[number];
   return {
-    step, schedule: lane.schedule, vocabulary: trace.vocabulary, callsDone: within + 1,
+    step, schedule: lane.schedule, vocabulary: trace.vocabulary, layout: trace.model.layout, callsDone: within + 1,
     earlier: (position) => (lane.tokens[position]?.step < number && position < step.end ? lane.tokens[position] : undefined),
     ranks: trace.settings.order === "confidence" ? verificationRanks(step, trace.prompt_length) : null,
   };
@@ -95,17 +95,23 @@ export function gridView(label) {
     revealDecision() {
       if (!drawn) return;
       const [labels, body] = [...scroller.children].map((part) => part.getBoundingClientRect().width);
-      scroller.scrollLeft = drawn.decision * body - 0.55 * (scroller.clientWidth - labels);
+      const [scale, room] = [body / drawn.width, scroller.clientWidth - labels];
+      const wanted = Math.min(drawn.decision * scale - 0.55 * room, body - room);
+      // Start at a whole column, even if that leaves a gap after the last.
+      const left = ((drawn.lefts.find((edge) => (edge - 1) * scale >= wanted) ?? drawn.decision) - 1) * scale;
+      scroller.lastChild.style.marginRight = `${left && Math.max(0, left + room - body)}px`;
+      scroller.scrollLeft = left;
     },
   };
 }
 
-const LEGEND = ["draft", "rejected", "correction", "bonus", "unreached", "discarded", "kept"];
-const LEGEND_WORDS = { draft: "accepted draft", bonus: "bonus", kept: "kept" };
+const legendStates = (layout) =>
+  ["draft", "rejected", "correction", layout === "aligned" ? "fill" : "bonus", "unreached", "discarded", "kept"];
+const LEGEND_WORDS = { draft: "accepted draft", bonus: "bonus", fill: "filled in", kept: "kept" };
 const legendWord = (state) => LEGEND_WORDS[state] ?? STATES[state][1];
 
-export const legend = () => h("p.legend", {},
-  LEGEND.map((state) => h(`span.key.${state}`, {}, `${STATES[state][0]} ${legendWord(state)}`.trim())),
+export const legend = (layout) => h("p.legend", {},
+  legendStates(layout).map((state) => h(`span.key.${state}`, {}, `${STATES[state][0]} ${legendWord(state)}`.trim())),
   h("span.hint", {}, "· is a space, ↵ a new line. Hover a cell for probabilities; click a word to jump to its call."));
 
 /** One SVG file with a title and a key, in light colours that need no stylesheet. */
@@ -113,7 +119,7 @@ export function gridFile(source, title) {
   const drawn = drawGrid(source);
   if (!drawn) return null;
   let x = 12;
-  const key = LEGEND.map((state) => {
+  const key = legendStates(source.layout).map((state) => {
     const [left, width] = [x, 20 + CHARACTER * legendWord(state).length];
     x += width + 6;
     return svg("g", { class: `cell ${state}`, transform: `translate(${left} ${drawn.height + 50})` },

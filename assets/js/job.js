@@ -71,7 +71,9 @@ export function followJobs({ root, frame, onFrame }, status, { onBegin, onEvents
 
   root.addEventListener("stopped", () => end("stopped"));
   root.addEventListener("refused", () => {
-    end("failed");
+    // Gradio also reports a stopped job as failed, perhaps after the next has begun, so one that waits stays open.
+    if (!open) return;
+    if (seen) end("failed");
     status.fail("Sorry, that did not run: the queue is full, or the server cannot be reached. Please try again in a moment. The recordings and lessons work meanwhile.");
   });
 }

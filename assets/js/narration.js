@@ -11,8 +11,7 @@ function verification(step, vocabulary, sampled) {
   const accepted = `The verifier accepts ${step.accepted === drafted && drafted > 1 ? "all" : `${step.accepted} of`} ${count(drafted, "draft token")}`;
   if (!own) return `${accepted}.`;
   const rejected = step.draft.find((cell) => cell.position === own.position);
-  const inWindow = step.calls.at(-1).segments.some(({ role }) => role === "M");
-  if (!rejected && inWindow) return `${accepted} and fills a position that had no draft with ${quoted(own, vocabulary)}.`;
+  if (own.origin === "fill") return `${accepted} and fills a position that had no draft with ${quoted(own, vocabulary)}.`;
   if (!rejected) return `${accepted} and adds the bonus ${quoted(own, vocabulary)}.`;
   const fix = sampled ? `draws ${quoted(own, vocabulary)} from the residual` : `puts ${quoted(own, vocabulary)} in its place`;
   return `${accepted}, rejects ${quoted(rejected, vocabulary)} and ${fix}.`;

@@ -82,7 +82,10 @@ export function start(page) {
     onEvents(events, notify) {
       const started = events.find((event) => event.event === "start")?.trace;
       if (started) {
-        show(started, { label: "Live", live: true });
+        const afterLecture = gallery.input.value === "lecture" && !document.body.classList.contains("presenting");
+        show(started, { label: "Live", live: true, ...(afterLecture && { clock: "time", speed: "auto" }) });
+        // Otherwise Space would press Race again, instead of pausing.
+        if (document.activeElement.matches("#ask button")) view.element.querySelector(".play").focus({ preventScroll: true });
         const unknown = started.unknown_words;
         if (unknown.length) {
           notify(`This model does not know ${unknown.slice(0, 8).map((word) => `“${shorten(word, 20)}”`).join(", ")}${unknown.length > 8 ? " and more" : ""}, so its answer may be nonsense. Try “New problem”.`);
@@ -97,6 +100,7 @@ export function start(page) {
     },
   });
 
+  root.addEventListener("model-chosen", () => emit.switch_model());
   requests.addEventListener("race", ({ detail }) => (openTab("race"), emit.rerun(detail)));
   requests.addEventListener("project", () => (openTab("race"), view.setClock("projected"), view.player.seek(0), view.player.play()));
 

@@ -14,6 +14,9 @@ import { playbackKeys, transport } from "./transport.js";
 import { shorten } from "./words.js";
 
 const EVERYTHING = ["lanes", "grids", "charts", "verdict", "inspector", "mask"];
+const TIE = 1.02; // as in the verdict
+
+const hasTallGrid = ({ lane }) => lane.schedule === "branched" || (lane.schedule === "quadratic" && lane.width > 2);
 
 export class RaceView {
   trace = null;
@@ -32,13 +35,14 @@ export class RaceView {
     this.headline = h("strong.headline", { role: "status" });
     this.projection = h("p.banner", { hidden: true });
     this.lanes = h("div.lanes");
+    this.legend = h("div");
     this.charts = has("charts") ? new Charts(player) : null;
     this.timeline = has("timeline") ? new Timeline(player) : null;
     this.verdict = has("verdict") ? h("section.verdict.card", { "aria-label": "Verdict", hidden: true }) : null;
     this.inspector = has("inspector") ? new Inspector(player, { withMask: has("mask") }) : null;
     this.element = h("div.race", { hidden: true },
       h("div.race-title", {}, this.badge, this.prompt, this.headline), this.transport.element, this.projection,
-      has("lanes") && [this.lanes, legend()], this.timeline?.element, this.charts?.element, this.verdict, this.inspector?.element);
+      has("lanes") && [this.lanes, this.legend], this.timeline?.element, this.charts?.element, this.verdict, this.inspector?.element);
     const { signal } = this.#lifetime;
     playbackKeys(this.element, player, signal);
     costModel.addEventListener("change", () => this.setClock(player.clock), { signal });
@@ -67,6 +71,8 @@ export class RaceView {
       onToken: (_, call) => ((player.focus = lane), player.seekCall(lane, call)),
     }));
     this.lanes.replaceChildren(...this.#cards.map((card) => card.element));
+    this.lanes.classList.toggle("tall-grids", player.lanes.some(hasTallGrid));
+    this.legend.replaceChildren(legend(trace.model.layout));
     this.element.hidden = false;
     this.charts?.reset();
     if (atCall !== undefined) player.seekCall(player.focus, atCall);
@@ -121,7 +127,7 @@ export class RaceView {
       lane.finished && player.callsOf(lane) === lane.calls.length ? lane.stamps(clock).at(-1) : Infinity);
     const moved = this.#cards.filter((card, i) => card.draw({
       calls: player.callsOf(card.lane), clock, selected: Boolean(this.inspector) && card.lane === player.focus,
-      place: player.lanes.length > 1 && Number.isFinite(finishes[i]) && 1 + finishes.filter((other) => other < finishes[i]).length,
+      place: player.lanes.length > 1 && Number.isFinite(finishes[i]) && 1 + finishes.filter((other) => other * (clock === "time" ? TIE : 1) < finishes[i]).length,
       divergence: this.trace.verdict?.divergences[card.lane.schedule],
     }));
     if (this.inspector?.draw()) moved.push(this.inspector);

@@ -100,7 +100,7 @@ export function measuredView({ settings, run, summary, paper }) {
   const narrowed = ["task", "model"].reduce((rows, key) => (rows.some((row) => row[key] === settings[key]) ? rows.filter((row) => row[key] === settings[key]) : rows), comparable);
   const listed = (record) => Object.entries(record).filter(([, value]) => known(value)).map(([key, value]) => `${key} ${value}`).join(", ");
   return h("section.card", {},
-    h("h2", {}, `Measured: ${settings.model} on ${count(summary[0].prompts, "prompt")} of ${TASKS[settings.task] ?? settings.task}, ${sampled ? `temperature ${settings.temperature}` : "greedy"}`),
+    h("h2", {}, `Measured: ${settings.model} on ${count(summary[0].prompts, "prompt")} of ${settings.task === "prompts" ? "your own" : TASKS[settings.task] ?? settings.task}, ${sampled ? `temperature ${settings.temperature}` : "greedy"}`),
     summaryTable(summary, swept),
     run?.skipped.length > 0 && h("details", { open: run.skipped.length < 4 }, h("summary", {}, `${count(run.skipped.length, "prompt")} skipped`),
       h("ul", {}, run.skipped.slice(0, 200).map(({ prompt_index: index, reason }) => h("li", {}, `Prompt ${index + 1}: ${reason}`)))),

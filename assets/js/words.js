@@ -8,7 +8,7 @@ export const TITLES = {
 export const titleOf = (schedule) => (Object.hasOwn(TITLES, schedule) ? TITLES[schedule] : schedule);
 
 export const ORIGINS = {
-  draft: "accepted draft", correction: "correction", bonus: "bonus", plain: "one token a call",
+  draft: "accepted draft", correction: "correction", bonus: "bonus", fill: "filled in by the verifier", plain: "one token a call",
   unverified: "committed unverified",
 };
 

@@ -68,6 +68,8 @@ def _checked(shape: TypeAdapter[Any], text: str, where: str) -> Json:
             and content["format"] > BENCHMARK_FORMAT
         ):
             raise InputError("it was saved by a newer release, so upgrade Packed-SS Explorer")
+        if isinstance(content, dict) and "lanes" in content:
+            raise InputError("it is a saved race, which opens in the Race tab")
         checked: Json = shape.validate_python(content)
     except ValidationError as error:
         first = error.errors()[0]

@@ -119,7 +119,11 @@ def task_items(name: str, data: Path | None = None) -> list[Item]:
 def _items(name: str, text: str, file: str) -> list[Item]:
     make, items = TASKS[name].item, []
     assert make is not None
-    for where, row in json_records(text, file):
+    try:
+        records = json_records(text, file)
+    except InputError as error:
+        raise InputError(f"{error} For prompts of your own, use --prompts.") from None
+    for where, row in records:
         try:
             items.append(make(row))
         except (KeyError, TypeError, AttributeError) as error:

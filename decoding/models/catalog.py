@@ -54,8 +54,7 @@ class Entry:
 _NEMOTRON = "NVIDIA's Nemotron-Labs-Diffusion {}, one of the paper's models. It drafts with the paper's block masks."
 _SETDLM = "SetDLM 1.7B, the paper's any-order model. It was tuned on GSM8K alone, so it knows only maths word problems."
 _CLASSROOM = (
-    "A one-million-parameter model with {}'s architecture and masks, trained from scratch by this project. "
-    "It knows only its own word problems, and shows the paper's long accepted runs on any laptop."
+    "A million parameters with {}'s masks, trained from scratch by this project. It knows only its own word problems."
 )
 
 CATALOG = {

@@ -71,7 +71,7 @@ class Model:
         if len(prompt) + max_new_tokens > self.context:
             raise InputError(
                 f"The prompt's {len(prompt):,} tokens plus {max_new_tokens:,} new ones exceed this model's context of "
-                f"{self.context:,}. Shorten the prompt or lower max_new_tokens."
+                f"{self.context:,}. Shorten the prompt or ask for fewer new tokens."
             )
         ids = [limits.whole_number("A token id in this vocabulary", token, 0, self.vocab - 1) for token in prompt]
         if self.layout.any_order and self.layout.mask_id in ids:

@@ -76,6 +76,8 @@ def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     zoom = page.evaluate(f"{chart}.layout.xaxis.range")
     press(page, "Stop")
     expect(page.locator(".race-title .badge")).to_contain_text("Stopped")
+    page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
+    expect(page.locator(".status:visible")).to_have_text("Stopped.")
     assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom
     decoding.trace.parse_trace(json.dumps(shown_trace(page)).encode())
 
@@ -83,6 +85,8 @@ def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     expect(page.get_by_label("Prompt", exact=True)).to_have_value(PROBLEM)
     run_race(page, PROBLEM)
     assert all(lane["text"].endswith("answer is 11.") for lane in shown_trace(page)["lanes"])
+    charts = page.locator(".charts").bounding_box()
+    assert charts["y"] + charts["height"] <= 900  # beside the eight branches of Quadratic-SS at the paper's width
 
 
 def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path):
@@ -143,10 +147,13 @@ def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(vis
     page.get_by_role("option", name="classroom-anyorder").click()
     page.get_by_label("Confidence").check()
     page.get_by_label("Native", exact=True).check()
+    page.get_by_label("Model", exact=True).focus()
+    page.keyboard.press("Tab")  # passing through the list must not reset the order
     press(page, "New problem")
     expect(page.get_by_label("Prompt", exact=True)).not_to_have_value(PROBLEM)
     run_race(page, PROBLEM)
     expect(page.locator(".verdict")).to_contain_text("Confidence order changes the output")
+    assert "bonus" not in page.locator("#race-tab-view .race").inner_text()
     page.get_by_label("Race by").select_option("calls")
     press(page, "Go to the start")
     holes = 0
