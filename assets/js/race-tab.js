@@ -8,6 +8,7 @@ import { shorten } from "./words.js";
 
 const OPENING_RECORDING = "code";
 const STATUS_POLL_MILLISECONDS = 700;
+const SAME_CHOICE_MILLISECONDS = 100;
 
 /** What the controls need in order to run `trace`'s race again. */
 function settingsOf({ prompt, model, settings, lanes }, offered) {
@@ -100,7 +101,11 @@ export function start(page) {
     },
   });
 
-  root.addEventListener("model-chosen", () => emit.switch_model());
+  let switching = null; // Gradio reports one choice twice, and a second switch would carry the first model's lanes
+  root.addEventListener("model-chosen", () => {
+    clearTimeout(switching);
+    switching = setTimeout(() => emit.switch_model(), SAME_CHOICE_MILLISECONDS);
+  });
   requests.addEventListener("race", ({ detail }) => (openTab("race"), emit.rerun(detail)));
   requests.addEventListener("project", () => (openTab("race"), view.setClock("projected"), view.player.seek(0), view.player.play()));
 

@@ -139,7 +139,7 @@ def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_pa
     assert len(page.evaluate(HEATMAP)) == 6 + 32
 
 
-def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(visit):
+def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(visit, server):
     page = visit()
     page.get_by_role("button", name="Settings").click()
     expect(page.get_by_label("Confidence")).to_be_hidden()
@@ -163,6 +163,12 @@ def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(vis
     assert holes
     expect(page.locator(".inspector .grid-labels")).to_contain_text("verify rank")
     expect(page.locator(".inspector .annotation-text", has_text="M: verifier")).to_be_visible()
+
+    page.get_by_label("Model", exact=True).click()
+    page.get_by_role("option", name="classroom", exact=True).click()
+    expect(page.get_by_label("Native", exact=True)).to_be_hidden()
+    run_race(page, "Tom has 4 pens.")
+    assert "Traceback" not in server.log.read_text()
 
 
 def test_lecture_mode_and_a_phone_in_the_dark(visit):

@@ -173,6 +173,11 @@ def test_bad_settings_name_their_cause(nemotron, arguments, message):
         generate(nemotron, **{"prompt": "sun"} | arguments)
 
 
+def test_a_name_in_place_of_a_model_says_to_load_it():
+    with pytest.raises(ValueError, match=r"decoding\.load"):
+        decoding.generate("classroom", "sun")
+
+
 def test_an_overlong_prompt_is_refused_before_tokenising(nemotron, monkeypatch):
     monkeypatch.setattr(nemotron.tokenizer, "encode_chat", None)
     with pytest.raises(InputError, match="200,000"):

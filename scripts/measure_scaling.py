@@ -1,0 +1,38 @@
+"""Time and memory of one Packed-SS answer at ten times the usual prompt and output: a table of docs/performance.md.
+
+python scripts/measure_scaling.py
+"""
+
+from dataclasses import replace
+
+import psutil
+
+import decoding
+from decoding.racing import RaceOptions, plan_race
+from decoding.runner import Runner, warm_up
+
+SIZES = [(200, 128), (2000, 128), (200, 1280), (2000, 1280)]
+REQUEST = "Count from 1 to 1000, one number on each line."
+FILLER = "The mill stands by the river, and the ducks swim past it. "
+
+
+def main() -> None:
+    model, process = decoding.load("smollm2-135m", device="cpu"), psutil.Process()
+    filler_tokens = len(model.prompt_ids(2 * FILLER + REQUEST, 1)) - len(model.prompt_ids(FILLER + REQUEST, 1))
+    for prompt_tokens, new_tokens in SIZES:
+        prompt = FILLER * (prompt_tokens // filler_tokens) + REQUEST
+        plan = plan_race(model, prompt, RaceOptions(["packed"], max_new_tokens=new_tokens))
+        list(warm_up(model, plan.prompt_ids, plan.lanes))
+        with Runner(replace(model, stops=()), plan.prompt_ids, plan.lanes[0]) as runner:  # so it reaches its cap
+            runner.advance()
+            prefill = runner.seconds
+            resident = max(process.memory_info().rss for _ in runner)
+            run = runner.result()
+        print(
+            f"{len(plan.prompt_ids)} + {len(run.tokens)} tokens: prompt {prefill:.2f} s, then "
+            f"{1000 * (run.seconds - prefill) / (run.nfe - 1):.1f} ms a call, {resident / 1e9:.2f} GB resident"
+        )
+
+
+if __name__ == "__main__":
+    main()
