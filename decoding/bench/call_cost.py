@@ -73,7 +73,7 @@ def _stock_costs(network: Network, device: str, row_counts: Sequence[int], repea
     cache = model(torch.arange(CONTEXT, device=device)[None], use_cache=True).past_key_values
 
     def call(count: int) -> None:
-        model(torch.arange(count, device=device)[None], past_key_values=cache, use_cache=True)
+        model(torch.arange(count, device=device)[None], cache=cache, use_cache=True)
         cache.crop(-count)
         assert cache.get_seq_length() == CONTEXT  # transformers ignores a keyword that it does not know
 
