@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,22 @@ import psutil
 from gradio_client import Client
 from serving import ROOT, chromium, serve
 
+import decoding
+from app.standalone import race_page
+
 PROMPT = "Write a Python function that checks whether a number is prime."
 ENDLESS_PROMPT = "Count from 1 to 1000, one number on each line."
-RACES = 5
-# Each step is a jump to a random place, timed to the end of layout, and again to the frame after it is painted.
-SCRUB = """async () => {
+LONG_RACE_TOKENS = 1024
+RACES = 7
+STRIDES = {"dragging": 9, "jumping": 739}  # of the slider's 2,000 places
+# Each step is timed to the end of layout, and again to the frame after it is painted.
+SCRUB = """async (stride) => {
   const slider = document.querySelector(".scrub"), drawn = [], painted = [];
   const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   for (let i = 1; i <= 200; i++) {
     await frame();
     const started = performance.now();
-    slider.value = (i * 739) % 2000;
+    slider.value = (i * stride) % 2000;
     slider.dispatchEvent(new Event("input"));
     document.body.offsetHeight;
     drawn.push(performance.now() - started);
@@ -46,10 +52,10 @@ def speed(trace: Any) -> float:
     return float(sum(len(lane["tokens"]) for lane in trace["lanes"]) / sum(lane["seconds"] for lane in trace["lanes"]))
 
 
-def main() -> None:
+def measure_racing() -> None:
     command_line(PROMPT)  # downloads and compiles, so that the start below is a warm one
     started = time.monotonic()
-    with serve("--model", "smollm2-135m") as server, tempfile.TemporaryDirectory() as folder:
+    with serve("--model", "smollm2-135m") as server:
         print(f"Page served after {time.monotonic() - started:.1f} s")
         Client(server.url, verbose=False).predict(PROMPT, max_new_tokens=1, api_name="/race")
         print(f"First race answered after {time.monotonic() - started:.1f} s")
@@ -63,7 +69,7 @@ def main() -> None:
                 alone = speed(command_line(PROMPT))
                 page.get_by_role("button", name="Race", exact=True).click()
                 page.wait_for_selector(".badge.live")
-                page.wait_for_timeout(4000)  # Playwright's own polling would compete with the race
+                page.wait_for_timeout(7000)  # Playwright's own polling would compete with the race
                 page.wait_for_selector(".verdict", timeout=120_000)
                 ratios.append(speed(page.evaluate("document.querySelector('#race-tab-view .ps').view.trace")) / alone)
             print(
@@ -71,15 +77,22 @@ def main() -> None:
             )
             print(f"Server resident memory: {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB")
 
-            saved = Path(folder, "long.html")
-            trace = command_line(ENDLESS_PROMPT, "--max-new-tokens", "1024", "--out", str(saved))
-            page.goto(saved.as_uri())
-            page.wait_for_selector(".main-svg")
-            for name, times in zip(("to layout", "to paint"), page.evaluate(SCRUB), strict=True):
+
+def measure_scrubbing() -> None:
+    endless = replace(decoding.load("smollm2-135m"), stops=())
+    trace = decoding.collect(decoding.race(endless, ENDLESS_PROMPT, max_new_tokens=LONG_RACE_TOKENS))
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        saved = Path(folder, "long.html")
+        saved.write_text(race_page(trace), encoding="utf-8")
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(saved.as_uri())
+        page.wait_for_selector(".main-svg")
+        for motion, stride in STRIDES.items():
+            for stage, times in zip(("layout", "paint"), page.evaluate(SCRUB, stride), strict=True):
                 median, tail = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-                tokens = len(trace["lanes"][0]["tokens"])
-                print(f"Scrubbing {tokens} tokens, {name}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
+                print(f"Scrubbing by {motion}, to {stage}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
 
 
 if __name__ == "__main__":
-    main()
+    measure_racing()
+    measure_scrubbing()

@@ -9,7 +9,7 @@ from PIL import Image
 from serving import ROOT, chromium, serve
 
 FRAMES = 24
-FIRST_FRAME = 15  # where animations do not play, readers see the race in full swing
+FIRST_FRAME = 8  # where animations do not play, readers see the race in full swing
 SIZE = (1200, 750)
 
 
@@ -24,9 +24,13 @@ def main() -> None:
             page.get_by_label("Playback position").fill(str(2000 * frame // FRAMES))
             page.evaluate("document.activeElement.blur()")
             frames.append(Image.open(io.BytesIO(page.screenshot())).resize(SIZE, Image.Resampling.LANCZOS))
-    palette = frames[FIRST_FRAME].quantize(128, Image.Quantize.MAXCOVERAGE)
+    width, height = SIZE
+    strip = Image.new("RGB", (width, height * FRAMES))  # quantised as one, so that the frames share a palette
+    for i, picture in enumerate(frames):
+        strip.paste(picture, (0, i * height))
+    strip = strip.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
     order = [*range(FIRST_FRAME, FRAMES), *range(FIRST_FRAME)]
-    first, *rest = (frames[i].quantize(palette=palette, dither=Image.Dither.NONE) for i in order)
+    first, *rest = (strip.crop((0, i * height, width, (i + 1) * height)) for i in order)
     durations = [2000 if i == FRAMES - 1 else 350 for i in order]
     first.save(ROOT / "docs/race.gif", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
 

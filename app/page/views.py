@@ -16,6 +16,7 @@ from urllib.parse import quote
 import gradio as gr
 
 from app.hosting.desk import Batches, Desk
+from app.hosting.turns import let_the_browser_draw, shares_cores_with
 from app.standalone import plotly_script
 from decoding import ExplorerError
 from decoding.assets import asset
@@ -118,6 +119,7 @@ class JobStream:
         def stream(values: Values, request: gr.Request) -> Iterator[Json]:
             ticket, visitor = values[self._ticket] or 0, str(request.session_hash)
             chunks: list[str] = []
+            take_turns = shares_cores_with(request.client and request.client.host, self._desk.config.device)
             try:
                 check(values)  # this endpoint can be called without the one before it
                 with closing(work(values, lambda: tickets.cancelled(visitor, ticket))) as batches:
@@ -125,6 +127,8 @@ class JobStream:
                         if batch:
                             chunks.append(_chunk(batch))
                         yield _frame(ticket, chunks, "running")
+                        if batch and take_turns:
+                            let_the_browser_draw()
                 yield _frame(ticket, chunks, "ended")
             except ExplorerError as error:
                 yield _frame(ticket, chunks, "ended", str(error))

@@ -9,10 +9,11 @@ import { TITLES } from "./words.js";
 
 // Plotly takes longer than a frame, so the mask follows the playhead instead of holding it up.
 const HEATMAP_MILLISECONDS = 400;
-const LIVE_HEATMAP_MILLISECONDS = 1500;
+const LIVE_FRAMES_A_HEATMAP = 3;
 
 export class Inspector {
   #shown = null;
+  #liveFrames = 0;
 
   constructor(player, { withMask }) {
     this.player = player;
@@ -26,14 +27,15 @@ export class Inspector {
       h("header", {}, this.heading, button("Save grid as SVG", () => this.#saveGrid())),
       this.narration, this.grid.element, h("div.split", {}, h("div", {}, this.algorithm, this.cells), this.heatmap?.element));
     const drawMask = () => this.heatmap?.show(this.source?.step.calls[this.source.callsDone - 1], this.source?.vocabulary);
-    this.maskSoon = { idle: throttled(drawMask, HEATMAP_MILLISECONDS), live: throttled(drawMask, LIVE_HEATMAP_MILLISECONDS) };
+    this.maskSoon = throttled(drawMask, HEATMAP_MILLISECONDS);
   }
 
   draw() {
     const { focus: lane, live, playing } = this.player;
     const calls = this.player.callsOf(lane);
-    if (this.#shown?.lane === lane && this.#shown.calls === calls) return false;
-    this.#shown = { lane, calls };
+    const streaming = live && playing;
+    if (this.#shown?.lane === lane && this.#shown.calls === calls && this.#shown.streaming === streaming) return false;
+    this.#shown = { lane, calls, streaming };
     const call = lane.calls[calls - 1];
     const source = (this.source = call && gridAt(lane, calls));
     const sampled = lane.trace.settings.temperature > 0;
@@ -44,7 +46,7 @@ export class Inspector {
     this.grid.show(source);
     setChildren(this.algorithm, source && algorithm(source, sampled));
     this.#drawCells();
-    this.maskSoon[live ? "live" : "idle"]();
+    if (!streaming || this.#liveFrames++ % LIVE_FRAMES_A_HEATMAP === 0) this.maskSoon();
     return true;
   }
 

@@ -3,7 +3,7 @@
 const AUTO_SECONDS_A_CALL = 0.05;
 const AUTO_LONGEST_SECONDS = 15;
 const FRAME_MILLISECONDS = 30;
-const LIVE_FRAME_MILLISECONDS = 250; // drawing shares the processor with a local model
+const LIVE_FRAME_MILLISECONDS = 1000; // a live race draws when data arrives, which is when a local model leaves it room
 
 export class Player {
   lanes = [];
@@ -14,6 +14,7 @@ export class Player {
   playing = false;
   live = false;
   #timer = null;
+  #advancedAt = 0;
 
   constructor(onChange) {
     this.onChange = onChange;
@@ -47,17 +48,21 @@ export class Player {
   play() {
     if (this.atEnd) this.moment = 0;
     this.playing = true;
-    clearTimeout(this.#timer);
-    let last = performance.now();
-    const advance = () => {
+    this.#advancedAt = performance.now();
+    this.advance();
+  }
+
+  /** Draw now, having moved the playhead on if it is playing. */
+  advance() {
+    if (this.playing) {
       const now = performance.now();
-      this.moment = Math.min(this.horizon, this.moment + (this.rate * (now - last)) / 1000);
-      last = now;
+      this.moment = Math.min(this.horizon, this.moment + (this.rate * (now - this.#advancedAt)) / 1000);
+      this.#advancedAt = now;
       this.playing = !this.atEnd;
-      if (this.playing) this.#timer = setTimeout(advance, this.live ? LIVE_FRAME_MILLISECONDS : FRAME_MILLISECONDS);
-      this.onChange();
-    };
-    advance();
+      clearTimeout(this.#timer);
+      if (this.playing) this.#timer = setTimeout(() => this.advance(), this.live ? LIVE_FRAME_MILLISECONDS : FRAME_MILLISECONDS);
+    }
+    this.onChange();
   }
 
   pause() {

@@ -90,7 +90,7 @@ export class RaceView {
     for (const event of events) applyEvent(this.trace, event);
     for (const lane of this.player.lanes) lane.update();
     this.charts?.dataArrived();
-    if (!this.player.playing) this.#draw();
+    this.player.advance();
   }
 
   /** No more events will come. A race that was cut short jumps to where it stopped. */
@@ -99,7 +99,7 @@ export class RaceView {
     this.setLabel(label);
     this.charts?.drawAll();
     if (!this.trace.verdict || reducedMotion()) this.player.seek(Infinity);
-    else this.#draw();
+    else this.player.advance();
   }
 
   setClock(clock) {
