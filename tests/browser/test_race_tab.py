@@ -166,7 +166,7 @@ def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(vis
 
     page.get_by_label("Model", exact=True).click()
     page.get_by_role("option", name="classroom", exact=True).click()
-    expect(page.get_by_label("Native", exact=True)).to_be_hidden()
+    expect(page.get_by_role("checkbox", name="Native")).to_be_hidden()
     run_race(page, "Tom has 4 pens.")
     assert "Traceback" not in server.log.read_text()
 
