@@ -74,6 +74,9 @@ class Controls:
                 self.top_k = gr.Number(label="Top-k", info="0 keeps every token")
                 self.top_p = gr.Number(label="Top-p", info="1 keeps every token", step=0.05)
                 self.seed = gr.Number(label="Seed", info="The same seed gives the same sample")
+        # Gradio would judge a tab that it has forgotten by the default model's choices. `options` checks these.
+        for control in (self.lanes, *self.widths.values()):
+            setattr(control, "preprocess", lambda payload: payload)  # noqa: B010
         self.shown_model = gr.Textbox(visible=False)  # the model that the other controls are set up for
         self.settings = {
             self.model,

@@ -24,6 +24,7 @@ from decoding.limits import MAX_FILE_BYTES
 
 UPLOAD_LIFETIME_SECONDS = 1800
 LARGEST_REQUEST = MAX_FILE_BYTES * 3 // 2  # a saved race travels as base64
+REMEMBERED_TABS = 64  # Gradio keeps a copy of each tab's components and last race, for 10,000 tabs by default
 MASTHEAD = (
     "<h1>Packed-SS <span>Explorer</span></h1><p>Self-speculative decoding, one call at a time. After "
     '<a href="https://arxiv.org/abs/2610.33379" target="_blank" rel="noopener">Chen and Cai</a>.</p>'
@@ -115,6 +116,7 @@ class Site:
             theme=_theme(), css=stylesheet(), favicon_path=asset("icon.svg"), footer_links=["api"],
             auth=knows_password if config.password else None, auth_message="Any name, and the password from your host.",
             max_file_size=MAX_FILE_BYTES, run_history=False, enable_monitoring=False,
+            state_session_capacity=REMEMBERED_TABS,
             app_kwargs={"middleware": [Middleware(RequestSizeLimit)]},
         )  # fmt: skip
         print(f"Packed-SS Explorer is running on {address}", flush=True)

@@ -3,10 +3,12 @@ import json
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
+import httpx
 import torch
 from playwright.sync_api import expect
 
 import decoding
+from app.page.site import REMEMBERED_TABS
 from app.standalone import race_page
 from decoding.layouts import BlockLayout, Request
 from decoding.rows import visibility
@@ -20,6 +22,17 @@ LONG_RACE = {"model": "endless", "prompt": "zzz", "temperature": 50, "max_new_to
 
 def link(**settings):
     return "#" + urlencode({"race": json.dumps(settings)})
+
+
+def crowd_out_every_tab(server):
+    """Make Gradio forget the open tabs' components, as a crowd of visitors would."""
+    with httpx.Client(base_url=server.url, trust_env=False) as client:
+        view = next(
+            c["id"] for c in client.get("config").json()["components"] if c["props"].get("elem_id") == "race-tab-view"
+        )
+        for number in range(REMEMBERED_TABS + 1):
+            ask = {"session_hash": f"crowd{number}", "component_id": view, "fn_name": "model_status", "data": {}}
+            client.post("gradio_api/component_server", json=ask).raise_for_status()
 
 
 def test_a_race_runs_and_every_view_follows_the_playhead(visit):
@@ -151,6 +164,7 @@ def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(vis
     page.keyboard.press("Tab")  # passing through the list must not reset the order
     press(page, "New problem")
     expect(page.get_by_label("Prompt", exact=True)).not_to_have_value(PROBLEM)
+    crowd_out_every_tab(server)
     run_race(page, PROBLEM)
     expect(page.locator(".verdict")).to_contain_text("Confidence order changes the output")
     assert "bonus" not in page.locator("#race-tab-view .race").inner_text()
