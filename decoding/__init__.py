@@ -16,10 +16,10 @@ if "OMP_WAIT_POLICY" not in os.environ:
 from decoding.errors import ExplorerError, InputError, LoadError, RunError
 from decoding.models.loading import load
 from decoding.models.model import Model
-from decoding.racing import Events, RaceOptions, plan_race, run_race
-from decoding.runner import Run, run_lane
-from decoding.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES
-from decoding.trace import collect, read_trace
+from decoding.races.racing import Events, RaceOptions, plan_race, run_race
+from decoding.races.runner import Run, run_lane
+from decoding.races.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES
+from decoding.traces.reader import collect, read_trace
 
 __all__ = [
     "ExplorerError",

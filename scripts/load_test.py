@@ -22,7 +22,7 @@ import psutil
 from serving import serve
 
 import decoding
-from decoding import classroom
+from decoding.prompts import classroom
 
 Json = dict[str, Any]
 LONGEST_RUN_SECONDS = 900

@@ -18,7 +18,7 @@ from gradio_client import Client
 from serving import ROOT, chromium, serve
 
 import decoding
-from app.standalone import race_page
+from app.exports.standalone import race_page
 
 PROMPT = "Write a Python function that checks whether a number is prime."
 ENDLESS_PROMPT = "Count from 1 to 1000, one number on each line."

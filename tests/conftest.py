@@ -16,6 +16,7 @@ hypothesis.settings.load_profile("seeded")
 
 DATA = Path(__file__).parent / "data"
 NEMOTRON, SETDLM = DATA / "nemotron-tiny", DATA / "setdlm-tiny" / "checkpoint"
+CAUSAL = DATA / "causal-tiny"  # the tiny Nemotron's weights, as an ordinary causal LM
 PROBLEM = "Mia has 9 shells, buys 6 more and then gives 4 to Omar. How many shells does Mia have now?"
 HOSTILE = "<script>window.hacked=1</script><img src=x onerror=hacked=1> ${hacked=1} {{7*7}} %{x} <b>b</b>"
 

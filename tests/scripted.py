@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 import torch
 
+from decoding.engines.engine import Cache, Engine
 from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
+from decoding.lessons.simulation import Words
 from decoding.models.catalog import aligned_profile, block_profile
-from decoding.models.engine import Cache, Engine
 from decoding.models.model import Model
-from decoding.simulation import Words
 
 VOCAB, EOS, MASK = 8, 6, 7
 LAYOUTS = ["block", "aligned", "adapted"]

@@ -14,8 +14,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 import decoding
 from decoding.errors import ExplorerError, InputError
-from decoding.racing import RaceOptions
-from decoding.settings import DEFAULT_SCHEDULES
+from decoding.races.racing import RaceOptions
+from decoding.races.settings import DEFAULT_SCHEDULES
 
 LOG_EVERY_SECONDS = 10
 

@@ -20,20 +20,20 @@ from app.commands import (
     progress_bar,
     race_options,
 )
-from app.results import results_view
-from app.standalone import report_page
+from app.exports.results import results_view
+from app.exports.standalone import report_page
 from decoding import limits
 from decoding.bench.baselines import BASELINES, make_baselines
 from decoding.bench.experiment import describe_experiment, plan_experiment, response_key, run_experiment
 from decoding.bench.folder import ResultFolder
-from decoding.bench.prompts import read_prompts
 from decoding.bench.scoring import require_code_limits
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
+from decoding.engines import hardware
 from decoding.errors import InputError
 from decoding.files import write_atomically
-from decoding.models import hardware
 from decoding.models.loading import locate
-from decoding.settings import TITLES
+from decoding.prompts.files import read_prompts
+from decoding.races.settings import TITLES
 
 OWN_PROMPTS_CAP = 256
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from app.commands import add_model_arguments, load_model, printable
 from decoding import Model
 from decoding.bench.tasks import task_items
-from decoding.check import Finding, check_model, check_recorded_answers
+from decoding.checks.model import Finding, check_model, check_recorded_answers
 from decoding.errors import InputError
 from decoding.models.catalog import CATALOG
 

@@ -9,8 +9,8 @@ from rich.table import Table
 from app.commands import console, numbers
 from decoding import limits
 from decoding.bench.call_cost import CONTEXT, ROW_COUNTS, SHAPES, profile_shape
+from decoding.engines.hardware import choose_device
 from decoding.errors import InputError
-from decoding.models.hardware import choose_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,13 +12,13 @@ from rich.live import Live
 from rich.table import Table
 
 from app.commands import add_decoding_arguments, add_model_arguments, console, load_model, printable, race_options
-from app.standalone import race_page
+from app.exports.standalone import race_page
 from decoding.errors import InputError
 from decoding.files import require_writable, write_atomically
 from decoding.limits import check_prompt_text
-from decoding.racing import Events, plan_race, run_race
-from decoding.settings import DEFAULT_NEW_TOKENS, TITLES
-from decoding.trace import apply_event
+from decoding.races.racing import Events, plan_race, run_race
+from decoding.races.settings import DEFAULT_NEW_TOKENS, TITLES
+from decoding.traces.reader import apply_event
 
 Json = dict[str, Any]
 REDRAW_SECONDS = 0.1

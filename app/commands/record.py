@@ -9,12 +9,12 @@ from typing import Any
 
 import decoding
 from app.commands import names, progress_bar
-from decoding import teaching
 from decoding.assets import asset
 from decoding.errors import unknown_name
 from decoding.files import require_writable
-from decoding.monotonicity import measure_monotonicity
-from decoding.racing import RaceOptions, plan_race
+from decoding.lessons import teaching
+from decoding.lessons.monotonicity import measure_monotonicity
+from decoding.races.racing import RaceOptions, plan_race
 
 FIGURES = ("sampling-lesson", "simulation", "theorem")
 

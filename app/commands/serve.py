@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from app.commands import Parser, add_model_arguments, model_name, names
-from app.hosting.config import host_config
+from app.hosting.config import HostConfig, host_config
 
 if TYPE_CHECKING:
     from app.page.site import Site
@@ -24,21 +24,23 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
+def config_from(options: argparse.Namespace) -> HostConfig:
+    return host_config(
+        model_name(options),
+        options.models,
+        options.adapter,
+        options.device,
+        options.dtype,
+        options.engine,
+        options.host,
+        options.port,
+    )
+
+
 def site_from(options: argparse.Namespace) -> "Site":
     from app.page.site import Site  # the other commands work without Gradio
 
-    return Site(
-        host_config(
-            model_name(options),
-            options.models,
-            options.adapter,
-            options.device,
-            options.dtype,
-            options.engine,
-            options.host,
-            options.port,
-        )
-    )
+    return Site(config_from(options))
 
 
 def run(options: argparse.Namespace) -> None:

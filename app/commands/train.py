@@ -6,15 +6,15 @@ from pathlib import Path
 
 from app.commands import progress_bar
 from decoding import limits
-from decoding.bench.prompts import read_prompts
+from decoding.engines import hardware
 from decoding.errors import InputError
 from decoding.files import require_writable
-from decoding.models import hardware
 from decoding.models.checkpoint import read_json
 from decoding.models.drafters import load_drafter
 from decoding.models.families import family, read_checkpoint
 from decoding.models.loading import catalog_entry, locate
-from decoding.runner import clear_memory_errors
+from decoding.prompts.files import read_prompts
+from decoding.races.runner import clear_memory_errors
 from decoding.training.classroom import train_classroom
 from decoding.training.drafter import ANSWERS_FILE, DrafterRecipe, train_drafter
 from decoding.training.loop import STATE_FILE, Budget, Report

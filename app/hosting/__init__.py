@@ -1,1 +1,1 @@
-"""Serving many visitors from one set of models: settings, the model shelf, the job desk and ZeroGPU."""
+"""Serving many visitors from one set of models: settings, the model shelf, the job scheduler and ZeroGPU."""

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from decoding import limits
+from decoding.engines import hardware
 from decoding.errors import InputError, unknown_name
-from decoding.models import hardware
 from decoding.models.catalog import CATALOG, Profile
 from decoding.models.loading import ENGINES, catalog_entry, profile_of
-from decoding.settings import DEFAULT_NEW_TOKENS
+from decoding.races.settings import DEFAULT_NEW_TOKENS
 
 FALLBACK_MODEL = "classroom"
 CPU_MODELS = ["smollm2-135m", "classroom", "classroom-anyorder"]
 
 
 @dataclass(frozen=True)
-class Offer:
+class HostedModel:
     source: str
     adapter: bool | str | None
     profile: Profile
@@ -25,7 +25,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class HostConfig:
-    offers: dict[str, Offer]
+    models: dict[str, HostedModel]
     """By the name that visitors see. The first is the default. Nothing else can be loaded from the page."""
     device: str | None = None
     dtype: str | None = None
@@ -41,16 +41,16 @@ class HostConfig:
 
     @property
     def default_model(self) -> str:
-        return next(iter(self.offers))
+        return next(iter(self.models))
 
     @property
     def default_new_tokens(self) -> int:
         return min(DEFAULT_NEW_TOKENS, self.max_new_tokens)
 
-    def offer(self, name: object) -> Offer:
-        if not isinstance(name, str) or name not in self.offers:
-            raise unknown_name("model", name, self.offers)
-        return self.offers[name]
+    def hosted(self, name: object) -> HostedModel:
+        if not isinstance(name, str) or name not in self.models:
+            raise unknown_name("model", name, self.models)
+        return self.models[name]
 
 
 def _setting(name: str, default: int, highest: int) -> int:
@@ -58,13 +58,13 @@ def _setting(name: str, default: int, highest: int) -> int:
     return limits.whole_number(name, int(text) if text.isdecimal() and len(text) < 12 else text or default, 1, highest)
 
 
-def _offer(source: str, adapter: bool | str | None) -> Offer:
+def _offer(source: str, adapter: bool | str | None) -> HostedModel:
     entry, profile = catalog_entry(source), profile_of(source, adapter)
     if adapter is True and not profile.optional_adapter:
         raise InputError(f"--adapter alone is Nemotron's proposal-only LoRA, and {source} has none. Leave it out.")
     about = entry.about if entry and not isinstance(adapter, str) else "A model chosen by this page's host."
     # The optional LoRA is always loaded, so that the page's switch costs nothing.
-    return Offer(source, adapter or profile.optional_adapter or None, profile, about)
+    return HostedModel(source, adapter or profile.optional_adapter or None, profile, about)
 
 
 def host_config(
@@ -86,7 +86,7 @@ def host_config(
     default = model or (listed[0] if listed else hardware.default_model(target))
     # ZeroGPU loads everything that is offered at start-up, so it offers less.
     usual = list(CATALOG) if target != "cpu" and not hardware.on_zero_gpu() else CPU_MODELS
-    offers: dict[str, Offer] = {}
+    offers: dict[str, HostedModel] = {}
     for source in dict.fromkeys([default, *(listed or usual)]):
         name = source if source in CATALOG else Path(source).resolve().name
         offers.setdefault(name, _offer(source, adapter if source == default else None))

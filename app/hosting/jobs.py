@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from decoding import Model
 from decoding.bench.call_cost import ROW_COUNTS, engine_costs
 from decoding.bench.experiment import Experiment, describe_experiment, run_experiment
-from decoding.monotonicity import measure_monotonicity
-from decoding.racing import Events, RacePlan, run_race
-from decoding.settings import LaneSettings
+from decoding.lessons.monotonicity import measure_monotonicity
+from decoding.races.racing import Events, RacePlan, run_race
+from decoding.races.settings import LaneSettings
 
 COST_REPEATS = 7
 

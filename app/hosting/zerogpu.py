@@ -9,8 +9,8 @@ import gradio as gr
 
 from app.hosting.jobs import Job
 from decoding import ExplorerError, RunError
-from decoding.models.hardware import use_one_thread
-from decoding.racing import Events
+from decoding.engines.hardware import use_one_thread
+from decoding.races.racing import Events
 
 RunJob = Callable[[str, bool, Job], Events]
 """(model name, whether its optional adapter is on, the job)."""

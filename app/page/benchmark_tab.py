@@ -6,17 +6,17 @@ from pathlib import Path
 
 import gradio as gr
 
-from app.hosting.desk import Batches, Desk
+from app.exports.results import results_view
 from app.hosting.jobs import BenchmarkJob
+from app.hosting.scheduler import Batches, Scheduler
 from app.page import services
 from app.page.controls import Controls, examples_for
 from app.page.views import AT_ONCE, JobStream, Json, Values, queue_note, view
-from app.results import results_view
 from decoding import InputError, Model, limits
 from decoding.bench.experiment import plan_experiment
 from decoding.bench.paper import paper_results
-from decoding.bench.prompts import read_prompts
 from decoding.bench.tasks import Item, task_items
+from decoding.prompts.files import read_prompts
 
 SOURCES = {
     "examples": "This model's examples (no download)",
@@ -30,8 +30,8 @@ SOURCES = {
 }
 
 
-def benchmark_tab(desk: Desk, controls: Controls) -> None:
-    most = desk.config.benchmark_prompts
+def benchmark_tab(scheduler: Scheduler, controls: Controls) -> None:
+    most = scheduler.config.benchmark_prompts
     with gr.Row(elem_id="bench-controls", equal_height=True):
         source = gr.Dropdown(
             [(label, name) for name, label in SOURCES.items()],
@@ -47,16 +47,16 @@ def benchmark_tab(desk: Desk, controls: Controls) -> None:
             start, stop = gr.Button("Run benchmark", variant="primary"), gr.Button("Stop benchmark")
     note = queue_note()
     data = {"paper": paper_results(), "maxFileBytes": limits.MAX_FILE_BYTES}
-    jobs = JobStream(desk, view("benchmark-tab", data, [services.open_results, services.page_shell]), note)
+    jobs = JobStream(scheduler, view("benchmark-tab", data, [services.open_results, services.page_shell]), note)
 
     def check(values: Values) -> None:
-        desk.check_options(values[controls.model], controls.options(values))
+        scheduler.check_options(values[controls.model], controls.options(values))
         limits.whole_number("The number of prompts", values[count], 1, most)
         if values[source] == "upload" and not values[upload]:
             raise InputError("Upload a file of prompts first, or choose another set.")
 
     def items(values: Values) -> tuple[str, list[Item]]:
-        profile, name = desk.config.offer(values[controls.model]).profile, values[source]
+        profile, name = scheduler.config.hosted(values[controls.model]).profile, values[source]
         if name == "upload":
             return "prompts", [Item(prompt) for prompt in read_prompts(Path(values[upload]))]
         if name == "examples" and not profile.classroom:
@@ -70,7 +70,7 @@ def benchmark_tab(desk: Desk, controls: Controls) -> None:
         def make_job(model: Model) -> BenchmarkJob:
             return BenchmarkJob(plan_experiment(model, task, chosen[: int(values[count])], controls.options(values)))
 
-        return _as_results(desk.work(values[controls.model], values[controls.adapter], make_job, cancelled))
+        return _as_results(scheduler.work(values[controls.model], values[controls.adapter], make_job, cancelled))
 
     upload.upload(lambda: "upload", None, source, **AT_ONCE)
     jobs.on([start.click], controls.settings | {source, count, upload}, check, benchmark, "benchmark")

@@ -9,13 +9,14 @@ from typing import Any
 
 import gradio as gr
 
-from app.hosting.config import HostConfig, Offer
+from app.hosting.config import HostConfig, HostedModel
 from app.page.views import Json, Values
-from decoding import InputError, classroom, limits
+from decoding import InputError, limits
 from decoding.assets import asset
 from decoding.models.catalog import Profile
-from decoding.racing import RaceOptions
-from decoding.settings import DEFAULT_SCHEDULES, FEWEST_ROWS, TITLES
+from decoding.prompts import classroom
+from decoding.races.racing import RaceOptions
+from decoding.races.settings import DEFAULT_SCHEDULES, FEWEST_ROWS, TITLES
 
 WIDE_LANES = [name for name in TITLES if name != "ar"]
 EXAMPLES: dict[str, dict[str, str]] = json.loads(asset("examples.json").read_text(encoding="utf-8"))
@@ -52,7 +53,7 @@ class Controls:
             self.about = gr.HTML(html_template="${value}", js_on_load=None, elem_id="about")
         with gr.Accordion("Settings", open=False, elem_id="settings"):
             with gr.Row():
-                self.model = gr.Dropdown(list(config.offers), label="Model", filterable=False)
+                self.model = gr.Dropdown(list(config.models), label="Model", filterable=False)
                 self.lanes = gr.CheckboxGroup(label="Lanes", scale=3)
                 self.order = gr.Radio(
                     [("Left to right", "ltr"), ("Confidence", "confidence")], label="Verification order"
@@ -116,7 +117,7 @@ class Controls:
         What the model cannot do is not offered.
         """
         name = wanted.get("model") or self._config.default_model
-        offer = self._config.offer(name)
+        offer = self._config.hosted(name)
         profile, examples = offer.profile, examples_for(offer.profile)
         known = {key: value for key, value in wanted.items() if key in RaceOptions.__dataclass_fields__}
         options = replace(RaceOptions(max_new_tokens=self._config.default_new_tokens), **known)
@@ -164,7 +165,7 @@ class Controls:
 
     def switch_model(self, values: Values) -> Values:
         """A prompt that the visitor typed stays; an example makes way for one that suits the new model."""
-        prompt, profile = values[self.prompt] or "", self._config.offer(values[self.model]).profile
+        prompt, profile = values[self.prompt] or "", self._config.hosted(values[self.model]).profile
         is_example = any(prompt in examples.values() for examples in EXAMPLES.values())
         lanes = [name for name in values[self.lanes] or [] if name in profile.widths] or DEFAULT_SCHEDULES
         typed = None if is_example or not prompt.strip() else prompt
@@ -174,10 +175,10 @@ class Controls:
         return updates
 
     def example(self, number: int, model: str) -> str:
-        prompts = list(examples_for(self._config.offer(model).profile).values())
+        prompts = list(examples_for(self._config.hosted(model).profile).values())
         return prompts[number % len(prompts)]
 
 
-def _about(name: str, offer: Offer) -> str:
+def _about(name: str, offer: HostedModel) -> str:
     # Gradio evaluates a template as a script, so only plain name characters may enter one.
     return f"<b>{re.sub(r'[^A-Za-z0-9._ -]', '_', name)}</b> {offer.about}"

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from app.hosting.desk import Batches, Desk
 from app.hosting.jobs import CostJob, TheoremJob
+from app.hosting.scheduler import Batches, Scheduler
 from app.page import services
 from app.page.controls import Controls
 from app.page.views import JobStream, Values, queue_note, view
 from decoding import Model
-from decoding.racing import RaceOptions, plan_race
+from decoding.races.racing import RaceOptions, plan_race
 
 THEOREM_TOKENS = 96
 
@@ -17,28 +17,28 @@ def learn_tab() -> None:
     view("learn-tab", {}, [services.masks, services.by_hand])
 
 
-def lab_tab(desk: Desk, controls: Controls) -> None:
+def lab_tab(scheduler: Scheduler, controls: Controls) -> None:
     note = queue_note()
     lab = view("lab-tab", {}, [services.masks], ["measure_cost", "measure_theorem", "halt"])
-    jobs = JobStream(desk, lab, note)
+    jobs = JobStream(scheduler, lab, note)
     inputs = {controls.model, controls.adapter, controls.prompt, controls.widths["packed"]}
 
     def options(values: Values) -> RaceOptions:
         return RaceOptions(
-            ["packed"], values[controls.widths["packed"]], min(THEOREM_TOKENS, desk.config.max_new_tokens)
+            ["packed"], values[controls.widths["packed"]], min(THEOREM_TOKENS, scheduler.config.max_new_tokens)
         )
 
     def check(values: Values) -> None:
-        desk.check(values[controls.model], values[controls.prompt], options(values))
+        scheduler.check(values[controls.model], values[controls.prompt], options(values))
 
     def theorem(values: Values, cancelled: Callable[[], bool]) -> Batches:
         def make_job(model: Model) -> TheoremJob:
             return TheoremJob(plan_race(model, values[controls.prompt], options(values)))
 
-        return desk.work(values[controls.model], values[controls.adapter], make_job, cancelled)
+        return scheduler.work(values[controls.model], values[controls.adapter], make_job, cancelled)
 
     def cost(values: Values, cancelled: Callable[[], bool]) -> Batches:
-        return desk.work(values[controls.model], False, lambda _: CostJob(), cancelled)
+        return scheduler.work(values[controls.model], False, lambda _: CostJob(), cancelled)
 
     jobs.on([lab.measure_theorem], inputs, check, theorem, "measure_theorem")
     jobs.on([lab.measure_cost], {controls.model}, lambda _: None, cost, "measure_cost")

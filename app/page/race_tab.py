@@ -10,15 +10,15 @@ import gradio as gr
 from gradio.events import api
 
 from app.commands.record import gallery
-from app.hosting.desk import Batches, Desk
 from app.hosting.jobs import RaceJob
+from app.hosting.scheduler import Batches, Scheduler
 from app.page import services
 from app.page.controls import Controls, new_problem
 from app.page.views import AT_ONCE, MODEL_QUEUE, JobStream, Json, Values, queue_note, refusal, view
 from decoding import ExplorerError, collect
 from decoding.limits import MAX_FILE_BYTES
-from decoding.racing import RaceOptions, plan_race
-from decoding.settings import DEFAULT_SCHEDULES
+from decoding.races.racing import RaceOptions, plan_race
+from decoding.races.settings import DEFAULT_SCHEDULES
 
 # A dropdown fires `input` whenever it loses focus, and only a real change may reset the settings.
 ON_MODEL_INPUT = """(chosen, shown) => {
@@ -28,7 +28,7 @@ ON_MODEL_INPUT = """(chosen, shown) => {
 
 
 def _race(
-    desk: Desk,
+    scheduler: Scheduler,
     name: str,
     adapter: bool,
     prompt: str,
@@ -36,35 +36,35 @@ def _race(
     cancelled: Callable[[], bool],
     fall_back: bool,
 ) -> Batches:
-    return desk.work(name, adapter, lambda model: RaceJob(plan_race(model, prompt, options)), cancelled, fall_back)
+    return scheduler.work(name, adapter, lambda model: RaceJob(plan_race(model, prompt, options)), cancelled, fall_back)
 
 
-def race_tab(desk: Desk) -> Controls:
-    controls = Controls(desk.config)
+def race_tab(scheduler: Scheduler) -> Controls:
+    controls = Controls(scheduler.config)
     controls.start_at_defaults()
     note = queue_note()
 
     def model_status(_: object) -> Json:
-        return desk.shelf.status(desk.config.default_model)
+        return scheduler.pool.status(scheduler.config.default_model)
 
     data = {
         "gallery": {name: {key: spec[key] for key in ("title", "about")} for name, spec in gallery().items()},
-        "models": list(desk.config.offers),
+        "models": list(scheduler.config.models),
         "maxFileBytes": MAX_FILE_BYTES,
     }
     asked = [model_status, services.open_race, services.page_shell]
     stage = view("race-tab", data, asked, ["restore", "rerun", "switch_model"])
-    jobs = JobStream(desk, stage, note)
+    jobs = JobStream(scheduler, stage, note)
 
     def check(values: Values) -> None:
-        desk.check(values[controls.model], values[controls.prompt], controls.options(values))
+        scheduler.check(values[controls.model], values[controls.prompt], controls.options(values))
 
     def race(values: Values, cancelled: Callable[[], bool]) -> Batches:
         name, adapter, prompt = (values[control] for control in (controls.model, controls.adapter, controls.prompt))
-        return _race(desk, name, adapter, prompt, controls.options(values), cancelled, fall_back=True)
+        return _race(scheduler, name, adapter, prompt, controls.options(values), cancelled, fall_back=True)
 
     def load(values: Values, cancelled: Callable[[], bool]) -> Batches:
-        return desk.work(values[controls.model], False, None, cancelled)
+        return scheduler.work(values[controls.model], False, None, cancelled)
 
     def restore(event: gr.EventData) -> Values:
         try:
@@ -93,7 +93,7 @@ def race_tab(desk: Desk) -> Controls:
     return controls
 
 
-def race_endpoint(desk: Desk) -> None:
+def race_endpoint(scheduler: Scheduler) -> None:
     def race(
         prompt: str,
         model: str | None = None,
@@ -109,15 +109,17 @@ def race_endpoint(desk: Desk) -> None:
         adapter: bool = False,
     ) -> dict[str, Any]:
         """Race decoding schedules on a prompt, greedily by default, and return the trace."""
-        cap = desk.config.default_new_tokens if max_new_tokens is None else max_new_tokens
+        cap = scheduler.config.default_new_tokens if max_new_tokens is None else max_new_tokens
         lanes = DEFAULT_SCHEDULES if schedules is None else schedules
         options = RaceOptions(lanes, width, cap, temperature, top_k, top_p, seed, order, max_rows)
-        name = desk.config.default_model if model is None else model
+        name = scheduler.config.default_model if model is None else model
         try:
-            desk.check(name, prompt, options)
-            if adapter and not desk.config.offer(name).profile.optional_adapter:
+            scheduler.check(name, prompt, options)
+            if adapter and not scheduler.config.hosted(name).profile.optional_adapter:
                 raise ExplorerError(f"adapter is Nemotron's proposal-only LoRA, and {name} has none. Leave it out.")
-            with closing(_race(desk, name, bool(adapter), prompt, options, lambda: False, model is None)) as batches:
+            with closing(
+                _race(scheduler, name, bool(adapter), prompt, options, lambda: False, model is None)
+            ) as batches:
                 return collect(event for batch in batches for event in batch)
         except ExplorerError as error:
             raise gr.Error(str(error), print_exception=False) from None

@@ -4,12 +4,13 @@ import base64
 import json
 from typing import Any
 
-from app.results import results_view
-from app.standalone import shell
-from decoding import InputError, teaching
+from app.exports.results import results_view
+from app.exports.standalone import shell
+from decoding import InputError
 from decoding.bench.folder import parse_responses, parse_run
-from decoding.bench.records import decode_text
-from decoding.trace import parse_trace
+from decoding.lessons import teaching
+from decoding.prompts.records import decode_text
+from decoding.traces.reader import parse_trace
 
 Json = dict[str, Any]
 

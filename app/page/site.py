@@ -12,12 +12,12 @@ import gradio as gr
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
 
+from app.exports.standalone import plotly_script, stylesheet
 from app.hosting.config import HostConfig
-from app.hosting.desk import Desk
+from app.hosting.scheduler import Scheduler
 from app.page.benchmark_tab import benchmark_tab
 from app.page.lab_tab import lab_tab, learn_tab
 from app.page.race_tab import race_endpoint, race_tab
-from app.standalone import plotly_script, stylesheet
 from decoding import InputError
 from decoding.assets import asset
 from decoding.limits import MAX_FILE_BYTES
@@ -78,7 +78,7 @@ def _theme() -> gr.Theme:
 
 class Site:
     def __init__(self, config: HostConfig) -> None:
-        self.config, self.desk = config, Desk(config)
+        self.config, self.scheduler = config, Scheduler(config)
         gr.set_static_paths([asset("js"), asset("recordings"), asset("paper"), plotly_script()])
         cleaning = (UPLOAD_LIFETIME_SECONDS // 6, UPLOAD_LIFETIME_SECONDS)
         with gr.Blocks(
@@ -87,17 +87,17 @@ class Site:
             gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
             with gr.Tabs(elem_id="tabs"):
                 with gr.Tab("Race", elem_id="race"):
-                    controls = race_tab(self.desk)
+                    controls = race_tab(self.scheduler)
                 with gr.Tab("Learn", elem_id="learn"):
                     learn_tab()
                 with gr.Tab("Lab", elem_id="lab"):
-                    lab_tab(self.desk, controls)
+                    lab_tab(self.scheduler, controls)
                 with gr.Tab("Benchmark", elem_id="benchmark"):
-                    benchmark_tab(self.desk, controls)
-            race_endpoint(self.desk)
+                    benchmark_tab(self.scheduler, controls)
+            race_endpoint(self.scheduler)
 
             def visitor_left(request: gr.Request) -> None:
-                self.desk.tickets.cancel_before(str(request.session_hash), time.time_ns() // 1000)
+                self.scheduler.tickets.cancel_before(str(request.session_hash), time.time_ns() // 1000)
 
             demo.unload(visitor_left)
         self.demo: gr.Blocks = demo.queue(max_size=config.queue_size, api_open=False)
@@ -120,7 +120,7 @@ class Site:
             app_kwargs={"middleware": [Middleware(RequestSizeLimit)]},
         )  # fmt: skip
         print(f"Packed-SS Explorer is running on {address}", flush=True)
-        self.desk.shelf.request(config.default_model)
+        self.scheduler.pool.request(config.default_model)
         if block:
             self.demo.block_thread()
         return address

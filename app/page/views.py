@@ -15,9 +15,9 @@ from urllib.parse import quote
 
 import gradio as gr
 
-from app.hosting.desk import Batches, Desk
-from app.hosting.turns import let_the_browser_draw, shares_cores_with
-from app.standalone import plotly_script
+from app.exports.standalone import plotly_script
+from app.hosting.pacing import let_the_browser_draw, shares_cores_with
+from app.hosting.scheduler import Batches, Scheduler
 from decoding import ExplorerError
 from decoding.assets import asset
 
@@ -89,15 +89,15 @@ def refusal(error: ExplorerError) -> Json:
 class JobStream:
     """Runs a tab's jobs in the model queue and streams their events to its view."""
 
-    def __init__(self, desk: Desk, output: gr.HTML, queue_note: gr.HTML) -> None:
-        self._desk, self._output, self._queue_note = desk, output, queue_note
+    def __init__(self, scheduler: Scheduler, output: gr.HTML, queue_note: gr.HTML) -> None:
+        self._scheduler, self._output, self._queue_note = scheduler, output, queue_note
         self._ticket = gr.Number(0, visible=False)
         self._running: list[Any] = []
 
     def on(
         self, triggers: Sequence[Any], inputs: set[Any], check: Callable[[Values], None], work: Work, name: str
     ) -> None:
-        tickets = self._desk.tickets
+        tickets = self._scheduler.tickets
 
         def admit(values: Values, request: gr.Request) -> tuple[Any, Json]:
             """Bad input is refused before it waits, and leaves what is running alone."""
@@ -119,7 +119,7 @@ class JobStream:
         def stream(values: Values, request: gr.Request) -> Iterator[Json]:
             ticket, visitor = values[self._ticket] or 0, str(request.session_hash)
             chunks: list[str] = []
-            take_turns = shares_cores_with(request.client and request.client.host, self._desk.config.device)
+            take_turns = shares_cores_with(request.client and request.client.host, self._scheduler.config.device)
             try:
                 check(values)  # this endpoint can be called without the one before it
                 with closing(work(values, lambda: tickets.cancelled(visitor, ticket))) as batches:
@@ -155,7 +155,7 @@ class JobStream:
 
     def stop_on(self, trigger: Any) -> None:
         def stop(ticket: float | None, request: gr.Request) -> None:
-            self._desk.tickets.cancel_before(str(request.session_hash), (ticket or 0) + 1)
+            self._scheduler.tickets.cancel_before(str(request.session_hash), (ticket or 0) + 1)
 
         trigger(stop, self._ticket, **AT_ONCE)
         trigger(None, js=self._tell_view("stopped"), cancels=self._running)

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 
 from decoding.bench.experiment import Baseline
+from decoding.engines.hardware import DTYPES
 from decoding.errors import InputError, unknown_name
-from decoding.models.hardware import DTYPES
 from decoding.models.model import Model
-from decoding.runner import Run
-from decoding.settings import LaneSettings
+from decoding.races.runner import Run
+from decoding.races.settings import LaneSettings
 
 BASELINES = ("transformers", "prompt-lookup", "llama.cpp")
 LOOKUP_TOKENS = 10  # transformers' documented example

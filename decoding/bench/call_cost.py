@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
+from decoding.core.rows import Rows
+from decoding.engines import hardware
+from decoding.engines.engine import Engine, Shape
 from decoding.errors import unknown_name
-from decoding.models import hardware
-from decoding.models.architecture import Architecture
-from decoding.models.engine import Engine, Shape
 from decoding.models.loading import build_engine, return_freed_memory
-from decoding.models.network import Network
 from decoding.models.stock import stock_model
-from decoding.rows import Rows
+from decoding.network.architecture import Architecture
+from decoding.network.transformer import Network
 
 ROW_COUNTS = (1, 2, 4, 8, 16, 32, 64)
 CONTEXT = 256

@@ -13,13 +13,13 @@ import torch
 
 from decoding import limits
 from decoding.bench.tasks import Item
-from decoding.bench.wording import MATHS_INSTRUCTION
 from decoding.errors import InputError
 from decoding.models.catalog import Profile
 from decoding.models.model import Model
-from decoding.racing import RaceOptions
-from decoding.runner import Run, lane_calls
-from decoding.settings import LaneSettings
+from decoding.prompts.wording import MATHS_INSTRUCTION
+from decoding.races.racing import RaceOptions
+from decoding.races.runner import Run, lane_calls
+from decoding.races.settings import LaneSettings
 
 Json = dict[str, Any]
 Key = tuple[int, str, int | None, int]
@@ -99,7 +99,7 @@ def describe_experiment(model: Model, experiment: Experiment) -> Json:
         "model": notes["name"],
         "weights": model.weights_id,
         **{key: notes[key] for key in ("revision", "adapter", "hardware", "dtype")},
-        "engine": type(model.engine).__name__,
+        "engine": model.engine.stored_name,
         "task": experiment.task,
         "prompts": len(experiment.items),
         "prompts_sha256": digest,

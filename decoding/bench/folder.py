@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
 from decoding.errors import InputError
 from decoding.files import parse_json, write_atomically
-from decoding.trace_schema import Count, Label, Seconds, Settings, Text, strict
+from decoding.traces.schema import Count, Label, Seconds, Settings, Text, strict
 
 Json = dict[str, Any]
 RESPONSES, RUN = "responses.jsonl", "run.json"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from decoding.settings import TITLES
+from decoding.races.settings import TITLES
 
 Json = dict[str, Any]
 Floats = NDArray[np.float64]

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from decoding import classroom
-from decoding.bench import scoring, wording
-from decoding.bench.records import decode_text, json_records
+from decoding.bench import scoring
 from decoding.errors import InputError, unknown_name
 from decoding.files import read_limited, write_atomically
 from decoding.limits import MAX_FILE_BYTES
+from decoding.prompts import classroom, wording
+from decoding.prompts.records import decode_text, json_records
 
 Row = dict[str, Any]
 CLASSROOM_PROBLEMS = 500

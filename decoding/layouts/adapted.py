@@ -1,6 +1,6 @@
 """An untouched causal LM plus a trained drafter: causal masks that predict the next position."""
 
-from decoding.layouts.base import Layout, Plan, Request, add_causal_verifier
+from decoding.core.layout import Layout, Plan, Request, add_causal_verifier
 
 
 class AdaptedLayout(Layout):

@@ -1,6 +1,6 @@
 """SetDLM's layout (paper D.2): [N | O | M | R], where masks predict their own position and see no other mask."""
 
-from decoding.layouts.base import Branch, Layout, Plan, Request
+from decoding.core.layout import Branch, Layout, Plan, Request
 
 
 class AlignedLayout(Layout):

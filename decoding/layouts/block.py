@@ -1,6 +1,6 @@
 """Nemotron's layout (paper D.1): causal verifier rows, and blocks of masks that see each other."""
 
-from decoding.layouts.base import Branch, Layout, Plan, Request, add_causal_verifier
+from decoding.core.layout import Branch, Layout, Plan, Request, add_causal_verifier
 
 
 class BlockLayout(Layout):

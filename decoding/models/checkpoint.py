@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from decoding.errors import LoadError
-from decoding.models.architecture import Architecture
-from decoding.models.network import Network
+from decoding.network.architecture import Architecture
+from decoding.network.transformer import Network
 
 Tensors = dict[str, Tensor]
 

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 
 from decoding.errors import LoadError
 from decoding.models.checkpoint import Tensors, read_json, read_tensor_file, read_tensors, require_shapes
-from decoding.models.network import Drafter, Network
+from decoding.network.transformer import Drafter, Network
 
 DRAFTER_FORMAT = 1
 DRAFTER_CONFIG = "drafter.json"

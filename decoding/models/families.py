@@ -9,12 +9,12 @@ from typing import Any
 
 from decoding.errors import ExplorerError, LoadError
 from decoding.limits import MAX_WIDTH
-from decoding.models.architecture import Architecture
 from decoding.models.catalog import Profile, aligned_profile, block_profile
 from decoding.models.checkpoint import EMBEDDING, Tensors, fuse, read_json, read_tensors, weight_paths
 from decoding.models.drafters import NEMOTRON_ADAPTER
-from decoding.models.network import Network
 from decoding.models.tokenizer import Tokenizer
+from decoding.network.architecture import Architecture
+from decoding.network.transformer import Network
 
 CAUSAL_TYPES = ("llama", "mistral", "qwen3")
 # The wording that the SetDLM checkpoints were tuned on.

@@ -12,18 +12,19 @@ from pathlib import Path
 import torch
 
 from decoding.assets import asset
+from decoding.engines import hardware
+from decoding.engines.eager import EagerEngine
+from decoding.engines.engine import Engine
+from decoding.engines.graphs import GraphEngine
 from decoding.errors import InputError, LoadError, NoRoomError, unknown_name
 from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout, Layout
-from decoding.models import hardware, hub
+from decoding.models import hub
 from decoding.models.catalog import CATALOG, Entry, Profile, adapted_profile
 from decoding.models.checkpoint import read_json, weight_paths
 from decoding.models.drafters import DRAFTER_CONFIG, NEMOTRON_ADAPTER, load_drafter, load_nemotron_adapter, weights_id
-from decoding.models.eager import EagerEngine
-from decoding.models.engine import Engine
 from decoding.models.families import clear_config_errors, family, own_profile, read_checkpoint
-from decoding.models.graphs import GraphEngine
 from decoding.models.model import Model
-from decoding.models.network import Drafter, Network
+from decoding.network.transformer import Drafter, Network
 
 ENGINES = ("auto", "eager", "tuned")
 # Below this size a model is instant anyway, and compiling the CPU kernels would be its only wait.
@@ -202,7 +203,7 @@ def build_engine(
     if engine == "tuned" or (engine == "auto" and large and dtype == torch.float32):
         progress("Preparing the CPU kernels (compiled once, then cached)", None)
         try:
-            from decoding.models.cpu.engine import checked_cpu_engine
+            from decoding.engines.cpu.engine import checked_cpu_engine
 
             return checked_cpu_engine(network, drafter, dtype)
         except Exception as error:  # no Numba, a compiler fault or a failed self-check: plain torch still works

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from decoding import limits
+from decoding.core.rows import Rows
+from decoding.engines.engine import Cache, Engine
+from decoding.engines.hardware import hardware_name
 from decoding.errors import InputError
 from decoding.layouts import Layout
 from decoding.models.catalog import Profile
-from decoding.models.engine import Cache, Engine
-from decoding.models.hardware import hardware_name
-from decoding.rows import Rows
 
 
 class TextCodec(Protocol):

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from decoding.models.checkpoint import unfuse
-from decoding.models.network import Network
+from decoding.network.transformer import Network
 
 
 def stock_model(network: Network) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from decoding.lane import Call, Lane
+from decoding.core.lane import Call, Lane
 from decoding.schedules.branched import branched
 from decoding.schedules.linear import linear
 from decoding.schedules.one_call import packed, quadratic

@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from decoding.acceptance import Draft
-from decoding.lane import Call, Lane
+from decoding.core.acceptance import Draft
+from decoding.core.lane import Call, Lane
 from decoding.layouts import Branch, Layout
 from decoding.schedules.one_call import one_call
 

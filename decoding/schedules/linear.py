@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from decoding.acceptance import Draft
-from decoding.lane import Call, Lane
+from decoding.core.acceptance import Draft
+from decoding.core.lane import Call, Lane
 
 
 def linear(lane: Lane) -> Iterator[Call]:
     if lane.layout.any_order:
         yield lane.call()
     elif not lane.layout.drafts_from_prompt:
-        yield lane.accept(lane.call(lane.open_slots(), Draft()))
+        yield lane.accept(lane.call(lane.unresolved(), Draft()))
     scores: dict[int, float] = {}
     while not lane.finished:
-        slots = lane.open_slots(scores)
+        slots = lane.unresolved(scores)
         drafting = lane.call(slots, branches=[lane.layout.lone_branch(lane.width)])
         drafting.ends_iteration = False
         yield drafting

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from decoding.acceptance import Draft
-from decoding.lane import Call, Lane
+from decoding.core.acceptance import Draft
+from decoding.core.lane import Call, Lane
 from decoding.layouts import Branch
 
 Choose = Callable[[Sequence[int], Draft], tuple[Draft, Sequence[Branch]]]
@@ -14,13 +14,13 @@ def one_call(lane: Lane, choose: Choose, pad_to: int) -> Iterator[Call]:
     """The paper's Algorithms 1 to 3. Line numbers are those of Algorithm 1."""
     if lane.layout.any_order:
         yield lane.call()
-    slots, draft = lane.open_slots(), Draft()  # line 1
+    slots, draft = lane.unresolved(), Draft()  # line 1
     while not lane.finished:  # line 2
         draft, branches = choose(slots, draft)
         call = lane.call(slots, draft, branches, pad_to)  # lines 3 to 6: v and z in one call, then h and C
         lane.accept(call)  # lines 7 to 9: prune C by the stopping rule, and append it
         proposal = call.outcome.proposal
-        slots = lane.open_slots(dict(zip(proposal.positions, proposal.confidence, strict=False)))
+        slots = lane.unresolved(dict(zip(proposal.positions, proposal.confidence, strict=False)))
         draft = proposal.at(slots[: lane.width])  # line 10: what is still unresolved is the next draft
         call.kept = draft.positions
         yield call

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from decoding.acceptance import Draft
-from decoding.lane import Call, Lane
+from decoding.core.acceptance import Draft
+from decoding.core.lane import Call, Lane
 
 NATIVE_THRESHOLD = 0.9
 
@@ -17,7 +17,7 @@ def plain(lane: Lane) -> Iterator[Call]:
     if lane.layout.any_order:
         yield lane.call()
     while not lane.finished:
-        yield lane.accept(lane.call(lane.open_slots(), Draft()))
+        yield lane.accept(lane.call(lane.unresolved(), Draft()))
 
 
 def native(lane: Lane) -> Iterator[Call]:
@@ -28,7 +28,7 @@ def native(lane: Lane) -> Iterator[Call]:
 def _by_confidence(lane: Lane, threshold: float) -> Iterator[Call]:
     yield lane.call()
     while not lane.finished:
-        call = lane.call(lane.open_slots(), branches=[lane.layout.lone_branch(lane.width)])
+        call = lane.call(lane.unresolved(), branches=[lane.layout.lone_branch(lane.width)])
         proposal = call.outcome.proposal
         best = proposal.confidence.index(max(proposal.confidence))
         commits = [i for i, confidence in enumerate(proposal.confidence) if confidence >= threshold or i == best]

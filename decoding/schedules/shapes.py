@@ -1,10 +1,10 @@
 """What a schedule's steady iteration looks like, without a model: for sizing caches and graphs, and for teaching."""
 
-from decoding.acceptance import Draft
+from decoding.core.acceptance import Draft
+from decoding.engines.engine import Shape
 from decoding.layouts import Layout, Plan, Request
-from decoding.models.engine import Shape
+from decoding.races.settings import LaneSettings
 from decoding.schedules.branched import spend_rows
-from decoding.settings import LaneSettings
 
 EXAMPLE_CONFIDENCE = (0.99, 0.99, 0.55, 0.99)
 

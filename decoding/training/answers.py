@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from decoding.models.network import Network, attention, grouped_mask
+from decoding.network.transformer import Network, attention, grouped_mask
 
 PREFILL_COLUMNS = 16
 

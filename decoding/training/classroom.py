@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from decoding import classroom
-from decoding.models.architecture import Architecture
-from decoding.models.network import Network, attention, grouped_mask
-from decoding.rows import visibility
+from decoding.core.rows import visibility
+from decoding.network.architecture import Architecture
+from decoding.network.transformer import Network, attention, grouped_mask
+from decoding.prompts import classroom
 from decoding.training import classroom_files as files
 from decoding.training.classroom_files import ANSWER, END, MASK, QUESTION
 from decoding.training.loop import Budget, Report, fast_bfloat16, optimise
@@ -25,7 +25,7 @@ NO_TARGET = -100
 
 
 class Row(NamedTuple):
-    """A row of a training call; the three visibility fields mean what they do in `decoding.rows`."""
+    """A row of a training call; the three visibility fields mean what they do in `decoding.core.rows`."""
 
     token: int
     position: int

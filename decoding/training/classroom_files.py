@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import save_file
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from decoding import classroom
 from decoding.models.checkpoint import unfuse
-from decoding.models.network import Network
+from decoding.network.transformer import Network
+from decoding.prompts import classroom
 
 UNKNOWN, MASK, QUESTION, ANSWER, END = range(5)
 MARKERS = ["<unk>", "<mask>", "<|question|>", "<|answer|>", "<|im_end|>"]

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from decoding.errors import InputError
 from decoding.files import write_atomically
 from decoding.models.drafters import fingerprint, save_drafter, weights_id
-from decoding.models.network import Drafter, Network, attention, grouped_mask
+from decoding.network.transformer import Drafter, Network, attention, grouped_mask
 from decoding.training.answers import greedy_answers
 from decoding.training.loop import Budget, Report, fast_bfloat16, optimise, require_same_recipe
 

@@ -8,10 +8,10 @@ import torch
 from playwright.sync_api import expect
 
 import decoding
+from app.exports.standalone import race_page
 from app.page.site import REMEMBERED_TABS
-from app.standalone import race_page
+from decoding.core.rows import visibility
 from decoding.layouts import BlockLayout, Request
-from decoding.rows import visibility
 from scripts.serving import serve
 from tests.browser.conftest import press, run_race, saved, shown_trace
 from tests.conftest import HOSTILE, PROBLEM
@@ -92,7 +92,7 @@ def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
     expect(page.locator(".status:visible")).to_have_text("Stopped.")
     assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom
-    decoding.trace.parse_trace(json.dumps(shown_trace(page)).encode())
+    decoding.traces.reader.parse_trace(json.dumps(shown_trace(page)).encode())
 
     page.evaluate("(hash) => (location.hash = hash)", link(model="classroom"))
     expect(page.get_by_label("Prompt", exact=True)).to_have_value(PROBLEM)

@@ -1,14 +1,11 @@
 import csv
 import json
-import shutil
 import subprocess
 import sys
 import time
 
-from app.results import results_view
-from decoding.bench.folder import ResultFolder
 from scripts.serving import ROOT, free_port
-from tests.conftest import DATA, PROBLEM
+from tests.conftest import PROBLEM
 
 SMALL = ["bench", "--model", "classroom", "--task", "classroom", "--schedules", "ar,linear,packed"]
 
@@ -83,9 +80,3 @@ def test_a_prompt_that_is_too_long_is_reported_and_skipped_in_a_sweep(cli, tmp_p
     assert [(r["prompt"], r["width"]) for r in responses(tmp_path / "out")] == [(PROBLEM, 1), (PROBLEM, 15)]
     (best,) = [row["width"] for row in summary(tmp_path / "out") if row["recommended"] == "True"]
     assert f"--width packed={best}" in out
-
-
-def test_the_stored_format_1_folder_still_opens(tmp_path):
-    folder = ResultFolder(shutil.copytree(DATA / "format-1" / "benchmark", tmp_path / "copy"))
-    view = results_view(folder.run(), folder.responses())
-    assert [(row["schedule"], row["prompts"]) for row in view["summary"]] == [("linear", 2), ("packed", 2)]

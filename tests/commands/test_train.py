@@ -9,7 +9,7 @@ from decoding import generate
 from decoding.models.checkpoint import unfuse
 from decoding.models.families import read_checkpoint
 from decoding.training.answers import greedy_answers
-from tests.conftest import DATA, NEMOTRON, PROBLEM
+from tests.conftest import NEMOTRON, PROBLEM
 
 WORDS = ["sun", "river", "mill", "ducks", "oak", "snow"]
 
@@ -54,12 +54,6 @@ def test_batched_answers_are_the_models_own(nemotron):
     prompts = [nemotron.prompt_ids(word, 1) for word in WORDS]
     answers = greedy_answers(nemotron.engine.network, prompts, {11}, 70)
     assert answers == [generate(nemotron, prompt, "ar", max_new_tokens=70).tokens for prompt in prompts]
-
-
-def test_the_stored_format_1_drafter_still_loads(tmp_path):
-    model = decoding.load(causal_copy(tmp_path / "base"), adapter=DATA / "format-1" / "drafter")
-    run = generate(model, "sun")
-    assert run.nfe < 0.8 * len(run.tokens)
 
 
 @pytest.mark.parametrize(("name", "layout"), [("classroom", "block"), ("classroom-anyorder", "aligned")])

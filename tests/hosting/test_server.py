@@ -10,8 +10,9 @@ import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 
-from decoding import classroom, generate
+from decoding import generate
 from decoding.assets import asset
+from decoding.prompts import classroom
 from scripts.serving import ROOT, serve
 from tests.conftest import PROBLEM
 

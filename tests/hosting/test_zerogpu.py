@@ -52,8 +52,8 @@ if not torch.version.cuda:  # a CPU build lacks what `spaces` reads before it re
     torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "13.0", None, bool
 site = runpy.run_path("app.py")["site"]
 from spaces.zero.decorator import decorated_cache
-model = site.desk.shelf.request("classroom").result.result()
-print(json.dumps([site.desk.shelf.loaded(), len(decorated_cache), model.describe()]))
+model = site.scheduler.pool.request("classroom").result.result()
+print(json.dumps([site.scheduler.pool.loaded(), len(decorated_cache), model.describe()]))
 """
     environment = {"SPACES_ZERO_GPU": "true", "PACKED_SS_MODELS": "classroom,classroom-anyorder"}
     environment["SPACES_ZERO_DEVICE_API_URL"] = f"http://127.0.0.1:{free_port()}"  # required, but unused before launch

@@ -1,0 +1,1 @@
+"""Files that stand alone: HTML replays, reports and spreadsheets."""

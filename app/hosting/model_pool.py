@@ -1,0 +1,115 @@
+"""The loaded models. Locally they load on demand and one large one is kept; on ZeroGPU all load at import."""
+
+import threading
+import time
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+from typing import Any
+
+import decoding
+from app.hosting.config import HostConfig
+from decoding import ExplorerError, LoadError, Model
+from decoding.engines import hardware
+from decoding.errors import NoRoomError
+from decoding.models.loading import locate, return_freed_memory
+
+RETRY_AFTER_SECONDS = 10
+
+
+@dataclass
+class Loading:
+    message: str
+    fraction: float | None = None
+    result: Future[Model] = field(default_factory=Future)
+    failed_at: float | None = None
+
+    def report(self, message: str, fraction: float | None) -> None:
+        self.message, self.fraction = message, fraction
+
+    def status(self) -> dict[str, Any]:
+        if not self.result.done():
+            return {"state": "loading", "text": self.message, "fraction": self.fraction}
+        error = self.result.exception()
+        return {"state": "failed", "text": str(error)} if error else {"state": "ready", "text": ""}
+
+
+class ModelPool:
+    def __init__(self, config: HostConfig, worker: Executor) -> None:
+        """Weights are prepared on `worker`, the thread that also runs jobs, so that loading slows no lane's clock."""
+        self._config, self._worker = config, worker
+        self._models: dict[str, Loading] = {}
+        self._lock = threading.Lock()
+        self._fixed = False
+
+    def load_all(self) -> dict[str, Model]:
+        """ZeroGPU takes its snapshot of the weights at launch, so nothing loads or unloads after this."""
+        self._fixed = True
+        for name in self._config.models:
+            self._models[name] = Loading(f"Loading {name}")
+            self._load(name, self._models[name])
+        return {name: self._models[name].result.result() for name in self.loaded()}
+
+    def request(self, name: str) -> Loading:
+        """Start loading `name`, unless it is loaded, loading, or has only just failed."""
+        with self._lock:
+            known = self._models.get(name)
+            retry = known and known.failed_at and time.monotonic() - known.failed_at > RETRY_AFTER_SECONDS
+            if known is None or (retry and not self._fixed):
+                known = self._models[name] = Loading(f"Loading {name}")
+                threading.Thread(target=self._load, args=(name, known), daemon=True).start()
+            return known
+
+    def status(self, name: str) -> dict[str, Any]:
+        loading = self._models.get(name)
+        return loading.status() if loading else {"state": "ready", "text": ""}
+
+    def loaded(self) -> list[str]:
+        return [name for name, loading in list(self._models.items()) if loading.status()["state"] == "ready"]
+
+    def _load(self, name: str, loading: Loading) -> None:
+        try:
+            try:
+                model = self._fetch_and_build(name, loading)
+            except NoRoomError:
+                if not self._free_others(name):
+                    raise
+                model = self._fetch_and_build(name, loading)  # what was freed loads again when it is asked for
+            self._free_others(name)
+            loading.result.set_result(model)
+        except Exception as error:  # whoever waits must hear of it, whatever it is
+            loading.failed_at = time.monotonic()
+            cause = str(error) if isinstance(error, ExplorerError) else f"{name} failed to load ({error!r})."
+            loading.result.set_exception(LoadError(cause))
+
+    def _fetch_and_build(self, name: str, loading: Loading) -> Model:
+        config, offer = self._config, self._config.models[name]
+        locate(offer.source, hardware.choose_device(config.device), config.dtype, offer.adapter is True, loading.report)
+
+        def build() -> Model:
+            return decoding.load(
+                offer.source,
+                device=config.device,
+                dtype=config.dtype,
+                adapter=offer.adapter,
+                engine=config.engine,
+                progress=loading.report,
+            )
+
+        # ZeroGPU's stand-in for CUDA is active on the importing thread only.
+        return build() if self._fixed else self._worker.submit(build).result()
+
+    def _free_others(self, name: str) -> bool:
+        """Classroom models are a few megabytes, so they neither leave nor push another out.
+
+        A race in progress keeps its own reference, so it is never broken by this.
+        """
+        large = [other for other, offer in self._config.models.items() if not offer.profile.classroom]
+        others = [other for other in self.loaded() if other in large and other != name]
+        if self._fixed or name not in large:
+            return False
+        with self._lock:
+            for other in others:
+                self._models.pop(other, None)
+        if others:
+            return_freed_memory()
+        return bool(others)

@@ -1,0 +1,1 @@
+"""The ideas that everything else is written in: rows, layouts, lanes, acceptance and stopping."""

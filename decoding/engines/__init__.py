@@ -1,0 +1,1 @@
+"""Ways to run a network on a device: eager torch, CUDA graphs and compiled CPU kernels."""

@@ -1,0 +1,150 @@
+"""Packs a network for the compiled kernels, and runs calls on them."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from decoding.core.rows import Rows
+from decoding.engines.cpu import kernels
+from decoding.engines.cpu.kernels import Array, PackedNetwork, Projection
+from decoding.engines.cpu.simd import LANES, PANEL
+from decoding.engines.eager import EagerEngine
+from decoding.engines.engine import Cache, Engine, Shape
+from decoding.engines.self_check import disagreement, probe_logits, tolerance
+from decoding.network.transformer import Drafter, Network
+
+CACHE_LINE = 64
+CHECKED_VOCABULARY = 512
+# Numba's fallback thread pool aborts the process if two callers enter it at once.
+_ONE_CALLER = threading.Lock()
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+    size = 4 * int(np.prod(shape))
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _whole_panels(count: int) -> int:
+    return -(-count // PANEL)
+
+
+def _pack(matrices: Sequence[Tensor], interleave: bool = False, depth: int | None = None) -> Array:
+    """[out, in] matrices to panels, zero-padded; as BF16 only if that loses nothing."""
+    exact = all(m.dtype == torch.bfloat16 or torch.equal(m.bfloat16().to(m.dtype), m) for m in matrices)
+    outputs, inputs = matrices[0].shape
+    panels, depth = _whole_panels(outputs), depth or inputs
+    packed = _aligned_zeros((len(matrices), panels, depth, LANES if exact else PANEL), np.uint32)
+    dtype = torch.bfloat16 if exact else torch.float32
+    for target, matrix in zip(torch.from_numpy(packed.view(np.int32)).view(dtype), matrices, strict=True):
+        padded = matrix.to(dtype)
+        if (outputs, inputs) != (panels * PANEL, depth):
+            padded = torch.nn.functional.pad(padded, (0, depth - inputs, 0, panels * PANEL - outputs))
+        if interleave:  # each gate panel is followed by its up panel
+            padded = padded.view(2, -1, PANEL, depth).transpose(0, 1)
+        if exact:
+            target.view(panels, depth, LANES, 2).copy_(padded.reshape(panels, 2, LANES, depth).permute(0, 3, 2, 1))
+        else:
+            target.copy_(padded.reshape(panels, PANEL, depth).mT)
+    return packed
+
+
+def _projection(matrices: list[Tensor], lora: list[tuple[Tensor, Tensor]], interleave: bool = False) -> Projection:
+    weights = _pack(matrices, interleave)
+    if not lora:
+        absent = np.zeros((len(matrices), 0, 1, 1), np.uint32)
+        return Projection(weights, absent, absent)
+    rank = _whole_panels(len(lora[0][0])) * PANEL
+    return Projection(weights, _pack([a for a, _ in lora]), _pack([b for _, b in lora], interleave, rank))
+
+
+class CpuEngine(Engine):
+    mode = "tuned CPU kernels"
+    stored_name = "CpuEngine"
+
+    def __init__(self, network: Network, drafter: Drafter | None) -> None:
+        self._arch = arch = network.arch
+        if any(size % PANEL for size in (arch.hidden, arch.intermediate, arch.head_dim)):
+            raise NotImplementedError(f"its layer sizes are not multiples of {PANEL}.")
+
+        # Starting Numba's pool resets the OpenMP thread count that it shares with torch.
+        threads = torch.get_num_threads()
+        numba.get_num_threads()
+        torch.set_num_threads(threads)
+
+        def projection(name: str) -> Projection:
+            lora = [layer[name] for layer in drafter.lora if name in layer] if drafter else []
+            return _projection([layer[name] for layer in network.layers], lora, interleave=name == "gate_up")
+
+        def norms(name: str) -> Array:
+            return torch.stack([layer.get(name, torch.zeros(0)) for layer in network.layers]).float().numpy()
+
+        self._packed = PackedNetwork(
+            projection("qkv"),
+            projection("out"),
+            projection("gate_up"),
+            projection("down"),
+            _projection([network.head], []),
+            norms("attention_norm"),
+            norms("mlp_norm"),
+            norms("q_norm"),
+            norms("k_norm"),
+            network.norm.float().numpy(),
+            network.frequencies.numpy(),
+            arch.heads,
+            float(arch.norm_eps),
+            *arch.query_scaling,
+        )
+        self._embedding = network.embedding
+        if drafter and drafter.mask_embeddings is not None:
+            self._embedding = torch.cat([network.embedding, drafter.mask_embeddings.to(network.embedding.dtype)])
+
+    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+        arch, panels = self._arch, _whole_panels(capacity)
+        keys = _aligned_zeros((arch.layers, arch.kv_heads, panels, arch.head_dim, PANEL), np.float32)
+        values = _aligned_zeros((arch.layers, arch.kv_heads, arch.head_dim // PANEL, panels * PANEL, PANEL), np.float32)
+        return Cache((keys, values))
+
+    def forward(self, rows: Rows, cache: Cache) -> Tensor:
+        keys, values = cache.storage
+        if cache.length + len(rows) > values.shape[3]:  # the kernels check no bounds
+            raise IndexError("The call does not fit in its cache.")
+        x = self._embedding[rows.tokens].float().numpy()
+        positions, read = np.array(rows.positions, np.int64), np.array(rows.read, np.int64)
+        bounds = np.array([rows.sees, rows.group_starts, rows.group_ends], np.int64) + cache.length
+        threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+        with _ONE_CALLER:
+            if threads > 1:
+                numba.set_num_threads(threads)
+            logits = kernels.forward(
+                self._packed, x, positions, bounds, read, rows.draft_from, keys, values, cache.length, threads
+            )
+        return torch.from_numpy(logits)[:, : self._arch.vocab]
+
+
+def checked_cpu_engine(network: Network, drafter: Drafter | None, dtype: torch.dtype) -> CpuEngine:
+    """The tuned engine, once it has matched plain torch on this processor over the model's first layer."""
+    if dtype != torch.float32:
+        raise NotImplementedError("it computes in float32 only.")
+    vocab = min(network.arch.vocab, CHECKED_VOCABULARY)
+    small = replace(
+        network,
+        arch=replace(network.arch, layers=1, vocab=vocab),
+        layers=network.layers[:1],
+        embedding=network.embedding[:vocab],
+        head=network.head[:vocab],
+    )
+    small_drafter = drafter and Drafter([{n: (a.float(), b.float()) for n, (a, b) in drafter.lora[0].items()}])
+    found, expected = (
+        probe_logits(engine.forward, engine.forward, engine.new_cache(64), vocab, plain=20, drafting=7)
+        for engine in (CpuEngine(small, small_drafter), EagerEngine(small, small_drafter, "cpu", dtype))
+    )
+    if not disagreement(found, expected) <= tolerance("float32"):
+        raise ArithmeticError("it disagreed with plain torch on this processor.")
+    return CpuEngine(network, drafter)

@@ -1,0 +1,100 @@
+"""The plain engine: torch operations on any device, with a preallocated cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from decoding.core.rows import Rows, visibility
+from decoding.core.transfer import send
+from decoding.engines.engine import Cache, Engine, Shape
+from decoding.network.transformer import Drafter, Network, attention, grouped_mask
+
+
+@dataclass
+class TorchStorage:
+    keys_and_values: Tensor
+    timer: tuple[Any, Any] | None = None
+    """CUDA events around a call that has not been settled."""
+    graphs: dict[tuple[int, int], Any] = field(default_factory=dict)
+
+
+def row_table(rows: Rows, cached: int) -> list[list[int]]:
+    """Everything that a step reads about its rows, so that it reaches the device in one copy."""
+    read = rows.read + [0] * (len(rows) - len(rows.read))
+    slots = list(range(cached, cached + len(rows)))
+    return [rows.tokens, rows.positions, rows.sees, rows.group_starts, rows.group_ends, slots, read]
+
+
+class EagerEngine(Engine):
+    mode = "eager"
+    stored_name = "EagerEngine"
+
+    def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:
+        self.device, self.dtype = device, str(dtype).removeprefix("torch.")
+        if drafter and drafter.mask_embeddings is not None:
+            masks = drafter.mask_embeddings.to(network.embedding.dtype)
+            network = replace(network, embedding=torch.cat([network.embedding, masks]))
+            drafter = drafter.map(lambda tensor: tensor.to(dtype))
+        self.network = network.to(device, dtype)
+        # Nemotron's adapter stays in float32, as the paper runs it.
+        self.drafter = drafter and drafter.map(lambda tensor: tensor.to(device))
+
+    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+        arch = self.network.arch
+        return Cache(
+            TorchStorage(self.network.norm.new_zeros(arch.layers, 2, 1, arch.kv_heads, capacity, arch.head_dim))
+        )
+
+    def forward(self, rows: Rows, cache: Cache) -> Tensor:
+        first = rows.segments[0]
+        prompt_rows = first.end if cache.length == 0 and first.within == "causal" else 0
+        table = send(row_table(rows, cache.length), self.network.norm)
+        return self.step(table, cache.storage, cache.length + len(rows), rows.draft_from, len(rows.read), prompt_rows)
+
+    @torch.no_grad()
+    def step(
+        self, table: Tensor, storage: TorchStorage, span: int, draft_from: int, reads: int, prompt_rows: int = 0
+    ) -> Tensor:
+        """The pass itself, over the first `span` cache slots. It never asks the device for a value."""
+        network = self.network
+        tokens, positions, sees, starts, ends, slots, read = table
+        columns = torch.arange(span, device=table.device) - slots[:1]
+        visible = visibility(sees[prompt_rows:], starts[prompt_rows:], ends[prompt_rows:], columns)
+        mask = grouped_mask(visible[None], network.arch, network.norm.dtype)
+
+        def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            keys, values = storage.keys_and_values[layer, :, :, :, :span]
+            keys.index_copy_(2, slots, k)
+            values.index_copy_(2, slots, v)
+            if not prompt_rows:
+                return attention(q, keys, values, mask)
+            # The prompt needs no explicit mask, which keeps memory linear in its length.
+            k, v = (part[:, :, :prompt_rows].repeat_interleave(q.shape[1] // k.shape[1], 1) for part in (k, v))
+            prompt = F.scaled_dot_product_attention(q[:, :, :prompt_rows], k, v, is_causal=True)
+            if prompt_rows == len(tokens):
+                return prompt
+            return torch.cat([prompt, attention(q[:, :, prompt_rows:], keys, values, mask)], dim=2)
+
+        inputs = F.embedding(tokens, network.embedding)[None]
+        hidden = network.hidden_states(inputs, positions[None], attend, self.drafter, draft_from)[0]
+        return F.linear(hidden.index_select(0, read[:reads]), network.head).float()
+
+    def timed_forward(self, rows: Rows, cache: Cache) -> Tensor:
+        if not self.device.startswith("cuda"):
+            return super().timed_forward(rows, cache)
+        stream = torch.cuda.current_stream(self.device)
+        started = stream.record_event(torch.cuda.Event(enable_timing=True))
+        logits = self.forward(rows, cache)
+        cache.storage.timer = started, stream.record_event(torch.cuda.Event(enable_timing=True))
+        return logits
+
+    def settle(self, cache: Cache) -> None:
+        if cache.storage.timer:
+            (started, ended), cache.storage.timer = cache.storage.timer, None
+            if not ended.query():  # fetching the call's tokens has usually waited already
+                ended.synchronize()
+            cache.model_seconds += started.elapsed_time(ended) / 1000

@@ -1,0 +1,1 @@
+"""Stand-in models and measurements for the lessons and the lab."""

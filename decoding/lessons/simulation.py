@@ -1,0 +1,94 @@
+"""Stand-in models with no weights, on which the real schedules run: for the lab and the lessons."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from decoding.core.rows import Rows
+from decoding.engines.engine import Cache, Engine, Shape
+from decoding.layouts import BlockLayout
+from decoding.models.catalog import block_profile
+from decoding.models.model import Model
+
+Guess = tuple[int, float]
+"""A token and its probability. The next token id has a third of the rest, and the others share what is left."""
+Verify = Callable[[int, int], Guess]
+"""(a row's token, the position it predicts)."""
+Propose = Callable[[int, int], Guess]
+"""(how many leading positions the drafter can see, the position it predicts)."""
+
+# After a surprise that it has not seen, the share of tokens that the simulated drafter still gets right.
+RECOVERY = 0.5
+FADING = 0.15  # the chance of a miss grows by this share of the surprise rate with each position further ahead
+
+
+class SimulatedEngine(Engine):
+    """Answers calls in the block layout from two rules."""
+
+    mode = "simulated"
+
+    def __init__(self, vocab: int, verify: Verify, propose: Propose) -> None:
+        self._vocab, self._verify, self._propose = vocab, verify, propose
+
+    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+        return Cache(None)
+
+    def forward(self, rows: Rows, cache: Cache) -> Tensor:
+        drafting_from = min((s.start for s in rows.segments if s.role == "proposal"), default=len(rows))
+        chances = np.empty((len(rows.read), self._vocab), np.float32)
+        for index, row in enumerate(rows.read):
+            if row < drafting_from:
+                token, probability = self._verify(rows.tokens[row], rows.positions[row] + 1)
+            else:  # a block that sees no verifier row has its own copy of the last token
+                token, probability = self._propose(cache.length + max(rows.sees[row], 1), rows.positions[row])
+            chances[index] = (1 - probability) * 2 / 3 / (self._vocab - 2)
+            chances[index, [token, token + 1]] = probability, (1 - probability) / 3
+        return torch.from_numpy(np.log(chances))
+
+
+@dataclass(frozen=True)
+class Words:
+    """A tokenizer over a fixed list of words; the last is the mask."""
+
+    words: Sequence[str]
+
+    def encode_chat(self, message: str) -> list[int]:
+        return [self.words.index(word) for word in message.split()]
+
+    def decode(self, ids: list[int]) -> str:
+        return " ".join(self.words[token] for token in ids)
+
+    def token_bytes(self, token: int) -> bytes:
+        return self.words[token].encode()
+
+    def unknown_words(self, message: str) -> list[str]:
+        return [word for word in message.split() if word not in self.words]
+
+
+def simulated_model(words: Sequence[str], verify: Verify, propose: Propose) -> Model:
+    vocab = len(words) + 1
+    engine = SimulatedEngine(vocab, verify, propose)
+    return Model("simulated", engine, BlockLayout(vocab - 1), Words([*words, "[M]"]), block_profile(), vocab, 10**6)
+
+
+def drafter_of_quality(quality: float, length: int, seed: int = 0) -> Model:
+    """A text in which a share 1 - `quality` of the tokens are surprises that no draft foresees.
+
+    A surprise also spoils half of what follows it until the drafter has seen it, and foresight fades with distance.
+    More context never hurts, so Assumption 3.1 holds. The right token is always 0.
+    """
+    rng = np.random.default_rng(seed)
+    surprising, spoilable, doubt = rng.random((3, length + 200))
+    positions = np.arange(len(surprising))
+    last_surprise = np.maximum.accumulate(np.where(surprising >= quality, positions, -1))
+    needs = np.where((spoilable >= RECOVERY) | (last_surprise == positions), last_surprise + 1, 0)
+    needs = np.maximum(needs, positions - rng.geometric(FADING * (1 - quality), len(positions))).tolist()
+
+    def propose(seen: int, position: int) -> Guess:
+        right = seen >= needs[position]
+        return (0, 0.99 - 0.4 * doubt[position] ** 4) if right else (1, 0.26 + 0.6 * doubt[position] ** 4)
+
+    return simulated_model(list("abcdefgh"), lambda token, position: (0, 0.99), propose)

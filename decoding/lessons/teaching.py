@@ -1,0 +1,113 @@
+"""The figures of the lessons and the lab. Each comes from the real layouts, schedules and acceptance rule."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from decoding import limits
+from decoding.core.acceptance import Draft, judge
+from decoding.core.sampling import Sampling, draw
+from decoding.errors import InputError, unknown_name
+from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout, Branch
+from decoding.lessons.simulation import Guess, drafter_of_quality, simulated_model
+from decoding.races.racing import RaceOptions
+from decoding.races.runner import Runner
+from decoding.races.settings import LaneSettings, check_schedule
+from decoding.schedules.one_call import one_call
+from decoding.schedules.shapes import iteration_plans
+from decoding.traces.recorder import Recorder, Vocabulary, describe_rows
+
+Json = dict[str, Any]
+LAYOUTS = {layout.name: layout(mask_id=1) for layout in (BlockLayout, AlignedLayout, AdaptedLayout)}
+EXAMPLE_PREFIX = 20
+
+
+def mask_examples(layout: str, schedule: str, width: object, draft_length: object) -> list[Json]:
+    """The calls of one steady iteration, as a trace would hold them."""
+    if layout not in LAYOUTS:
+        raise unknown_name("layout", layout, LAYOUTS)
+    checked_width = limits.whole_number("width", width, 1, limits.MAX_WIDTH)
+    drafted = limits.whole_number("The draft length", draft_length, 0, checked_width)
+    settings = LaneSettings(check_schedule(schedule), checked_width, 1, Sampling(), max_rows=64)
+    plans = iteration_plans(LAYOUTS[layout], settings, drafted, EXAMPLE_PREFIX)
+    return [{"cached": EXAMPLE_PREFIX, "rows": len(plan.rows), "segments": describe_rows(plan.rows)} for plan in plans]
+
+
+# A toy language for Figure 2: the verifier knows which word follows which, and the drafter guesses by position.
+NEXT_WORD = {
+    "The": "cat", "cat": "sat", "sat": "on", "on": "a", "a": "warm", "warm": "mat", "mat": "today",
+    "today": "too", "too": "The", "dog": "ran", "ran": "to", "to": "a", "in": "a", "red": "rug", "rug": "today",
+}  # fmt: skip
+DRAFTERS_GUESSES = ["The", "cat", "ran", "to", "a", "warm", "mat"]
+TOY_WORDS = list(NEXT_WORD)
+TOY_WIDTH = 4
+
+
+def iteration_by_hand(draft_words: Sequence[str]) -> Json:
+    """One real Packed-SS iteration after "The cat", on a draft that the learner chose."""
+    if len(draft_words) >= TOY_WIDTH or not all(word in TOY_WORDS for word in draft_words):
+        raise InputError(f"Choose at most {TOY_WIDTH - 1} draft words from: {', '.join(TOY_WORDS)}.")
+
+    def verify(token: int, position: int) -> Guess:
+        return TOY_WORDS.index(NEXT_WORD[TOY_WORDS[token]]), 0.9
+
+    def propose(seen: int, position: int) -> Guess:
+        return TOY_WORDS.index(DRAFTERS_GUESSES[position]), 0.6
+
+    model = simulated_model([f" {word}" for word in TOY_WORDS], verify, propose)
+    with Runner(model, [TOY_WORDS.index("The")], LaneSettings("packed", TOY_WIDTH, 16, Sampling())) as runner:
+        lane = runner.lane
+        lane.accept(lane.call(lane.unresolved(), Draft()))
+
+        def choose(slots: Sequence[int], _: Draft) -> tuple[Draft, Sequence[Branch]]:
+            tokens = [TOY_WORDS.index(word) for word in draft_words]
+            return Draft(list(slots[: len(tokens)]), tokens), [lane.layout.lone_branch(TOY_WIDTH)]
+
+        step = Recorder(lane).record(next(one_call(lane, choose, TOY_WIDTH)), 0.0)
+    assert step is not None
+    return {"step": step, "vocabulary": Vocabulary(model).new_entries(step), "words": TOY_WORDS}
+
+
+SAMPLING_WORDS = ["tea", "coffee", "milk", "juice"]
+SAMPLING_TARGET = [0.5, 0.3, 0.15, 0.05]
+NEWER_Q = [0.45, 0.3, 0.15, 0.1]
+STORED_QS = {"very stale": [0.1, 0.15, 0.25, 0.5], "a little stale": [0.3, 0.25, 0.25, 0.2], "fresh": NEWER_Q}
+
+
+def sampling_trials(draws: int = 2000) -> Json:
+    """Draft tokens drawn from a stored q, judged against that q and, wrongly, against a newer one.
+
+    Each trial is [draft token, the uniform draw, what the right test emits, what the wrong test emits].
+    """
+    rng, p, cases = np.random.default_rng(0), torch.tensor([SAMPLING_TARGET]), []
+    for name, stored in STORED_QS.items():
+        trials = []
+        for uniforms in torch.from_numpy(rng.random((draws, 3))):
+            token = draw(torch.tensor([stored]), uniforms[:1])
+            verdicts = [judge(p, torch.tensor([q]), token, uniforms[1:]) for q in (stored, NEWER_Q)]
+            emitted = [int(token if accepted else own) for accepted, own in verdicts]
+            trials.append([int(token), round(float(uniforms[1]), 3), *emitted])
+        cases.append({"name": name, "q": stored, "trials": trials})
+    return {"words": SAMPLING_WORDS, "p": SAMPLING_TARGET, "newer_q": NEWER_Q, "cases": cases}
+
+
+SIMULATED_QUALITIES = (0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.93, 0.96, 0.98)
+SIMULATED_WIDTHS = (1, 2, 3, 4, 5, 7, 11, 15, 23, 31)
+
+
+def simulated_costs(quality: float, tokens: int = 1500, widths: Sequence[int] = SIMULATED_WIDTHS) -> Json:
+    """Schedule -> for each width, [calls, rows] a token. Any tau and delta then give a throughput."""
+    model = drafter_of_quality(quality, tokens)
+
+    def cost(schedule: str, width: int) -> list[float]:
+        # Branched-SS gets the rows that Packed-SS uses at this width.
+        options = RaceOptions([schedule], width, tokens, max_rows=2 * (width + 1))
+        with Runner(model, [0], options.lanes(model.profile)[0]) as runner:
+            deque(runner, maxlen=0)
+        return [round(len(runner.rows) / tokens, 4), round(sum(runner.rows) / tokens, 4)]
+
+    speculative = {name: [cost(name, w) for w in widths] for name in ("linear", "quadratic", "packed", "branched")}
+    return {"ar": [cost("ar", 1)] * len(widths)} | speculative

@@ -1,0 +1,1 @@
+"""The transformer itself: its shape, its weights and its forward pass in torch."""

@@ -1,0 +1,1 @@
+"""Where prompts come from: users' files, the classroom task and the benchmarks' wording."""

@@ -1,0 +1,156 @@
+"""Theorem 3.3: sampled sequences follow the target exactly, whatever the drafter does."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chisquare
+
+from decoding import RunError, collect, generate, race
+from decoding.core import acceptance
+from decoding.core.acceptance import judge
+from decoding.core.sampling import Sampling, draw
+from decoding.lessons.teaching import sampling_trials
+from tests.scripted import EOS, LAYOUTS, MASK, SCHEDULES, SPECULATIVE, VOCAB, moody, noise, scripted
+
+CAP, SAMPLES = 4, 700
+LIVE = [0, 1, EOS, MASK]
+
+
+def only(tokens, logits):
+    return np.where(np.isin(np.arange(VOCAB), tokens), logits, -np.inf)
+
+
+def target(context, position):
+    return only(LIVE, 0.6 * noise(context, position) + np.array([1.2, 0.8, 0, 0, 0, 0, -0.8, 0]))
+
+
+def unlike(context, position):
+    """It changes its mind with every token that it sees, so an old q and a new q differ sharply."""
+    return only(LIVE, 1.5 * np.eye(VOCAB)[len(context) % 2] + 0.3 * noise("q", context, position))
+
+
+def half_masks(context, position):
+    return only([0, 1, MASK], np.log([1, 1, 1, 1, 1, 1, 1, 2.0]))
+
+
+def filtered(logits, temperature, top_k=None, top_p=None):
+    weights = np.exp((logits - logits.max()) / temperature)
+    order = np.argsort(-weights)
+    weights[order[top_k or VOCAB :]] = 0
+    weights /= weights.sum()
+    weights[order[np.cumsum(weights[order]) - weights[order] >= (top_p or 2)]] = 0
+    return weights / weights.sum()
+
+
+def exact(layout, settings, tokens=()):
+    """Every possible sequence with its probability, by enumeration."""
+    if len(tokens) == CAP or tokens[-1:] == (EOS,):
+        return {tokens: 1.0}
+    logits = target(tuple(enumerate((0, *tokens))), len(tokens) + 1)
+    logits[MASK] -= np.inf if layout == "aligned" else 0
+    return {
+        sequence: chance * rest
+        for token, chance in enumerate(filtered(logits, **settings))
+        if chance
+        for sequence, rest in exact(layout, settings, (*tokens, token)).items()
+    }
+
+
+def fit(layout, schedule, propose, max_rows=None, **settings):
+    model, wanted = scripted(layout, target, propose), exact(layout, settings)
+    runs = (generate(model, [0], schedule, 3, CAP, seed=seed, max_rows=max_rows, **settings) for seed in range(SAMPLES))
+    found = Counter(tuple(run.tokens) for run in runs)
+    assert found.keys() <= wanted.keys()
+    bins = {}
+    for sequence, chance in wanted.items():
+        key = sequence if chance * SAMPLES >= 5 else "rare"
+        bins[key] = bins.get(key, 0) + np.array([found[sequence], chance * SAMPLES])
+    return chisquare(*np.array(list(bins.values())).T).pvalue
+
+
+@pytest.mark.parametrize(
+    ("layout", "schedule"),
+    [*(("block", name) for name in SCHEDULES), *((layout, name) for layout in LAYOUTS[1:] for name in SPECULATIVE)],
+)
+def test_frequencies_fit_the_exact_distribution(layout, schedule):
+    cut = {"top_k": 3} if layout == "adapted" else {"top_p": 0.8}
+    assert fit(layout, schedule, unlike, temperature=0.7, **cut) > 1e-3
+
+
+@pytest.mark.parametrize("schedule", SPECULATIVE)
+def test_a_drafted_mask_id_is_judged_like_any_token(schedule):
+    assert fit("block", schedule, half_masks, temperature=1) > 1e-3
+
+
+def test_branched_fits_under_a_row_budget_that_cuts_drafts():
+    (lane,) = collect(race(scripted("block", target, unlike, ()), [0], ["branched"], 3, 40, 1, max_rows=5))["lanes"]
+    assert any(len(b["draft"]) < len(a["kept"]) for a, b in zip(lane["steps"], lane["steps"][1:-3], strict=False))
+    assert fit("block", "branched", unlike, max_rows=5, temperature=1) > 1e-3
+
+
+def test_the_fit_fails_when_acceptance_uses_the_newer_q(monkeypatch):
+    select = acceptance.Rejection.select
+
+    def with_newer_q(self, logits, plan, slots, draft):
+        newer = self._sampling.probabilities(logits[plan.proposals[0][1][: len(draft)]]) if draft else None
+        return select(self, logits, plan, slots, replace(draft, q=newer))
+
+    monkeypatch.setattr(acceptance.Rejection, "select", with_newer_q)
+    assert fit("block", "packed", unlike, temperature=0.7, top_p=0.8) < 1e-6
+
+
+@pytest.mark.parametrize("schedule", SPECULATIVE)
+@pytest.mark.parametrize("temperature", [0, 1e-300, 1e-6, 1])
+def test_a_drafter_equal_to_the_verifier_is_always_accepted(schedule, temperature):
+    model = scripted("block", *[lambda _, position: noise(position)] * 2, stops=())
+    (lane,) = collect(race(model, [0], [schedule], 4, 30, temperature))["lanes"]
+    assert len(lane["tokens"]) == 30
+    assert all(step["accepted"] == len(step["draft"]) for step in lane["steps"])
+
+
+def test_an_empty_residual_falls_back_to_the_target():
+    p = torch.tensor([[0.0, 0.5, 0.5]])
+    assert [int(value) for value in judge(p, p * 1.0000002, torch.tensor([1]), torch.tensor([1 - 1e-9, 0.9]))] == [0, 2]
+
+
+def test_a_draw_of_exactly_zero_admits_no_token_that_is_ruled_out():
+    p, q = torch.tensor([[0.0, 1.0], [0.5, 0.5]]), torch.tensor([[1.0, 0.0]])
+    assert [int(value) for value in judge(p, q, torch.tensor([0]), torch.zeros(2, dtype=torch.float64))] == [0, 1]
+    edges = torch.tensor([0, 1 - 2**-53], dtype=torch.float64)
+    assert draw(torch.tensor([[0, 0.3, 0.7, 0]] * 2), edges).tolist() == [1, 2]
+
+
+def test_top_p_keeps_the_smallest_set_that_reaches_it():
+    kept = Sampling(1, top_p=0.7).probabilities(torch.tensor([[0.1, 0.5, 0.25, 0.15]]).log())
+    assert kept[0].tolist() == pytest.approx([0, 2 / 3, 1 / 3, 0])
+
+
+def test_a_lanes_sample_depends_on_its_seed_alone():
+    model = moody("block")
+    first, second = (race(model, [1], SCHEDULES, 4, 30, 1, seed=5) for _ in range(2))
+    pairs = [(next(first, {"event": "call"}), next(second, {"event": "call"})) for _ in range(500)]
+    for events in zip(*pairs, strict=True):
+        for lane in collect(events)["lanes"]:
+            assert lane["tokens"] == generate(model, [1], lane["schedule"], 4, 30, 1, seed=5).tokens
+            assert lane["tokens"] != generate(model, [1], lane["schedule"], 4, 30, 1, seed=6).tokens
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_nan_logits_are_reported(temperature, schedule):
+    def verify(context, position):
+        return noise(position) * (np.nan if position > 3 else 1)
+
+    with pytest.raises(RunError, match="NaN"):
+        generate(scripted("block", verify, verify, ()), [0], schedule, 2, 9, temperature)
+
+
+def test_the_lessons_histogram_converges_only_with_the_stored_q():
+    lesson = sampling_trials(1000)
+    right, wrong = np.array(lesson["cases"][0]["trials"], int)[:, 2:].T
+    expected = 1000 * np.array(lesson["p"])
+    assert chisquare(np.bincount(right), expected).pvalue > 1e-3
+    assert chisquare(np.bincount(wrong), expected).pvalue < 1e-9
