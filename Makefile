@@ -1,21 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint wheel-check
+.PHONY: run test lint gpu-check wheel-check
 
 run: .venv/.runtime
 	$(BIN)/python app.py $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	mkdir -p build
+	$(BIN)/python scripts/trace_schema.py > build/schema.json
+	npm run --silent lint
+
+# It installs nothing, so that it checks the torch that is already there.
+gpu-check:
+	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -m app gpu-check $(ARGS)
 
 wheel-check: .venv/.dev
 	$(BIN)/python scripts/check_install.py wheel
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.12")'

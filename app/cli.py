@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from app.commands import Parser, bench, check, exit_on_bad_input, profile, race, record, serve, train
+from app.commands import Parser, bench, check, exit_on_bad_input, gpu_check, profile, race, record, serve, train
 from decoding import SHORT_SPIN
 
 OPENMP_DEFAULT_SPIN = "300000"
@@ -13,6 +13,7 @@ COMMANDS = {
     "race": race,
     "bench": bench,
     "check": check,
+    "gpu-check": gpu_check,
     "train": train,
     "profile": profile,
     "record": record,

@@ -13,17 +13,22 @@ SHORT_SPIN = "2000"
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", SHORT_SPIN)
 
+from decoding.core.lane import Call, Lane
 from decoding.errors import ExplorerError, InputError, LoadError, RunError
 from decoding.models.loading import load
 from decoding.models.model import Model
-from decoding.races.racing import Events, RaceOptions, plan_race, run_race
+from decoding.races.racing import Events, plan_race, run_race
 from decoding.races.runner import Run, run_lane
-from decoding.races.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES
-from decoding.traces.reader import collect, read_trace
+from decoding.races.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES, RaceOptions
+from decoding.schedules import register_schedule
+from decoding.traces.events import collect
+from decoding.traces.reader import read_trace
 
 __all__ = [
+    "Call",
     "ExplorerError",
     "InputError",
+    "Lane",
     "LoadError",
     "Model",
     "Run",
@@ -33,6 +38,7 @@ __all__ = [
     "load",
     "race",
     "read_trace",
+    "register_schedule",
 ]
 
 
@@ -68,6 +74,9 @@ def race(
     order: str = "ltr",
     max_rows: int | None = None,
 ) -> Events:
-    """Race several schedules, streaming events that `collect` gathers into a trace. Bad input raises at once."""
+    """Race several schedules, streaming events that `collect` gathers into a trace. Bad input raises at once.
+
+    A schedule may carry its own width, as in "packed:4", and may then run more than once.
+    """
     options = RaceOptions(schedules, width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows)
     return run_race(model, plan_race(model, prompt, options))

@@ -24,6 +24,10 @@ class RunError(ExplorerError):
     """A fault during decoding, such as exhausted memory or NaN logits."""
 
 
+class DeviceError(RunError):
+    """A GPU fault that the process cannot recover from."""
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name outside a fixed set, with the nearest match suggested."""
     choices, shown = list(known), str(name)[:80]

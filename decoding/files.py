@@ -10,6 +10,9 @@ import numpy as np
 from decoding.errors import InputError
 from decoding.limits import MAX_FILE_BYTES, MAX_NESTING
 
+Json = dict[str, Any]
+"""For JSON whose shape is not ours to declare, or that only passes through. Traces have types of their own."""
+
 
 def read_limited(path: str | os.PathLike[str]) -> bytes:
     try:

@@ -3,6 +3,9 @@
 import math
 from contextlib import suppress
 from numbers import Integral, Real
+from typing import Annotated
+
+from pydantic import Field
 
 from decoding.errors import InputError
 
@@ -10,12 +13,21 @@ MAX_PROMPT_CHARACTERS = 200_000
 MAX_PROMPT_TOKENS = 32_768
 MAX_NEW_TOKENS = 8_192
 MAX_WIDTH = 32
+MAX_LANES = 8
+MAX_IDLE_CALLS = 7  # calls in a row that add no token; Linear-SS makes one
+FEWEST_ROWS = 4  # the last token, a verifier and a branch that drafts something
 MAX_ROWS = 1_200  # Quadratic-SS needs 1,122 at the largest width
 MAX_TEMPERATURE = 100
 MAX_TOP_K = 10**7
 MAX_SEED = 2**53  # the largest that survives JavaScript
 MAX_FILE_BYTES = 100 * 2**20
 MAX_NESTING = 32
+
+# Bounds on the values in a stored file.
+Count = Annotated[int, Field(ge=0, le=10**7)]
+Seconds = Annotated[float, Field(ge=0, le=1e7)]
+Text = Annotated[str, Field(max_length=10**6)]
+Label = Annotated[str, Field(max_length=1000)]
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

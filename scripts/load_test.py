@@ -22,9 +22,9 @@ import psutil
 from serving import serve
 
 import decoding
+from decoding.files import Json
 from decoding.prompts import classroom
 
-Json = dict[str, Any]
 LONGEST_RUN_SECONDS = 900
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 import psutil
 
 import decoding
-from decoding.races.racing import RaceOptions, plan_race
+from decoding.races.racing import plan_race
 from decoding.races.runner import Runner, warm_up
+from decoding.races.settings import RaceOptions
 
 SIZES = [(200, 128), (2000, 128), (200, 1280), (2000, 1280)]
 REQUEST = "Count from 1 to 1000, one number on each line."

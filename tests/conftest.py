@@ -3,13 +3,18 @@ import os
 import shutil
 from pathlib import Path
 
+# Each worker of pytest-xdist has one core's worth. This must come before torch, and servers inherit it.
+if os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 import hypothesis
 import pytest
 
 import app  # noqa: F401 (switches telemetry off before Gradio is imported)
 import decoding
 from app.cli import main
-from scripts.serving import serve
+from decoding.schedules import SCHEDULES
+from scripts.serving import ROOT, serve
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -17,6 +22,7 @@ hypothesis.settings.load_profile("seeded")
 DATA = Path(__file__).parent / "data"
 NEMOTRON, SETDLM = DATA / "nemotron-tiny", DATA / "setdlm-tiny" / "checkpoint"
 CAUSAL = DATA / "causal-tiny"  # the tiny Nemotron's weights, as an ordinary causal LM
+PLUGIN = ROOT / "examples" / "my_schedule.py"
 PROBLEM = "Mia has 9 shells, buys 6 more and then gives 4 to Omar. How many shells does Mia have now?"
 HOSTILE = "<script>window.hacked=1</script><img src=x onerror=hacked=1> ${hacked=1} {{7*7}} %{x} <b>b</b>"
 
@@ -26,6 +32,14 @@ def unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True)
+def forget_plugins():
+    built_in = dict(SCHEDULES)
+    yield
+    SCHEDULES.clear()
+    SCHEDULES.update(built_in)
 
 
 @pytest.fixture(scope="session")
@@ -90,5 +104,7 @@ def endless(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(endless):
-    with serve("--models", f"classroom,classroom-anyorder,{endless}", "--device", "cpu") as running:
+    with serve(
+        "--models", f"classroom,classroom-anyorder,{endless}", "--device", "cpu", "--plugin", str(PLUGIN)
+    ) as running:
         yield running

@@ -1,16 +1,16 @@
 """A model whose logits are a function of exactly what a row can see, so a wrong mask or cache changes its output."""
 
 import zlib
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import torch
 
-from decoding.engines.engine import Cache, Engine
+from decoding.core.cache import Cache
+from decoding.core.profile import Profile
+from decoding.engines.engine import Engine
 from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.lessons.simulation import Words
-from decoding.models.catalog import aligned_profile, block_profile
 from decoding.models.model import Model
 
 VOCAB, EOS, MASK = 8, 6, 7
@@ -52,9 +52,7 @@ class ScriptedEngine(Engine):
 
 def scripted(layout, verify, propose, stops=((EOS,),), context=10_000):
     kind = {"block": BlockLayout(MASK), "aligned": AlignedLayout(MASK), "adapted": AdaptedLayout(VOCAB)}[layout]
-    profile = aligned_profile(4) if layout == "aligned" else block_profile()
-    if layout == "adapted":
-        profile = replace(profile, masks=32)
+    profile = Profile(layout, window=4, masks=32 if layout == "adapted" else None)
     return Model(
         "scripted", ScriptedEngine(kind, verify, propose), kind, Words("abcdef$#"), profile, VOCAB, context, stops
     )

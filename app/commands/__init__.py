@@ -13,9 +13,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 import decoding
+from decoding.core.schedule import Schedule
 from decoding.errors import ExplorerError, InputError
-from decoding.races.racing import RaceOptions
-from decoding.races.settings import DEFAULT_SCHEDULES
+from decoding.races.settings import DEFAULT_SCHEDULES, RaceOptions, parse_lane
+from decoding.schedules import SCHEDULES, load_plugin
 
 LOG_EVERY_SECONDS = 10
 
@@ -86,7 +87,16 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--device", help="cpu, cuda or cuda:N")
     group.add_argument("--dtype", help="float32, bfloat16 or float16")
-    group.add_argument("--engine", default="auto", help="auto, eager or tuned")
+    group.add_argument("--engine", default="auto", help="auto, eager, tuned, or graphs (fixed shapes on any device)")
+
+
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    about = "a Python file that registers a schedule; it runs with your rights (may be repeated)"
+    parser.add_argument("--plugin", action="append", default=[], metavar="FILE", help=about)
+
+
+def load_plugins(options: argparse.Namespace) -> list[Schedule]:
+    return [schedule for path in options.plugin for schedule in load_plugin(path)]
 
 
 def model_name(options: argparse.Namespace) -> str | None:
@@ -123,13 +133,14 @@ def width(text: str) -> int | dict[str, int]:
 
 
 def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) -> None:
+    add_plugin_argument(parser)
     group = parser.add_argument_group("decoding")
     group.add_argument(
         "--schedules",
         "--schedule",
         type=names,
-        default=DEFAULT_SCHEDULES,
-        help="any of ar,linear,quadratic,packed,branched,native (default: the first four)",
+        help=f"any of {','.join(SCHEDULES)}, each perhaps with a width, as in packed:4 "
+        "(default: the first four, and any plug-in's)",
     )
     group.add_argument("--width", type=width, help="W for every lane, or for some: packed=15,quadratic=3")
     group.add_argument("--max-new-tokens", type=int, help=f"default: {default_cap}")
@@ -144,8 +155,9 @@ def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) ->
 def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
     """Checked as far as is possible without a model, so that a typo costs no download."""
     cap = default_cap if options.max_new_tokens is None else options.max_new_tokens
+    plugged_in = [schedule.name for schedule in load_plugins(options)]
     chosen = RaceOptions(
-        options.schedules,
+        [*DEFAULT_SCHEDULES, *plugged_in] if options.schedules is None else options.schedules,
         options.width,
         cap,
         options.temperature,
@@ -156,7 +168,8 @@ def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
         options.max_rows,
     )
     chosen.check()
-    if isinstance(chosen.width, dict) and (idle := [name for name in chosen.width if name not in chosen.schedules]):
+    racing = {parse_lane(entry)[0].name for entry in chosen.schedules}
+    if isinstance(chosen.width, dict) and (idle := [name for name in chosen.width if name not in racing]):
         print(f"Note: {', '.join(idle)} is not among --schedules, so its width is unused.", file=sys.stderr)
     if not chosen.temperature and (chosen.top_k or chosen.top_p):
         print("Note: --top-k and --top-p change nothing without a --temperature above 0.", file=sys.stderr)

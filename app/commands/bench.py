@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
@@ -17,23 +16,24 @@ from app.commands import (
     model_name,
     names,
     numbers,
+    printable,
     progress_bar,
     race_options,
 )
 from app.exports.results import results_view
 from app.exports.standalone import report_page
 from decoding import limits
-from decoding.bench.baselines import BASELINES, make_baselines
+from decoding.bench.baselines import make_baselines
 from decoding.bench.experiment import describe_experiment, plan_experiment, response_key, run_experiment
 from decoding.bench.folder import ResultFolder
 from decoding.bench.scoring import require_code_limits
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
 from decoding.engines import hardware
 from decoding.errors import InputError
-from decoding.files import write_atomically
+from decoding.files import Json, write_atomically
 from decoding.models.loading import locate
 from decoding.prompts.files import read_prompts
-from decoding.races.settings import TITLES
+from decoding.schedules.registry import OTHER_LIBRARIES
 
 OWN_PROMPTS_CAP = 256
 
@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="score code by running it, with limits on time, memory and output. This is not a security sandbox",
     )
-    parser.add_argument("--baselines", type=names, default=[], help=f"also time any of {','.join(BASELINES)}")
+    parser.add_argument("--baselines", type=names, default=[], help=f"also time any of {','.join(OTHER_LIBRARIES)}")
     parser.add_argument("--llama-server", metavar="URL", help="where llama.cpp serves the same model")
     add_model_arguments(parser)
     add_decoding_arguments(parser, f"the paper's cap for the task, or {OWN_PROMPTS_CAP}")
@@ -124,13 +124,15 @@ def run(options: argparse.Namespace) -> None:
             view = results_view(folder.run(), responses)
             write_atomically(folder.path / "summary.csv", view["csv"])
             write_atomically(folder.path / "report.html", report_page(view))
-    _report(view["summary"])
+    _report(view)
     if not options.run_code and any(item.scorer == "code" for item in items):
         print("Code was not run, so it has no accuracy; --run-code scores it.", file=sys.stderr)
     print(f"Wrote responses.jsonl, summary.csv and report.html in {folder.path}", file=sys.stderr)
 
 
-def _report(summary: list[dict[str, Any]]) -> None:
+def _report(view: Json) -> None:
+    summary = view["summary"]
+
     def number(value: float | None, digits: int) -> str:
         return "-" if value is None else f"{value:.{digits}f}"
 
@@ -140,7 +142,7 @@ def _report(summary: list[dict[str, Any]]) -> None:
     for row in summary:
         ratio, low, high = (number(row.get(f"throughput_ratio{end}"), 2) for end in ("", "_low", "_high"))
         table.add_row(
-            TITLES.get(row["schedule"], row["schedule"]),
+            printable(row["title"]),
             str(row["width"] or "-"),
             number(row["tokens_per_s"], 1),
             number(row["tokens_per_nfe"], 2),
@@ -150,7 +152,9 @@ def _report(summary: list[dict[str, Any]]) -> None:
             number(row["agreement_pct"], 0),
         )
     console().print(table)
-    swept = {row["schedule"] for row in summary if not row["recommended"]}
+    for warning in view["warnings"]:
+        print(warning)
+    swept = {row["schedule"] for row in summary if not row["recommended"] and view["fair"]}
     if best := [
         f"{row['schedule']}={row['width']}" for row in summary if row["recommended"] and row["schedule"] in swept
     ]:

@@ -1,21 +1,25 @@
-"""Check that a model decodes correctly on this device. Exits with status 1 on a fault."""
+"""Check that a model decodes correctly here, or that a plug-in is lossless. Exits with status 1 on a fault."""
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from app.commands import add_model_arguments, load_model, printable
+from app.commands import add_model_arguments, add_plugin_argument, load_model, load_plugins, printable
 from decoding import Model
 from decoding.bench.tasks import task_items
-from decoding.checks.model import Finding, check_model, check_recorded_answers
+from decoding.checks.findings import Finding
+from decoding.checks.model import check_model, check_recorded_answers
+from decoding.checks.sampling import check_sampling
+from decoding.core.schedule import Schedule
 from decoding.errors import InputError
 from decoding.models.catalog import CATALOG
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    add_plugin_argument(parser)
     parser.add_argument("--data", type=Path, help="GSM8K's test set, for Nemotron 8B's recorded answers")
 
 
@@ -28,14 +32,39 @@ def _recorded_answers(model: Model, data: Path | None) -> Iterator[Finding]:
         yield Finding("note", "Recorded answers", f"not compared. {error}")
 
 
-def run(options: argparse.Namespace) -> None:
-    model = load_model(options)
-    statuses = set()
-    for finding in chain(check_model(model), _recorded_answers(model, options.data)):
+def _statuses(findings: Iterable[Finding]) -> set[str]:
+    """Prints each finding as it comes."""
+    statuses: set[str] = set()
+    for finding in findings:
+        print(printable(f"{finding.status.upper():9}{finding.subject}: {finding.detail}"), flush=True)
         statuses.add(finding.status)
-        print(f"{finding.status.upper():9}{finding.subject}: {finding.detail}", flush=True)
+    return statuses
+
+
+def _check_schedules(model: Model, schedules: list[Schedule]) -> bool:
+    lossless = True
+    for schedule in schedules:
+        greedy, sampled = _statuses(check_model(model, schedules=[schedule])), _statuses([check_sampling(schedule)])
+        if "fault" in greedy | sampled:
+            lossless, result = False, "is not lossless"
+        else:
+            result = "is lossless" if "ok" in sampled else "is lossless when greedy; its sampling was not tested"
+        print(f"\n{schedule.title} {result}.")
+    return lossless
+
+
+def _check_decoding(model: Model, data: Path | None) -> bool:
+    statuses = _statuses(chain(check_model(model), _recorded_answers(model, data)))
     setup = printable("{name} on {hardware} ({dtype}, {mode})".format(**model.describe()))
     if "fault" in statuses:
         print(f"\n{setup} decodes wrongly. Try --engine eager and --dtype float32 to find which part is at fault.")
+    else:
+        print(f"\n{setup} decodes correctly{', up to rounding at near ties' * ('rounding' in statuses)}.")
+    return "fault" not in statuses
+
+
+def run(options: argparse.Namespace) -> None:
+    schedules = load_plugins(options)
+    model = load_model(options)
+    if not (_check_schedules(model, schedules) if schedules else _check_decoding(model, options.data)):
         sys.exit(1)
-    print(f"\n{setup} decodes correctly{', up to rounding at near ties' * ('rounding' in statuses)}.")

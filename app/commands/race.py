@@ -5,7 +5,7 @@ import json
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from rich.box import SIMPLE_HEAD
 from rich.live import Live
@@ -17,10 +17,10 @@ from decoding.errors import InputError
 from decoding.files import require_writable, write_atomically
 from decoding.limits import check_prompt_text
 from decoding.races.racing import Events, plan_race, run_race
-from decoding.races.settings import DEFAULT_NEW_TOKENS, TITLES
-from decoding.traces.reader import apply_event
+from decoding.races.settings import DEFAULT_NEW_TOKENS
+from decoding.traces.events import apply_event
+from decoding.traces.schema import Trace
 
-Json = dict[str, Any]
 REDRAW_SECONDS = 0.1
 
 
@@ -55,8 +55,8 @@ def run(options: argparse.Namespace) -> None:
         _report(trace)
 
 
-def _watch(events: Events) -> Json:
-    trace: Json = {}
+def _watch(events: Events) -> Trace:
+    trace = cast(Trace, {})  # the start event fills it
     errors, drawn_at = console(stderr=True), 0.0
     with Live(console=errors, auto_refresh=False, transient=True) as live:
         for event in events:
@@ -65,11 +65,11 @@ def _watch(events: Events) -> Json:
                 live.update(_table(trace), refresh=True)
                 drawn_at = time.monotonic()
             if event["event"] == "finish" and not errors.is_terminal:
-                print(f"{TITLES[trace['lanes'][event['lane']]['schedule']]} finished", file=sys.stderr)
+                print(f"{trace['lanes'][event['lane']]['label']} finished", file=sys.stderr)
     return trace
 
 
-def _table(trace: Json) -> Table:
+def _table(trace: Trace) -> Table:
     table = Table("Lane", box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in ("W", "Tokens", "NFE", "Tokens/NFE", "ms/NFE", "Tokens/s", "Seconds", "End"):
         table.add_column(heading, justify="right")
@@ -77,7 +77,7 @@ def _table(trace: Json) -> Table:
         tokens = len(lane["tokens"]) or sum(len(step["emitted"]) for step in lane["steps"])
         nfe, seconds = max(lane["nfe"], 1), lane["seconds"]
         table.add_row(
-            TITLES[lane["schedule"]],
+            lane["label"],
             str(lane["width"] or "-"),
             str(tokens),
             str(lane["nfe"]),
@@ -90,12 +90,14 @@ def _table(trace: Json) -> Table:
     return table
 
 
-def _report(trace: Json) -> None:
+def _report(trace: Trace) -> None:
     authors: dict[str, list[str]] = {}
     for lane in trace["lanes"]:
-        authors.setdefault(lane["text"], []).append(TITLES[lane["schedule"]])
+        authors.setdefault(lane["text"], []).append(lane["label"])
     for text, titles in authors.items():
         print(f"[{', '.join(titles)}]\n{printable(text)}\n" if len(authors) > 1 else printable(text))
     console().print(_table(trace))
     verdict = trace["verdict"]
-    print(verdict["headline"], *verdict["reasons"], verdict["outputs"], printable(verdict["setup"]), sep="\n")
+    assert verdict is not None
+    lines = [verdict["headline"], *verdict["reasons"], verdict["outputs"], verdict["ending"], verdict["setup"]]
+    print(printable("\n".join(filter(None, lines))))

@@ -10,17 +10,17 @@ from typing import Any
 import decoding
 from app.commands import names, progress_bar
 from decoding.assets import asset
+from decoding.bench.tasks import task_items
 from decoding.errors import unknown_name
 from decoding.files import require_writable
 from decoding.lessons import teaching
+from decoding.lessons.gallery import gallery, typical_problem
 from decoding.lessons.monotonicity import measure_monotonicity
-from decoding.races.racing import RaceOptions, plan_race
+from decoding.races.racing import plan_race
+from decoding.races.settings import RaceOptions
+from decoding.traces.lanes import describe_lanes
 
 FIGURES = ("sampling-lesson", "simulation", "theorem")
-
-
-def gallery() -> dict[str, dict[str, Any]]:
-    return dict(json.loads(asset("gallery.json").read_text(encoding="utf-8")))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,13 +41,23 @@ def run(options: argparse.Namespace) -> None:
             return teaching.sampling_trials()
         if name == "simulation":
             costs = [teaching.simulated_costs(quality) for quality in teaching.SIMULATED_QUALITIES]
-            return {"qualities": teaching.SIMULATED_QUALITIES, "widths": teaching.SIMULATED_WIDTHS, "costs": costs}
+            lanes = describe_lanes([(schedule, None) for schedule in costs[0]])
+            return {
+                "lanes": lanes,
+                "qualities": teaching.SIMULATED_QUALITIES,
+                "widths": teaching.SIMULATED_WIDTHS,
+                "costs": costs,
+            }
         spec = races["maths" if name == "theorem" else name]
         model = load(spec["model"])
         if name == "theorem":
             plan = plan_race(model, spec["prompt"], RaceOptions(["packed"], 8, 64))
             return list(measure_monotonicity(model, plan))[-1]["result"]
-        return decoding.collect(decoding.race(model, spec["prompt"], **spec.get("options", {})))
+        keywords = spec.get("options", {})
+        prompt = spec.get("prompt")
+        if prompt is None:
+            prompt = typical_problem(model, [item.prompt for item in task_items("classroom")], RaceOptions(**keywords))
+        return decoding.collect(decoding.race(model, prompt, **keywords))
 
     with progress_bar() as report:
         for number, name in enumerate(wanted):

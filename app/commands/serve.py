@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from app.commands import Parser, add_model_arguments, model_name, names
+from app.commands import Parser, add_model_arguments, add_plugin_argument, load_plugins, model_name, names
 from app.hosting.config import HostConfig, host_config
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    add_plugin_argument(parser)
     parser.add_argument("--models", type=names, help="the models that visitors may choose, with commas between")
     parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="default: the first free one from 7860")
@@ -40,6 +41,7 @@ def config_from(options: argparse.Namespace) -> HostConfig:
 def site_from(options: argparse.Namespace) -> "Site":
     from app.page.site import Site  # the other commands work without Gradio
 
+    load_plugins(options)
     return Site(config_from(options))
 
 

@@ -14,7 +14,6 @@ from decoding.models.drafters import load_drafter
 from decoding.models.families import family, read_checkpoint
 from decoding.models.loading import catalog_entry, locate
 from decoding.prompts.files import read_prompts
-from decoding.races.runner import clear_memory_errors
 from decoding.training.classroom import train_classroom
 from decoding.training.drafter import ANSWERS_FILE, DrafterRecipe, train_drafter
 from decoding.training.loop import STATE_FILE, Budget, Report
@@ -52,7 +51,7 @@ def run(options: argparse.Namespace) -> None:
     resumable = (folder / STATE_FILE).exists() or (folder / ANSWERS_FILE).exists()
     if not resumable and any(folder.glob("*.json")):
         raise InputError(f"{folder} already holds files that training could overwrite. Choose an empty --out.")
-    with progress_bar() as report, clear_memory_errors():
+    with progress_bar() as report, hardware.clear_device_errors():
         if entry and entry.profile.classroom:
             if options.prompts or options.start_from:
                 raise InputError(

@@ -3,12 +3,13 @@
 import csv
 import io
 from collections.abc import Sequence
-from typing import Any
 
 from decoding.bench.paper import paper_results
-from decoding.bench.statistics import summarise
+from decoding.bench.statistics import on_one_path, summarise
+from decoding.files import Json
+from decoding.traces.lanes import schedule_colours
+from decoding.traces.verdict import UNFAIR
 
-Json = dict[str, Any]
 LISTED_PROMPTS = 2000
 _SETTINGS = ("model", "adapter", "task", "temperature", "top_k", "top_p", "max_new_tokens")
 
@@ -24,7 +25,10 @@ def results_view(run: Json | None, responses: Sequence[Json]) -> Json:
         "settings": settings,
         "run": run,
         "summary": summary,
-        "csv": _summary_csv(settings, summary),
+        "colours": schedule_colours([row["schedule"] for row in summary + paper_results()]),
+        "warnings": _warnings(run, responses),
+        "fair": on_one_path(responses),
+        "csv": _summary_csv(settings, summary, partial=bool(run and len(responses) < run["total"])),
         "prompts": [
             {"index": index, "prompt": response["prompt"], "seed": response["seed"]}
             for index, response in sorted(firsts.items())[:LISTED_PROMPTS]
@@ -33,15 +37,26 @@ def results_view(run: Json | None, responses: Sequence[Json]) -> Json:
     }
 
 
+def _warnings(run: Json | None, responses: Sequence[Json]) -> list[str]:
+    warnings = [] if on_one_path(responses) else [UNFAIR]
+    if run and len(responses) < run["total"]:
+        warnings.append(f"These results are partial: {len(responses):,} of {run['total']:,} responses.")
+    if not run:
+        warnings.append(
+            "Without its run.json, the machine and any skipped prompts are unknown, and the run may be partial."
+        )
+    return warnings
+
+
 def spreadsheet_text(value: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     risky = isinstance(value, str) and (value[:1] in ("\t", "\r") or value.lstrip()[:1] in tuple("=+-@＝＋－＠"))
     return f"'{value}" if risky else value
 
 
-def _summary_csv(settings: Json, summary: list[Json]) -> str:
+def _summary_csv(settings: Json, summary: list[Json], partial: bool) -> str:
     shared = {key: settings.get(key) for key in ("model", "task", "temperature", "order")}
-    rows = [shared | row for row in summary]
+    rows = [shared | row | {"partial": partial} for row in summary]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0] if rows else shared))
     writer.writeheader()

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import posixpath
 import re
 from functools import cache
 from importlib.util import find_spec
@@ -10,9 +11,12 @@ from typing import Any
 
 from decoding.assets import asset
 from decoding.bench.paper import paper_probe
+from decoding.files import Json
+from decoding.traces.schema import Trace
 
 DATA_SLOT = "__PACKED_SS_DATA__"
-_IMPORT = re.compile(r'from "\./([\w-]+\.js)"')
+_IMPORT = re.compile(r'from "(\.[\w./-]+\.js)"')
+ENTRY = "standalone.js"
 # Nothing may be fetched, whatever the data says.
 _POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data: blob:"
 
@@ -37,33 +41,49 @@ def _script_json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
+def shared_facts() -> Json:
+    """What every view needs beside its own data."""
+    glossary = json.loads(asset("glossary.json").read_text(encoding="utf-8"))
+    return {"paperPoints": paper_probe()["ms_per_nfe_by_rows"], "glossary": glossary}
+
+
+def _modules() -> dict[str, str]:
+    """An import map of the entry module and all that it needs. A data: URL has no folder, so paths become names."""
+    modules: dict[str, str] = {}
+    wanted = [ENTRY]
+    while wanted:
+        name = wanted.pop()
+        if f"packed-ss/{name}" not in modules:
+            source = asset("js", name).read_text(encoding="utf-8")
+            for relative in _IMPORT.findall(source):
+                wanted.append(posixpath.normpath(posixpath.join(posixpath.dirname(name), relative)))
+                source = source.replace(f'from "{relative}"', f'from "packed-ss/{wanted[-1]}"')
+            modules[f"packed-ss/{name}"] = _data_url(source)
+    return modules
+
+
 @cache
 def shell(kind: str) -> str:
     """A page of this kind, "race" or "report", with `DATA_SLOT` where its JSON goes."""
-    modules, wanted = {}, ["standalone.js"]
-    while wanted:
-        source = asset("js", name := wanted.pop()).read_text(encoding="utf-8")
-        modules[f"packed-ss/{name}"] = _data_url(_IMPORT.sub(r'from "packed-ss/\1"', source))
-        wanted += [other for other in _IMPORT.findall(source) if f"packed-ss/{other}" not in modules]
     plotly = plotly_script().read_text(encoding="utf-8").replace("</script", "<\\/script")
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <title>Packed-SS Explorer: {kind}</title><style>{stylesheet()}</style>
 <script type="application/json" id="data">{DATA_SLOT}</script>
-<script type="importmap">{_script_json({"imports": modules})}</script></head>
+<script type="importmap">{_script_json({"imports": _modules()})}</script></head>
 <body class="standalone"><main class="ps" id="root"></main>
 <script>{plotly}</script>
 <script type="module">
-import {{ open }} from "packed-ss/standalone.js";
-open("{kind}", {_script_json(paper_probe()["ms_per_nfe_by_rows"])});
+import {{ open }} from "packed-ss/{ENTRY}";
+open("{kind}", {_script_json(shared_facts())});
 </script></body></html>
 """
 
 
-def race_page(trace: dict[str, Any]) -> str:
+def race_page(trace: Trace) -> str:
     return shell("race").replace(DATA_SLOT, _script_json(trace), 1)
 
 
-def report_page(view: dict[str, Any]) -> str:
+def report_page(view: Json) -> str:
     return shell("report").replace(DATA_SLOT, _script_json(view), 1)

@@ -1,1 +1,1 @@
-"""Serving many visitors from one set of models: settings, the model shelf, the job scheduler and ZeroGPU."""
+"""Serving many visitors from one set of models: settings, the pool of models, the job scheduler and ZeroGPU."""

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from decoding import limits
+from decoding.core.profile import Profile
 from decoding.engines import hardware
-from decoding.errors import InputError, unknown_name
-from decoding.models.catalog import CATALOG, Profile
-from decoding.models.loading import ENGINES, catalog_entry, profile_of
+from decoding.engines.choice import check_engine_name
+from decoding.errors import InputError, NoRoomError, unknown_name
+from decoding.models.catalog import CATALOG
+from decoding.models.loading import catalog_entry, default_model, profile_of, require_room_for
 from decoding.races.settings import DEFAULT_NEW_TOKENS
 
 FALLBACK_MODEL = "classroom"
+PUBLIC_JOB_SECONDS = 120
 CPU_MODELS = ["smollm2-135m", "classroom", "classroom-anyorder"]
 
 
@@ -30,13 +33,18 @@ class HostConfig:
     device: str | None = None
     dtype: str | None = None
     engine: str = "auto"
-    host: str | None = None
+    host: str = "127.0.0.1"
     port: int | None = None
     adapter_on: bool = False
     max_new_tokens: int = 2048
     max_prompt_tokens: int = limits.MAX_PROMPT_TOKENS
     benchmark_prompts: int = 20
     queue_size: int = 32
+    jobs_per_visitor: int = 5
+    job_seconds: int = 0
+    """A job's time budget; 0 for none."""
+    notices: tuple[str, ...] = ()
+    """What the host and the visitors should know about this machine."""
     password: str | None = field(default=None, repr=False)
 
     @property
@@ -53,13 +61,22 @@ class HostConfig:
         return self.models[name]
 
 
-def _setting(name: str, default: int, highest: int) -> int:
+def _setting(name: str, default: int, highest: int, lowest: int = 1) -> int:
     text = os.environ.get(name, "").strip()
-    return limits.whole_number(name, int(text) if text.isdecimal() and len(text) < 12 else text or default, 1, highest)
+    return limits.whole_number(
+        name, int(text) if text.isdecimal() and len(text) < 12 else text or default, lowest, highest
+    )
 
 
-def _offer(source: str, adapter: bool | str | None) -> HostedModel:
-    entry, profile = catalog_entry(source), profile_of(source, adapter)
+def _is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1", "[::1]") or host.startswith("127.")
+
+
+def _hosted(source: str, adapter: bool | str | None, device: str, dtype: str | None) -> HostedModel:
+    """Raises `NoRoomError` for a model that does not fit."""
+    if entry := catalog_entry(source):
+        require_room_for(source, entry, device, dtype)
+    profile = profile_of(source, adapter, device, dtype)
     if adapter is True and not profile.optional_adapter:
         raise InputError(f"--adapter alone is Nemotron's proposal-only LoRA, and {source} has none. Leave it out.")
     about = entry.about if entry and not isinstance(adapter, str) else "A model chosen by this page's host."
@@ -80,27 +97,39 @@ def host_config(
     """The arguments, completed from the environment and the hardware."""
     target = hardware.choose_device(device)
     hardware.choose_dtype(dtype, "cpu", "causal")
-    if engine not in ENGINES:
-        raise unknown_name("engine", engine, ENGINES)
+    check_engine_name(engine)
     listed = models or [name.strip() for name in os.environ.get("PACKED_SS_MODELS", "").split(",") if name.strip()]
-    default = model or (listed[0] if listed else hardware.default_model(target))
+    default = model or (listed[0] if listed else default_model(target, dtype))
     # ZeroGPU loads everything that is offered at start-up, so it offers less.
     usual = list(CATALOG) if target != "cpu" and not hardware.on_zero_gpu() else CPU_MODELS
-    offers: dict[str, HostedModel] = {}
+    hosted: dict[str, HostedModel] = {}
+    notices = [unused] if device is None and (unused := hardware.unusable_gpu()) else []
     for source in dict.fromkeys([default, *(listed or usual)]):
         name = source if source in CATALOG else Path(source).resolve().name
-        offers.setdefault(name, _offer(source, adapter if source == default else None))
+        try:
+            hosted.setdefault(name, _hosted(source, adapter if source == default else None, target, dtype))
+        except NoRoomError as error:
+            if source == model:
+                raise
+            if listed:
+                notices.append(f"{name} is not offered. {error}")
+    if not hosted:
+        raise NoRoomError(notices[-1])
+    address = host or os.environ.get("GRADIO_SERVER_NAME") or HostConfig.host
     return HostConfig(
-        offers,
+        hosted,
         device,
         dtype,
         engine,
-        host,
+        address,
         port=None if port is None else limits.whole_number("--port", port, 1, 65535),
         adapter_on=bool(adapter),
         max_new_tokens=_setting("PACKED_SS_MAX_NEW_TOKENS", HostConfig.max_new_tokens, limits.MAX_NEW_TOKENS),
         max_prompt_tokens=_setting("PACKED_SS_MAX_PROMPT_TOKENS", limits.MAX_PROMPT_TOKENS, limits.MAX_PROMPT_TOKENS),
         benchmark_prompts=_setting("PACKED_SS_BENCHMARK_PROMPTS", HostConfig.benchmark_prompts, 1000),
         queue_size=_setting("PACKED_SS_QUEUE_SIZE", HostConfig.queue_size, 1000),
+        jobs_per_visitor=_setting("PACKED_SS_JOBS_PER_VISITOR", HostConfig.jobs_per_visitor, 1000),
+        job_seconds=_setting("PACKED_SS_JOB_SECONDS", 0 if _is_loopback(address) else PUBLIC_JOB_SECONDS, 86_400, 0),
+        notices=tuple(notices),
         password=os.environ.get("PACKED_SS_PASSWORD") or None,
     )

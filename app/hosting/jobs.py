@@ -1,27 +1,35 @@
 """The work that needs a model. A job is checked, plain data; running it yields plain events."""
 
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from decoding import Model
 from decoding.bench.call_cost import ROW_COUNTS, engine_costs
 from decoding.bench.experiment import Experiment, describe_experiment, run_experiment
+from decoding.core.settings import LaneSettings
 from decoding.lessons.monotonicity import measure_monotonicity
-from decoding.races.racing import Events, RacePlan, run_race
-from decoding.races.settings import LaneSettings
+from decoding.races.racing import RacePlan, run_race
+from decoding.races.runner import WARM_UP_CALLS
+from decoding.schedules import SCHEDULES
 
+JobEvent = Mapping[str, Any]
+JobEvents = Generator[JobEvent, None, None]
 COST_REPEATS = 7
 
 
 def _expected_calls(lanes: list[LaneSettings]) -> float:
     """Pessimistic: every lane reaches its cap, with a drafter no better than on the paper's hardest task."""
-    return sum(lane.max_new_tokens * (1 if lane.schedule in ("ar", "native") else 0.7) + 4 for lane in lanes)
+    schedules = [SCHEDULES[lane.schedule] for lane in lanes]
+    a_token = [0.7 if schedule.kind == "speculative" and schedule.needs_drafter else 1 for schedule in schedules]
+    return sum(calls * lane.max_new_tokens + WARM_UP_CALLS for calls, lane in zip(a_token, lanes, strict=True))
 
 
 @dataclass(frozen=True)
 class RaceJob:
     plan: RacePlan
 
-    def run(self, model: Model) -> Events:
+    def run(self, model: Model) -> JobEvents:
         return run_race(model, self.plan)
 
     def size(self) -> tuple[float, int]:
@@ -33,7 +41,7 @@ class RaceJob:
 class TheoremJob:
     plan: RacePlan
 
-    def run(self, model: Model) -> Events:
+    def run(self, model: Model) -> JobEvents:
         return measure_monotonicity(model, self.plan)
 
     def size(self) -> tuple[float, int]:
@@ -42,7 +50,7 @@ class TheoremJob:
 
 @dataclass(frozen=True)
 class CostJob:
-    def run(self, model: Model) -> Events:
+    def run(self, model: Model) -> JobEvents:
         points = []
         for point in engine_costs(model.engine, model.vocab, ROW_COUNTS, COST_REPEATS):
             points.append(point)
@@ -57,7 +65,7 @@ class CostJob:
 class BenchmarkJob:
     experiment: Experiment
 
-    def run(self, model: Model) -> Events:
+    def run(self, model: Model) -> JobEvents:
         yield {"event": "run", "run": describe_experiment(model, self.experiment)}
         for response in run_experiment(model, self.experiment):
             yield {"event": "response", "response": response} if response else {"event": "call"}

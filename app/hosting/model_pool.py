@@ -4,14 +4,15 @@ import threading
 import time
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
-from typing import Any
 
 import decoding
 from app.hosting.config import HostConfig
 from decoding import ExplorerError, LoadError, Model
 from decoding.engines import hardware
-from decoding.errors import NoRoomError
-from decoding.models.loading import locate, return_freed_memory
+from decoding.engines.memory import return_freed_memory
+from decoding.errors import DeviceError, NoRoomError
+from decoding.files import Json
+from decoding.models.loading import locate
 
 RETRY_AFTER_SECONDS = 10
 
@@ -26,7 +27,7 @@ class Loading:
     def report(self, message: str, fraction: float | None) -> None:
         self.message, self.fraction = message, fraction
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Json:
         if not self.result.done():
             return {"state": "loading", "text": self.message, "fraction": self.fraction}
         error = self.result.exception()
@@ -40,6 +41,8 @@ class ModelPool:
         self._models: dict[str, Loading] = {}
         self._lock = threading.Lock()
         self._fixed = False
+        self.device_fault: str | None = None
+        """Set for good once the GPU has failed."""
 
     def load_all(self) -> dict[str, Model]:
         """ZeroGPU takes its snapshot of the weights at launch, so nothing loads or unloads after this."""
@@ -59,7 +62,9 @@ class ModelPool:
                 threading.Thread(target=self._load, args=(name, known), daemon=True).start()
             return known
 
-    def status(self, name: str) -> dict[str, Any]:
+    def status(self, name: str) -> Json:
+        if self.device_fault:
+            return {"state": "failed", "text": self.device_fault}
         loading = self._models.get(name)
         return loading.status() if loading else {"state": "ready", "text": ""}
 
@@ -77,20 +82,25 @@ class ModelPool:
             self._free_others(name)
             loading.result.set_result(model)
         except Exception as error:  # whoever waits must hear of it, whatever it is
+            if isinstance(error, DeviceError):
+                self.device_fault = str(error)
             loading.failed_at = time.monotonic()
             cause = str(error) if isinstance(error, ExplorerError) else f"{name} failed to load ({error!r})."
             loading.result.set_exception(LoadError(cause))
 
     def _fetch_and_build(self, name: str, loading: Loading) -> Model:
-        config, offer = self._config, self._config.models[name]
-        locate(offer.source, hardware.choose_device(config.device), config.dtype, offer.adapter is True, loading.report)
+        config, hosted = self._config, self._config.models[name]
+        locate(
+            hosted.source, hardware.choose_device(config.device), config.dtype, hosted.adapter is True, loading.report
+        )
 
+        @hardware.clear_device_errors()
         def build() -> Model:
             return decoding.load(
-                offer.source,
+                hosted.source,
                 device=config.device,
                 dtype=config.dtype,
-                adapter=offer.adapter,
+                adapter=hosted.adapter,
                 engine=config.engine,
                 progress=loading.report,
             )
@@ -103,7 +113,7 @@ class ModelPool:
 
         A race in progress keeps its own reference, so it is never broken by this.
         """
-        large = [other for other, offer in self._config.models.items() if not offer.profile.classroom]
+        large = [other for other, hosted in self._config.models.items() if not hosted.profile.classroom]
         others = [other for other in self.loaded() if other in large and other != name]
         if self._fixed or name not in large:
             return False

@@ -1,11 +1,10 @@
-"""Where the model and a visitor's browser share every core, they take turns, so that drawing is on no lane's clock."""
+"""Where the model and a visitor's browser share every core, they alternate, so that drawing is on no lane's clock."""
 
 import time
 
 import psutil
-import torch
 
-from decoding.engines.hardware import choose_device
+from decoding.engines.hardware import choose_device, model_threads
 
 DELIVERY_SECONDS = 0.12  # for a frame to reach the browser
 LONGEST_TURN_SECONDS = 0.3
@@ -14,7 +13,7 @@ QUIET_CORES = 0.4
 
 
 def shares_cores_with(visitor_address: str | None, device: str | None) -> bool:
-    spare_cores = (psutil.cpu_count() or 1) > torch.get_num_threads()
+    spare_cores = (psutil.cpu_count() or 1) > model_threads()
     return visitor_address in ("127.0.0.1", "::1") and choose_device(device) == "cpu" and not spare_cores
 
 

@@ -6,45 +6,56 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from app.hosting.config import FALLBACK_MODEL, HostConfig
-from app.hosting.jobs import Job
+from app.hosting.jobs import Job, JobEvent, JobEvents
 from app.hosting.model_pool import ModelPool
 from app.hosting.zerogpu import RunJob, through_gpu_worker
 from decoding import InputError, LoadError, Model
-from decoding.engines.hardware import on_zero_gpu
+from decoding.engines.hardware import clear_device_errors, on_zero_gpu
+from decoding.errors import DeviceError
 from decoding.limits import check_prompt_text
-from decoding.races.racing import Events, RaceOptions
+from decoding.races.settings import RaceOptions
 
-Json = dict[str, Any]
-Batches = Generator[list[Json], None, None]
+Batches = Generator[list[JobEvent], None, None]
+Cancelled = Callable[[], bool]
 
 BATCH_SECONDS = 0.25
-REMEMBERED_VISITORS = 10_000
+REMEMBERED_VIEWS = 10_000
 
 
 class Tickets:
-    """A visitor's newest request, Stop or departure cancels whatever they asked for earlier."""
+    """A view's newest request replaces whatever it asked for earlier. Its tab's other views are not affected."""
 
     def __init__(self) -> None:
-        self._oldest_valid: OrderedDict[str, float] = OrderedDict()
+        self._newest: OrderedDict[str, int] = OrderedDict()
         self._lock = threading.Lock()
 
-    def issue(self, visitor: str) -> int:
-        ticket = time.time_ns() // 1000
-        self.cancel_before(visitor, ticket)
-        return ticket
-
-    def cancel_before(self, visitor: str, ticket: float) -> None:
+    def issue(self, view: str) -> int:
         with self._lock:
-            self._oldest_valid[visitor] = max(ticket, self._oldest_valid.pop(visitor, 0))
-            if len(self._oldest_valid) > REMEMBERED_VISITORS:
-                self._oldest_valid.popitem(last=False)
+            # The clock keeps tickets rising across a restart of the server.
+            ticket = self._newest[view] = max(time.time_ns() // 1000, self._newest.pop(view, 0) + 1)
+            if len(self._newest) > REMEMBERED_VIEWS:
+                self._newest.popitem(last=False)
+            return ticket
 
-    def cancelled(self, visitor: str, ticket: float) -> bool:
-        return ticket < self._oldest_valid.get(visitor, 0)
+    def replaced(self, view: str, ticket: float) -> bool:
+        return ticket < self._newest.get(view, 0)
+
+
+@dataclass(eq=False)
+class _Running:
+    events: JobEvents
+    cancelled: Cancelled
+    context: contextvars.Context
+    """ZeroGPU finds the visitor's quota through it."""
+    deadline: float = float("inf")
+    ended: bool = False
+
+    def end(self) -> None:
+        self.ended = True
+        self.context.run(self.events.close)
 
 
 class Scheduler:
@@ -55,6 +66,7 @@ class Scheduler:
         self._worker = ThreadPoolExecutor(1, "model")
         self.pool = ModelPool(config, self._worker)
         self.tickets = Tickets()
+        self._current: _Running | None = None
         self._in_gpu_worker: RunJob | None = None
         if on_zero_gpu():
             models = self.pool.load_all()  # a plain dict: a forked worker must not wait on the server's locks
@@ -70,6 +82,7 @@ class Scheduler:
         self.check_options(name, options)
 
     def check_options(self, name: object, options: RaceOptions) -> None:
+        self._require_sound_device()
         cap = options.lanes(self.config.hosted(name).profile)[0].max_new_tokens
         if cap > self.config.max_new_tokens:
             raise InputError(f"This host allows at most {self.config.max_new_tokens:,} new tokens, not {cap:,}.")
@@ -79,10 +92,11 @@ class Scheduler:
         name: str,
         adapter: bool,
         make_job: Callable[[Model], Job] | None,
-        cancelled: Callable[[], bool] = lambda: False,
+        cancelled: Cancelled = lambda: False,
         fall_back: bool = False,
     ) -> Batches:
         """Wait for the model, then run the job: a few batches of events a second. Without a job, only load."""
+        self._require_sound_device()
         self.config.hosted(name)
         loading = self.pool.request(name)
         while not wait([loading.result], BATCH_SECONDS).done:
@@ -98,28 +112,62 @@ class Scheduler:
             model = self._visitors_model(loading.result.result(), adapter)
             job = make_job(model)
             events = self._in_gpu_worker(name, adapter, job) if self._in_gpu_worker else job.run(model)
-            yield from self._batches(events, cancelled)
+            yield from self._batches(_Running(events, cancelled, contextvars.copy_context()))
+
+    def _require_sound_device(self) -> None:
+        if self.pool.device_fault:
+            raise DeviceError(self.pool.device_fault)
 
     def _visitors_model(self, model: Model, adapter: bool) -> Model:
         return replace(model if adapter else model.without_adapter(), longest_prompt=self.config.max_prompt_tokens)
 
-    def _batches(self, events: Events, cancelled: Callable[[], bool]) -> Batches:
-        context = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through it
-        ended = False
-
-        def next_batch() -> list[Json]:
-            nonlocal ended
-            batch: list[Json] = []
-            deadline = time.monotonic() + BATCH_SECONDS
-            while not ended and time.monotonic() < deadline:
-                event = None if cancelled() else next(events, None)
-                ended = event is None
-                if event and event["event"] != "call":
-                    batch.append(event)
-            return batch
-
+    def _batches(self, job: _Running) -> Batches:
         try:
-            while not ended:
-                yield self._worker.submit(context.run, next_batch).result()
+            while not job.ended:
+                batch = self._worker.submit(self._next_batch, job).result()
+                if batch is None:
+                    time.sleep(BATCH_SECONDS)
+                yield batch or []
         finally:
-            self._worker.submit(context.run, events.close)
+            self._worker.submit(job.end)
+
+    def _next_batch(self, job: _Running) -> list[JobEvent] | None:
+        """None while another job has the model. This runs on the model's thread alone, so it needs no lock."""
+        if job is not self._current and not self._begin(job):
+            job.ended = job.cancelled()
+            return None
+        batch: list[JobEvent] = []
+        send_at = time.monotonic() + BATCH_SECONDS
+        while not job.ended and (now := time.monotonic()) < send_at:
+            event = None if job.cancelled() else self._next_event(job)
+            if event and event["event"] != "call":
+                batch.append(event)
+            if event is None:
+                job.end()
+            elif now > job.deadline and event["event"] not in ("finish", "verdict"):
+                limit = f"This host allows a job {self.config.job_seconds} s, so this one was cut short."
+                batch.append({"event": "cut", "text": limit})
+                job.end()
+        return batch
+
+    def _begin(self, job: _Running) -> bool:
+        """Gradio frees a cancelled job's place at once, so the next job makes sure that it has really ended."""
+        if job.ended:
+            return False
+        if earlier := self._current:
+            if not (earlier.ended or earlier.cancelled()):
+                return False
+            earlier.end()
+        self._require_sound_device()
+        self._current = job
+        if self.config.job_seconds:
+            job.deadline = time.monotonic() + self.config.job_seconds
+        return True
+
+    def _next_event(self, job: _Running) -> JobEvent | None:
+        try:
+            with clear_device_errors():
+                return job.context.run(next, job.events, None)
+        except DeviceError as error:
+            self.pool.device_fault = str(error)
+            raise

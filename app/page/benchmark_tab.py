@@ -1,22 +1,22 @@
 """The Benchmark tab: a small run within the host's limits. It never runs generated code."""
 
-from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
-
-import gradio as gr
+from typing import Any
 
 from app.exports.results import results_view
 from app.hosting.jobs import BenchmarkJob
-from app.hosting.scheduler import Batches, Scheduler
+from app.hosting.scheduler import Batches, Cancelled, Scheduler
 from app.page import services
-from app.page.controls import Controls, examples_for
-from app.page.views import AT_ONCE, JobStream, Json, Values, queue_note, view
+from app.page.choices import examples_for, read_settings
+from app.page.views import Work, view_with_jobs
 from decoding import InputError, Model, limits
 from decoding.bench.experiment import plan_experiment
 from decoding.bench.paper import paper_results
-from decoding.bench.tasks import Item, task_items
-from decoding.prompts.files import read_prompts
+from decoding.bench.tasks import DownloadError, Item, task_items
+from decoding.core.profile import Profile
+from decoding.errors import unknown_name
+from decoding.files import Json
+from decoding.prompts.files import parse_prompts
 
 SOURCES = {
     "examples": "This model's examples (no download)",
@@ -30,57 +30,54 @@ SOURCES = {
 }
 
 
-def benchmark_tab(scheduler: Scheduler, controls: Controls) -> None:
-    most = scheduler.config.benchmark_prompts
-    with gr.Row(elem_id="bench-controls", equal_height=True):
-        source = gr.Dropdown(
-            [(label, name) for name, label in SOURCES.items()],
-            value="examples",
-            label="Prompts",
-            filterable=False,
-            info="The model, lanes and settings are the Race tab's",
-            scale=3,
-        )
-        count = gr.Number(min(6, most), label="How many", info=f"At most {most} here", scale=1)
-        upload = gr.File(label="Text, CSV, TSV, JSON or JSON Lines", height=130, scale=3)
-        with gr.Column(scale=1, min_width=200):
-            start, stop = gr.Button("Run benchmark", variant="primary"), gr.Button("Stop benchmark")
-    note = queue_note()
-    data = {"paper": paper_results(), "maxFileBytes": limits.MAX_FILE_BYTES}
-    jobs = JobStream(scheduler, view("benchmark-tab", data, [services.open_results, services.page_shell]), note)
-
-    def check(values: Values) -> None:
-        scheduler.check_options(values[controls.model], controls.options(values))
-        limits.whole_number("The number of prompts", values[count], 1, most)
-        if values[source] == "upload" and not values[upload]:
-            raise InputError("Upload a file of prompts first, or choose another set.")
-
-    def items(values: Values) -> tuple[str, list[Item]]:
-        profile, name = scheduler.config.hosted(values[controls.model]).profile, values[source]
-        if name == "upload":
-            return "prompts", [Item(prompt) for prompt in read_prompts(Path(values[upload]))]
-        if name == "examples" and not profile.classroom:
-            return "examples", [Item(prompt) for prompt in examples_for(profile).values()]
-        task = "classroom" if name == "examples" else name
+def _items(source: str, uploaded: list[str], profile: Profile) -> tuple[str, list[Item]]:
+    if source == "upload":
+        return "prompts", [Item(prompt) for prompt in uploaded]
+    if source == "examples" and not profile.classroom:
+        return "examples", [Item(prompt) for prompt in examples_for(profile).values()]
+    task = "classroom" if source == "examples" else source
+    try:
         return task, task_items(task)
+    except DownloadError as error:
+        raise InputError(f"{error.cause} Try again later, or use a file of your own prompts.") from None
 
-    def benchmark(values: Values, cancelled: Callable[[], bool]) -> Batches:
-        task, chosen = items(values)
 
-        def make_job(model: Model) -> BenchmarkJob:
-            return BenchmarkJob(plan_experiment(model, task, chosen[: int(values[count])], controls.options(values)))
+def benchmark_tab(scheduler: Scheduler) -> None:
+    most = scheduler.config.benchmark_prompts
 
-        return _as_results(scheduler.work(values[controls.model], values[controls.adapter], make_job, cancelled))
+    def read_prompt_file(file: Json) -> Json:
+        prompts = parse_prompts(*services.uploaded(file))
+        return {"count": len(prompts), "prompts": prompts[:most]}
 
-    upload.upload(lambda: "upload", None, source, **AT_ONCE)
-    jobs.on([start.click], controls.settings | {source, count, upload}, check, benchmark, "benchmark")
-    jobs.stop_on(stop.click)
+    def prepare(request: Json) -> Work:
+        chosen = read_settings(scheduler.config, request["settings"])
+        scheduler.check_options(chosen.model, chosen.options)
+        source, uploaded = request["source"], [str(prompt) for prompt in request.get("prompts") or []]
+        count = limits.whole_number("The number of prompts", request["count"], 1, most)
+        if source not in SOURCES:
+            raise unknown_name("set of prompts", source, SOURCES)
+        if source == "upload" and not uploaded:
+            raise InputError("Choose a file of prompts first, or another set.")
+
+        def work(cancelled: Cancelled) -> Batches:
+            task, items = _items(source, uploaded, scheduler.config.hosted(chosen.model).profile)
+
+            def make_job(model: Model) -> BenchmarkJob:
+                return BenchmarkJob(plan_experiment(model, task, items[:count], chosen.options))
+
+            return _as_results(scheduler.work(chosen.model, chosen.adapter, make_job, cancelled))
+
+        return work
+
+    data = {"paper": paper_results(), "sources": SOURCES, "mostPrompts": most, "maxFileBytes": limits.MAX_FILE_BYTES}
+    asked = [read_prompt_file, services.open_results, services.page_shell]
+    view_with_jobs("benchmark", data, asked, scheduler, prepare)
 
 
 def _as_results(batches: Batches) -> Batches:
     """Responses become progress, and a fresh summary whenever a prompt has been through every lane."""
-    run: Json = {}
-    responses: list[Json] = []
+    run: Any = None
+    responses: list[Any] = []
     with closing(batches):
         for batch in batches:
             run = next((event["run"] for event in batch if event["event"] == "run"), run)
@@ -89,7 +86,7 @@ def _as_results(batches: Batches) -> Batches:
             if fresh:
                 lanes, before = len(run["settings"]["lanes"]), len(responses)
                 responses += fresh
-                shown.append({"event": "responses", "responses": fresh, "total": run["total"]})
+                shown.insert(0, {"event": "responses", "responses": fresh, "total": run["total"]})
                 if len(responses) // lanes > before // lanes:
-                    shown.append({"event": "results", "view": results_view(run, responses)})
+                    shown.insert(1, {"event": "results", "view": results_view(run, responses)})
             yield shown

@@ -1,45 +1,36 @@
 """The Learn and Lab tabs. Only the lab's two measurements need a model."""
 
-from collections.abc import Callable
-
 from app.hosting.jobs import CostJob, TheoremJob
-from app.hosting.scheduler import Batches, Scheduler
+from app.hosting.scheduler import Scheduler
 from app.page import services
-from app.page.controls import Controls
-from app.page.views import JobStream, Values, queue_note, view
+from app.page.choices import read_settings
+from app.page.views import Work, view, view_with_jobs
 from decoding import Model
-from decoding.races.racing import RaceOptions, plan_race
+from decoding.files import Json
+from decoding.lessons.teaching import mask_choices
+from decoding.races.racing import plan_race
+from decoding.races.settings import RaceOptions
 
 THEOREM_TOKENS = 96
 
 
 def learn_tab() -> None:
-    view("learn-tab", {}, [services.masks, services.by_hand])
+    view("learn", {"masks": mask_choices()}, [services.masks, services.by_hand])
 
 
-def lab_tab(scheduler: Scheduler, controls: Controls) -> None:
-    note = queue_note()
-    lab = view("lab-tab", {}, [services.masks], ["measure_cost", "measure_theorem", "halt"])
-    jobs = JobStream(scheduler, lab, note)
-    inputs = {controls.model, controls.adapter, controls.prompt, controls.widths["packed"]}
+def lab_tab(scheduler: Scheduler) -> None:
+    def prepare(request: Json) -> Work:
+        chosen = read_settings(scheduler.config, request["settings"])
+        if request["measure"] == "cost":
+            return lambda cancelled: scheduler.work(chosen.model, False, lambda _: CostJob(), cancelled)
+        lanes = chosen.options.lanes(scheduler.config.hosted(chosen.model).profile)
+        width = next((lane.width for lane in lanes if lane.schedule == "packed"), None)
+        options = RaceOptions(["packed"], width, min(THEOREM_TOKENS, scheduler.config.max_new_tokens))
+        scheduler.check(chosen.model, chosen.prompt, options)
 
-    def options(values: Values) -> RaceOptions:
-        return RaceOptions(
-            ["packed"], values[controls.widths["packed"]], min(THEOREM_TOKENS, scheduler.config.max_new_tokens)
-        )
-
-    def check(values: Values) -> None:
-        scheduler.check(values[controls.model], values[controls.prompt], options(values))
-
-    def theorem(values: Values, cancelled: Callable[[], bool]) -> Batches:
         def make_job(model: Model) -> TheoremJob:
-            return TheoremJob(plan_race(model, values[controls.prompt], options(values)))
+            return TheoremJob(plan_race(model, chosen.prompt, options))
 
-        return scheduler.work(values[controls.model], values[controls.adapter], make_job, cancelled)
+        return lambda cancelled: scheduler.work(chosen.model, chosen.adapter, make_job, cancelled)
 
-    def cost(values: Values, cancelled: Callable[[], bool]) -> Batches:
-        return scheduler.work(values[controls.model], False, lambda _: CostJob(), cancelled)
-
-    jobs.on([lab.measure_theorem], inputs, check, theorem, "measure_theorem")
-    jobs.on([lab.measure_cost], {controls.model}, lambda _: None, cost, "measure_cost")
-    jobs.stop_on(lab.halt)
+    view_with_jobs("lab", {"masks": mask_choices()}, [services.masks], scheduler, prepare)

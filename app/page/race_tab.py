@@ -1,96 +1,49 @@
 """The Race tab, and the `/race` endpoint."""
 
-import html
-from collections.abc import Callable
 from contextlib import closing
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import gradio as gr
 from gradio.events import api
 
-from app.commands.record import gallery
+from app.hosting.gradio_queue import watch_for_departure
 from app.hosting.jobs import RaceJob
-from app.hosting.scheduler import Batches, Scheduler
+from app.hosting.scheduler import Scheduler
 from app.page import services
-from app.page.controls import Controls, new_problem
-from app.page.views import AT_ONCE, MODEL_QUEUE, JobStream, Json, Values, queue_note, refusal, view
-from decoding import ExplorerError, collect
+from app.page.choices import offered_choices, read_settings
+from app.page.views import MODEL_QUEUE, Work, view_with_jobs
+from decoding import ExplorerError, Model, RunError, collect
+from decoding.files import Json
+from decoding.lessons.gallery import gallery
 from decoding.limits import MAX_FILE_BYTES
-from decoding.races.racing import RaceOptions, plan_race
-from decoding.races.settings import DEFAULT_SCHEDULES
-
-# A dropdown fires `input` whenever it loses focus, and only a real change may reset the settings.
-ON_MODEL_INPUT = """(chosen, shown) => {
-    if (chosen !== shown) document.querySelector('#race-tab-view .ps').dispatchEvent(new Event('model-chosen'));
-    return chosen;
-}"""
+from decoding.races.racing import plan_race
+from decoding.traces.events import Event
 
 
-def _race(
-    scheduler: Scheduler,
-    name: str,
-    adapter: bool,
-    prompt: str,
-    options: RaceOptions,
-    cancelled: Callable[[], bool],
-    fall_back: bool,
-) -> Batches:
-    return scheduler.work(name, adapter, lambda model: RaceJob(plan_race(model, prompt, options)), cancelled, fall_back)
+def _race(scheduler: Scheduler, settings: Json, fall_back: bool) -> Work:
+    chosen = read_settings(scheduler.config, settings)
+    scheduler.check(chosen.model, chosen.prompt, chosen.options)
+
+    def make_job(model: Model) -> RaceJob:
+        return RaceJob(plan_race(model, chosen.prompt, chosen.options))
+
+    return lambda cancelled: scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, fall_back)
 
 
-def race_tab(scheduler: Scheduler) -> Controls:
-    controls = Controls(scheduler.config)
-    controls.start_at_defaults()
-    note = queue_note()
+def race_tab(scheduler: Scheduler) -> None:
+    config = scheduler.config
 
     def model_status(_: object) -> Json:
-        return scheduler.pool.status(scheduler.config.default_model)
+        return scheduler.pool.status(config.default_model)
 
     data = {
-        "gallery": {name: {key: spec[key] for key in ("title", "about")} for name, spec in gallery().items()},
-        "models": list(scheduler.config.models),
+        "gallery": {name: {key: race[key] for key in ("title", "about", "clock")} for name, race in gallery().items()},
+        "choices": offered_choices(config),
+        "notices": config.notices,
         "maxFileBytes": MAX_FILE_BYTES,
     }
-    asked = [model_status, services.open_race, services.page_shell]
-    stage = view("race-tab", data, asked, ["restore", "rerun", "switch_model"])
-    jobs = JobStream(scheduler, stage, note)
-
-    def check(values: Values) -> None:
-        scheduler.check(values[controls.model], values[controls.prompt], controls.options(values))
-
-    def race(values: Values, cancelled: Callable[[], bool]) -> Batches:
-        name, adapter, prompt = (values[control] for control in (controls.model, controls.adapter, controls.prompt))
-        return _race(scheduler, name, adapter, prompt, controls.options(values), cancelled, fall_back=True)
-
-    def load(values: Values, cancelled: Callable[[], bool]) -> Batches:
-        return scheduler.work(values[controls.model], False, None, cancelled)
-
-    def restore(event: gr.EventData) -> Values:
-        try:
-            return controls.updates(event._data if isinstance(event._data, dict) else {})
-        except ExplorerError as error:
-            return {stage: refusal(error)}
-
-    def restore_or_stop(event: gr.EventData) -> Values:
-        updates = restore(event)
-        if stage in updates:
-            raise gr.Error(html.escape(updates[stage]["refusal"]), title="Cannot replay", print_exception=False)
-        return updates
-
-    stage.restore(restore, None, [*controls.outputs, stage], **AT_ONCE)
-    rerun = stage.rerun(restore_or_stop, None, controls.outputs, **AT_ONCE | {"queue": True})
-    controls.model.input(None, [controls.model, controls.shown_model], controls.shown_model, js=ON_MODEL_INPUT)
-    switched = stage.switch_model(
-        controls.switch_model, {controls.model, controls.prompt, controls.lanes}, controls.outputs, **AT_ONCE
-    )
-    jobs.on([controls.race.click, controls.prompt.submit, rerun.success], controls.inputs, check, race, "race_live")
-    jobs.on([switched.success], {controls.model}, lambda _: None, load, "load_model")
-    jobs.stop_on(controls.stop.click)
-    for number, button in enumerate(controls.examples):
-        button.click(partial(controls.example, number), controls.model, controls.prompt, **AT_ONCE)
-    controls.new_problem.click(new_problem, None, controls.prompt, **AT_ONCE)
-    return controls
+    asked = [model_status, services.new_problem, services.open_race, services.page_shell]
+    view_with_jobs("race", data, asked, scheduler, lambda settings: _race(scheduler, settings, fall_back=True))
 
 
 def race_endpoint(scheduler: Scheduler) -> None:
@@ -109,19 +62,14 @@ def race_endpoint(scheduler: Scheduler) -> None:
         adapter: bool = False,
     ) -> dict[str, Any]:
         """Race decoding schedules on a prompt, greedily by default, and return the trace."""
-        cap = scheduler.config.default_new_tokens if max_new_tokens is None else max_new_tokens
-        lanes = DEFAULT_SCHEDULES if schedules is None else schedules
-        options = RaceOptions(lanes, width, cap, temperature, top_k, top_p, seed, order, max_rows)
-        name = scheduler.config.default_model if model is None else model
+        settings = dict(locals())
         try:
-            scheduler.check(name, prompt, options)
-            if adapter and not scheduler.config.hosted(name).profile.optional_adapter:
-                raise ExplorerError(f"adapter is Nemotron's proposal-only LoRA, and {name} has none. Leave it out.")
-            with closing(
-                _race(scheduler, name, bool(adapter), prompt, options, lambda: False, model is None)
-            ) as batches:
-                return collect(event for batch in batches for event in batch)
+            with closing(_race(scheduler, settings, fall_back=model is None)(watch_for_departure())) as batches:
+                trace = collect(cast(Event, event) for batch in batches for event in batch)
+            if "cut_short" in trace and "lanes" not in trace:
+                raise RunError(f"{trace['cut_short']} It had not got past warming up. Try it again.")
         except ExplorerError as error:
             raise gr.Error(str(error), print_exception=False) from None
+        return dict(trace)
 
     api(race, api_name="race", **MODEL_QUEUE)

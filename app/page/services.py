@@ -2,38 +2,51 @@
 
 import base64
 import json
-from typing import Any
+import random
 
 from app.exports.results import results_view
 from app.exports.standalone import shell
 from decoding import InputError
-from decoding.bench.folder import parse_responses, parse_run
+from decoding.bench.folder import parse_responses, parse_run_and_responses
+from decoding.files import Json
 from decoding.lessons import teaching
+from decoding.prompts import classroom
 from decoding.prompts.records import decode_text
 from decoding.traces.reader import parse_trace
 
-Json = dict[str, Any]
 
-
-def _upload(file: Json) -> tuple[bytes, str]:
+def uploaded(file: Json) -> tuple[bytes, str]:
     return base64.b64decode(file["content"]), str(file["name"])[-80:]
 
 
+def new_problem(_: object) -> str:
+    return classroom.problem(random.Random(), "test").question
+
+
 def open_race(file: Json) -> str:
-    return json.dumps(parse_trace(*_upload(file)), separators=(",", ":"))
+    return json.dumps(parse_trace(*uploaded(file)), separators=(",", ":"))
 
 
 def open_results(request: Json) -> Json:
-    run, responses = None, []
-    for data, name in map(_upload, request["files"][:8]):
-        if name.lower().endswith(".json"):
-            run = parse_run(decode_text(data, name), name)
-        elif not name.lower().endswith((".csv", ".html")):  # those two are made from the responses
-            responses = parse_responses(decode_text(data, name), name)
-    view = results_view(run, responses)
+    """The page's own results.json, or a benchmark folder's files."""
+    runs, sets = [], []
+    for data, name in map(uploaded, request["files"][:8]):
+        if name.lower().endswith((".csv", ".html")):  # those two are made from the responses
+            continue
+        text = decode_text(data, name)
+        if not name.lower().endswith(".json"):
+            sets.append(parse_responses(text, name))
+            continue
+        run, responses = parse_run_and_responses(text, name)
+        runs.append(run)
+        sets += [responses] * bool(responses)
+    if len(runs) > 1 or len(sets) > 1:
+        raise InputError("Those files are from more than one run. Open one run at a time.")
+    view = results_view(runs[0] if runs else None, sets[0] if sets else [])
     if not view["summary"]:
         raise InputError(
-            "No finished prompt was found. Choose a folder's responses.jsonl, and its run.json if you like."
+            "No finished prompt was found. Choose a results.json saved here, or a folder's responses.jsonl with its "
+            "run.json. A summary.csv or report.html holds too little to reopen."
         )
     return view
 

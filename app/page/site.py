@@ -4,53 +4,28 @@ import errno
 import os
 import secrets
 import socket
-import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+import sys
 
 import gradio as gr
 from starlette.middleware import Middleware
-from starlette.responses import JSONResponse
 
 from app.exports.standalone import plotly_script, stylesheet
 from app.hosting.config import HostConfig
+from app.hosting.gradio_queue import limit_waiting_jobs
 from app.hosting.scheduler import Scheduler
 from app.page.benchmark_tab import benchmark_tab
 from app.page.lab_tab import lab_tab, learn_tab
+from app.page.middleware import Health, RequestSizeLimit
 from app.page.race_tab import race_endpoint, race_tab
 from decoding import InputError
 from decoding.assets import asset
-from decoding.limits import MAX_FILE_BYTES
 
-UPLOAD_LIFETIME_SECONDS = 1800
-LARGEST_REQUEST = MAX_FILE_BYTES * 3 // 2  # a saved race travels as base64
 REMEMBERED_TABS = 64  # Gradio keeps a copy of each tab's components and last race, for 10,000 tabs by default
+LOGIN_HINT = "Type any user name, such as guest, and the password from your host."
 MASTHEAD = (
     "<h1>Packed-SS <span>Explorer</span></h1><p>Self-speculative decoding, one call at a time. After "
     '<a href="https://arxiv.org/abs/2610.33379" target="_blank" rel="noopener">Chen and Cai</a>.</p>'
 )
-
-
-class RequestSizeLimit:
-    """Gradio limits uploads, but reads any other request whole."""
-
-    def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        declared, received = dict(scope.get("headers", [])).get(b"content-length", b"0"), 0
-
-        async def counted() -> Any:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            return {"type": "http.disconnect"} if received > LARGEST_REQUEST else message
-
-        if declared.isdigit() and int(declared) > LARGEST_REQUEST:
-            refusal = {"error": f"The request is too large. Files may have up to {MAX_FILE_BYTES >> 20} MB."}
-            await JSONResponse(refusal, 413)(scope, receive, send)
-        else:
-            await self._app(scope, counted, send)
 
 
 def _theme() -> gr.Theme:
@@ -79,33 +54,25 @@ def _theme() -> gr.Theme:
 class Site:
     def __init__(self, config: HostConfig) -> None:
         self.config, self.scheduler = config, Scheduler(config)
-        gr.set_static_paths([asset("js"), asset("recordings"), asset("paper"), plotly_script()])
-        cleaning = (UPLOAD_LIFETIME_SECONDS // 6, UPLOAD_LIFETIME_SECONDS)
-        with gr.Blocks(
-            title="Packed-SS Explorer", fill_width=True, analytics_enabled=False, delete_cache=cleaning
-        ) as demo:
+        gr.set_static_paths([asset("js"), asset("recordings"), plotly_script()])
+        with gr.Blocks(title="Packed-SS Explorer", fill_width=True, analytics_enabled=False) as demo:
             gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
             with gr.Tabs(elem_id="tabs"):
                 with gr.Tab("Race", elem_id="race"):
-                    controls = race_tab(self.scheduler)
+                    race_tab(self.scheduler)
                 with gr.Tab("Learn", elem_id="learn"):
                     learn_tab()
                 with gr.Tab("Lab", elem_id="lab"):
-                    lab_tab(self.scheduler, controls)
+                    lab_tab(self.scheduler)
                 with gr.Tab("Benchmark", elem_id="benchmark"):
-                    benchmark_tab(self.scheduler, controls)
+                    benchmark_tab(self.scheduler)
             race_endpoint(self.scheduler)
-
-            def visitor_left(request: gr.Request) -> None:
-                self.scheduler.tickets.cancel_before(str(request.session_hash), time.time_ns() // 1000)
-
-            demo.unload(visitor_left)
         self.demo: gr.Blocks = demo.queue(max_size=config.queue_size, api_open=False)
+        limit_waiting_jobs(self.demo, config.jobs_per_visitor, config.queue_size)
 
     def launch(self, block: bool = True) -> str:
         """Serve the page, at once; the default model loads behind it. Returns the address."""
-        config = self.config
-        host = config.host or os.environ.get("GRADIO_SERVER_NAME") or "127.0.0.1"
+        config, host = self.config, self.config.host
         _require_free(host, config.port or int(os.environ.get("GRADIO_SERVER_PORT") or 0))
 
         def knows_password(_: str, password: str) -> bool:
@@ -114,16 +81,22 @@ class Site:
         _, address, _ = self.demo.launch(
             server_name=host, server_port=config.port, prevent_thread_lock=True, quiet=True, ssr_mode=False,
             theme=_theme(), css=stylesheet(), favicon_path=asset("icon.svg"), footer_links=["api"],
-            auth=knows_password if config.password else None, auth_message="Any name, and the password from your host.",
-            max_file_size=MAX_FILE_BYTES, run_history=False, enable_monitoring=False,
+            auth=knows_password if config.password else None, auth_message=LOGIN_HINT,
+            max_file_size=1,  # files travel inside requests, so Gradio's upload route has no use
+            run_history=False, enable_monitoring=False,
             state_session_capacity=REMEMBERED_TABS,
-            app_kwargs={"middleware": [Middleware(RequestSizeLimit)]},
+            app_kwargs={"middleware": [Middleware(RequestSizeLimit), Middleware(Health, self._device_fault)]},
         )  # fmt: skip
+        for notice in config.notices:
+            print(notice, file=sys.stderr)
         print(f"Packed-SS Explorer is running on {address}", flush=True)
         self.scheduler.pool.request(config.default_model)
         if block:
             self.demo.block_thread()
         return address
+
+    def _device_fault(self) -> str | None:
+        return self.scheduler.pool.device_fault
 
 
 def _require_free(host: str, port: int) -> None:

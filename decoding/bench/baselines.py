@@ -10,21 +10,22 @@ from typing import Any
 import torch
 
 from decoding.bench.experiment import Baseline
+from decoding.core.settings import LaneSettings
 from decoding.engines.hardware import DTYPES
 from decoding.errors import InputError, unknown_name
 from decoding.models.model import Model
+from decoding.network.transformer import without_cudnn_attention
 from decoding.races.runner import Run
-from decoding.races.settings import LaneSettings
+from decoding.schedules.registry import OTHER_LIBRARIES
 
-BASELINES = ("transformers", "prompt-lookup", "llama.cpp")
 LOOKUP_TOKENS = 10  # transformers' documented example
 
 
 def make_baselines(names: Sequence[str], model: Model, folder: Path, llama_server: str | None) -> dict[str, Baseline]:
     """Each is warmed up before it is returned."""
     for name in names:
-        if name not in BASELINES:
-            raise unknown_name("baseline", name, BASELINES)
+        if name not in OTHER_LIBRARIES:
+            raise unknown_name("baseline", name, OTHER_LIBRARIES)
     if names and model.layout.name != "adapted":
         raise InputError(f"Other libraries cannot load {model.name} without remote code. Leave --baselines out.")
     if "llama.cpp" in names and not llama_server:
@@ -51,6 +52,7 @@ def _run(model: Model, tokens: list[int], nfe: int, seconds: float, model_second
 
 
 def _transformers(model: Model, stock: Any, options: dict[str, int]) -> Baseline:
+    @without_cudnn_attention()  # the same favour as our engines get
     def generate(ids: list[int], cap: int) -> Run:
         rows: list[int] = []
         inside = 0.0

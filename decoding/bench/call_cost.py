@@ -4,21 +4,26 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
+from decoding.core.cache import Shape
 from decoding.core.rows import Rows
 from decoding.engines import hardware
-from decoding.engines.engine import Engine, Shape
+from decoding.engines.choice import build_engine
+from decoding.engines.engine import Engine
+from decoding.engines.memory import require_memory, return_freed_memory
 from decoding.errors import unknown_name
-from decoding.models.loading import build_engine, return_freed_memory
 from decoding.models.stock import stock_model
 from decoding.network.architecture import Architecture
-from decoding.network.transformer import Network
+from decoding.network.transformer import Network, without_cudnn_attention
 
 ROW_COUNTS = (1, 2, 4, 8, 16, 32, 64)
 CONTEXT = 256
+SETTLED = 0.9  # warming up ends when a round is no longer faster than this share of the one before
+MOST_WARM_UP_ROUNDS = 20
 _YARN = {
     "rope_type": "yarn",
     "rope_theta": 1e6,
@@ -39,20 +44,35 @@ SHAPES = {
 }
 
 
-def median_ms(call: Callable[[], object], device: str, repeats: int) -> float:
-    times = []
-    for _ in range(repeats + 2):
+def shape_named(name: str) -> Architecture:
+    if name not in SHAPES:
+        raise unknown_name("shape", name, SHAPES)
+    return SHAPES[name]
+
+
+def settled_ms(calls: Sequence[Callable[[], object]], device: str, repeats: int) -> list[float]:
+    """The median time of each call, once timings have settled. They take turns, so that a slow spell hits them all."""
+
+    def timed(call: Callable[[], object]) -> float:
         started = time.perf_counter()
         call()
         if device != "cpu":
             torch.cuda.synchronize(device)
-        times.append(1000 * (time.perf_counter() - started))
-    return statistics.median(times[2:])
+        return 1000 * (time.perf_counter() - started)
+
+    before = float("inf")
+    for _ in range(MOST_WARM_UP_ROUNDS):
+        now = sum(map(timed, calls))
+        if now > SETTLED * before:
+            break
+        before = now
+    rounds = [[timed(call) for call in calls] for _ in range(repeats)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def _causal_rows(first: int, count: int, vocab: int) -> Rows:
     rows, positions = Rows(), range(first, first + count)
-    rows.read += rows.add("probe", [position % vocab for position in positions], positions, sees=0, within="causal")
+    rows.read += rows.add("draft", [position % vocab for position in positions], positions, sees=0, within="causal")
     return rows
 
 
@@ -62,12 +82,13 @@ def engine_costs(engine: Engine, vocab: int, row_counts: Sequence[int], repeats:
         cache = engine.new_cache(CONTEXT + count, [Shape(count, count, 0)])
         try:
             engine.forward(replace(_causal_rows(0, CONTEXT, vocab), read=[]), cache)
-            cache.length, rows = CONTEXT, _causal_rows(CONTEXT, count, vocab)
-            yield count, median_ms(lambda: engine.forward(rows, cache), engine.device, repeats)  # noqa: B023
+            cache.length, cache.calls, rows = CONTEXT, 1, _causal_rows(CONTEXT, count, vocab)
+            yield count, settled_ms([partial(engine.forward, rows, cache)], engine.device, repeats)[0]
         finally:
             engine.release(cache)
 
 
+@without_cudnn_attention()  # the same favour as our engines get
 def _stock_costs(network: Network, device: str, row_counts: Sequence[int], repeats: int) -> list[float]:
     model = stock_model(network)
     cache = model(torch.arange(CONTEXT, device=device)[None], use_cache=True).past_key_values
@@ -77,27 +98,26 @@ def _stock_costs(network: Network, device: str, row_counts: Sequence[int], repea
         cache.crop(-count)
         assert cache.get_seq_length() == CONTEXT  # transformers ignores a keyword that it does not know
 
-    return [median_ms(lambda: call(count), device, repeats) for count in row_counts]  # noqa: B023
+    return settled_ms([partial(call, count) for count in row_counts], device, repeats)
 
 
-def profile_shape(shape: str, device: str | None, row_counts: Sequence[int], repeats: int) -> dict[str, Any]:
+def profile_shape(
+    shape: str, device: str | None, row_counts: Sequence[int], repeats: int, tuned: str = "tuned"
+) -> dict[str, Any]:
     """Stock transformers, our eager engine and our tuned one on random weights, beside the bandwidth limit."""
-    if shape not in SHAPES:
-        raise unknown_name("shape", shape, SHAPES)
-    arch, target = SHAPES[shape], hardware.choose_device(device)
-    dtype = torch.float32 if target == "cpu" else torch.bfloat16
-    read_per_call = arch.layers * sum(a * b for a, b in arch.projection_shapes().values()) + arch.vocab * arch.hidden
-    hardware.require_memory(f"Two copies of the {shape} shape", 2 * read_per_call, dtype, target)
+    arch, target = shape_named(shape), hardware.choose_device(device)
+    dtype, read_per_call = hardware.choose_dtype(None, target, "nemotron"), arch.weights_read
+    require_memory(f"Two copies of the {shape} shape", 2 * read_per_call, dtype, target)
     network = Network.random(arch, 0, target, torch.bfloat16).to(target, dtype)
     columns = {"transformers": _stock_costs(network, target, row_counts, repeats)}
     notice = None
-    for kind in ("eager", "tuned"):
+    for kind in ("eager", tuned):
         return_freed_memory()
-        engine = build_engine(network, None, target, dtype, kind, lambda *_: None)
+        engine = build_engine(network, None, target, dtype, kind)
         costs = [ms for _, ms in engine_costs(engine, arch.vocab, row_counts, repeats)]
         columns["eager" if kind == "eager" else f"tuned ({engine.mode})"], notice = costs, engine.notice
     buffer = torch.ones(min(max(read_per_call // 2, 2**20), 2**29), device=target)
-    bandwidth = buffer.nbytes / median_ms(buffer.sum, target, repeats) * 1000
+    bandwidth = buffer.nbytes / settled_ms([buffer.sum], target, repeats)[0] * 1000
     return {
         "shape": shape,
         "hardware": hardware.hardware_name(target),

@@ -7,21 +7,22 @@ import zlib
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
 
 import torch
 
 from decoding import limits
 from decoding.bench.tasks import Item
+from decoding.core.profile import Profile
+from decoding.core.schedule import Schedule
+from decoding.core.settings import LaneSettings
 from decoding.errors import InputError
-from decoding.models.catalog import Profile
+from decoding.files import Json
 from decoding.models.model import Model
 from decoding.prompts.wording import MATHS_INSTRUCTION
-from decoding.races.racing import RaceOptions
-from decoding.races.runner import Run, lane_calls
-from decoding.races.settings import LaneSettings
+from decoding.races.runner import Run, cache_capacity, lane_calls
+from decoding.races.settings import RaceOptions
+from decoding.schedules import SCHEDULES
 
-Json = dict[str, Any]
 Key = tuple[int, str, int | None, int]
 """(prompt index, schedule, width, repeat): what makes a response unique."""
 Baseline = Callable[[list[int], LaneSettings], Run]
@@ -49,10 +50,11 @@ class Experiment:
         return len(self.items) * self.repeats * (len(self.lanes) + len(self.baselines))
 
 
-def sweep_widths(profile: Profile, schedule: str) -> list[int]:
+def sweep_widths(profile: Profile, schedule: Schedule) -> list[int]:
     """The paper's Table 3 (B = 8, 16, 32; Quadratic-SS from 4), extended downward for machines where rows cost more."""
     widths = [1, 2, 3, 4, 5, 6, 7, 8] if profile.masks else [2, 4, 8, 16] if profile.any_order else [3, 7, 15, 31]
-    widest = min(profile.max_width(schedule), (4 if profile.masks else 16) if schedule == "quadratic" else 31)
+    rows_grow_fast = schedule.drafts_past_width and schedule.max_rows is None
+    widest = min(schedule.max_width(profile), (4 if profile.masks else 16) if rows_grow_fast else 31)
     return [width for width in widths if width <= widest]
 
 
@@ -73,7 +75,7 @@ def plan_experiment(
         swept = [
             replace(options, schedules=[lane.schedule], width=width).lanes(model.profile)[0]
             for lane in lanes
-            for width in sweep or sweep_widths(model.profile, lane.schedule)
+            for width in sweep or sweep_widths(model.profile, SCHEDULES[lane.schedule])
         ]
         lanes = list(dict.fromkeys(swept))
     kept, skipped = {}, []
@@ -160,18 +162,22 @@ def run_experiment(
                 ids = ids or model.prompt_ids(item.prompt, lane.max_new_tokens)
                 settings = replace(lane, sampling=replace(lane.sampling, seed=seed))
                 other = (baselines or {}).get(name)
-                for run in [other(ids, settings)] if other else lane_calls(model, ids, settings):
+                capacity = cache_capacity(model, ids, experiment.lanes)
+                for run in [other(ids, settings)] if other else lane_calls(model, ids, settings, capacity):
                     place = {"prompt_index": index, "schedule": name, "repeat": repeat, "rank": rank}
                     yield _response(model, experiment, item, place, settings, run) if run else None
 
 
 def _response(model: Model, experiment: Experiment, item: Item, place: Json, lane: LaneSettings, run: Run) -> Json:
+    ours = place["schedule"] == lane.schedule  # and not another library's decoder
     return {
         "format": BENCHMARK_FORMAT,
         "model": model.name,
         "adapter": model.adapter,
         "task": experiment.task,
         **place,
+        "title": SCHEDULES[lane.schedule].title if ours else place["schedule"],
+        "engine": model.engine.mode if ours else None,
         "prompt": item.prompt,
         "width": lane.width or None,
         "max_rows": lane.max_rows,

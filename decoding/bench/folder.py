@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 from filelock import FileLock, Timeout
 from pydantic import Field, TypeAdapter, ValidationError
@@ -13,10 +13,10 @@ from typing_extensions import TypedDict
 
 from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
 from decoding.errors import InputError
-from decoding.files import parse_json, write_atomically
-from decoding.traces.schema import Count, Label, Seconds, Settings, Text, strict
+from decoding.files import Json, parse_json, write_atomically
+from decoding.limits import Count, Label, Seconds, Text
+from decoding.traces.schema import Settings, strict
 
-Json = dict[str, Any]
 RESPONSES, RUN = "responses.jsonl", "run.json"
 
 
@@ -29,6 +29,9 @@ class Response(Settings):
     prompt_index: Count
     prompt: Text
     schedule: Label
+    title: NotRequired[Label]
+    engine: NotRequired[Label | None]
+    tuned_calls: NotRequired[Count]
     width: Count | None
     max_rows: Count | None
     repeat: Count
@@ -57,6 +60,8 @@ class RunNotes(TypedDict):
     environment: dict[str, Any]
     skipped: list[Skipped]
     total: Count
+    responses: NotRequired[list[Response]]
+    """Only in the page's results.json, which holds a whole run in one file."""
 
 
 def _checked(shape: TypeAdapter[Any], text: str, where: str) -> Json:
@@ -87,14 +92,23 @@ def parse_run(text: str, name: str = RUN) -> Json:
     return _checked(_RUN, text, name)
 
 
+def parse_run_and_responses(text: str, name: str) -> tuple[Json, list[Json]]:
+    run = parse_run(text, name)
+    return run, _distinct(run.pop("responses", []), name)
+
+
+def _distinct(responses: list[Json], name: str) -> list[Json]:
+    if len({response_key(response) for response in responses}) < len(responses):
+        raise InputError(f"{name} repeats a response, as if two runs were joined. Open one run at a time.")
+    return responses
+
+
 def parse_responses(text: str, name: str = RESPONSES) -> list[Json]:
     """A last line that a kill cut short is passed over."""
     *lines, last = text.split("\n")
     lines += [last] * last.rstrip().endswith(("null}", "true}", "false}"))
     responses = [_checked(_RESPONSE, line, f"Line {n} of {name}") for n, line in enumerate(lines, 1) if line.strip()]
-    if len({response_key(response) for response in responses}) < len(responses):
-        raise InputError(f"{name} repeats a response, as if two runs were joined. Open one run at a time.")
-    return responses
+    return _distinct(responses, name)
 
 
 class ResultFolder:

@@ -1,15 +1,15 @@
 """Aggregate rates, and paired bootstrap intervals for their ratios to Linear-SS (paper E.5)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from decoding.races.settings import TITLES
+from decoding.files import Json
+from decoding.schedules import SCHEDULES
+from decoding.traces.verdict import ran_alike
 
-Json = dict[str, Any]
 Floats = NDArray[np.float64]
 
 RESAMPLES = 20_000
@@ -18,10 +18,16 @@ _SUMMED = ["tokens", "nfe", "seconds", "model_seconds", "correct", "responses"]
 COMPARED = ("throughput_ratio", "tokens_per_nfe_ratio", "time_per_nfe_ratio", "accuracy_difference")
 
 
+def on_one_path(responses: Sequence[Json]) -> bool:
+    """Whether our lanes can be compared by time. Responses that name no engine are older, or another library's."""
+    return ran_alike((r["nfe"], r.get("tuned_calls", 0)) for r in responses if r.get("engine"))
+
+
 def summarise(responses: Sequence[Json], baseline: str = "linear") -> list[Json]:
     """One row a schedule and width. Only prompts that every lane has finished count, so that pairs stay pairs.
 
-    In a width sweep the baseline is taken at its best width.
+    In a width sweep the baseline is taken at its best width. If lanes ran on different paths of the engine, no
+    ratio of times is given, and "best" goes by tokens per NFE.
     """
     if not responses:
         return []
@@ -37,18 +43,22 @@ def summarise(responses: Sequence[Json], baseline: str = "linear") -> list[Json]
             if r["temperature"] or not plain
             else float(r["tokens"] == plain.get((r["prompt_index"], r["repeat"]))),
             "responses": 1,
+            "title": r.get("title")
+            or (SCHEDULES[r["schedule"]].title if r["schedule"] in SCHEDULES else r["schedule"]),
+            "tuned_calls": r.get("tuned_calls", np.nan),
         }
         for r in responses
     )
     lane_count = table.groupby(["schedule", "width"]).ngroups
     table = table[table.groupby(["prompt_index", "repeat"])["nfe"].transform("size") == lane_count]
-    order = [*TITLES, *table["schedule"]]
+    order = [*SCHEDULES, *table["schedule"]]
     lanes = [group for _, group in table.groupby(["schedule", "width"])]
     lanes.sort(key=lambda group: order.index(group["schedule"].iloc[0]))
     rows = [_absolute(group) for group in lanes]
+    fair = on_one_path(responses)
     for row in rows:
         rivals = [other for other in rows if other["schedule"] == row["schedule"]]
-        row["recommended"] = max(rivals, key=lambda other: other["tokens_per_s"]) is row
+        row["recommended"] = max(rivals, key=lambda other: other["tokens_per_s" if fair else "tokens_per_nfe"]) is row
     reference = next((i for i, row in enumerate(rows) if row["schedule"] == baseline and row["recommended"]), None)
     if reference is None:
         return rows
@@ -58,7 +68,9 @@ def summarise(responses: Sequence[Json], baseline: str = "linear") -> list[Json]
     lows, highs = np.percentile(_against(_resampled(sums), reference), [2.5, 97.5], axis=0)
     for index, row in enumerate(rows):
         for column, name in enumerate(COMPARED):
-            known = name != "accuracy_difference" or row["accuracy_pct"] is not None
+            known = {"accuracy_difference": row["accuracy_pct"] is not None, "tokens_per_nfe_ratio": True}.get(
+                name, fair
+            )
             ranged = known and len(sums) > 1
             row[name] = float(estimates[index, column]) if known else None
             row[f"{name}_low"] = float(lows[index, column]) if ranged else None
@@ -88,6 +100,8 @@ def _absolute(group: pd.DataFrame) -> Json:
         "non_model_s": float((group["seconds"] - group["model_seconds"]).mean()),
         "accuracy_pct": percent("correct"),
         "agreement_pct": percent("agrees"),
+        "title": group["title"].iloc[0],
+        "tuned_calls": None if group["tuned_calls"].isna().any() else float(group["tuned_calls"].mean()),
     }
 
 

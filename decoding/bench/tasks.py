@@ -21,6 +21,12 @@ CLASSROOM_PROBLEMS = 500
 MBPP_TEST_IDS = range(11, 511)
 
 
+class DownloadError(InputError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Check the connection and try again, or name a copy with --data.")
+        self.cause = cause
+
+
 @dataclass(frozen=True)
 class Item:
     prompt: str
@@ -147,10 +153,7 @@ def _downloaded(name: str) -> Path:
                 if response.length:
                     raise http.client.IncompleteRead(data)
         except (OSError, http.client.HTTPException) as error:
-            raise InputError(
-                f"Could not download {name} from {url} ({type(error).__name__}). "
-                "Check the connection and try again, or name a copy with --data."
-            ) from None
+            raise DownloadError(f"Could not download {name} from {url} ({type(error).__name__}).") from None
         text = decode_text(data, url)
         _items(name, text, url)  # only a file that reads is cached
         write_atomically(path, text)

@@ -3,48 +3,46 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Literal
 
 import torch
 from torch import Tensor
 
 from decoding.bench.paper import paper_probe, paper_results
+from decoding.checks.findings import Finding
 from decoding.core.rows import Rows
+from decoding.core.schedule import Schedule
+from decoding.core.settings import LaneSettings
 from decoding.engines.self_check import disagreement, tolerance
 from decoding.models.model import Model
 from decoding.prompts import classroom
 from decoding.prompts.wording import maths_prompt
-from decoding.races.racing import RaceOptions
 from decoding.races.runner import Run, Runner, run_lane
-from decoding.races.settings import TITLES, LaneSettings
+from decoding.races.settings import RaceOptions
+from decoding.schedules import SCHEDULES
 from decoding.traces.verdict import first_difference
 
-Status = Literal["ok", "rounding", "fault", "note"]
 CALLS_COMPARED = 5
-LOSSLESS = ("linear", "quadratic", "packed", "branched")
 QUESTIONS = (
     "A baker makes 48 rolls, sells three quarters of them, and gives 5 away. How many rolls are left?",
     "A train covers 60 km in the first hour and 15 km more than that in the second. How far does it go in all?",
 )
 
 
-@dataclass(frozen=True)
-class Finding:
-    status: Status
-    subject: str
-    detail: str
-
-
-def check_model(model: Model, max_new_tokens: int = 96) -> Iterator[Finding]:
+def check_model(model: Model, max_new_tokens: int = 96, schedules: Sequence[Schedule] = ()) -> Iterator[Finding]:
+    """Checks `schedules`, or else every lossless schedule that the model can run."""
     if model.engine.notice:
         yield Finding("note", "Engine", model.engine.notice)
     prompts = [model.prompt_ids(text, max_new_tokens) for text in _prompts(model)]
-    plain, *lanes = RaceOptions(["ar", *LOSSLESS], max_new_tokens=max_new_tokens).lanes(model.profile)
+    usual = [known for known in SCHEDULES.values() if known.kind == "speculative" and known.suits(model.profile)]
+    plain, *lanes = (
+        RaceOptions([name], max_new_tokens=max_new_tokens).lanes(model.profile)[0]
+        for name in ["ar", *(schedule.name for schedule in schedules or usual)]
+    )
     references = [run_lane(model, ids, plain) for ids in prompts]
     for lane in lanes:
-        title = f"{TITLES[lane.schedule]} (W = {lane.width})"
+        title = f"{SCHEDULES[lane.schedule].title} (W = {lane.width})"
         yield _against_cache_free(model, prompts[0], lane, title)
         runs = [run_lane(model, ids, lane) for ids in prompts]
         for ids, run, reference in zip(prompts, runs, references, strict=True):
@@ -75,16 +73,16 @@ def _cache_free(model: Model, context: Sequence[int], rows: Rows) -> Tensor:
 
 
 def _against_cache_free(model: Model, prompt: list[int], lane: LaneSettings, title: str) -> Finding:
-    errors = [0.0]
+    errors = []
     with Runner(model, prompt, lane) as runner:
         for call in islice(runner, CALLS_COMPARED):
             if call.cached and call.plan.rows.read:
                 context = (prompt + runner.lane.output.in_order())[: call.cached]
                 errors.append(disagreement(call.logits, _cache_free(model, context, call.plan.rows)))
+    if not errors:
+        return Finding("note", title, "the answer ended before any cached call, so the cache was not checked")
     worst, allowed = float(torch.tensor(errors).max()), tolerance(model.engine.dtype)
-    detail = (
-        f"{len(errors) - 1} cached calls against cache-free ones: error {worst:.1e}, where rounding allows {allowed:g}"
-    )
+    detail = f"{len(errors)} cached calls against cache-free ones: error {worst:.1e}, where rounding allows {allowed:g}"
     return Finding("ok" if worst <= allowed else "fault", title, detail)
 
 

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from decoding.core.layout import Plan
 from decoding.core.sampling import Sampling, draw
 from decoding.core.transfer import fetch, send
 from decoding.errors import RunError
-from decoding.layouts import Plan
 
 Value = TypeVar("Value")
 
@@ -33,21 +33,23 @@ class Draft:
     """The second largest."""
     q: Tensor | None = None
     """Under sampling, the distributions that the tokens were drawn from."""
+    own: bool = False
+    """Whether the schedule made it, and not the model's drafter."""
 
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def at(self, slots: Sequence[int]) -> "Draft":
-        """The tokens for the leading `slots`, in that order, up to the first slot that has none."""
+    def at(self, unresolved: Sequence[int]) -> "Draft":
+        """The tokens for the leading `unresolved` positions, in that order, up to the first that has none."""
         index_of, picked = {position: index for index, position in enumerate(self.positions)}, []
-        for slot in slots:
-            if slot not in index_of:
+        for position in unresolved:
+            if position not in index_of:
                 break
-            picked.append(index_of[slot])
+            picked.append(index_of[position])
         # Sampling is left to right, so the picked rows are adjacent.
         q = self.q[picked[0] : picked[-1] + 1] if self.q is not None and picked else None
         columns = (_pick(self.tokens, picked), _pick(self.confidence, picked), _pick(self.runner_up, picked))
-        return Draft(list(slots[: len(picked)]), *columns, q)
+        return Draft(list(unresolved[: len(picked)]), *columns, q, self.own)
 
 
 def _pick(values: list[Value], indices: Sequence[int]) -> list[Value]:
@@ -83,7 +85,7 @@ class Greedy:
     def __init__(self, with_confidence: bool) -> None:
         self._with_confidence = with_confidence
 
-    def select(self, logits: Tensor, plan: Plan, slots: Sequence[int], draft: Draft) -> Outcome:
+    def select(self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft) -> Outcome:
         h, tokens, peaks = (_match_on_host if logits.is_cpu else _match_on_device)(
             logits, draft.tokens, self._with_confidence
         )
@@ -94,7 +96,7 @@ class Greedy:
         if plan.proposals:
             outcome.chosen = chosen_branch(plan, h)
             branch, rows = plan.proposals[outcome.chosen]
-            positions = list(slots[branch.start : branch.stop])
+            positions = list(unresolved[branch.start : branch.stop])
             outcome.proposal = Draft(positions, _pick(tokens, rows), _pick(confidence, rows), _pick(runner_up, rows))
         return outcome
 
@@ -117,14 +119,12 @@ def _match_on_host(logits: Tensor, draft: list[int], with_confidence: bool) -> t
     return h, best, [scores.item(row, token) for row, token in enumerate(best)]
 
 
-def judge(p: Tensor, q: Tensor | None, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+def judge(p: Tensor, q: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
     """Exact rejection sampling: h and the verifier's own token, as one-element tensors.
 
     `q` must be what `draft` was drawn from, however old. `uniforms` has one draw a draft token and one more.
     """
     count = len(draft)
-    if q is None:
-        return draft.new_zeros(1), draw(p[:1], uniforms[-1:])
     p_draft, q_draft = p[:count].gather(1, draft[:, None])[:, 0], q.gather(1, draft[:, None])[:, 0]
     # Strictly less, so that a draw of exactly 0 cannot admit a token that the target rules out.
     h = (uniforms[:count] * q_draft < p_draft).cumprod(0).sum(0, keepdim=True)
@@ -135,19 +135,34 @@ def judge(p: Tensor, q: Tensor | None, draft: Tensor, uniforms: Tensor) -> tuple
     return h, draw(torch.where(rejected, residual, target), uniforms[-1:])
 
 
+def match(p: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+    """`judge` for a draft without a distribution: draw each token as plain decoding would, until one differs from it.
+
+    Every token comes from `p`, so the draft may be anything.
+    """
+    drawn = draw(p, uniforms[: len(p)])
+    h = (drawn[: len(draft)] == draft).cumprod(0).sum(0, keepdim=True)
+    return h, drawn.index_select(0, h.clamp(max=len(p) - 1))
+
+
 class Rejection:
     def __init__(self, sampling: Sampling) -> None:
         self._sampling = sampling
         self._rng = np.random.default_rng(sampling.seed)
+        self._unused: list[float] = []
+        """Draws that decided nothing, which the next call takes first."""
 
-    def select(self, logits: Tensor, plan: Plan, slots: Sequence[int], draft: Draft) -> Outcome:
+    def select(self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft) -> Outcome:
         longest = max((len(rows) for _, rows in plan.proposals), default=0)
-        draws = self._rng.random(len(draft) + 1 + longest).tolist()
+        needed = len(draft) + 1 + longest
+        stock = self._unused + self._rng.random(max(0, needed - len(self._unused))).tolist()
+        draws, self._unused = stock[:needed], stock[needed:]
         uniforms, tokens = send(draws, logits, torch.float64), send(draft.tokens, logits)
         h, own, proposed, confidence, q = tokens.new_zeros(1), tokens[:0], tokens[:0], tokens[:0], None
         if plan.verifier_count:
             p = self._sampling.probabilities(logits[: plan.verifier_count])
-            h, own = judge(p, draft.q, tokens, uniforms[: len(draft) + 1])
+            tests = uniforms[: len(draft) + 1]
+            h, own = match(p, tokens, tests) if draft.q is None else judge(p, draft.q.to(p.device), tokens, tests)
         if longest:
             # A table from h to logits rows lets the device pick the branch without asking the host.
             table = [plan.proposals[chosen_branch(plan, accepted)][1] for accepted in range(len(draft) + 1)]
@@ -158,11 +173,14 @@ class Rejection:
         _require_finite(peaks)
         accepted = int(counted)
         kept = [*draft.tokens[:accepted], *map(int, own_ids)][: plan.verifier_count]
-        outcome = Outcome(accepted, kept, uniforms=draws[: len(draft)])
+        outcome = Outcome(accepted, kept, uniforms=[] if draft.q is None else draws[: len(draft)])
+        if draft.q is None and not longest:
+            # Using up one draw a token, as plain decoding does, gives its very text for the same seed.
+            self._unused = stock[len(kept) :]
         if plan.proposals:
             outcome.chosen = chosen_branch(plan, accepted)
             branch = plan.proposals[outcome.chosen][0]
-            positions = list(slots[branch.start : branch.stop])
+            positions = list(unresolved[branch.start : branch.stop])
             drawn, tops = [*map(int, proposed_ids[: len(positions)])], tops[: 2 * len(positions)]
             outcome.proposal = Draft(positions, drawn, tops[::2], tops[1::2], q)
         return outcome

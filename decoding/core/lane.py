@@ -1,17 +1,36 @@
-"""One lane's state, and the few moves that every schedule is written in."""
+"""One lane's state, and the moves that every schedule is written in: forward, verify and commit."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
 
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from decoding import limits
 from decoding.core.acceptance import Draft, Greedy, Outcome, Rejection
+from decoding.core.cache import Cache
+from decoding.core.layout import Branch, Layout, Plan, Request
+from decoding.core.rows import Rows
+from decoding.core.settings import LaneSettings
 from decoding.core.stopping import Output
-from decoding.engines.engine import Cache
-from decoding.layouts import Branch, Plan, Request
-from decoding.models.model import Model
-from decoding.races.settings import LaneSettings
+from decoding.errors import RunError
+
+
+class LanguageModel(Protocol):
+    """All that a lane needs of a model."""
+
+    @property
+    def layout(self) -> Layout: ...
+    @property
+    def stops(self) -> Sequence[Sequence[int]]: ...
+    @property
+    def vocab(self) -> int: ...
+    def logits(self, rows: Rows, cache: Cache) -> Tensor: ...
 
 
 @dataclass(slots=True)
@@ -19,75 +38,153 @@ class Call:
     """One forward pass and what came of it."""
 
     cached: int
-    slots: Sequence[int]
+    unresolved: Sequence[int]
     draft: Draft
     plan: Plan
     logits: Tensor
-    outcome: Outcome
+    outcome: Outcome = field(default_factory=Outcome)
     emitted: list[tuple[int, int]] = field(default_factory=list)
+    """The (position, token) pairs that it added to the answer."""
     kept: Sequence[int] = ()
     """Positions of the proposal that become the next draft."""
-    ends_iteration: bool = True
+    verified: bool = False
+    committed: bool = False
+    """A commit ends an iteration."""
 
 
 class Lane:
-    def __init__(self, model: Model, prompt: Sequence[int], settings: LaneSettings, cache: Cache) -> None:
-        self.settings, self.layout, self.width = settings, model.layout, settings.width
+    def __init__(
+        self,
+        model: LanguageModel,
+        prompt: Sequence[int],
+        settings: LaneSettings,
+        cache: Cache,
+        *,
+        most_rows: int,
+        with_confidence: bool,
+    ) -> None:
+        self.settings, self.layout, self.width, self.vocab = settings, model.layout, settings.width, model.vocab
         self.output = Output(len(prompt), settings.max_new_tokens, model.stops)
-        self._model, self._cache = model, cache
+        self.unresolved = self._open_positions()
+        """The positions that the next call may touch, in the order in which it verifies them."""
+        self._model, self._cache, self._prompt, self._most_rows = model, cache, list(prompt), most_rows
         self._context = list(enumerate(prompt))  # (position, token), in the order they were verified
-        needs_confidence = settings.order == "confidence" or settings.schedule in ("branched", "native")
-        self._rule = Greedy(needs_confidence) if settings.sampling.greedy else Rejection(settings.sampling)
+        self._rule = Greedy(with_confidence) if settings.sampling.greedy else Rejection(settings.sampling)
 
     @property
     def finished(self) -> bool:
         return self.output.finished
 
     @property
+    def tokens(self) -> list[int]:
+        """The prompt, and the answer so far."""
+        return self._prompt + self.output.in_order()
+
+    @property
     def pending_rows(self) -> int:
         """Verified tokens that the next call must carry. The prompt counts as one."""
         return len(self._context) - self._cache.length if self._cache.length else 1
 
-    def unresolved(self, scores: Mapping[int, float] | None = None) -> Sequence[int]:
-        """The unresolved positions that the next call may touch, in verification order."""
+    @cached_property
+    def random(self) -> np.random.Generator:
+        """For a schedule's own draws. The lane's seed fixes it, and it is independent of the verifier's draws."""
+        return np.random.default_rng([self.settings.sampling.seed, 1])
+
+    def forward(self, draft: Draft | None, branches: Sequence[Branch] = (), pad_to: int = 0) -> Call:
+        """One NFE. The verifier's rows read `draft`, unless it is None, and each branch proposes new tokens."""
+        cached = self._cache.length
+        pending = self._context[cached:]
+        drafted = None if draft is None else draft.tokens
+        plan = self.layout.plan(Request(pending, self.unresolved, drafted, branches, pad_to))
+        if self._cache.calls and len(plan.rows) - len(pending) > self._most_rows:
+            raise RunError(
+                f"The schedule '{self.settings.schedule}' sent {len(plan.rows)} rows in a call, and is registered for "
+                f"{self._most_rows}. Register it with a max_rows that covers its largest call."
+            )
+        return Call(cached, self.unresolved, draft or Draft(), plan, self._model.logits(plan.rows, self._cache))
+
+    def verify(self, call: Call) -> Outcome:
+        """Find how much of the draft the model accepts, its own next token, and the proposal of the right branch."""
+        if call.plan.rows.read:
+            call.outcome = self._rule.select(call.logits, call.plan, call.unresolved, call.draft)
+        # Accepted rows directly follow the settled ones, so dropping all the others only moves an index.
+        self._cache.length = call.cached + call.plan.settled + call.outcome.accepted
+        call.verified = True
+        return call.outcome
+
+    def commit(self, call: Call, pairs: Iterable[tuple[int, int]] | None = None) -> Call:
+        """Append the call's verified tokens, as far as the stopping rule allows.
+
+        A decoder that verifies nothing gives its own (position, token) `pairs` instead.
+        """
+        if not call.verified or call.committed:
+            raise RunError(f"The schedule '{self.settings.schedule}' must verify each call, and then commit it once.")
+        if pairs is not None and call.plan.verifier_count:
+            raise RunError(f"The schedule '{self.settings.schedule}' must commit what its verifier found, and no more.")
+        end = self.output.end
+        verified = zip(call.unresolved, call.outcome.tokens, strict=False)
+        call.emitted, call.committed = self.output.accept(verified if pairs is None else pairs), True
+        if self.output.end < end and not self.finished:
+            self._forget_past_end(call)
+        self._context += call.emitted
+        self.unresolved = self._open_positions()
+        return call
+
+    def step(self, draft: Draft | None) -> Call:
+        """Forward, verify and commit, for a call that drafts nothing."""
+        call = self.forward(draft)
+        self.verify(call)
+        return self.commit(call)
+
+    def propose(self) -> Call:
+        """A call that only drafts, from the newest text. Its draft is `call.outcome.proposal`."""
+        call = self.forward(None, [self.layout.lone_branch(self.width)])
+        self.verify(call)
+        return call
+
+    def branch_ahead(self) -> Branch:
+        """The branch that drafts one call ahead: from the verified text, blind to the draft beside it."""
+        return (self.layout.lone_branch if self.output.tokens else self.layout.opening_branch)(self.width)
+
+    def next_draft(self, call: Call) -> Draft:
+        """What is still unresolved of a committed call's proposal."""
+        proposal = call.outcome.proposal
+        self.order_by(dict(zip(proposal.positions, proposal.confidence, strict=False)))
+        draft = proposal.at(self.unresolved[: self.width])
+        call.kept = draft.positions
+        return draft
+
+    def own_draft(self, tokens: Sequence[int], q: ArrayLike | Tensor | None = None) -> Draft:
+        """A draft that the schedule made itself, cut to the lane's width.
+
+        If the tokens were drawn at random, row i of `q` may give the distribution that token i came from, which lets
+        more of them pass under sampling. Without `q`, any guess at all keeps sampling exact.
+        """
+        positions = list(self.unresolved[: min(len(tokens), self.width)])
+        ids = [limits.whole_number("A draft token", token, 0, self.vocab - 1) for token in tokens[: len(positions)]]
+        if q is None or not ids:
+            return Draft(positions, ids, own=True)
+        table = q.detach().float() if isinstance(q, Tensor) else torch.from_numpy(np.array(q, np.float32))
+        if table.shape != (len(tokens), self.vocab) or not (table.min() >= 0 and (table.sum(1) - 1).abs().max() < 1e-3):
+            raise RunError(f"q needs a row for each draft token, of {self.vocab:,} probabilities that add up to 1.")
+        return Draft(positions, ids, q=table[: len(ids)], own=True)
+
+    def order_by(self, confidence: Mapping[int, float]) -> None:
+        """Under confidence order, verify the surest positions first. Left to right, nothing changes."""
+        if self.settings.order == "confidence":
+            # The sort is stable, so ties and unscored positions stay in textual order (paper E.6).
+            self.unresolved = sorted(self._open_positions(), key=lambda position: -confidence.get(position, -math.inf))
+
+    def _open_positions(self) -> Sequence[int]:
         output = self.output
         if not self.layout.any_order:
             return range(output.frontier, output.frontier + 2 * self.width + 1)
         window = range(output.frontier, min(output.frontier + max(self.width, 1), output.end))
-        slots = [position for position in window if position not in output.tokens]
-        if scores and self.settings.order == "confidence":
-            # The sort is stable, so ties and unscored positions stay in textual order (paper E.6).
-            slots.sort(key=lambda position: -scores.get(position, -math.inf))
-        return slots
-
-    def call(
-        self, slots: Sequence[int] = (), draft: Draft | None = None, branches: Sequence[Branch] = (), pad_to: int = 0
-    ) -> Call:
-        """One NFE: verify `draft`, if there is one, and let `branches` propose."""
-        cached = self._cache.length
-        request = Request(self._context[cached:], slots, None if draft is None else draft.tokens, branches, pad_to)
-        plan = self.layout.plan(request)
-        logits = self._model.logits(plan.rows, self._cache)
-        draft = draft or Draft()
-        outcome = self._rule.select(logits, plan, slots, draft) if plan.rows.read else Outcome()
-        # Accepted rows directly follow the settled ones, so dropping all the others only moves an index.
-        self._cache.length = cached + plan.settled + outcome.accepted
-        return Call(cached, slots, draft, plan, logits, outcome)
-
-    def accept(self, call: Call, pairs: Iterable[tuple[int, int]] | None = None) -> Call:
-        """Append the call's verified tokens, or `pairs`, pruned by the stopping rule."""
-        end = self.output.end
-        call.emitted = self.output.accept(
-            zip(call.slots, call.outcome.tokens, strict=False) if pairs is None else pairs
-        )
-        if self.output.end < end and not self.finished:
-            self._forget_past_end(call)
-        self._context += call.emitted
-        return call
+        return [position for position in window if position not in output.tokens]
 
     def _forget_past_end(self, call: Call) -> None:
         """An out-of-order stop marker voids the tokens after it, and the keys of all that saw them (Algorithm 3)."""
-        history = [position for position, _ in self._context] + list(call.slots[: call.outcome.accepted])
+        history = [position for position, _ in self._context] + list(call.unresolved[: call.outcome.accepted])
         voided = [index for index, position in enumerate(history) if position >= self.output.end]
         self._cache.length = min([self._cache.length, *voided])
         self._context = [pair for pair in self._context if pair[0] < self.output.end]

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from decoding.core.profile import LayoutName
 from decoding.core.rows import Rows
 
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """Drafts `slots[start:stop]` from the verified prefix plus the first `after` draft tokens."""
+    """Drafts `unresolved[start:stop]` from the verified prefix plus the first `after` draft tokens."""
 
     after: int
     start: int
@@ -23,10 +24,10 @@ class Branch:
 class Request:
     pending: Sequence[tuple[int, int]]
     """(position, token) of what is verified but not yet cached. In the first call, the prompt."""
-    slots: Sequence[int]
+    unresolved: Sequence[int]
     """The unresolved positions, in verification order."""
     draft: Sequence[int] | None = None
-    """Tokens to verify at the leading slots; None for a call without a verifier."""
+    """Tokens to verify at the leading unresolved positions; None for a call without a verifier."""
     branches: Sequence[Branch] = ()
     pad_to: int = 0
     """Pad the draft to this many rows, where the paper's layout does."""
@@ -38,7 +39,7 @@ class Plan:
     settled: int = 0
     """Leading rows that stay cached whatever the verdict. Accepted draft rows follow them directly."""
     verifier_count: int = 0
-    """The first logits rows are the verifier's predictions for this many slots."""
+    """The first logits rows are the verifier's predictions for this many unresolved positions."""
     proposals: list[tuple[Branch, list[int]]] = field(default_factory=list)
     """Each branch that can be chosen, with its logits rows."""
 
@@ -52,7 +53,7 @@ class Plan:
 @dataclass(frozen=True)
 class Layout(ABC):
     mask_id: int
-    name: ClassVar[str]
+    name: ClassVar[LayoutName]
     any_order: ClassVar[bool] = False
     """Whether predictions come from same-position masks in a window, so that the prompt's call predicts nothing."""
     drafts_from_prompt: ClassVar[bool] = False
@@ -74,7 +75,7 @@ class Layout(ABC):
         return [self.branch(after, after + width + 1) for after in range(draft_length + 1)]
 
     def branch(self, after: int, stop: int) -> Branch:
-        """The cheapest branch that drafts up to slot `stop`."""
+        """The cheapest branch that drafts up to `unresolved[stop]`."""
         return Branch(after, after, stop)
 
     def branch_rows(self, reach: int) -> int:
@@ -93,7 +94,9 @@ def add_causal_verifier(plan: Plan, request: Request, padding: Sequence[int] = (
     rows = plan.rows
     rows.add("prompt" if positions[0] == 0 else "last", tokens, positions, sees=0, within="causal")
     root = len(rows) - 1
-    rows.add("draft", draft, request.slots[: len(draft)], sees=len(rows), within="causal")
-    rows.add("padding", padding, request.slots[len(draft) : len(draft) + len(padding)], sees=len(rows), within="causal")
+    rows.add("draft", draft, request.unresolved[: len(draft)], sees=len(rows), within="causal")
+    rows.add(
+        "padding", padding, request.unresolved[len(draft) : len(draft) + len(padding)], sees=len(rows), within="causal"
+    )
     plan.settled = len(tokens)
     plan.verifier_count = len(plan.read(range(root, root + len(draft) + 1)))

@@ -10,6 +10,8 @@ from typing import Literal
 
 from torch import Tensor
 
+Role = Literal["prompt", "last", "draft", "padding", "proposal", "N", "O", "M", "R"]
+"""What a row is for. The capitals are the paper's, for the aligned layout."""
 Within = Literal["self", "causal", "block"]
 """What a row sees of its own segment: itself, the rows up to itself, or all of it."""
 
@@ -18,7 +20,7 @@ Within = Literal["self", "causal", "block"]
 class Segment:
     """Consecutive rows with one role, such as the verifier or one proposal branch."""
 
-    role: str
+    role: Role
     start: int
     end: int
     within: Within
@@ -42,7 +44,7 @@ class Rows:
 
     def add(
         self,
-        role: str,
+        role: Role,
         tokens: Sequence[int],
         positions: Sequence[int],
         *,

@@ -1,25 +1,29 @@
-"""The plain engine: torch operations on any device, with a preallocated cache."""
+"""The eager engine: torch operations on any device, with a preallocated cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from decoding.core.cache import Cache, Shape
 from decoding.core.rows import Rows, visibility
 from decoding.core.transfer import send
-from decoding.engines.engine import Cache, Engine, Shape
+from decoding.engines.engine import Engine
 from decoding.network.transformer import Drafter, Network, attention, grouped_mask
 
 
-@dataclass
+@dataclass(eq=False)
 class TorchStorage:
     keys_and_values: Tensor
     timer: tuple[Any, Any] | None = None
     """CUDA events around a call that has not been settled."""
-    graphs: dict[tuple[int, int], Any] = field(default_factory=dict)
+
+    @property
+    def capacity(self) -> int:
+        return self.keys_and_values.shape[-2]
 
 
 def row_table(rows: Rows, cached: int) -> list[list[int]]:
@@ -29,6 +33,40 @@ def row_table(rows: Rows, cached: int) -> list[list[int]]:
     return [rows.tokens, rows.positions, rows.sees, rows.group_starts, rows.group_ends, slots, read]
 
 
+@torch.no_grad()
+def step(
+    network: Network,
+    drafter: Drafter | None,
+    table: Tensor,
+    keys_and_values: Tensor,
+    draft_from: int,
+    reads: int,
+    prompt_rows: int = 0,
+) -> Tensor:
+    """One pass, over all of `keys_and_values`. It never asks the device for a value, so it can be captured."""
+    tokens, positions, sees, starts, ends, slots, read = table
+    columns = torch.arange(keys_and_values.shape[-2], device=table.device) - slots[:1]
+    visible = visibility(sees[prompt_rows:], starts[prompt_rows:], ends[prompt_rows:], columns)
+    mask = grouped_mask(visible[None], network.arch, network.norm.dtype)
+
+    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        keys, values = keys_and_values[layer]
+        keys.index_copy_(2, slots, k)
+        values.index_copy_(2, slots, v)
+        if not prompt_rows:
+            return attention(q, keys, values, mask)
+        # The prompt needs no explicit mask, which keeps memory linear in its length.
+        k, v = (part[:, :, :prompt_rows].repeat_interleave(q.shape[1] // k.shape[1], 1) for part in (k, v))
+        prompt = F.scaled_dot_product_attention(q[:, :, :prompt_rows], k, v, is_causal=True)
+        if prompt_rows == len(tokens):
+            return prompt
+        return torch.cat([prompt, attention(q[:, :, prompt_rows:], keys, values, mask)], dim=2)
+
+    inputs = F.embedding(tokens, network.embedding)[None]
+    hidden = network.hidden_states(inputs, positions[None], attend, drafter, draft_from)[0]
+    return F.linear(hidden.index_select(0, read[:reads]), network.head).float()
+
+
 class EagerEngine(Engine):
     mode = "eager"
     stored_name = "EagerEngine"
@@ -36,52 +74,26 @@ class EagerEngine(Engine):
     def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, str(dtype).removeprefix("torch.")
         if drafter and drafter.mask_embeddings is not None:
-            masks = drafter.mask_embeddings.to(network.embedding.dtype)
+            masks = drafter.mask_embeddings.to(network.embedding.device, network.embedding.dtype)
             network = replace(network, embedding=torch.cat([network.embedding, masks]))
             drafter = drafter.map(lambda tensor: tensor.to(dtype))
         self.network = network.to(device, dtype)
         # Nemotron's adapter stays in float32, as the paper runs it.
         self.drafter = drafter and drafter.map(lambda tensor: tensor.to(device))
 
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def allocate(self, capacity: int) -> Tensor:
         arch = self.network.arch
-        return Cache(
-            TorchStorage(self.network.norm.new_zeros(arch.layers, 2, 1, arch.kv_heads, capacity, arch.head_dim))
-        )
+        return self.network.norm.new_zeros(arch.layers, 2, 1, arch.kv_heads, capacity, arch.head_dim)
+
+    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+        return Cache(TorchStorage(self.allocate(capacity)))
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
         first = rows.segments[0]
         prompt_rows = first.end if cache.length == 0 and first.within == "causal" else 0
         table = send(row_table(rows, cache.length), self.network.norm)
-        return self.step(table, cache.storage, cache.length + len(rows), rows.draft_from, len(rows.read), prompt_rows)
-
-    @torch.no_grad()
-    def step(
-        self, table: Tensor, storage: TorchStorage, span: int, draft_from: int, reads: int, prompt_rows: int = 0
-    ) -> Tensor:
-        """The pass itself, over the first `span` cache slots. It never asks the device for a value."""
-        network = self.network
-        tokens, positions, sees, starts, ends, slots, read = table
-        columns = torch.arange(span, device=table.device) - slots[:1]
-        visible = visibility(sees[prompt_rows:], starts[prompt_rows:], ends[prompt_rows:], columns)
-        mask = grouped_mask(visible[None], network.arch, network.norm.dtype)
-
-        def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-            keys, values = storage.keys_and_values[layer, :, :, :, :span]
-            keys.index_copy_(2, slots, k)
-            values.index_copy_(2, slots, v)
-            if not prompt_rows:
-                return attention(q, keys, values, mask)
-            # The prompt needs no explicit mask, which keeps memory linear in its length.
-            k, v = (part[:, :, :prompt_rows].repeat_interleave(q.shape[1] // k.shape[1], 1) for part in (k, v))
-            prompt = F.scaled_dot_product_attention(q[:, :, :prompt_rows], k, v, is_causal=True)
-            if prompt_rows == len(tokens):
-                return prompt
-            return torch.cat([prompt, attention(q[:, :, prompt_rows:], keys, values, mask)], dim=2)
-
-        inputs = F.embedding(tokens, network.embedding)[None]
-        hidden = network.hidden_states(inputs, positions[None], attend, self.drafter, draft_from)[0]
-        return F.linear(hidden.index_select(0, read[:reads]), network.head).float()
+        in_use = cache.storage.keys_and_values[..., : cache.length + len(rows), :]
+        return step(self.network, self.drafter, table, in_use, rows.draft_from, len(rows.read), prompt_rows)
 
     def timed_forward(self, rows: Rows, cache: Cache) -> Tensor:
         if not self.device.startswith("cuda"):

@@ -3,30 +3,11 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from decoding.core.cache import Cache, Shape
 from decoding.core.rows import Rows
-
-
-class Shape(NamedTuple):
-    """The most rows that one kind of call can have: in all, before `draft_from`, and from it on."""
-
-    rows: int
-    plain: int
-    drafting: int
-
-
-@dataclass
-class Cache:
-    """Allocated once. A call writes its rows from slot `length` on; the lane then sets how many stay."""
-
-    storage: Any
-    length: int = 0
-    model_seconds: float = 0.0
-    """Time spent inside the forward passes that used this cache."""
 
 
 class Engine(ABC):
@@ -36,7 +17,7 @@ class Engine(ABC):
     device: str = "cpu"
     dtype: str = "float32"
     notice: str | None = None
-    """Why a faster path is not in use, if one was expected."""
+    """What a user should know about this engine, such as why a faster path is not in use."""
 
     @abstractmethod
     def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
@@ -44,7 +25,7 @@ class Engine(ABC):
 
     @abstractmethod
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
-        """One forward pass: float32 logits for `rows.read`."""
+        """One forward pass: float32 logits for `rows.read`. A fast path adds to `cache.tuned_calls`."""
 
     def timed_forward(self, rows: Rows, cache: Cache) -> Tensor:
         started = time.perf_counter()
@@ -57,3 +38,6 @@ class Engine(ABC):
 
     def release(self, cache: Cache) -> None:
         cache.storage = None
+
+    def add_notice(self, text: str) -> None:
+        self.notice = f"{self.notice} {text}" if self.notice else text

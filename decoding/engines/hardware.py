@@ -1,17 +1,19 @@
-"""Devices, dtypes and free memory."""
+"""Devices and dtypes: which to use, why a card cannot be used, and when one has failed."""
 
 import os
 import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
-import psutil
 import torch
 
-from decoding.errors import InputError, NoRoomError, unknown_name
-from decoding.models.catalog import CATALOG
+from decoding.errors import DeviceError, InputError, RunError, unknown_name
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-HEADROOM = 1.25  # caches, logits and graphs, on top of the weights
-ZERO_GPU_BYTES = 48 * 2**30
+OLDEST_DRIVER = {"12": 525, "13": 580}  # by CUDA's major version
+WHERE_TO_GET_TORCH = "pytorch.org/get-started gives the command"
 
 
 def on_zero_gpu() -> bool:
@@ -22,21 +24,75 @@ def use_one_thread() -> None:
     torch.set_num_threads(1)
 
 
+def model_threads() -> int:
+    return torch.get_num_threads()
+
+
 def choose_device(device: object) -> str:
+    usable = torch.cuda.is_available() and not _card_is_too_old()
     if device is None:
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        return "cuda" if usable else "cpu"
     name = str(device)
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise unknown_name("device", name, ["cpu", "cuda", "cuda:N"])
-    if name != "cpu" and not (torch.cuda.is_available() and int(name[5:] or 0) < torch.cuda.device_count()):
-        raise InputError(f"This torch sees no device '{name}'. Use device cpu, or install a CUDA build of torch.")
+    if name != "cpu" and not (usable and int(name[5:] or 0) < torch.cuda.device_count()):
+        remedy = unusable_gpu() or "Use device cpu, or install a CUDA build of torch."
+        raise InputError(f"This torch sees no device '{name}'. {remedy}")
     return name
 
 
+def _card_is_too_old() -> bool:
+    """Torch reports such a card as available, and then fails at its first kernel."""
+    if on_zero_gpu() or not torch.version.cuda:
+        return False
+    built_for = [int(found[1]) for name in torch.cuda.get_arch_list() if (found := re.match(r"sm_(\d+)", name))]
+    major, minor = torch.cuda.get_device_capability()
+    return 10 * major + minor < min(built_for, default=0)
+
+
+@cache
+def _installed_card() -> tuple[str, str] | None:
+    """The first NVIDIA card's name and driver version, whether or not torch sees it."""
+    try:
+        query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        listed = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+    found = re.match(r"(.+), (\d+[\d.]*)", listed)
+    return (found[1], found[2]) if found else None
+
+
+def unusable_gpu() -> str | None:
+    """Why torch cannot use this machine's card, and what to install. None if it can, or if there is no card."""
+    available = torch.cuda.is_available()
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if (available and not _card_is_too_old()) or hidden or not (card := _installed_card()):
+        return None
+    name, driver = card
+    cuda, older_build = torch.version.cuda, f"install a build of torch 2.11 to 2.13 for CUDA 12.6: {WHERE_TO_GET_TORCH}"
+    if not cuda:
+        cause = f"was built without CUDA. Install a CUDA build of torch 2.11 to 2.13: {WHERE_TO_GET_TORCH}"
+    elif available:
+        cause = f"has no kernels for a card that old. To use it, {older_build}"
+    elif int(driver.split(".")[0]) < (needed := OLDEST_DRIVER.get(cuda.split(".")[0], 0)):
+        cause = f"needs driver {needed} or later, and this one is {driver}. Update the driver, or {older_build}"
+    else:
+        cause = "cannot start CUDA. Check CUDA_VISIBLE_DEVICES, and restart the machine if the driver was just updated"
+    return f"This machine's {name} is not in use, because torch {torch.__version__} {cause}."
+
+
+def has_bfloat16(device: str) -> bool:
+    """In hardware. Emulated BF16, as on a T4, has no tensor cores and needs quadratic memory for attention."""
+    with torch.cuda.device(device):
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+
+
 def choose_dtype(dtype: object, device: str, family: str) -> torch.dtype:
-    """As in the paper, Nemotron runs in BF16 on a GPU. All else is float32, where the schedules agree exactly."""
+    """As in the paper, Nemotron runs in 16 bits on a GPU. All else is float32, where the schedules agree exactly."""
     if dtype is None:
-        return torch.bfloat16 if family == "nemotron" and device != "cpu" else torch.float32
+        if family != "nemotron" or device == "cpu":
+            return torch.float32
+        return torch.bfloat16 if has_bfloat16(device) else torch.float16
     name = str(dtype).removeprefix("torch.")
     if name not in DTYPES:
         raise unknown_name("dtype", name, DTYPES)
@@ -47,25 +103,33 @@ def hardware_name(device: str) -> str:
     return "CPU" if device == "cpu" else torch.cuda.get_device_name(device)
 
 
-def free_bytes(device: str) -> int:
-    if device == "cpu":
-        return int(psutil.virtual_memory().available)
-    if on_zero_gpu():  # no GPU is attached until a race starts
-        return ZERO_GPU_BYTES
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(device)[0]
+def out_of_memory(error: BaseException) -> bool:
+    said = any(words in str(error) for words in ("allocate memory", "out of memory", "ALLOC_FAILED"))
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or said
 
 
-def require_memory(name: str, parameters: float, dtype: torch.dtype, device: str) -> None:
-    needed, free = parameters * dtype.itemsize * HEADROOM, free_bytes(device)
-    if needed > free:
-        raise NoRoomError(
-            f"{name} needs about {needed / 1e9:.1f} GB of memory on {device}, and {free / 1e9:.1f} GB is free. "
-            "Free some, or choose a smaller model such as smollm2-135m."
-        )
+def device_fault() -> str | None:
+    """Some CUDA errors, such as an illegal memory access, make every later call in the process fail too."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError as error:
+        return str(error).splitlines()[0]
+    return None
 
 
-def default_model(device: str) -> str:
-    """Nemotron 3B where a GPU can hold it, SmolLM2 elsewhere."""
-    fits = device != "cpu" and free_bytes(device) > CATALOG["nemotron-3b"].parameters * 2 * HEADROOM
-    return "nemotron-3b" if fits else "smollm2-135m"
+@contextmanager
+def clear_device_errors() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if fault := device_fault():
+            raise DeviceError(
+                f"The GPU failed ({fault}), and this process can no longer use it. Restart the program. "
+                "If it happens again, try --engine eager, and report what `make gpu-check` writes."
+            ) from None
+        if not out_of_memory(error):
+            raise
+        raise RunError(
+            "Out of memory. Use a shorter prompt, fewer new tokens, fewer lanes or a smaller width."
+        ) from None

@@ -4,26 +4,26 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from decoding.core.cache import Cache
 from decoding.core.rows import Rows
-from decoding.engines.engine import Cache
 
 Forward = Callable[[Rows, Cache], Tensor]
 PROBE_PREFIX = 5
 
 
-def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, plain: int, drafting: int) -> Tensor:
-    """Cache a short prefix, then run `plain` causal rows beside a block of `drafting` rows."""
+def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, base: int, drafting: int) -> Tensor:
+    """Cache a short prefix, then run `base` causal rows beside a block of `drafting` rows."""
 
     def add(rows: Rows, first: int, count: int, drafts: bool = False) -> None:
         positions = range(first, first + count)
         tokens = [(1009 + 37 * position) % vocab for position in positions]
         rows.read += rows.add(
-            "probe", tokens, positions, sees=0, within="block" if drafts else "causal", drafting=drafts
+            "draft", tokens, positions, sees=0, within="block" if drafts else "causal", drafting=drafts
         )
 
     prefix, call = Rows(), Rows()
     add(prefix, 0, PROBE_PREFIX)
-    add(call, PROBE_PREFIX, plain)
+    add(call, PROBE_PREFIX, base)
     add(call, PROBE_PREFIX, drafting, drafts=True)
     prefill(prefix, cache)
     cache.length = PROBE_PREFIX
@@ -38,5 +38,5 @@ def disagreement(found: Tensor, expected: Tensor) -> float:
 
 
 def tolerance(dtype: str) -> float:
-    """The most `disagreement` that rounding explains."""
+    """The most `disagreement` that rounding exbases."""
     return 1e-3 if dtype == "float32" else 0.15

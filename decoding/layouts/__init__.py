@@ -1,8 +1,7 @@
 """Pure functions from a request to rows: how each model family packs a verifier and its proposal branches."""
 
-from decoding.core.layout import Branch, Layout, Plan, Request
 from decoding.layouts.adapted import AdaptedLayout
 from decoding.layouts.aligned import AlignedLayout
 from decoding.layouts.block import BlockLayout
 
-__all__ = ["AdaptedLayout", "AlignedLayout", "BlockLayout", "Branch", "Layout", "Plan", "Request"]
+__all__ = ["AdaptedLayout", "AlignedLayout", "BlockLayout"]

@@ -13,8 +13,8 @@ class AdaptedLayout(Layout):
         plan = Plan()
         add_causal_verifier(plan, request)
         for branch in request.branches:
-            # A branch's first slot needs no mask: the verifier row before it already predicts it.
-            positions = request.slots[branch.start : branch.stop - 1]
+            # A branch's first position needs no mask: the verifier row before it already predicts it.
+            positions = request.unresolved[branch.start : branch.stop - 1]
             masks = range(self.mask_id, self.mask_id + len(positions))
             sees = len(request.pending) + branch.after
             rows = plan.rows.add("proposal", masks, positions, sees=sees, within="causal", drafting=True)

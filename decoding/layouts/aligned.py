@@ -1,6 +1,7 @@
 """SetDLM's layout (paper D.2): [N | O | M | R], where masks predict their own position and see no other mask."""
 
 from decoding.core.layout import Branch, Layout, Plan, Request
+from decoding.core.rows import Role
 
 
 class AlignedLayout(Layout):
@@ -8,7 +9,7 @@ class AlignedLayout(Layout):
     any_order = True
 
     def plan(self, request: Request) -> Plan:
-        pending, slots, draft = request.pending, request.slots, request.draft or []
+        pending, unresolved, draft = request.pending, request.unresolved, request.draft or []
         plan = Plan(settled=len(pending))
         rows = plan.rows
 
@@ -16,18 +17,18 @@ class AlignedLayout(Layout):
             """N, and the draft tokens of earlier ranks."""
             return len(pending) + min(rank, len(draft))
 
-        role = "prompt" if pending and pending[0][0] == 0 else "N"
+        role: Role = "prompt" if pending and pending[0][0] == 0 else "N"
         rows.add(role, [token for _, token in pending], [at for at, _ in pending], sees=0, within="causal")
         if request.draft is not None:
-            old = [*draft, *[self.mask_id] * (min(request.pad_to, len(slots)) - len(draft))]
-            rows.add("O", old, slots[: len(old)], sees=[context(rank) for rank in range(len(old))], within="self")
-            needed = min(len(draft) + 1, len(slots))
+            old = [*draft, *[self.mask_id] * (min(request.pad_to, len(unresolved)) - len(draft))]
+            rows.add("O", old, unresolved[: len(old)], sees=[context(rank) for rank in range(len(old))], within="self")
+            needed = min(len(draft) + 1, len(unresolved))
             count = max(needed, len(old))
             sees = [context(rank) for rank in range(count)]
-            queries = rows.add("M", [self.mask_id] * count, slots[:count], sees=sees, within="self")
+            queries = rows.add("M", [self.mask_id] * count, unresolved[:count], sees=sees, within="self")
             plan.verifier_count = len(plan.read(queries[:needed]))
         for branch in request.branches:
-            positions = slots[branch.start : branch.stop]
+            positions = unresolved[branch.start : branch.stop]
             masks = [self.mask_id] * len(positions)
             added = rows.add("R", masks, positions, sees=context(branch.after), within="self", drafting=True)
             if branch.after <= len(draft):

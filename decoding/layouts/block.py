@@ -13,11 +13,11 @@ class BlockLayout(Layout):
             padding = 0 if first_call else max(0, request.pad_to - len(request.draft))
             add_causal_verifier(plan, request, [self.mask_id] * padding)
         for branch in request.branches:
-            positions = list(request.slots[branch.start : branch.stop])
+            positions = list(request.unresolved[branch.start : branch.stop])
             tokens = [self.mask_id] * len(positions)
             if branch.apart:  # its own copy of the last verified token stands in for the verifier's
                 position, token = request.pending[-1]
-                tokens, positions, sees = [token, *tokens], [position, *positions], 0
+                tokens, positions, sees = [token, *tokens], [position, *positions], max(plan.settled - 1, 0)
             else:
                 sees = len(request.pending) + branch.after
             rows = plan.rows.add("proposal", tokens, positions, sees=sees, within="block", drafting=True)

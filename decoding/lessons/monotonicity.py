@@ -2,14 +2,12 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from decoding.core.acceptance import Draft
+from decoding.files import Json
 from decoding.models.model import Model
 from decoding.races.racing import RacePlan
 from decoding.races.runner import Runner
-
-Json = dict[str, Any]
 
 
 def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, None]:
@@ -23,15 +21,16 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
     with Runner(model, plan.prompt_ids, settings) as runner:
         lane, layout = runner.lane, model.layout
         if layout.any_order:
-            lane.call()
+            lane.step(None)
         while not lane.finished:
-            slots = lane.unresolved()
             if lane.output.tokens or layout.any_order or layout.drafts_from_prompt:
-                drafts.append(lane.call(slots, branches=[layout.lone_branch(lane.width)]).outcome.proposal.tokens)
-                lane.accept(lane.call(slots, Draft()))
+                drafting = lane.propose()
+                lane.step(Draft())
             else:  # a block model's first draft comes with the prompt
-                first = lane.accept(lane.call(slots, Draft(), [layout.opening_branch(lane.width)]))
-                drafts.append(first.outcome.proposal.tokens)
+                drafting = lane.forward(Draft(), [lane.branch_ahead()])
+                lane.verify(drafting)
+                lane.commit(drafting)
+            drafts.append(drafting.outcome.proposal.tokens)
             yield {"event": "progress", "fraction": 0.6 * len(drafts) / settings.max_new_tokens}
         tokens = lane.output.in_order()
     paths: dict[str, list[int]] = {"linear": [], "packed": []}
@@ -46,6 +45,7 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
         "result": {
             "prompt": plan.prompt,
             "model": model.name,
+            "unknown_words": plan.unknown_words,
             "width": settings.width,
             "tokens": [model.tokenizer.token_bytes(token).decode(errors="backslashreplace") for token in tokens],
             "right": right,

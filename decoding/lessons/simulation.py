@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from decoding.core.cache import Cache, Shape
+from decoding.core.profile import Profile
 from decoding.core.rows import Rows
-from decoding.engines.engine import Cache, Engine, Shape
+from decoding.engines.engine import Engine
 from decoding.layouts import BlockLayout
-from decoding.models.catalog import block_profile
 from decoding.models.model import Model
 
 Guess = tuple[int, float]
@@ -23,6 +24,13 @@ Propose = Callable[[int, int], Guess]
 # After a surprise that it has not seen, the share of tokens that the simulated drafter still gets right.
 RECOVERY = 0.5
 FADING = 0.15  # the chance of a miss grows by this share of the surprise rate with each position further ahead
+
+
+def distribution(vocab: int, guess: Guess) -> list[float]:
+    token, probability = guess
+    chances = [(1 - probability) * 2 / 3 / (vocab - 2)] * vocab
+    chances[token : token + 2] = probability, (1 - probability) / 3
+    return chances
 
 
 class SimulatedEngine(Engine):
@@ -41,11 +49,10 @@ class SimulatedEngine(Engine):
         chances = np.empty((len(rows.read), self._vocab), np.float32)
         for index, row in enumerate(rows.read):
             if row < drafting_from:
-                token, probability = self._verify(rows.tokens[row], rows.positions[row] + 1)
+                guess = self._verify(rows.tokens[row], rows.positions[row] + 1)
             else:  # a block that sees no verifier row has its own copy of the last token
-                token, probability = self._propose(cache.length + max(rows.sees[row], 1), rows.positions[row])
-            chances[index] = (1 - probability) * 2 / 3 / (self._vocab - 2)
-            chances[index, [token, token + 1]] = probability, (1 - probability) / 3
+                guess = self._propose(cache.length + max(rows.sees[row], 1), rows.positions[row])
+            chances[index] = distribution(self._vocab, guess)
         return torch.from_numpy(np.log(chances))
 
 
@@ -71,7 +78,7 @@ class Words:
 def simulated_model(words: Sequence[str], verify: Verify, propose: Propose) -> Model:
     vocab = len(words) + 1
     engine = SimulatedEngine(vocab, verify, propose)
-    return Model("simulated", engine, BlockLayout(vocab - 1), Words([*words, "[M]"]), block_profile(), vocab, 10**6)
+    return Model("simulated", engine, BlockLayout(vocab - 1), Words([*words, "[M]"]), Profile("block"), vocab, 10**6)
 
 
 def drafter_of_quality(quality: float, length: int, seed: int = 0) -> Model:

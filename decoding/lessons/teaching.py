@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,29 +9,34 @@ import torch
 from decoding import limits
 from decoding.core.acceptance import Draft, judge
 from decoding.core.sampling import Sampling, draw
+from decoding.core.settings import LaneSettings
 from decoding.errors import InputError, unknown_name
-from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout, Branch
+from decoding.files import Json
+from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.lessons.simulation import Guess, drafter_of_quality, simulated_model
-from decoding.races.racing import RaceOptions
 from decoding.races.runner import Runner
-from decoding.races.settings import LaneSettings, check_schedule
-from decoding.schedules.one_call import one_call
-from decoding.schedules.shapes import iteration_plans
+from decoding.races.settings import RaceOptions
+from decoding.schedules import SCHEDULES, schedule_named
 from decoding.traces.recorder import Recorder, Vocabulary, describe_rows
 
-Json = dict[str, Any]
 LAYOUTS = {layout.name: layout(mask_id=1) for layout in (BlockLayout, AlignedLayout, AdaptedLayout)}
 EXAMPLE_PREFIX = 20
 
 
-def mask_examples(layout: str, schedule: str, width: object, draft_length: object) -> list[Json]:
+def mask_choices() -> list[Json]:
+    """The schedules whose masks can be drawn in every layout."""
+    names = [name for name, schedule in SCHEDULES.items() if not schedule.needs_any_order]
+    return [{"name": name, "title": SCHEDULES[name].title} for name in names]
+
+
+def mask_examples(layout: str, name: str, width: object, draft_length: object) -> list[Json]:
     """The calls of one steady iteration, as a trace would hold them."""
     if layout not in LAYOUTS:
         raise unknown_name("layout", layout, LAYOUTS)
-    checked_width = limits.whole_number("width", width, 1, limits.MAX_WIDTH)
+    schedule, checked_width = schedule_named(name), limits.whole_number("width", width, 1, limits.MAX_WIDTH)
     drafted = limits.whole_number("The draft length", draft_length, 0, checked_width)
-    settings = LaneSettings(check_schedule(schedule), checked_width, 1, Sampling(), max_rows=64)
-    plans = iteration_plans(LAYOUTS[layout], settings, drafted, EXAMPLE_PREFIX)
+    settings = LaneSettings(name, 0 if schedule.kind == "plain" else checked_width, 1, Sampling(), max_rows=64)
+    plans = schedule.iteration_plans(LAYOUTS[layout], settings, drafted, EXAMPLE_PREFIX)
     return [{"cached": EXAMPLE_PREFIX, "rows": len(plan.rows), "segments": describe_rows(plan.rows)} for plan in plans]
 
 
@@ -60,15 +64,15 @@ def iteration_by_hand(draft_words: Sequence[str]) -> Json:
     model = simulated_model([f" {word}" for word in TOY_WORDS], verify, propose)
     with Runner(model, [TOY_WORDS.index("The")], LaneSettings("packed", TOY_WIDTH, 16, Sampling())) as runner:
         lane = runner.lane
-        lane.accept(lane.call(lane.unresolved(), Draft()))
-
-        def choose(slots: Sequence[int], _: Draft) -> tuple[Draft, Sequence[Branch]]:
-            tokens = [TOY_WORDS.index(word) for word in draft_words]
-            return Draft(list(slots[: len(tokens)]), tokens), [lane.layout.lone_branch(TOY_WIDTH)]
-
-        step = Recorder(lane).record(next(one_call(lane, choose, TOY_WIDTH)), 0.0)
+        lane.step(Draft())
+        tokens = [TOY_WORDS.index(word) for word in draft_words]
+        call = lane.forward(Draft(list(lane.unresolved[: len(tokens)]), tokens), [lane.branch_ahead()], TOY_WIDTH)
+        lane.verify(call)
+        lane.commit(call)
+        lane.next_draft(call)
+        step = Recorder(lane, "speculative").record(call, 0.0)
     assert step is not None
-    return {"step": step, "vocabulary": Vocabulary(model).new_entries(step), "words": TOY_WORDS}
+    return {"step": step, "vocabulary": Vocabulary(model).new_entries(step), "words": TOY_WORDS, "prompt_length": 1}
 
 
 SAMPLING_WORDS = ["tea", "coffee", "milk", "juice"]

@@ -1,7 +1,9 @@
 """Checkpoint files to a `Network` and back. Reading is strict, and runs no code from the files."""
 
+import hashlib
 import json
 import pickle
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from decoding.network.architecture import Architecture
 from decoding.network.transformer import Network
 
 Tensors = dict[str, Tensor]
+Place = Callable[[Tensor], Tensor]
+"""Copies a tensor out of its memory-mapped file, to where it will be used."""
 
 EMBEDDING, NORM, HEAD = "model.embed_tokens.weight", "model.norm.weight", "lm_head.weight"
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -92,8 +96,19 @@ def _key(layer: int, part: str) -> str:
     return f"model.layers.{layer}.{part}.weight"
 
 
-def fuse(arch: Architecture, tensors: Tensors) -> Network:
-    """Build a network from tensors under transformers' names. Empties `tensors`, to keep one copy in memory."""
+def sampled_digest(tensors: list[Tensor]) -> str:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        sample = tensor.flatten()[:: max(1, tensor.numel() // 4096)]
+        digest.update(sample.to(torch.bfloat16).float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:24]
+
+
+def fuse(arch: Architecture, tensors: Tensors, place: Place) -> Network:
+    """Build a network from tensors under transformers' names.
+
+    Each is placed as it is read, so a model that goes to a GPU is never whole in main memory.
+    """
     parts = _layer_parts(arch)
     expected: dict[str, tuple[int, ...]] = {EMBEDDING: (arch.vocab, arch.hidden), NORM: (arch.hidden,)}
     if HEAD in tensors or not arch.tied_head:
@@ -101,14 +116,16 @@ def fuse(arch: Architecture, tensors: Tensors) -> Network:
     for index in range(arch.layers):
         expected |= {_key(index, part): shape for group in parts.values() for part, shape in group.items()}
     require_shapes(tensors, expected, "The checkpoint")
+    downs = [tensors[_key(index, "mlp.down_proj")] for index in range(arch.layers)]
+    fingerprint = sampled_digest([tensors[EMBEDDING], tensors[NORM], *downs])
     layers = [
-        {name: torch.cat([tensors.pop(_key(index, part)) for part in group]) for name, group in parts.items()}
+        {name: torch.cat([place(tensors.pop(_key(index, part))) for part in group]) for name, group in parts.items()}
         for index in range(arch.layers)
     ]
-    # Copies release the memory-mapped file.
-    embedding, head = tensors.pop(EMBEDDING).clone(), tensors.pop(HEAD, None)
-    head = embedding if head is None or torch.equal(head, embedding) else head.clone()
-    return Network(arch, embedding, layers, tensors.pop(NORM).clone(), head, arch.rotary_frequencies())
+    tied = HEAD not in tensors or torch.equal(tensors[HEAD], tensors[EMBEDDING])
+    embedding = place(tensors.pop(EMBEDDING))
+    head = embedding if tied else place(tensors.pop(HEAD))
+    return Network(arch, embedding, layers, place(tensors.pop(NORM)), head, arch.rotary_frequencies(), fingerprint)
 
 
 def unfuse(network: Network) -> Tensors:

@@ -1,6 +1,5 @@
 """Drafter folders (ours, versioned) and Nemotron's proposal-only LoRA (PEFT's format)."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,14 @@ import torch
 from safetensors.torch import save_file
 
 from decoding.errors import LoadError
-from decoding.models.checkpoint import Tensors, read_json, read_tensor_file, read_tensors, require_shapes
+from decoding.models.checkpoint import (
+    Tensors,
+    read_json,
+    read_tensor_file,
+    read_tensors,
+    require_shapes,
+    sampled_digest,
+)
 from decoding.network.transformer import Drafter, Network
 
 DRAFTER_FORMAT = 1
@@ -18,22 +24,9 @@ NEMOTRON_ADAPTER = "linear_spec_lora"
 SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
 
 
-def fingerprint(network: Network) -> str:
-    """Identifies base weights wherever they were loaded from, and in either float32 or BF16."""
-    return _sampled_digest([network.embedding, network.norm, *(layer["down"] for layer in network.layers)])
-
-
 def weights_id(network: Network, drafter: Drafter | None) -> str:
-    drafting = f"+{_sampled_digest([layer['out'][1] for layer in drafter.lora])}" if drafter else ""
-    return fingerprint(network) + drafting
-
-
-def _sampled_digest(tensors: list[torch.Tensor]) -> str:
-    digest = hashlib.sha256()
-    for tensor in tensors:
-        sample = tensor.flatten()[:: max(1, tensor.numel() // 4096)]
-        digest.update(sample.to(torch.bfloat16).float().cpu().numpy().tobytes())
-    return digest.hexdigest()[:24]
+    drafting = f"+{sampled_digest([layer['out'][1] for layer in drafter.lora])}" if drafter else ""
+    return network.fingerprint + drafting
 
 
 def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str, Any]) -> None:
@@ -53,7 +46,7 @@ def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str,
         save_file(shard, folder / file)
     config = {
         "format": DRAFTER_FORMAT,
-        "base_fingerprint": fingerprint(base),
+        "base_fingerprint": base.fingerprint,
         "masks": len(drafter.mask_embeddings),
         "rank": len(drafter.lora[0]["out"][0]),
         "files": files,
@@ -68,7 +61,7 @@ def load_drafter(folder: Path, base: Network) -> Drafter:
             f"{folder} has drafter format {config.get('format')}; this release reads {DRAFTER_FORMAT}. "
             "Upgrade Packed-SS Explorer."
         )
-    if config["base_fingerprint"] != fingerprint(base):
+    if config["base_fingerprint"] != base.fingerprint:
         raise LoadError(
             f"The drafter in {folder} was made for another base model ({config.get('base', 'unnamed')}). "
             "Load it with that base, or make one for this base with `packed-ss train`."

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from decoding.core.profile import Profile
 from decoding.errors import ExplorerError, LoadError
 from decoding.limits import MAX_WIDTH
-from decoding.models.catalog import Profile, aligned_profile, block_profile
-from decoding.models.checkpoint import EMBEDDING, Tensors, fuse, read_json, read_tensors, weight_paths
+from decoding.models.checkpoint import EMBEDDING, Place, Tensors, fuse, read_json, read_tensors, weight_paths
 from decoding.models.drafters import NEMOTRON_ADAPTER
 from decoding.models.tokenizer import Tokenizer
 from decoding.network.architecture import Architecture
@@ -63,19 +65,20 @@ def own_profile(folder: Path, config: dict[str, Any]) -> Profile | None:
     classroom = "classroom" in config
     match family(config):
         case "nemotron":
-            return block_profile(classroom, optional_adapter=(folder / NEMOTRON_ADAPTER).is_dir())
+            return Profile("block", classroom=classroom, optional_adapter=(folder / NEMOTRON_ADAPTER).is_dir())
         case "setdlm":
             horizon = re.search(r"smax(\d+)", str(folder))
             window = (config.get("noise_config") or {}).get("desired_block_size") or (horizon and int(horizon[1]) // 2)
-            return aligned_profile(min(window or 8, MAX_WIDTH), classroom)
+            return Profile("aligned", window=min(window or 8, MAX_WIDTH), classroom=classroom)
     return None
 
 
-def read_checkpoint(folder: Path) -> Checkpoint:
+def read_checkpoint(folder: Path, device: str = "cpu", dtype: torch.dtype | None = None) -> Checkpoint:
+    """Without a `dtype`, weights stay as they are stored."""
     config = read_json(folder / "config.json")
     reader = {"nemotron": _nemotron, "setdlm": _setdlm, "causal": _causal}[family(config)]
     with clear_config_errors(folder):
-        return reader(folder, config)
+        return reader(folder, config, lambda tensor: tensor.to(device, dtype or tensor.dtype, copy=True))
 
 
 def _stop_ids(*values: int | list[int] | None) -> list[list[int]]:
@@ -83,22 +86,22 @@ def _stop_ids(*values: int | list[int] | None) -> list[list[int]]:
     return [[token] for token in dict.fromkeys(ids) if token is not None]
 
 
-def _causal(folder: Path, config: dict[str, Any]) -> Checkpoint:
+def _causal(folder: Path, config: dict[str, Any], place: Place) -> Checkpoint:
     generation = read_json(path) if (path := folder / "generation_config.json").exists() else {}
-    network = fuse(Architecture.from_config(config), read_tensors(weight_paths(folder)))
+    network = fuse(Architecture.from_config(config), read_tensors(weight_paths(folder)), place)
     return Checkpoint(network, Tokenizer(folder), _stop_ids(generation.get("eos_token_id", config.get("eos_token_id"))))
 
 
-def _nemotron(folder: Path, config: dict[str, Any]) -> Checkpoint:
+def _nemotron(folder: Path, config: dict[str, Any], place: Place) -> Checkpoint:
     tensors = {
         re.sub(r"^encoder\.", "model.", name).replace("diffusion_head.", "lm_head."): tensor
         for name, tensor in read_tensors(weight_paths(folder)).items()
     }
-    network = fuse(Architecture.from_config(config), tensors)
+    network = fuse(Architecture.from_config(config), tensors, place)
     return Checkpoint(network, Tokenizer(folder), _stop_ids(config["eos_token_id"]), _mask_id(config, network))
 
 
-def _setdlm(folder: Path, config: dict[str, Any]) -> Checkpoint:
+def _setdlm(folder: Path, config: dict[str, Any], place: Place) -> Checkpoint:
     tensors = {
         name.replace("_orig_mod.", "").split("backbone.model.")[-1]: tensor
         for name, tensor in read_tensors(weight_paths(folder)).items()
@@ -108,7 +111,9 @@ def _setdlm(folder: Path, config: dict[str, Any]) -> Checkpoint:
     if config.get("keep_clean_bos"):
         raise LoadError("This SetDLM checkpoint sets keep_clean_bos, unlike the released ones. It is not supported.")
     classroom = "classroom" in config
-    network = fuse(_qwen3_from_shapes(tensors, config, config["length"] if classroom else QWEN3_CONTEXT), tensors)
+    network = fuse(
+        _qwen3_from_shapes(tensors, config, config["length"] if classroom else QWEN3_CONTEXT), tensors, place
+    )
     tokenizer = Tokenizer(folder, "" if classroom else SETDLM_INSTRUCTION)
     markers = [] if classroom else [tokenizer.encode(text) for text in SETDLM_STOPS]
     return Checkpoint(network, tokenizer, markers + _stop_ids(ids.get("eos_token_id")), _mask_id(ids, network))

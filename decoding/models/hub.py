@@ -67,7 +67,8 @@ def download(
         if missing > shutil.disk_usage(folder).free:
             raise LoadError(f"{repo} needs {missing / 1e9:.1f} GB of disk. Free some, or set HF_HOME to a larger disk.")
         for name in weights:
-            get(name, tqdm_class=_reporting_bar(f"Downloading {repo} ({total / 1e6:,.0f} MB)", done, total, progress))
+            message = f"Downloading {repo} ({total / 1e6:,.0f} MB)"
+            get(name, tqdm_class=_reporting_bar(message, done, sizes[name], total, progress))
             done += sizes[name]
         return folder
     except LoadError:
@@ -84,14 +85,19 @@ def download(
         ) from error
 
 
-def _reporting_bar(message: str, earlier: int, total: int, progress: Progress) -> type:
+def _reporting_bar(message: str, earlier: int, size: int, total: int, progress: Progress) -> type:
+    """With Xet, one file has two bars: bytes received and bytes written. Whichever is further ahead is reported."""
+    furthest = 0.0
+
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             self.received = options.get("initial") or 0
             super().__init__(disable=True)
 
         def update(self, n: float | None = 1) -> None:
+            nonlocal furthest
             self.received += n or 0
-            progress(message, min(1.0, (earlier + self.received) / total) if total else None)
+            furthest = min(size, max(furthest, self.received))
+            progress(message, (earlier + furthest) / total if total else None)
 
     return Bar

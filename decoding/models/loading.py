@@ -1,10 +1,7 @@
 """From a short name, a Hub id or a folder to a ready `Model`."""
 
-import ctypes
-import gc
 import os
 import re
-import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,23 +9,18 @@ from pathlib import Path
 import torch
 
 from decoding.assets import asset
-from decoding.engines import hardware
-from decoding.engines.eager import EagerEngine
-from decoding.engines.engine import Engine
-from decoding.engines.graphs import GraphEngine
+from decoding.core.layout import Layout
+from decoding.core.profile import Profile
+from decoding.engines import hardware, memory
+from decoding.engines.choice import build_engine, check_engine_name, require_no_overflow
 from decoding.errors import InputError, LoadError, NoRoomError, unknown_name
-from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout, Layout
+from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.models import hub
-from decoding.models.catalog import CATALOG, Entry, Profile, adapted_profile
+from decoding.models.catalog import CATALOG, Entry
 from decoding.models.checkpoint import read_json, weight_paths
 from decoding.models.drafters import DRAFTER_CONFIG, NEMOTRON_ADAPTER, load_drafter, load_nemotron_adapter, weights_id
 from decoding.models.families import clear_config_errors, family, own_profile, read_checkpoint
 from decoding.models.model import Model
-from decoding.network.transformer import Drafter, Network
-
-ENGINES = ("auto", "eager", "tuned")
-# Below this size a model is instant anyway, and compiling the CPU kernels would be its only wait.
-TUNED_CPU_PARAMETERS = 20e6
 
 Source = str | os.PathLike[str]
 
@@ -57,18 +49,20 @@ def load(
     """Load a model by short name, Hub id or folder; without one, the best default for this machine.
 
     `adapter=True` turns on Nemotron's proposal-only LoRA, and a path names a drafter folder.
-    `engine` is "auto", "eager" (plain torch) or "tuned" (CPU kernels or CUDA graphs).
+    `engine` is "auto", "eager" (torch operations), "tuned" (CPU kernels or CUDA graphs), or "graphs" (the
+    fixed-shape engine on any device).
     """
-    if engine not in ENGINES:
-        raise unknown_name("engine", engine, ENGINES)
+    check_engine_name(engine)
     target = hardware.choose_device(device)
     hardware.choose_dtype(dtype, target, "causal")  # refuses a bad name before any download
-    found = locate(hardware.default_model(target) if model is None else model, target, dtype, adapter is True, progress)
+    found = locate(default_model(target, dtype) if model is None else model, target, dtype, adapter is True, progress)
     config = read_json(found.folder / "config.json")
     kind, drafter_folder = family(config), _drafter_folder(found, config, adapter)
     progress(f"Loading {found.name}", None)
+    precision = hardware.choose_dtype(dtype, target, kind)
     try:
-        checkpoint = read_checkpoint(found.folder)
+        # The CPU kernels keep BF16 weights as they are stored, and widen them as they go.
+        checkpoint = read_checkpoint(found.folder, target, None if target == "cpu" else precision)
         network, drafter = checkpoint.network, None
         layout: Layout
         if checkpoint.mask_id is None:
@@ -81,9 +75,16 @@ def load(
                 with clear_config_errors(drafter_folder):
                     drafter = load_nemotron_adapter(drafter_folder, network)
             layout = (AlignedLayout if kind == "setdlm" else BlockLayout)(checkpoint.mask_id)
-        running = build_engine(network, drafter, target, hardware.choose_dtype(dtype, target, kind), engine, progress)
+        compiling = "Preparing the CPU kernels (compiled once, then cached)"
+        running = build_engine(network, drafter, target, precision, engine, lambda: progress(compiling, None))
+        if precision == torch.float16 and not hardware.on_zero_gpu():
+            require_no_overflow(running, found.name, network.arch.vocab)
     except (torch.OutOfMemoryError, MemoryError):
         raise NoRoomError(f"Out of memory while loading {found.name}. Free some, or choose a smaller model.") from None
+    if dtype is None and precision == torch.float16:
+        running.add_notice("This GPU has no BF16, so the model runs in float16, and rounds unlike the paper's runs.")
+    if device is None and (unused := hardware.unusable_gpu()):
+        running.add_notice(unused)
     loaded = Model(
         found.name,
         running,
@@ -99,7 +100,7 @@ def load(
         network.parameters,
     )
     del checkpoint, network, drafter
-    return_freed_memory()
+    memory.return_freed_memory()
     return loaded
 
 
@@ -116,7 +117,7 @@ def locate(source: Source, device: str, dtype: object, adapter: bool, progress: 
         config = read_json(folder / "config.json")
         stored = hardware.DTYPES.get(config.get("torch_dtype") or config.get("dtype") or "", torch.float32)
         wanted = hardware.choose_dtype(dtype, device, family(config))
-        hardware.require_memory(name, file_bytes / stored.itemsize, wanted, device)
+        memory.require_memory(name, file_bytes / stored.itemsize, wanted, device)
 
     revision = entry.revision if entry else None
     if not entry and os.path.isdir(os.path.expanduser(name)):
@@ -127,8 +128,7 @@ def locate(source: Source, device: str, dtype: object, adapter: bool, progress: 
         folder = hub.cached_snapshot(repo, revision, adapter)
         if folder is None:
             if entry:
-                wanted = hardware.choose_dtype(dtype, device, "nemotron" if entry.profile.optional_adapter else "")
-                hardware.require_memory(name, entry.parameters, wanted, device)
+                require_room_for(name, entry, device, dtype)
             progress(f"Downloading {repo}", None)
             folder = hub.download(repo, revision, adapter, require_memory, progress)
         revision = folder.name
@@ -143,6 +143,20 @@ def locate(source: Source, device: str, dtype: object, adapter: bool, progress: 
     return Located(name, folder, revision, entry)
 
 
+def require_room_for(name: str, entry: Entry, device: str, dtype: object) -> None:
+    wanted = hardware.choose_dtype(dtype, device, "nemotron" if entry.profile.optional_adapter else "")
+    memory.require_memory(name, entry.parameters, wanted, device)
+
+
+def default_model(device: str, dtype: object = None) -> str:
+    """Nemotron 3B where a GPU can hold it, SmolLM2 elsewhere."""
+    if device != "cpu":
+        with suppress(NoRoomError):
+            require_room_for("nemotron-3b", CATALOG["nemotron-3b"], device, dtype)
+            return "nemotron-3b"
+    return "smollm2-135m"
+
+
 def catalog_entry(source: Source) -> Entry | None:
     """By short name or by Hub id, so that both get the pinned revision."""
     if not isinstance(source, str):
@@ -150,12 +164,12 @@ def catalog_entry(source: Source) -> Entry | None:
     return CATALOG.get(source) or next((entry for entry in CATALOG.values() if entry.repo == source), None)
 
 
-def profile_of(source: Source, adapter: bool | Source | None = None) -> Profile:
+def profile_of(source: Source, adapter: bool | Source | None, device: str, dtype: object) -> Profile:
     """What a model can do, without loading it. A Hub model outside the catalog is downloaded to find out."""
     entry = catalog_entry(source)
     if entry and (adapter is None or isinstance(adapter, bool)):
         return entry.profile
-    found = locate(source, hardware.choose_device(None), None, adapter is True)
+    found = locate(source, device, dtype, adapter is True)
     return _profile(found.folder, _drafter_folder(found, read_json(found.folder / "config.json"), adapter))
 
 
@@ -164,7 +178,7 @@ def _profile(folder: Path, drafter_folder: Path | None) -> Profile:
         profile = own_profile(folder, read_json(folder / "config.json"))
         if profile is None:
             assert drafter_folder is not None
-            return adapted_profile(read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
+            return Profile("adapted", masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
     return replace(profile, optional_adapter=True) if drafter_folder else profile
 
 
@@ -189,35 +203,3 @@ def _drafter_folder(found: Located, config: dict[str, object], adapter: bool | S
         f"{found.name} is a plain causal LM and cannot draft. Make it a drafter with `packed-ss train`, "
         "then name that folder with --adapter."
     )
-
-
-def build_engine(
-    network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype, engine: str, progress: hub.Progress
-) -> Engine:
-    if device != "cpu":
-        # On ZeroGPU, capture would spend the visitor's quota in every fresh worker.
-        graphs = engine == "tuned" or (engine == "auto" and not hardware.on_zero_gpu())
-        return (GraphEngine if graphs else EagerEngine)(network, drafter, device, dtype)
-    large = network.parameters > TUNED_CPU_PARAMETERS
-    notice = None
-    if engine == "tuned" or (engine == "auto" and large and dtype == torch.float32):
-        progress("Preparing the CPU kernels (compiled once, then cached)", None)
-        try:
-            from decoding.engines.cpu.engine import checked_cpu_engine
-
-            return checked_cpu_engine(network, drafter, dtype)
-        except Exception as error:  # no Numba, a compiler fault or a failed self-check: plain torch still works
-            notice = f"The tuned CPU path is unavailable, so plain torch runs instead: {str(error).splitlines()[0]}"
-    plain = EagerEngine(network, drafter, device, dtype)
-    plain.notice = notice
-    return plain
-
-
-def return_freed_memory() -> None:
-    """glibc and CUDA's allocator both keep freed blocks unless asked."""
-    gc.collect()
-    if torch.cuda.is_initialized() and not hardware.on_zero_gpu():
-        torch.cuda.empty_cache()
-    if sys.platform == "linux":
-        with suppress(OSError, AttributeError):
-            ctypes.CDLL("libc.so.6").malloc_trim(0)

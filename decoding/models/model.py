@@ -2,18 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 from torch import Tensor
+from typing_extensions import TypedDict
 
 from decoding import limits
+from decoding.core.cache import Cache
+from decoding.core.layout import Layout
+from decoding.core.profile import LayoutName, Profile
 from decoding.core.rows import Rows
-from decoding.engines.engine import Cache, Engine
+from decoding.engines.engine import Engine
 from decoding.engines.hardware import hardware_name
-from decoding.errors import InputError
-from decoding.layouts import Layout
-from decoding.models.catalog import Profile
+from decoding.errors import InputError, RunError
+from decoding.limits import Label, Text
+
+
+class ModelNotes(TypedDict):
+    """What a trace or a benchmark records about its model."""
+
+    name: Label
+    revision: Label | None
+    layout: LayoutName
+    adapter: bool
+    device: Label
+    hardware: Label
+    dtype: Label
+    mode: Label
+    notice: Text | None
 
 
 class TextCodec(Protocol):
@@ -50,7 +67,10 @@ class Model:
     def logits(self, rows: Rows, cache: Cache) -> Tensor:
         if not self.adapter:
             rows.draft_from = len(rows)
+        if self.profile.masks is not None and max(rows.tokens) >= self.vocab + self.profile.masks:
+            raise RunError(f"A branch needs more masks than the {self.profile.masks} that this drafter has. Narrow it.")
         logits = self.engine.timed_forward(rows, cache)
+        cache.calls += 1
         if self.layout.any_order:  # SetDLM never trains the mask's own logit
             logits[:, self.layout.mask_id].fill_(-torch.inf)
         return logits
@@ -78,8 +98,7 @@ class Model:
             raise InputError(f"The prompt contains the mask id {self.layout.mask_id}, which marks a hole. Remove it.")
         return ids
 
-    def describe(self) -> dict[str, Any]:
-        """Plain data for traces and benchmark records."""
+    def describe(self) -> ModelNotes:
         engine = self.engine
         return {
             "name": self.name,

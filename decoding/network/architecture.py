@@ -63,6 +63,11 @@ class Architecture:
             "down": (self.hidden, self.intermediate),
         }
 
+    @property
+    def weights_read(self) -> int:
+        """How many weights one call reads: every projection and the head, but only a few rows of the embedding."""
+        return self.layers * sum(a * b for a, b in self.projection_shapes().values()) + self.vocab * self.hidden
+
     def rotary_frequencies(self) -> torch.Tensor:
         """Always float32: rounding these to BF16 shifts every far position."""
         rope, theta = self.rope, float(self.rope["rope_theta"])

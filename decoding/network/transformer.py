@@ -1,6 +1,7 @@
-"""The forward pass in plain torch. Decoding and training share it and differ only in `attend`."""
+"""The forward pass in torch. Decoding and training share it and differ only in `attend`."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import torch
@@ -30,6 +31,17 @@ class Drafter:
         return Drafter(lora, None if self.mask_embeddings is None else convert(self.mask_embeddings))
 
 
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """On an H100 torch prefers cuDNN's attention, which plans for 25 to 50 ms whenever the number of keys changes."""
+    enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(enabled)
+
+
 def norm_sizes(arch: Architecture) -> dict[str, int]:
     sizes = {"attention_norm": arch.hidden, "mlp_norm": arch.hidden}
     return sizes | ({"q_norm": arch.head_dim, "k_norm": arch.head_dim} if arch.qk_norm else {})
@@ -43,6 +55,8 @@ class Network:
     norm: Tensor
     head: Tensor
     frequencies: Tensor
+    fingerprint: str = ""
+    """Identifies the weights as their files hold them, whatever dtype they run in."""
 
     @classmethod
     def random(
@@ -92,6 +106,7 @@ class Network:
     def parameters(self) -> int:
         return sum(tensor.numel() for tensor in self.tensors())
 
+    @without_cudnn_attention()
     def hidden_states(
         self, x: Tensor, positions: Tensor, attend: Attend, drafter: Drafter | None = None, draft_from: int = 0
     ) -> Tensor:

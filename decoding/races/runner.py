@@ -2,21 +2,22 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import torch
-
+from decoding.core.cache import Shape
 from decoding.core.lane import Call, Lane
+from decoding.core.settings import LaneSettings
+from decoding.engines.hardware import clear_device_errors
 from decoding.errors import RunError
+from decoding.limits import MAX_IDLE_CALLS
 from decoding.models.model import Model
-from decoding.races.settings import LaneSettings
-from decoding.schedules import SCHEDULES
-from decoding.schedules.shapes import largest_shapes
+from decoding.schedules import schedule_named
+from decoding.traces.schema import StopReason
 
 WARM_UP_CALLS = 4
 WARM_UP_PROMPT = 8
+WARM_UP_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -31,38 +32,43 @@ class Run:
     """The part of `seconds` spent inside forward passes."""
     rows: list[int]
     """Rows evaluated by each call, prefill first."""
-    stop_reason: str
-    """Either "eos" or "length"."""
+    stop_reason: StopReason
+    tuned_calls: int = 0
+    """How many calls took the engine's fast path: a replayed graph, or the compiled CPU kernels."""
 
 
-@contextmanager
-def clear_memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
-            raise
-        raise RunError(
-            "Out of memory. Use a shorter prompt, fewer new tokens, fewer lanes or a smaller width."
-        ) from None
+def call_shapes(model: Model, settings: LaneSettings) -> list[Shape]:
+    """The sizes of call that the engine will really get. With the LoRA off, drafting rows are like any others."""
+    shapes = schedule_named(settings.schedule).largest_shapes(model.layout, settings)
+    return shapes if model.adapter else [Shape(shape.rows, shape.rows, 0) for shape in shapes]
+
+
+def cache_capacity(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) -> int:
+    """One capacity for all the lanes that are compared, because a graph attends over the whole of its cache."""
+    # A fixed shape pads its base rows and its drafting rows separately. The spare width covers the prompt's call.
+    spare = max(shape.base + shape.drafting + lane.width + 2 for lane in lanes for shape in call_shapes(model, lane))
+    return len(prompt) + max(WARM_UP_TOKENS, *(lane.max_new_tokens for lane in lanes)) + spare
 
 
 class Runner:
     """A context manager: it holds the lane's cache."""
 
-    def __init__(self, model: Model, prompt: Sequence[int], settings: LaneSettings, room: int | None = None) -> None:
-        shapes = largest_shapes(model.layout, settings)
-        # The spare width holds tokens that an out-of-order stop marker sends through again.
-        room = (
-            (room or len(prompt) + settings.max_new_tokens) + max(shape.rows for shape in shapes) + settings.width + 2
+    def __init__(self, model: Model, prompt: Sequence[int], settings: LaneSettings, capacity: int = 0) -> None:
+        self.schedule, shapes = schedule_named(settings.schedule), call_shapes(model, settings)
+        with clear_device_errors():
+            self.cache = model.engine.new_cache(capacity or cache_capacity(model, prompt, [settings]), shapes)
+        self.lane = Lane(
+            model,
+            prompt,
+            settings,
+            self.cache,
+            most_rows=max(shape.rows for shape in shapes),
+            with_confidence=self.schedule.needs_confidence or settings.order == "confidence",
         )
-        with clear_memory_errors():
-            self.cache = model.engine.new_cache(room, shapes)
-        self.lane = Lane(model, prompt, settings, self.cache)
         self.seconds = 0.0
         self.rows: list[int] = []
-        self._model = model
-        self._calls = SCHEDULES[settings.schedule](self.lane)
+        self._model, self._idle_calls = model, 0
+        self._calls = self._all_calls()
 
     def __enter__(self) -> "Runner":
         return self
@@ -74,45 +80,61 @@ class Runner:
         while not self.lane.finished:
             yield self.advance()
 
+    def _all_calls(self) -> Iterator[Call]:
+        if self.lane.layout.any_order:  # in this layout the prompt's call predicts nothing, for every schedule
+            yield self.lane.step(None)
+        yield from self.schedule.decode(self.lane) or ()
+
     def advance(self) -> Call:
         """Make one model call."""
-        with clear_memory_errors():
+        with clear_device_errors():
             started = time.perf_counter()
-            call = next(self._calls)
+            call = next(self._calls, None)
             self._model.engine.settle(self.cache)
             self.seconds += time.perf_counter() - started
+        # These rules keep a plug-in's NFE true, and its race finite.
+        if not isinstance(call, Call) or not call.verified or self.cache.calls != len(self.rows) + 1:
+            raise RunError(
+                f"The schedule '{self.schedule.name}' must yield every call, once, after verifying it, "
+                "until lane.finished."
+            )
+        self._idle_calls = 0 if call.emitted else self._idle_calls + 1
+        if self._idle_calls > MAX_IDLE_CALLS:
+            raise RunError(
+                f"The schedule '{self.schedule.name}' made {self._idle_calls} calls in a row that added no token."
+            )
         self.rows.append(len(call.plan.rows))
         return call
 
     def result(self) -> Run:
-        output = self.lane.output
+        output, cache = self.lane.output, self.cache
         tokens = output.in_order()
         text = self._model.tokenizer.decode(tokens[: len(tokens) - output.marker_length])
-        reason = "eos" if output.marker_length else "length"
-        return Run(tokens, text, len(self.rows), self.seconds, self.cache.model_seconds, self.rows, reason)
+        reason: StopReason = "eos" if output.marker_length else "length"
+        return Run(tokens, text, cache.calls, self.seconds, cache.model_seconds, self.rows, reason, cache.tuned_calls)
 
 
-def warm_up(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) -> Iterator[Call]:
+def warm_up(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings], capacity: int) -> Iterator[Call]:
     """Run each kind of lane briefly, off the clock, so that whichever goes first pays for nothing."""
     on_gpu = model.engine.device != "cpu"
     for index, settings in enumerate(lanes):
         kind = (settings.schedule, settings.width, settings.order, settings.sampling.greedy, model.adapter)
         whole_prompt = on_gpu and index == 0  # a GPU also picks kernels and grows its pool for each prompt length
         if kind not in model.warmed or whole_prompt:
-            brief, room = replace(settings, max_new_tokens=64), len(prompt) + max(64, settings.max_new_tokens)
-            with Runner(model, prompt if whole_prompt else prompt[:WARM_UP_PROMPT], brief, room) as runner:
+            brief = replace(settings, max_new_tokens=WARM_UP_TOKENS)
+            with Runner(model, prompt if whole_prompt else prompt[:WARM_UP_PROMPT], brief, capacity) as runner:
                 yield from islice(runner, WARM_UP_CALLS)
             model.warmed.add(kind)
 
 
-def lane_calls(model: Model, prompt: Sequence[int], settings: LaneSettings) -> Iterator[Run | None]:
+def lane_calls(model: Model, prompt: Sequence[int], settings: LaneSettings, capacity: int) -> Iterator[Run | None]:
     """Yields None after each call, which is a chance to stop, and then the result."""
-    yield from (None for _ in warm_up(model, prompt, [settings]))
-    with Runner(model, prompt, settings) as runner:
+    yield from (None for _ in warm_up(model, prompt, [settings], capacity))
+    with Runner(model, prompt, settings, capacity) as runner:
         yield from (None for _ in runner)
         result = runner.result()
     yield result
 
 
 def run_lane(model: Model, prompt: Sequence[int], settings: LaneSettings) -> Run:
-    return next(filter(None, lane_calls(model, prompt, settings)))
+    return next(filter(None, lane_calls(model, prompt, settings, cache_capacity(model, prompt, [settings]))))

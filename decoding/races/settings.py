@@ -1,88 +1,107 @@
-"""Checked, plain-data settings for one lane."""
+"""From what a person may choose to checked settings for each lane."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from decoding import limits
+from decoding.core.profile import Profile
 from decoding.core.sampling import Sampling
+from decoding.core.schedule import Schedule
+from decoding.core.settings import LaneSettings, Order
 from decoding.errors import InputError, unknown_name
-from decoding.models.catalog import Profile
+from decoding.schedules import schedule_named
 
-TITLES = {
-    "ar": "Plain",
-    "linear": "Linear-SS",
-    "quadratic": "Quadratic-SS",
-    "packed": "Packed-SS",
-    "branched": "Branched-SS",
-    "native": "Native",
-}
 DEFAULT_SCHEDULES = ("ar", "linear", "quadratic", "packed")
-ORDERS = ("ltr", "confidence")
 DEFAULT_NEW_TOKENS = 128
-FEWEST_ROWS = 4  # the last token, a verifier and a branch that drafts something
 
 
 @dataclass(frozen=True)
-class LaneSettings:
-    schedule: str
-    width: int
-    """0 for plain left-to-right decoding, which has none."""
-    max_new_tokens: int
-    sampling: Sampling
+class RaceOptions:
+    """Nothing here is checked until `lanes`."""
+
+    schedules: Sequence[str] = DEFAULT_SCHEDULES
+    """Each is a name, or NAME:WIDTH."""
+    width: int | Mapping[str, int | None] | None = None
+    """One W for every lane, or one for each schedule named; the rest get the model's default."""
+    max_new_tokens: int = DEFAULT_NEW_TOKENS
+    temperature: float = 0.0
+    top_k: int | None = None
+    top_p: float | None = None
+    seed: int = 0
     order: str = "ltr"
     max_rows: int | None = None
 
+    def check(self) -> None:
+        """Refuse what no model could run. An any-order model can do everything, so it stands in for them all."""
+        self.lanes(Profile("aligned", window=1))
 
-def check_sampling(temperature: object, top_k: object, top_p: object, seed: object) -> Sampling:
-    nucleus = None if top_p is None else limits.real_number("top_p", top_p, 0, 1)
-    if nucleus == 0:
-        raise InputError("top_p must be above 0. Leave it out, or use 1, to keep every token.")
-    return Sampling(
-        limits.real_number("temperature", temperature, 0, limits.MAX_TEMPERATURE),
-        None if top_k is None else limits.whole_number("top_k", top_k, 1, limits.MAX_TOP_K),
-        nucleus,
-        limits.whole_number("seed", seed, 0, limits.MAX_SEED),
-    )
+    def lanes(self, profile: Profile) -> list[LaneSettings]:
+        """Fill in the model's defaults, and refuse what it cannot do, with the reason. Equal lanes become one."""
+        if isinstance(self.schedules, str) or not isinstance(self.schedules, Sequence):
+            raise InputError(f"schedules must be a list such as ['ar', 'packed'], not {type(self.schedules).__name__}.")
+        if not self.schedules:
+            raise InputError("Choose at least one lane, as a list of schedules such as ['ar', 'packed'].")
+        entries = [parse_lane(entry) for entry in self.schedules]
+        for name in self.width if isinstance(self.width, Mapping) else ():
+            schedule_named(name)
+        sampling = self._sampling()
+        lanes = list(dict.fromkeys(self._lane(profile, schedule, width, sampling) for schedule, width in entries))
+        if len(lanes) > limits.MAX_LANES:
+            raise InputError(f"A race holds at most {limits.MAX_LANES} lanes, and this one has {len(lanes)}.")
+        return lanes
 
-
-def check_schedule(schedule: object) -> str:
-    if not isinstance(schedule, str) or schedule not in TITLES:
-        raise unknown_name("schedule", schedule, TITLES)
-    return schedule
-
-
-def lane_settings(
-    profile: Profile,
-    schedule: object,
-    *,
-    width: object = None,
-    max_new_tokens: object = DEFAULT_NEW_TOKENS,
-    sampling: Sampling = Sampling(),  # noqa: B008 (frozen)
-    order: object = "ltr",
-    max_rows: object = None,
-) -> LaneSettings:
-    """Fill in the model's defaults, and refuse what it cannot do, with the reason."""
-    name = check_schedule(schedule)
-    if not isinstance(order, str) or order not in ORDERS:
-        raise unknown_name("order", order, ORDERS)
-    for asked, what in ((name == "native", "The native decoder"), (order == "confidence", "Confidence order")):
-        if asked and not profile.any_order:
-            raise InputError(
-                f"{what} needs an any-order model, and this one verifies left to right only. "
-                "Use classroom-anyorder or a SetDLM model."
-            )
-        if asked and not sampling.greedy:
-            raise InputError(f"{what} is defined for greedy decoding only. Set the temperature to 0.")
-    chosen = profile.widths[name] if width is None else limits.whole_number("width", width, 1, limits.MAX_WIDTH)
-    if name == "ar" and order == "ltr":
-        chosen = 0
-    if chosen > profile.max_width(name):
-        raise InputError(
-            f"This drafter was trained with {profile.masks} masks, so the width of {TITLES[name]} is at most "
-            f"{profile.max_width(name)}, not {chosen}. Lower it, or train a drafter with more --masks."
+    def _sampling(self) -> Sampling:
+        nucleus = None if self.top_p is None else limits.real_number("top_p", self.top_p, 0, 1)
+        if nucleus == 0:
+            raise InputError("top_p must be above 0. Leave it out, or use 1, to keep every token.")
+        return Sampling(
+            limits.real_number("temperature", self.temperature, 0, limits.MAX_TEMPERATURE),
+            None if self.top_k is None else limits.whole_number("top_k", self.top_k, 1, limits.MAX_TOP_K),
+            nucleus,
+            limits.whole_number("seed", self.seed, 0, limits.MAX_SEED),
         )
-    budget = profile.max_rows
-    if max_rows is not None:
-        budget = limits.whole_number("max_rows", max_rows, FEWEST_ROWS, limits.MAX_ROWS)
-    cap = limits.whole_number("max_new_tokens", max_new_tokens, 1, limits.MAX_NEW_TOKENS)
-    order = "ltr" if name == "native" else order  # it verifies nothing, so it has no order
-    return LaneSettings(name, chosen, cap, sampling, order, budget if name == "branched" else None)
+
+    def _lane(self, profile: Profile, schedule: Schedule, width: object, sampling: Sampling) -> LaneSettings:
+        if not isinstance(self.order, str) or self.order not in get_args(Order):
+            raise unknown_name("order", self.order, get_args(Order))
+        by_confidence = self.order == "confidence"
+        for asked, what in ((schedule.needs_any_order, schedule.title), (by_confidence, "Confidence order")):
+            if asked and not profile.any_order:
+                raise InputError(
+                    f"{what} needs an any-order model, and this one verifies left to right only. "
+                    "Use classroom-anyorder or a SetDLM model."
+                )
+            if asked and not sampling.greedy:
+                raise InputError(f"{what} is defined for greedy decoding only. Set the temperature to 0.")
+        if width is None:
+            width = self.width.get(schedule.name) if isinstance(self.width, Mapping) else self.width
+        chosen = schedule.default_width(profile)
+        if width is not None:
+            chosen = limits.whole_number("width", width, 1, limits.MAX_WIDTH)
+        if chosen > (widest := schedule.max_width(profile)):
+            raise InputError(
+                f"This drafter was trained with {profile.masks} masks, so the width of {schedule.title} is at most "
+                f"{widest}, not {chosen}. Lower it, or train a drafter with more --masks."
+            )
+        budget = schedule.default_rows(profile)
+        if self.max_rows is not None:
+            asked_rows = limits.whole_number("max_rows", self.max_rows, limits.FEWEST_ROWS, limits.MAX_ROWS)
+            budget = budget and asked_rows
+        return LaneSettings(
+            schedule.name,
+            0 if schedule.kind == "plain" and not by_confidence else chosen,
+            limits.whole_number("max_new_tokens", self.max_new_tokens, 1, limits.MAX_NEW_TOKENS),
+            sampling,
+            "confidence" if by_confidence and schedule.kind != "unverified" else "ltr",  # no verifying, so no order
+            budget,
+        )
+
+
+def parse_lane(entry: object) -> tuple[Schedule, int | None]:
+    """A schedule, and the width after its name if there is one."""
+    name, colon, width = entry.partition(":") if isinstance(entry, str) else (entry, "", "")
+    schedule = schedule_named(name)
+    if colon and not (width.strip().isdecimal() and len(width) < 10):
+        raise InputError(f"In the lane '{name}:{width[:20]}', a width must follow the colon, as in {name}:4.")
+    return schedule, int(width) if colon else None

@@ -1,18 +1,7 @@
-"""One generator a schedule. Each yields after every model call."""
+"""One file a schedule, holding all that is particular to it. Importing a file registers its schedule."""
 
-from collections.abc import Callable, Iterator
+# The order here is the order in which lanes are offered.
+from decoding.schedules import plain, linear, quadratic, packed, branched, native  # noqa: F401, I001
+from decoding.schedules.registry import SCHEDULES, load_plugin, register_schedule, schedule_named
 
-from decoding.core.lane import Call, Lane
-from decoding.schedules.branched import branched
-from decoding.schedules.linear import linear
-from decoding.schedules.one_call import packed, quadratic
-from decoding.schedules.plain import native, plain
-
-SCHEDULES: dict[str, Callable[[Lane], Iterator[Call]]] = {
-    "ar": plain,
-    "linear": linear,
-    "quadratic": quadratic,
-    "packed": packed,
-    "branched": branched,
-    "native": native,
-}
+__all__ = ["SCHEDULES", "load_plugin", "register_schedule", "schedule_named"]

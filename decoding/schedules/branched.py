@@ -12,8 +12,12 @@ from numpy.typing import NDArray
 
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
-from decoding.layouts import Branch, Layout
+from decoding.core.layout import Branch, Layout
+from decoding.core.profile import ByModel
+from decoding.core.schedule import Outline
+from decoding.core.settings import LaneSettings
 from decoding.schedules.one_call import one_call
+from decoding.schedules.registry import register_schedule
 
 Floats = NDArray[np.float64]
 
@@ -34,14 +38,14 @@ def branched(lane: Lane) -> Iterator[Call]:
     assert budget is not None
     greedy, accepted, rejected = lane.settings.sampling.greedy, 4, 1
 
-    def choose(slots: Sequence[int], draft: Draft) -> tuple[Draft, Sequence[Branch]]:
+    def choose(draft: Draft) -> tuple[Draft, Sequence[Branch]]:
         survival = min(0.93, max(0.5, accepted / (accepted + rejected)))
-        rows = budget - lane.pending_rows
+        rows, unresolved = budget - lane.pending_rows, lane.unresolved
         # Greedy tokens follow from the distributions, so there it is safe to see that the answer is about to end.
         stops = [i for i, token in enumerate(draft.tokens) if greedy and token in lane.output.stop_tokens]
-        draft = draft.at(slots[: stops[0]]) if stops else draft
-        verified, branches = spend_rows(lane.layout, draft, lane.width, len(slots), rows, survival, bool(stops))
-        return draft.at(slots[:verified]), branches
+        draft = draft.at(unresolved[: stops[0]]) if stops else draft
+        verified, branches = spend_rows(lane.layout, draft, lane.width, len(unresolved), rows, survival, bool(stops))
+        return draft.at(unresolved[:verified]), branches
 
     for call in one_call(lane, choose, pad_to=0):
         accepted += call.outcome.accepted
@@ -49,8 +53,17 @@ def branched(lane: Lane) -> Iterator[Call]:
         yield call
 
 
+def outline(layout: Layout, settings: LaneSettings, drafted: int) -> list[Outline]:
+    """For a draft in which every fourth token is doubtful."""
+    assert settings.max_rows is not None
+    best = [0.55 if rank % 4 == 2 else 0.99 for rank in range(drafted)]
+    example = Draft(confidence=best, runner_up=[1 - value for value in best])
+    window = settings.width if layout.any_order else 2 * settings.width + 1
+    return [Outline(*spend_rows(layout, example, settings.width, window, settings.max_rows - 1, 0.8))]
+
+
 def spend_rows(
-    layout: Layout, draft: Draft, width: int, slots: int, rows: int, survival: float, ending: bool = False
+    layout: Layout, draft: Draft, width: int, window: int, rows: int, survival: float, ending: bool = False
 ) -> tuple[int, list[Branch]]:
     """How many draft tokens to verify, and the branches that then most raise the expected next advance.
 
@@ -75,7 +88,7 @@ def spend_rows(
         """[h - start, reach - 1]: the weighted draft tokens that a branch at `start` should win in the next call."""
         kept = STALE_FLOOR + (1 - STALE_FLOOR) * freshness[start:] / freshness[start]
         table: Floats = (outcomes[start:] * kept)[:, None] * runs[: verified + 1 - start]
-        table[:, max(1, slots - start) :] = -np.inf  # an any-order window ends
+        table[:, max(1, window - start) :] = -np.inf  # an any-order window ends
         return table
 
     costs = np.array([layout.branch_rows(reach) for reach in range(1, width + 2)])
@@ -110,3 +123,17 @@ def _expected_runs(width: int, survival: float) -> Floats:
     unseen, beyond_start = np.ogrid[: width + 1, : width + 1]
     runs: Floats = survival * (1 - survival ** np.maximum(beyond_start - unseen, 0)) / (1 - survival)
     return runs
+
+
+register_schedule(
+    "branched",
+    branched,
+    title="Branched-SS",
+    tagline="our extension: likely outcomes",
+    colour="green",
+    width=ByModel(block=31, adapted=6),
+    max_rows=ByModel(block=64, aligned=64, adapted=12),
+    outline=outline,
+    needs_confidence=True,
+    drafts_past_width=True,
+)

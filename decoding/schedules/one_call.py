@@ -1,45 +1,25 @@
-"""The schedules that verify and draft in one call. They differ only in which branches they prepare."""
+"""The paper's Algorithm 1. The schedules that share it differ only in which branches they prepare.
+
+Sampling (Algorithm 2) changes only what `verify` does, and any-order models (Algorithm 3) only the order of
+`lane.unresolved`. cache_free.py has the same loop with nothing hidden.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
-from decoding.layouts import Branch
+from decoding.core.layout import Branch
 
-Choose = Callable[[Sequence[int], Draft], tuple[Draft, Sequence[Branch]]]
-"""(open slots, stored draft) -> (the part of it to verify, the branches to prepare)."""
+Choose = Callable[[Draft], tuple[Draft, Sequence[Branch]]]
+"""From the stored draft to the part of it to verify, and the branches to prepare."""
 
 
 def one_call(lane: Lane, choose: Choose, pad_to: int) -> Iterator[Call]:
-    """The paper's Algorithms 1 to 3. Line numbers are those of Algorithm 1."""
-    if lane.layout.any_order:
-        yield lane.call()
-    slots, draft = lane.unresolved(), Draft()  # line 1
+    draft = Draft()  # line 1
     while not lane.finished:  # line 2
-        draft, branches = choose(slots, draft)
-        call = lane.call(slots, draft, branches, pad_to)  # lines 3 to 6: v and z in one call, then h and C
-        lane.accept(call)  # lines 7 to 9: prune C by the stopping rule, and append it
-        proposal = call.outcome.proposal
-        slots = lane.unresolved(dict(zip(proposal.positions, proposal.confidence, strict=False)))
-        draft = proposal.at(slots[: lane.width])  # line 10: what is still unresolved is the next draft
-        call.kept = draft.positions
+        draft, branches = choose(draft)
+        call = lane.forward(draft, branches, pad_to)  # lines 3 and 4: the verifier's v and the drafter's z
+        lane.verify(call)  # lines 5 and 6: h draft tokens match v, and C is those and the verifier's next
+        lane.commit(call)  # lines 7 to 9: append C, as far as the stopping rule allows
+        draft = lane.next_draft(call)  # line 10: what is still unresolved of z
         yield call
-
-
-def packed(lane: Lane) -> Iterator[Call]:
-    """One branch, which has seen none of the draft."""
-
-    def choose(slots: Sequence[int], draft: Draft) -> tuple[Draft, Sequence[Branch]]:
-        branch = lane.layout.lone_branch if lane.output.tokens else lane.layout.opening_branch
-        return draft, [branch(lane.width)]
-
-    return one_call(lane, choose, pad_to=lane.width)
-
-
-def quadratic(lane: Lane) -> Iterator[Call]:
-    """A branch for every place where verification may stop."""
-
-    def choose(slots: Sequence[int], draft: Draft) -> tuple[Draft, Sequence[Branch]]:
-        return draft, lane.layout.every_branch(min(lane.width, len(slots)), len(draft))
-
-    return one_call(lane, choose, pad_to=lane.width)

@@ -1,35 +1,40 @@
-"""The decoders that do not speculate: plain decoding, and SetDLM's native threshold decoder."""
+"""Plain decoding: one token a call. It is what every other schedule is measured against."""
 
-import math
 from collections.abc import Iterator
 
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
-
-NATIVE_THRESHOLD = 0.9
+from decoding.core.layout import Layout
+from decoding.core.profile import ByModel
+from decoding.core.schedule import Outline
+from decoding.core.settings import LaneSettings
+from decoding.schedules.registry import register_schedule
 
 
 def plain(lane: Lane) -> Iterator[Call]:
-    """One token a call: the leftmost, or under confidence order the window's most confident."""
-    if lane.settings.order == "confidence":
-        yield from _by_confidence(lane, threshold=math.inf)
-        return
-    if lane.layout.any_order:
-        yield lane.call()
+    """The leftmost token, or under confidence order the most confident one of the window."""
     while not lane.finished:
-        yield lane.accept(lane.call(lane.unresolved(), Draft()))
+        if lane.settings.order == "ltr":
+            yield lane.step(Draft())
+        else:
+            call = lane.propose()
+            guesses = call.outcome.proposal
+            surest = guesses.confidence.index(max(guesses.confidence))
+            yield lane.commit(call, [(guesses.positions[surest], guesses.tokens[surest])])
 
 
-def native(lane: Lane) -> Iterator[Call]:
-    """Not lossless: confident tokens are committed together, and nothing is verified."""
-    return _by_confidence(lane, NATIVE_THRESHOLD)
+def outline(layout: Layout, settings: LaneSettings, drafted: int) -> list[Outline]:
+    return [Outline(0) if settings.order == "ltr" else Outline(None, [layout.lone_branch(settings.width)])]
 
 
-def _by_confidence(lane: Lane, threshold: float) -> Iterator[Call]:
-    yield lane.call()
-    while not lane.finished:
-        call = lane.call(lane.unresolved(), branches=[lane.layout.lone_branch(lane.width)])
-        proposal = call.outcome.proposal
-        best = proposal.confidence.index(max(proposal.confidence))
-        commits = [i for i, confidence in enumerate(proposal.confidence) if confidence >= threshold or i == best]
-        yield lane.accept(call, [(proposal.positions[i], proposal.tokens[i]) for i in commits])
+register_schedule(
+    "ar",
+    plain,
+    title="Plain",
+    tagline="one token a call",
+    colour="grey",
+    kind="plain",
+    width=ByModel(block=1, adapted=1),  # only confidence order has a window to choose from
+    outline=outline,
+    needs_drafter=False,
+)

@@ -1,23 +1,36 @@
-"""Turns a lane's calls into the steps of a trace. It runs off the clock. docs/trace-format.md describes the result."""
+"""Turns a lane's calls into the steps of a trace. It runs off the clock. docs/formats.md describes the result."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 from torch import Tensor
 
+from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
 from decoding.core.rows import Rows
+from decoding.core.schedule import Kind
 from decoding.core.transfer import fetch, send
 from decoding.models.model import Model
+from decoding.traces.schema import (
+    BranchTrace,
+    CallKind,
+    CallTrace,
+    Cell,
+    Emitted,
+    Origin,
+    SegmentTrace,
+    Spellings,
+    Step,
+    shown_tokens,
+)
 
-Json = dict[str, Any]
-_Row = tuple[Tensor, int]
-"""One distribution: a table of probabilities and a row of it."""
+_Distributions = dict[int, tuple[Tensor, int]]
+"""For each position, a table of probabilities and its row there."""
 
 
-def describe_rows(rows: Rows) -> list[Json]:
+def describe_rows(rows: Rows) -> list[SegmentTrace]:
     """The mask that a call was given, by segment. Lists that merely count up, or repeat, become one number."""
-    segments = []
+    segments: list[SegmentTrace] = []
     for segment in rows.segments:
         part = slice(segment.start, segment.end)
         positions, sees = rows.positions[part], rows.sees[part]
@@ -41,11 +54,9 @@ class Vocabulary:
         self._model = model
         self._known: set[int] = set()
 
-    def new_entries(self, step: Json) -> dict[str, str | list[int]]:
-        cells = [*step["draft"], *step["verifier"], *(cell for branch in step["branches"] for cell in branch["cells"])]
-        shown = {cell["id"] for cell in cells + step["emitted"]}
-        shown |= {token for call in step["calls"] for segment in call["segments"] for token in segment["tokens"]}
-        fresh = shown - self._known
+    def new_entries(self, step: Step) -> Spellings:
+        sent = {token for call in step["calls"] for segment in call["segments"] for token in segment["tokens"]}
+        fresh = (sent | shown_tokens(step)) - self._known
         self._known |= fresh
         return {str(token): self._spell(token) for token in sorted(fresh)}
 
@@ -60,15 +71,15 @@ class Vocabulary:
 
 
 class Recorder:
-    def __init__(self, lane: Lane) -> None:
-        self._lane = lane
-        self._calls: list[Json] = []
-        self._branches: list[Json] = []
-        self._stored: dict[int, _Row] = {}
-        """Position -> the distribution that its current draft token came from."""
+    def __init__(self, lane: Lane, kind: Kind) -> None:
+        self._lane, self._kind = lane, kind
+        self._calls: list[CallTrace] = []
+        self._branches: list[BranchTrace] = []
+        self._proposed: _Distributions = {}
+        """What the newest chosen proposal was drawn from."""
 
-    def record(self, call: Call, seconds: float) -> Json | None:
-        """The finished step, or None while Linear-SS is between its two calls."""
+    def record(self, call: Call, seconds: float) -> Step | None:
+        """The finished step, or None if this call did not end an iteration."""
         plan, outcome, output = call.plan, call.outcome, self._lane.output
         self._calls.append(
             {
@@ -81,52 +92,67 @@ class Recorder:
         )
         table = self._lane.settings.sampling.probabilities(call.logits)
         best = (call.logits.numpy() if call.logits.is_cpu else call.logits).argmax(-1).tolist()
-        verifier = {call.slots[rank]: (table, rank) for rank in range(plan.verifier_count)}
-        cells = _Cells(output.start, output.end, verifier)
+        verifier = {call.unresolved[rank]: (table, rank) for rank in range(plan.verifier_count)}
+        cells, drafter = _Cells(output.start, output.end, verifier), self._drawn_from(call.draft)
 
-        draft = cells.row(call.draft.positions, call.draft.tokens, self._stored)
+        draft = cells.row(call.draft.positions, call.draft.tokens, drafter)
         for cell, uniform in zip(draft, outcome.uniforms, strict=False):
             cell["u"] = _rounded(uniform)
         # Past the first rejection nothing is drawn, so those cells show the verifier's likeliest token.
-        predicted = cells.row(list(verifier), outcome.tokens + best[len(outcome.tokens) : len(verifier)], self._stored)
+        predicted = cells.row(list(verifier), outcome.tokens + best[len(outcome.tokens) : len(verifier)], drafter)
+        if plan.proposals:
+            self._branches = []  # where an iteration drafts more than once, the last proposal is the one that counts
         for index, (branch, rows) in enumerate(plan.proposals):
-            positions, chosen = call.slots[branch.start : branch.stop], index == outcome.chosen
+            positions, chosen = call.unresolved[branch.start : branch.stop], index == outcome.chosen
             q = {position: (table, row) for position, row in zip(positions, rows, strict=True)}
             tokens = outcome.proposal.tokens if chosen else [best[row] for row in rows]
             self._branches.append({"after": branch.after, "chosen": chosen, "cells": cells.row(positions, tokens, q)})
             if chosen:
-                self._stored = q
+                self._proposed = q
         cells.fill_probabilities()
-        if not call.ends_iteration:
+        if not call.committed:
             return None
 
         for drafted in self._branches:  # Linear-SS drafts before its verifying call finds the end
             drafted["cells"] = [cell for cell in drafted["cells"] if output.start + cell["position"] < output.end]
-        accepted = set(call.draft.positions[: outcome.accepted])
-        step = {
+        step: Step = {
             "calls": self._calls,
             "draft": draft,
             "verifier": predicted,
             "branches": self._branches,
-            "accepted": sum(position < output.end for position in accepted),
-            "emitted": [
-                {"position": position - output.start, "id": token, "origin": self._origin(call, position, accepted)}
-                for position, token in call.emitted
-            ],
+            "accepted": sum(position < output.end for position in call.draft.positions[: outcome.accepted]),
+            "emitted": [self._emitted(call, position, token, drafter) for position, token in call.emitted],
             "kept": [position - output.start for position in call.kept if position < output.end],
             "end": output.end - output.start,
         }
+        if call.draft.own:
+            step["own_draft"] = True
         self._calls, self._branches = [], []
         return step
 
-    def _origin(self, call: Call, position: int, accepted: set[int]) -> str:
-        schedule = self._lane.settings.schedule
-        if schedule in ("ar", "native"):
-            return "plain" if schedule == "ar" else "unverified"
-        if position in accepted:
-            return "draft"
+    def _drawn_from(self, draft: Draft) -> _Distributions:
+        if not draft.own:
+            return self._proposed
+        return {} if draft.q is None else {position: (draft.q, row) for row, position in enumerate(draft.positions)}
+
+    def _emitted(self, call: Call, position: int, token: int, drafter: _Distributions) -> Emitted:
+        emitted: Emitted = {
+            "position": position - self._lane.output.start,
+            "id": token,
+            "origin": self._origin(call, position),
+        }
+        if emitted["origin"] == "correction" and position in drafter:
+            table, row = drafter[position]
+            # A token that top-k or top-p had ruled out ties with all the others, so it has no rank.
+            if chance := table[row, token]:
+                emitted["rank"] = 1 + int((table[row] > chance).sum())
+        return emitted
+
+    def _origin(self, call: Call, position: int) -> Origin:
+        if self._kind != "speculative":
+            return self._kind
         if position in call.draft.positions:
-            return "correction"
+            return "draft" if call.draft.positions.index(position) < call.outcome.accepted else "correction"
         # The aligned layout predicts nothing beyond its window, so it has no bonus: this position just had no draft.
         return "fill" if self._lane.layout.any_order else "bonus"
 
@@ -134,22 +160,24 @@ class Recorder:
 class _Cells:
     """Makes grid cells, then looks up all of their probabilities together."""
 
-    def __init__(self, start: int, end: int, verifier: dict[int, _Row]) -> None:
+    def __init__(self, start: int, end: int, verifier: _Distributions) -> None:
         self._start, self._end, self._verifier = start, end, verifier
-        self._wanted: dict[int, tuple[Tensor, list[tuple[Json, str, int]]]] = {}
+        self._wanted: dict[int, tuple[Tensor, list[tuple[Cell, Literal["p", "q"], int]]]] = {}
 
-    def row(self, positions: Sequence[int], tokens: Sequence[int], q: dict[int, _Row]) -> list[Json]:
+    def row(self, positions: Sequence[int], tokens: Sequence[int], q: _Distributions) -> list[Cell]:
         """Nothing past the end is shown."""
-        cells = []
+        cells: list[Cell] = []
         for position, token in zip(positions, tokens, strict=True):
             if position < self._end:
-                cell = {"position": position - self._start, "id": token}
-                for key, distributions in (("p", self._verifier), ("q", q)):
-                    if position in distributions:
-                        table, row = distributions[position]
-                        self._wanted.setdefault(id(table), (table, []))[1].append((cell, key, row))
-                cells.append(cell)
+                cells.append({"position": position - self._start, "id": token})
+                self._want(cells[-1], "p", self._verifier.get(position))
+                self._want(cells[-1], "q", q.get(position))
         return cells
+
+    def _want(self, cell: Cell, key: Literal["p", "q"], distribution: tuple[Tensor, int] | None) -> None:
+        if distribution:
+            table, row = distribution
+            self._wanted.setdefault(id(table), (table, []))[1].append((cell, key, row))
 
     def fill_probabilities(self) -> None:
         for table, wanted in self._wanted.values():
@@ -162,7 +190,7 @@ def _rounded(value: float) -> float:
     return float(f"{value:.4g}")
 
 
-def _kind(call: Call) -> str:
+def _kind(call: Call) -> CallKind:
     verifies, drafts = call.plan.verifier_count > 0, bool(call.plan.proposals)
     if verifies:
         return "both" if drafts else "verify"

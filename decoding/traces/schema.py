@@ -1,4 +1,4 @@
-"""Trace format 1, as the reader enforces it: whatever passes can be drawn."""
+"""A trace, as mypy, the reader and the browser's type checker all know it. Whatever passes can be drawn."""
 
 from typing import Annotated, Literal, NotRequired
 
@@ -6,35 +6,44 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from decoding import limits
+from decoding.core.rows import Role, Within
+from decoding.core.schedule import Colour, Kind
+from decoding.core.settings import Order
+from decoding.limits import Count, Label, Seconds, Text
+from decoding.models.model import ModelNotes
 
-Count = Annotated[int, Field(ge=0, le=10**7)]
+NEWEST_FORMAT = 2
+
 Position = Annotated[int, Field(ge=0, le=limits.MAX_NEW_TOKENS)]
-Seconds = Annotated[float, Field(ge=0, le=1e7)]
 Probability = Annotated[float, Field(ge=0, le=1.001)]
-Text = Annotated[str, Field(max_length=10**6)]
-Label = Annotated[str, Field(max_length=1000)]
+Width = Annotated[int, Field(ge=1, le=limits.MAX_WIDTH)]
+Spellings = dict[Label, Label | Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(max_length=1000)]]
+"""Each token's text by its id, or its bytes where it is part of a character."""
+CallKind = Literal["prefill", "draft", "verify", "both"]
+Origin = Literal["draft", "correction", "bonus", "fill", "plain", "unverified"]
+StopReason = Literal["eos", "length"]
 strict = with_config(ConfigDict(strict=True, allow_inf_nan=False))
 
 
 @strict
-class Segment(TypedDict):
-    role: Literal["prompt", "last", "draft", "padding", "proposal", "N", "O", "M", "R"]
+class SegmentTrace(TypedDict):
+    role: Role
     tokens: Annotated[list[Count], Field(min_length=1)]
     positions: Count | list[Count]
     sees: Count | list[Count]
-    within: Literal["self", "causal", "block"]
+    within: Within
 
 
 @strict
-class Call(TypedDict):
-    kind: Literal["prefill", "draft", "verify", "both"]
+class CallTrace(TypedDict):
+    kind: CallKind
     seconds: Seconds
     cached: Count
     rows: Count
-    segments: Annotated[list[Segment], Field(min_length=1)]
+    segments: Annotated[list[SegmentTrace], Field(min_length=1)]
 
 
-def _consistent_call(call: Call) -> Call:
+def _consistent_call(call: CallTrace) -> CallTrace:
     for segment in call["segments"]:
         for values in (segment["positions"], segment["sees"]):
             if isinstance(values, list) and len(values) != len(segment["tokens"]):
@@ -60,7 +69,7 @@ Cells = Annotated[list[Cell], Field(max_length=limits.MAX_WIDTH + 1)]
 
 
 @strict
-class Branch(TypedDict):
+class BranchTrace(TypedDict):
     after: Annotated[int, Field(ge=0, le=limits.MAX_WIDTH)]
     chosen: bool
     cells: Cells
@@ -70,37 +79,61 @@ class Branch(TypedDict):
 class Emitted(TypedDict):
     position: Position
     id: Count
-    origin: Literal["draft", "correction", "bonus", "fill", "plain", "unverified"]
+    origin: Origin
+    rank: NotRequired[Count]
 
 
 @strict
 class Step(TypedDict):
-    calls: Annotated[list[Annotated[Call, AfterValidator(_consistent_call)]], Field(min_length=1, max_length=2)]
+    calls: Annotated[
+        list[Annotated[CallTrace, AfterValidator(_consistent_call)]],
+        Field(min_length=1, max_length=limits.MAX_IDLE_CALLS + 1),
+    ]
     draft: Cells
     verifier: Cells
-    branches: Annotated[list[Branch], Field(max_length=limits.MAX_WIDTH + 1)]
+    branches: Annotated[list[BranchTrace], Field(max_length=limits.MAX_WIDTH + 1)]
     accepted: Annotated[int, Field(ge=0, le=limits.MAX_WIDTH)]
     emitted: Annotated[list[Emitted], Field(max_length=limits.MAX_WIDTH + 1)]
     kept: Annotated[list[Position], Field(max_length=limits.MAX_WIDTH)]
     end: Position
+    own_draft: NotRequired[bool]
+
+
+def shown_tokens(step: Step) -> set[int]:
+    cells = [*step["draft"], *step["verifier"], *(cell for branch in step["branches"] for cell in branch["cells"])]
+    return {cell["id"] for cell in cells} | {token["id"] for token in step["emitted"]}
 
 
 @strict
-class Lane(TypedDict):
-    schedule: Literal["ar", "linear", "quadratic", "packed", "branched", "native"]
-    width: Annotated[int, Field(ge=1, le=limits.MAX_WIDTH)] | None
-    max_rows: Count | None
+class LaneDescription(TypedDict):
+    key: Label
+    label: Label
+    tagline: Label
+    colour: Colour
+    kind: Kind
+
+
+@strict
+class LaneResult(TypedDict):
     tokens: list[Count]
     text: Text
     nfe: Count
+    tuned_calls: NotRequired[Count]
     seconds: Seconds
     model_seconds: NotRequired[Seconds]
     rows: NotRequired[list[Count]]
-    stop_reason: Literal["eos", "length"] | None
+    stop_reason: StopReason | None
+
+
+@strict
+class LaneTrace(LaneDescription, LaneResult):
+    schedule: Label
+    width: Width | None
+    max_rows: Count | None
     steps: list[Step]
 
 
-def _consistent_lane(lane: Lane) -> Lane:
+def _consistent_lane(lane: LaneTrace) -> LaneTrace:
     clock = [call["seconds"] for step in lane["steps"] for call in step["calls"]]
     if len(clock) != lane["nfe"]:
         raise ValueError("its NFE is not the number of its calls")
@@ -118,48 +151,51 @@ def _consistent_lane(lane: Lane) -> Lane:
 
 
 @strict
-class ModelNotes(TypedDict):
-    name: Label
-    revision: Label | None
-    layout: Literal["block", "aligned", "adapted"]
-    adapter: bool
-    device: Label
-    hardware: Label
-    dtype: Label
-    mode: Label
-    notice: Text | None
-
-
-@strict
 class Settings(TypedDict):
     temperature: Annotated[float, Field(ge=0, le=limits.MAX_TEMPERATURE)]
     top_k: Count | None
     top_p: Probability | None
     seed: Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
     max_new_tokens: Position
-    order: Literal["ltr", "confidence"]
+    order: Order
+
+
+class Verdict(TypedDict):
+    winner: str | None
+    fair: bool
+    headline: str
+    reasons: list[str]
+    outputs: str
+    ending: str
+    divergences: dict[str, int]
+    setup: str
 
 
 @strict
-class Race(TypedDict):
-    format: Literal[1]
+class Trace(TypedDict):
+    format: Literal[1, 2]
     recorded: Label
     prompt: Text | list[Count]
     prompt_length: Count
     unknown_words: list[Text]
     model: ModelNotes
     settings: Settings
-    vocabulary: dict[Label, Label | Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(max_length=1000)]]
-    lanes: Annotated[list[Annotated[Lane, AfterValidator(_consistent_lane)]], Field(min_length=1, max_length=6)]
+    vocabulary: Spellings
+    lanes: Annotated[
+        list[Annotated[LaneTrace, AfterValidator(_consistent_lane)]], Field(min_length=1, max_length=limits.MAX_LANES)
+    ]
+    verdict: Verdict | None
+    cut_short: NotRequired[Label]
 
 
-def _every_token_spelled(race: Race) -> Race:
-    for step in (step for lane in race["lanes"] for step in lane["steps"]):
-        cells = [*step["draft"], *step["verifier"], *(cell for branch in step["branches"] for cell in branch["cells"])]
-        shown = [cell["id"] for cell in cells] + [token["id"] for token in step["emitted"]]
-        if missing := [token for token in shown if str(token) not in race["vocabulary"]]:
+def _consistent_trace(trace: Trace) -> Trace:
+    lanes = trace["lanes"]
+    if len({lane["key"] for lane in lanes}) < len(lanes):
+        raise ValueError("two of its lanes have the same key")
+    for step in (step for lane in lanes for step in lane["steps"]):
+        if missing := [token for token in shown_tokens(step) if str(token) not in trace["vocabulary"]]:
             raise ValueError(f"token {missing[0]} is not in its vocabulary")
-    return race
+    return trace
 
 
-Trace: TypeAdapter[Race] = TypeAdapter(Annotated[Race, AfterValidator(_every_token_spelled)])
+TRACE_SCHEMA: TypeAdapter[Trace] = TypeAdapter(Annotated[Trace, AfterValidator(_consistent_trace)])

@@ -1,63 +1,81 @@
-"""A finished race in plain words."""
+"""A finished race in words, on the measured clock."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from decoding.races.settings import TITLES
+from decoding.traces.schema import LaneTrace, Trace, Verdict
 
-Json = dict[str, Any]
 TIE = 1.02  # closer than this, one run cannot tell two lanes apart
+UNFAIR = "Lanes ran on different paths of the engine, so no winner is named by time."
 
 
-def verdict(trace: Json) -> Json | None:
+def places(rates: Sequence[float], margin: float = TIE) -> list[int]:
+    """One more than the number of lanes that were clearly faster. assets/js/trace/ranking.js has the same rule."""
+    return [1 + sum(other > margin * rate for other in rates) for rate in rates]
+
+
+def ran_alike(counts: Iterable[tuple[int, int]]) -> bool:
+    """From each run's (NFE, tuned calls): none took the fast path, or all did in every call but the prompt's."""
+    runs = list(counts)
+    return all(tuned == 0 for _, tuned in runs) or all(tuned >= nfe - 1 for nfe, tuned in runs)
+
+
+def verdict(trace: Trace) -> Verdict | None:
     """None unless every lane finished. Lanes are ranked by tokens a second, as in the paper: lengths can differ."""
-    lanes = trace["lanes"]
+    lanes, model = trace["lanes"], trace["model"]
     if not all(lane["stop_reason"] and lane["tokens"] and lane["nfe"] and lane["seconds"] > 0 for lane in lanes):
         return None
+    fair = len(lanes) == 1 or ran_alike((lane["nfe"], lane.get("tuned_calls", 0)) for lane in lanes)
     ranked = sorted(lanes, key=_throughput, reverse=True)
-    winner = ranked[0]
-    fewest = min(lanes, key=lambda lane: lane["nfe"])
+    fewest = min(lane["nfe"] for lane in lanes)
+    thriftiest = f"Fewest model calls: {_listed(lane for lane in lanes if lane['nfe'] == fewest)}, with {fewest}."
+    reasons = [_comparison(ranked[0], other) for other in ranked[1:]] if fair else [*map(_path, lanes)]
     divergences = _divergences(lanes) if trace["settings"]["temperature"] == 0 else {}
-    model = trace["model"]
+    cap, capped = trace["settings"]["max_new_tokens"], any(lane["stop_reason"] == "length" for lane in lanes)
     return {
-        "winner": winner["schedule"],
-        "headline": _headline(ranked),
-        "reasons": [
-            *(_comparison(winner, other) for other in ranked[1:]),
-            *([f"Fewest model calls: {_title(fewest)}, with {fewest['nfe']}."] if len(lanes) > 1 else []),
-        ],
+        "winner": ranked[0]["key"] if fair else None,
+        "fair": fair,
+        "headline": _headline(ranked) if fair else UNFAIR,
+        "reasons": reasons + [thriftiest] * (len(lanes) > 1),
         "outputs": _outputs(trace, divergences),
+        "ending": f"The answer was cut off at the cap of {cap:,} new tokens." if capped else "",
         "divergences": divergences,
         "setup": f"{model['name']} on {model['hardware']}, {model['dtype']}, {model['mode']}.",
     }
 
 
-def _title(lane: Json) -> str:
-    return TITLES[lane["schedule"]]
+def _listed(lanes: Iterable[LaneTrace]) -> str:
+    *others, last = (lane["label"] for lane in lanes)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
-def _throughput(lane: Json) -> float:
-    return float(len(lane["tokens"]) / lane["seconds"])
+def _throughput(lane: LaneTrace) -> float:
+    return len(lane["tokens"]) / lane["seconds"]
 
 
-def _headline(ranked: list[Json]) -> str:
+def _headline(ranked: list[LaneTrace]) -> str:
     winner, speed = ranked[0], f"{_throughput(ranked[0]):,.0f} tokens/s"
     if len(ranked) == 1:
-        return f"{_title(winner)} ran at {speed}."
-    if _throughput(winner) < TIE * _throughput(ranked[1]):
-        return f"{_title(winner)} and {_title(ranked[1])} tied, at about {speed}."
-    plain = next((lane for lane in ranked[1:] if lane["schedule"] == "ar"), None)
+        return f"{winner['label']} ran at {speed}."
+    first = [lane for lane, place in zip(ranked, places([*map(_throughput, ranked)]), strict=True) if place == 1]
+    if len(first) > 1:
+        return f"{_listed(first)} tied, at about {speed}."
+    plain = next((lane for lane in ranked[1:] if lane["kind"] == "plain"), None)
     against = f", {_throughput(winner) / _throughput(plain):.2f}× plain decoding" if plain else ""
-    return f"{_title(winner)} won at {speed}{against}."
+    return f"{winner['label']} won at {speed}{against}."
 
 
-def _comparison(winner: Json, other: Json) -> str:
+def _comparison(winner: LaneTrace, other: LaneTrace) -> str:
     """The paper's split: throughput = tokens per NFE / time per NFE."""
     yields = [len(lane["tokens"]) / lane["nfe"] for lane in (winner, other)]
     costs = [1000 * lane["seconds"] / lane["nfe"] for lane in (winner, other)]
     return (
-        f"{_title(winner)} ran {_throughput(winner) / _throughput(other):.2f}× as fast as {_title(other)}: "
+        f"{winner['label']} ran {_throughput(winner) / _throughput(other):.2f}× as fast as {other['label']}: "
         f"{yields[0]:.2f} against {yields[1]:.2f} tokens per NFE, at {costs[0]:.1f} against {costs[1]:.1f} ms per NFE."
     )
+
+
+def _path(lane: LaneTrace) -> str:
+    return f"{lane['label']} took the fast path in {lane.get('tuned_calls', 0)} of {lane['nfe']} calls."
 
 
 def first_difference(tokens: list[int], reference: list[int]) -> int | None:
@@ -67,38 +85,39 @@ def first_difference(tokens: list[int], reference: list[int]) -> int | None:
     return next((index for index, (a, b) in pairs if a != b), min(len(tokens), len(reference)))
 
 
-def _reference(lanes: list[Json]) -> Json:
-    return min(lanes, key=lambda lane: list(TITLES).index(lane["schedule"]))
+def _reference(lanes: list[LaneTrace]) -> LaneTrace:
+    """The lane most likely to hold plain decoding's text."""
+    return min(lanes, key=lambda lane: ["plain", "speculative", "unverified"].index(lane["kind"]))
 
 
-def _divergences(lanes: list[Json]) -> dict[str, int]:
-    found = {lane["schedule"]: first_difference(lane["tokens"], _reference(lanes)["tokens"]) for lane in lanes}
-    return {schedule: position for schedule, position in found.items() if position is not None}
+def _divergences(lanes: list[LaneTrace]) -> dict[str, int]:
+    found = {lane["key"]: first_difference(lane["tokens"], _reference(lanes)["tokens"]) for lane in lanes}
+    return {key: position for key, position in found.items() if position is not None}
 
 
-def _outputs(trace: Json, divergences: dict[str, int]) -> str:
-    lanes, settings = trace["lanes"], trace["settings"]
-    if settings["temperature"] > 0:
-        return "Each lane drew its own sample, so the texts may differ. All follow the same distribution."
+def _outputs(trace: Trace, divergences: dict[str, int]) -> str:
+    lanes, settings, dtype = trace["lanes"], trace["settings"], trace["model"]["dtype"]
+    differing = [lane for lane in lanes if lane["key"] in divergences]
     notes = []
-    if divergences:
-        where = ", ".join(f"{TITLES[name]} at token {position + 1}" for name, position in divergences.items())
-        notes.append(f"The outputs differ from {_title(_reference(lanes))}'s: {where}.")
+    if settings["temperature"] > 0:
+        notes.append("Each lane drew its own sample, so the texts may differ. All follow the same distribution.")
+    elif differing:
+        where = ", ".join(f"{lane['label']} at token {divergences[lane['key']] + 1}" for lane in differing)
+        notes.append(f"The outputs differ from {_reference(lanes)['label']}'s: {where}.")
     elif len(lanes) > 1:
         notes.append(f"The greedy outputs are identical: the same {len(lanes[0]['tokens'])} tokens in every lane.")
-    if any(lane["schedule"] == "native" for lane in lanes):
-        notes.append("The native decoder verifies nothing, so it is not lossless.")
+    notes += [
+        f"{lane['label']} verifies nothing, so it is not lossless." for lane in lanes if lane["kind"] == "unverified"
+    ]
     if settings["order"] == "confidence":
         notes.append(
             "Confidence order changes the output in general: what a token is conditioned on follows the order."
         )
-    elif divergences.keys() - {"native"} and trace["model"]["dtype"] == "float32":
+    elif any(lane["kind"] != "unverified" for lane in differing):
         notes.append(
             "In float32 that takes a near-exact tie between two tokens; `packed-ss check` tells it from a fault."
-        )
-    elif divergences.keys() - {"native"}:
-        notes.append(
-            f"That is normal in {trace['model']['dtype']}: calls of different sizes round differently, "
+            if dtype == "float32"
+            else f"That is normal in {dtype}: calls of different sizes round differently, "
             "and a near tie can fall either way."
         )
     return " ".join(notes)

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from decoding.errors import InputError
 from decoding.files import write_atomically
-from decoding.models.drafters import fingerprint, save_drafter, weights_id
+from decoding.models.drafters import save_drafter, weights_id
 from decoding.network.transformer import Drafter, Network, attention, grouped_mask
 from decoding.training.answers import greedy_answers
 from decoding.training.loop import Budget, Report, fast_bfloat16, optimise, require_same_recipe
@@ -55,7 +55,7 @@ def train_drafter(
 ) -> None:
     """`start` is a drafter to go on from, in place of a fresh one of the recipe's masks and rank."""
     identity = asdict(recipe) | {
-        "base": fingerprint(base),
+        "base": base.fingerprint,
         "prompts": hashlib.sha256(json.dumps(prompts).encode()).hexdigest(),
         "start_from": weights_id(base, start) if start else None,
     }

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from decoding.engines.hardware import has_bfloat16
 from decoding.errors import InputError
 
 Report = Callable[[str, float | None], None]
@@ -34,7 +35,7 @@ class Budget:
 def fast_bfloat16(device: str) -> bool:
     """Whether BF16 products beat float32 here. Without hardware support they are far slower."""
     if device.startswith("cuda"):
-        return bool(torch.cuda.is_bf16_supported())
+        return has_bfloat16(device)
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

@@ -3,7 +3,9 @@ import json
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 
+from decoding.engines.graph_store import GraphStore
 from scripts.serving import ROOT, free_port
 from tests.conftest import PROBLEM
 
@@ -25,7 +27,7 @@ def test_a_run_rotates_its_lanes_and_writes_every_result(cli, tmp_path):
     assert "vs Linear-SS" in out
     assert [response["schedule"] for response in responses(tmp_path)[::3]] == ["ar", "linear", "packed"]
     assert [(row["schedule"], row["agreement_pct"]) for row in summary(tmp_path)][2] == ("packed", "100.0")
-    assert json.loads((tmp_path / "run.json").read_text())["environment"]["torch"].startswith("2.13")
+    assert json.loads((tmp_path / "run.json").read_text())["environment"]["torch"] == version("torch")
     assert '"throughput_ratio_low"' in (tmp_path / "report.html").read_text()
 
 
@@ -80,3 +82,22 @@ def test_a_prompt_that_is_too_long_is_reported_and_skipped_in_a_sweep(cli, tmp_p
     assert [(r["prompt"], r["width"]) for r in responses(tmp_path / "out")] == [(PROBLEM, 1), (PROBLEM, 15)]
     (best,) = [row["width"] for row in summary(tmp_path / "out") if row["recommended"] == "True"]
     assert f"--width packed={best}" in out
+
+
+def test_a_run_whose_graphs_fail_halfway_records_it_and_names_no_winner_by_time(cli, tmp_path, monkeypatch):
+    capture, captured = GraphStore.capture, []
+
+    def fail_later(store, *step):
+        captured.append(1)
+        if len(captured) > 2:
+            raise RuntimeError("operation not permitted when stream is capturing")
+        return capture(store, *step)
+
+    monkeypatch.setattr(GraphStore, "capture", fail_later)
+    _, out, _ = cli(*SMALL, "--limit", 2, "--max-new-tokens", 9, "--engine", "graphs", "--out", tmp_path)
+    first, *_, last = responses(tmp_path)
+    assert (first["engine"], first["tuned_calls"]) == ("fixed shapes, not captured", 8)
+    assert (last["engine"], last["tuned_calls"]) == ("eager", 0)
+    assert "no winner is named by time" in out
+    assert "no winner is named by time" in (tmp_path / "report.html").read_text()
+    assert {(row["throughput_ratio"], bool(row["tokens_per_nfe_ratio"])) for row in summary(tmp_path)} == {("", True)}

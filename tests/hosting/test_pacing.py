@@ -7,7 +7,7 @@ from app.hosting import pacing
     ("address", "cores", "expected"), [("127.0.0.1", 2, True), ("127.0.0.1", 4, False), ("192.0.2.7", 2, False)]
 )
 def test_only_a_local_browser_without_a_spare_core_gets_turns(monkeypatch, address, cores, expected):
-    monkeypatch.setattr(pacing.torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(pacing, "model_threads", lambda: 2)
     monkeypatch.setattr(pacing.psutil, "cpu_count", lambda: cores)
     assert pacing.shares_cores_with(address, "cpu") is expected
 

@@ -1,17 +1,25 @@
 """Models and jobs, without a web server."""
 
 import gc
+import json
 import shutil
+import time
 import weakref
+from dataclasses import replace
 
 import pytest
+import torch
+from starlette.testclient import TestClient
 
 from app.hosting.config import host_config
 from app.hosting.jobs import RaceJob
 from app.hosting.scheduler import Scheduler
-from decoding import InputError, LoadError, collect
+from app.page.middleware import Health
+from decoding import InputError, LoadError, RunError, collect
 from decoding.models import hub
-from decoding.races.racing import RaceOptions, plan_race
+from decoding.races.racing import plan_race
+from decoding.races.settings import RaceOptions
+from decoding.traces.reader import parse_trace
 from tests.conftest import NEMOTRON, PROBLEM, SETDLM
 
 
@@ -46,13 +54,73 @@ def test_switching_frees_the_old_model_and_a_failed_load_leaves_it_working(sched
     assert first() is None
 
 
-def test_one_visitors_switch_does_not_break_anothers_race(scheduler, monkeypatch):
-    monkeypatch.setattr("app.hosting.scheduler.BATCH_SECONDS", 0.002)
-    running, seen = racing(scheduler, "nemotron-tiny", cap=40), []
+def begun(batches):
+    seen = []
     while not any(event["event"] == "step" for event in seen):
-        seen += next(running)
-    events(racing(scheduler, "checkpoint"))
+        seen += next(batches)
+    return seen
+
+
+@pytest.fixture
+def short_batches(monkeypatch):
+    monkeypatch.setattr("app.hosting.scheduler.BATCH_SECONDS", 0.002)
+
+
+def test_one_visitors_switch_waits_for_anothers_race_and_does_not_break_it(scheduler, short_batches):
+    running = racing(scheduler, "nemotron-tiny", cap=40)
+    seen, waiting = begun(running), racing(scheduler, "checkpoint")
+    scheduler.pool.request("checkpoint").result.result()
+    assert [next(waiting) for _ in range(5)] == [[]] * 5
     assert "identical" in collect(seen + events(running))["verdict"]["outputs"]
+    assert collect(events(waiting))["verdict"]
+
+
+def test_a_cancelled_job_that_nobody_closes_is_ended_by_the_next(scheduler, short_batches):
+    gone = []
+    abandoned = racing(scheduler, "nemotron-tiny", cap=80, cancelled=lambda: bool(gone))
+    begun(abandoned)
+    gone.append(True)
+    assert collect(events(racing(scheduler, "nemotron-tiny")))["verdict"]
+    assert events(abandoned) == []
+
+
+def test_past_its_time_budget_a_race_is_kept_and_marked(scheduler, short_batches, monkeypatch):
+    scheduler.config = replace(scheduler.config, job_seconds=30)
+    running = racing(scheduler, "nemotron-tiny", cap=80)
+    seen, monotonic = begun(running), time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 31)
+    trace = parse_trace(json.dumps(collect(seen + events(running))).encode())
+    assert trace["cut_short"] == "This host allows a job 30 s, so this one was cut short."
+    assert trace["verdict"] is None
+    assert any(lane["steps"] for lane in trace["lanes"])
+
+
+@pytest.mark.parametrize(
+    ("host", "setting", "seconds"),
+    [(None, "", 0), ("localhost", "", 0), ("0.0.0.0", "", 120), ("0.0.0.0", "0", 0), (None, "9", 9)],
+)
+def test_the_time_budget_is_off_on_loopback_unless_it_is_set(monkeypatch, host, setting, seconds):
+    monkeypatch.setenv("PACKED_SS_JOB_SECONDS", setting)
+    assert host_config(models=["classroom"], host=host).job_seconds == seconds
+
+
+def test_a_cuda_error_that_poisons_the_process_ends_all_racing_and_fails_the_health_check(scheduler, monkeypatch):
+    def illegal(*_):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered\nmore advice")
+
+    health = TestClient(Health(None, lambda: scheduler.pool.device_fault))
+    events(racing(scheduler, "nemotron-tiny"))
+    assert health.get("/health").status_code == 200
+    with monkeypatch.context() as broken:
+        broken.setattr(scheduler.pool.request("nemotron-tiny").result.result().engine, "forward", illegal)
+        broken.setattr(torch.cuda, "is_initialized", lambda: True)
+        broken.setattr(torch.cuda, "synchronize", illegal)
+        with pytest.raises(RunError, match=r"GPU failed \(CUDA error: an illegal memory access.*Restart"):
+            events(racing(scheduler, "nemotron-tiny"))
+    with pytest.raises(RunError, match="GPU failed"):
+        events(racing(scheduler, "classroom"))
+    assert scheduler.pool.status("classroom")["state"] == "failed"
+    assert health.get("/health").status_code == 503
 
 
 @pytest.mark.parametrize("name", [str(NEMOTRON), "nemotron-3b", "org/model", "../broken", None])
@@ -70,14 +138,9 @@ def test_stop_takes_effect_within_one_call(scheduler, monkeypatch):
     assert len(calls) == 10
 
 
-def test_a_visitors_new_request_cancels_only_their_own_old_one(scheduler):
-    old, theirs, new = (scheduler.tickets.issue(visitor) for visitor in ("me", "them", "me"))
-    scheduler.tickets.cancel_before("me", old + 1)  # a Stop that arrives late
-    assert [scheduler.tickets.cancelled(*pair) for pair in [("me", old), ("them", theirs), ("me", new)]] == [
-        True,
-        False,
-        False,
-    ]
+def test_a_views_new_request_replaces_only_its_own_old_one(scheduler):
+    tickets = [(view, scheduler.tickets.issue(view)) for view in ("mine", "theirs", "mine")]
+    assert [scheduler.tickets.replaced(*ticket) for ticket in tickets] == [True, False, False]
 
 
 def test_without_smollm_the_race_says_so_and_runs_on_classroom(scheduler, monkeypatch):

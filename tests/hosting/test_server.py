@@ -58,7 +58,7 @@ def test_bad_requests_are_explained_and_their_prompts_are_not_logged(server, cli
 def test_it_listens_on_loopback_and_serves_only_its_assets(server):
     listening = [link.laddr.ip for link in psutil.Process(server.pid).net_connections() if link.status == "LISTEN"]
     assert listening == ["127.0.0.1"]
-    paths = [asset("js", "grid.js"), ROOT / "app.py", asset("js") / ".." / ".." / "LICENSE", server.log]
+    paths = [asset("js", "standalone.js"), ROOT / "app.py", asset("js") / ".." / ".." / "LICENSE", server.log]
     assert [httpx.get(f"{server.url}gradio_api/file={path}").status_code for path in paths] == [200, 403, 403, 403]
 
 

@@ -1,30 +1,67 @@
+"""ZeroGPU, with the real `spaces` package and a stand-in on loopback for the platform's scheduler."""
+
 import json
-import os
 import shutil
-import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
-from packaging.requirements import Requirement
 from safetensors.torch import load_file, save_file
 
 from decoding import generate
-from scripts.serving import ROOT, free_port, serve
+from scripts.serving import ROOT, serve
 from tests.conftest import NEMOTRON, PROBLEM
 
 
-def test_a_race_crosses_a_forking_worker_and_bad_input_spends_no_quota(tmp_path, classroom_model):
+class Platform(BaseHTTPRequestHandler):
+    """Grants a GPU twice, and then reports that the quota is used up."""
+
+    def do_POST(self):
+        address = urlsplit(self.path)
+        self.server.requests.append((address.path, dict(parse_qsl(address.query))))
+        status, reply = 200, {"idle": True, "nvidiaIndex": 0, "nvidiaUUID": "card", "allowToken": "token"}
+        if address.path == "/schedule" and len(self.server.asked("/schedule")) > 2:
+            status, reply = 429, {"left": 0, "wait": 3600}
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def platform():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Platform) as server:
+        server.requests = []
+        server.asked = lambda wanted: [query for path, query in server.requests if path == wanted]
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_race_crosses_a_forked_worker_and_bad_input_spends_no_quota(platform, tmp_path, classroom_model):
     damaged = shutil.copytree(NEMOTRON, tmp_path / "damaged")
-    save_file(
-        {k: v * float("nan") for k, v in load_file(NEMOTRON / "model.safetensors").items()},
-        damaged / "model.safetensors",
-    )
-    (ledger := tmp_path / "ledger").touch()
-    stand_in = {"PYTHONPATH": str(Path(__file__).parent / "stand_in"), "STAND_IN_LEDGER": str(ledger)}
-    with serve("--models", f"classroom,{damaged}", "--device=cpu", SPACES_ZERO_GPU="true", **stand_in) as server:
+    weights = load_file(NEMOTRON / "model.safetensors")
+    save_file({name: tensor * float("nan") for name, tensor in weights.items()}, damaged / "model.safetensors")
+    (tmp_path / "cgroup").write_text("1:devices:/space\n")
+    environment = {
+        "SPACES_ZERO_GPU": "true",
+        "SPACES_ZERO_DEVICE_API_URL": f"http://127.0.0.1:{platform.server_port}",
+        "ZEROGPU_OFFLOAD_DIR": str(tmp_path / "offload"),
+        "ZEROGPU_PROC_SELF_CGROUP_PATH": str(tmp_path / "cgroup"),
+        "PYTHONPATH": str(ROOT),
+    }
+    command = [sys.executable, "-P", str(Path(__file__).with_name("zero_gpu_host.py"))]
+    with serve("--models", f"classroom,{damaged}", "--device=cpu", command=command, **environment) as server:
+        assert "On the card: ['classroom', 'classroom-anyorder'] cuda bfloat16 eager" in server.log.read_text()
+        assert platform.asked("/startup-report")
         client = Client(server.url, verbose=False)
         refused = [
             ({"prompt": ""}, "empty"),
@@ -34,43 +71,16 @@ def test_a_race_crosses_a_forking_worker_and_bad_input_spends_no_quota(tmp_path,
         for arguments, message in refused:
             with pytest.raises(AppError, match=message):
                 client.predict(**arguments, api_name="/race")
-        assert ledger.read_text() == ""
+        assert not platform.asked("/schedule")
+
         with pytest.raises(AppError, match="NaN"):
             client.predict("sun", model="damaged", api_name="/race")
         trace = client.predict(PROBLEM, api_name="/race")
         assert trace["lanes"][3]["tokens"] == generate(classroom_model, PROBLEM).tokens
-        assert all(int(seconds) <= 15 for seconds in ledger.read_text().split())
-        with pytest.raises(AppError, match="recorded races, the Learn tab"):
+        # The worker that failed was given up, so each race had a fresh one, and neither was the server.
+        assert [query["fail"] for query in platform.asked("/release")] == ["true", "false"]
+        assert len({int(query["pid"]) for query in platform.asked("/allow")} - {server.pid}) == 2
+        assert all(11 <= int(query["durationSeconds"]) <= 30 for query in platform.asked("/schedule"))
+
+        with pytest.raises(AppError, match=r"quota is too low.*recorded races, the Learn tab"):
             client.predict(PROBLEM, api_name="/race")
-
-
-def test_the_real_spaces_package_accepts_the_app():
-    """As far as it goes without ZeroGPU's scheduler: it patches torch, models load, and the job is registered."""
-    script = """
-import json, runpy, torch
-if not torch.version.cuda:  # a CPU build lacks what `spaces` reads before it replaces CUDA
-    torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "13.0", None, bool
-site = runpy.run_path("app.py")["site"]
-from spaces.zero.decorator import decorated_cache
-model = site.scheduler.pool.request("classroom").result.result()
-print(json.dumps([site.scheduler.pool.loaded(), len(decorated_cache), model.describe()]))
-"""
-    environment = {"SPACES_ZERO_GPU": "true", "PACKED_SS_MODELS": "classroom,classroom-anyorder"}
-    environment["SPACES_ZERO_DEVICE_API_URL"] = f"http://127.0.0.1:{free_port()}"  # required, but unused before launch
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    loaded, registered, model = json.loads(done.stdout.splitlines()[-1])
-    assert (loaded, model["device"], model["mode"]) == (["classroom", "classroom-anyorder"], "cuda", "eager")
-    assert registered
-
-
-def test_the_repository_is_a_space():
-    front = dict(line.split(": ", 1) for line in (ROOT / "README.md").read_text().split("---")[1].strip().splitlines())
-    lines = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if not line.startswith("#")]
-    required = {requirement.name: requirement.specifier for requirement in map(Requirement, lines)}
-    assert (front["sdk"], front["app_file"], front["python_version"]) == ("gradio", "app.py", '"3.12"')
-    assert len(front["short_description"]) <= 60
-    assert front["sdk_version"] in required["gradio"]
-    assert "spaces" not in required

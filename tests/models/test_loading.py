@@ -7,12 +7,15 @@ from types import SimpleNamespace
 import huggingface_hub
 import pytest
 import torch
+from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 from safetensors.torch import load_file, save_file
 
 import decoding
 from decoding import InputError, LoadError, RunError, generate, limits
-from decoding.engines import hardware
+from decoding.engines import memory
 from decoding.models.catalog import CATALOG
+from decoding.models.families import read_checkpoint
+from decoding.models.hub import _reporting_bar
 from tests.conftest import NEMOTRON, SETDLM
 
 
@@ -84,7 +87,7 @@ class FakeHub:
         monkeypatch.setattr(huggingface_hub, "model_info", self.info)
         monkeypatch.setattr(huggingface_hub, "hf_hub_download", self.download)
         monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", self.cached)
-        monkeypatch.setattr(hardware, "free_bytes", lambda device: 10**12)
+        monkeypatch.setattr(memory, "free_bytes", lambda device: 10**12)
 
     def info(self, repo, **_):
         names = [path.relative_to(NEMOTRON).as_posix() for path in NEMOTRON.rglob("*.*")]
@@ -122,19 +125,38 @@ def test_a_download_is_pinned_reports_progress_skips_code_and_survives_interrupt
 
 def test_memory_is_checked_before_anything_is_downloaded(monkeypatch, tmp_path):
     hub = FakeHub(monkeypatch, tmp_path)
-    monkeypatch.setattr(hardware, "free_bytes", lambda device: 8e9)
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 8e9)
     with pytest.raises(LoadError, match=r"needs about .* 8.0 GB is free"):
         decoding.load("nemotron-8b", device="cpu")
     assert not hub.fetched
 
 
-@pytest.mark.parametrize(
-    ("gpu", "free", "name"), [(0, 0, "smollm2-135m"), (1, 8e9, "smollm2-135m"), (1, 15e9, "nemotron-3b")]
-)
-def test_the_default_model_suits_the_hardware(monkeypatch, gpu, free, name):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
-    monkeypatch.setattr(hardware, "free_bytes", lambda device: free)
-    assert hardware.default_model(hardware.choose_device(None)) == name
+def test_progress_only_moves_forward_when_xet_reports_a_file_through_two_bars():
+    fractions = []
+    bar = _reporting_bar("Downloading", 100, 100, 400, lambda _, done: fractions.append(done))
+    with XetDownloadProgressReporter(reconstruction_desc="file", total=100, log_level=0, tqdm_class=bar) as reporter:
+        for received, written in [(30, 0), (60, 20), (120, 50), (120, 100)]:
+            counts = {"total_transfer_bytes_completed": received, "total_bytes_completed": written, "total_bytes": 100}
+            rates = {"total_bytes_completion_rate": None, "total_transfer_bytes_completion_rate": None}
+            reporter.update_progress(SimpleNamespace(**counts, **rates))
+    assert fractions == sorted(fractions)
+    assert (fractions[0], fractions[-1]) == (130 / 400, 200 / 400)
+
+
+def test_weights_go_to_their_device_one_at_a_time_and_keep_their_fingerprint(monkeypatch):
+    joined_on, cat = set(), torch.cat
+    monkeypatch.setattr(torch, "cat", lambda parts: joined_on.update(part.device.type for part in parts) or cat(parts))
+    network = read_checkpoint(NEMOTRON, "meta", torch.float16).network
+    assert joined_on == {"meta"}
+    assert {(tensor.device.type, tensor.dtype) for tensor in network.tensors()} == {("meta", torch.float16)}
+    assert network.fingerprint == read_checkpoint(NEMOTRON).network.fingerprint
+
+
+def test_a_model_that_overflows_in_float16_is_refused(copy):
+    assert generate(decoding.load(copy, device="cpu", dtype="float16"), "sun", max_new_tokens=5).text == "melts"
+    save_file({k: v * 300 for k, v in load_file(NEMOTRON / "model.safetensors").items()}, copy / "model.safetensors")
+    with pytest.raises(LoadError, match="overflows in float16"):
+        decoding.load(copy, device="cpu", dtype="float16")
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,9 @@ from safetensors.torch import load_file
 import decoding
 from decoding import generate
 from decoding.bench.call_cost import SHAPES
+from decoding.core.cache import Shape
+from decoding.core.layout import Request
 from decoding.core.rows import Rows
-from decoding.engines.graphs import GraphEngine
-from decoding.layouts import Request
-from decoding.models.drafters import load_nemotron_adapter
-from decoding.models.families import read_checkpoint
 from tests.conftest import NEMOTRON, SETDLM
 
 RECORDED, LOGITS = json.loads((NEMOTRON / "expected.json").read_text()), load_file(NEMOTRON / "expected.safetensors")
@@ -23,33 +21,32 @@ CASE_LOGITS = load_file(SETDLM.parent / "expected.safetensors")
 
 
 def on_engine(folder, engine, adapter):
-    model = decoding.load(folder, device="cpu", adapter=adapter, engine="tuned" if engine == "kernels" else "eager")
-    if engine == "fixed shapes":
-        network = read_checkpoint(folder).network
-        drafter = adapter and load_nemotron_adapter(folder / "linear_spec_lora", network)
-        model = replace(model, engine=GraphEngine(network, drafter, "cpu", torch.float32))
+    model = decoding.load(folder, device="cpu", adapter=adapter, engine=engine)
     yield model
     assert model.engine.notice is None  # a fallback would make these tests pass for the wrong engine
 
 
-@pytest.fixture(scope="module", params=["eager", "kernels", "fixed shapes"])
+@pytest.fixture(scope="module", params=["eager", "tuned", "graphs"])
 def tiny_nemotron(request):
     yield from on_engine(NEMOTRON, request.param, True)
 
 
 # Its heads are narrower than the CPU kernels' panels; test_engines.py covers them on Qwen3's architecture.
-@pytest.fixture(scope="module", params=["eager", "fixed shapes"])
+@pytest.fixture(scope="module", params=["eager", "graphs"])
 def tiny_setdlm(request):
     yield from on_engine(SETDLM, request.param, None)
 
 
 def after_prefix(model, prefix, first_position, rows):
-    shape = decoding.engines.engine.Shape(len(rows), rows.draft_from, len(rows) - rows.draft_from)
+    shape = Shape(len(rows), rows.draft_from, len(rows) - rows.draft_from)
     cache, causal = model.engine.new_cache(len(prefix) + len(rows), [shape]), Rows()
     if causal.add("prompt", prefix, range(first_position, first_position + len(prefix)), sees=0, within="causal"):
         model.engine.forward(causal, cache)
-    cache.length = len(prefix)
-    return model.engine.forward(rows, cache)
+    cache.length, cache.calls = len(prefix), 1
+    logits = model.engine.forward(rows, cache)
+    assert cache.tuned_calls or model.engine.mode == "eager"
+    model.engine.release(cache)
+    return logits
 
 
 @pytest.mark.parametrize("call", RECORDED["forward"], ids=lambda call: call["name"])

@@ -10,7 +10,8 @@ from decoding.assets import asset
 from decoding.lessons.monotonicity import measure_monotonicity, violations
 from decoding.models.loading import locate
 from decoding.prompts import classroom
-from decoding.races.racing import RaceOptions, plan_race
+from decoding.races.racing import plan_race
+from decoding.races.settings import RaceOptions
 from tests.scripted import SCHEDULES, moody
 
 PROBLEMS = classroom.problems(40, "test")

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from decoding.core.cache import Cache, Shape
 from decoding.core.rows import Rows
 from decoding.engines.cpu import kernels
 from decoding.engines.cpu.kernels import Array, PackedNetwork, Projection
 from decoding.engines.cpu.simd import LANES, PANEL
 from decoding.engines.eager import EagerEngine
-from decoding.engines.engine import Cache, Engine, Shape
+from decoding.engines.engine import Engine
 from decoding.engines.self_check import disagreement, probe_logits, tolerance
 from decoding.network.transformer import Drafter, Network
 
@@ -125,11 +126,12 @@ class CpuEngine(Engine):
             logits = kernels.forward(
                 self._packed, x, positions, bounds, read, rows.draft_from, keys, values, cache.length, threads
             )
+        cache.tuned_calls += 1
         return torch.from_numpy(logits)[:, : self._arch.vocab]
 
 
 def checked_cpu_engine(network: Network, drafter: Drafter | None, dtype: torch.dtype) -> CpuEngine:
-    """The tuned engine, once it has matched plain torch on this processor over the model's first layer."""
+    """The tuned engine, once it has matched the eager engine on this processor over the model's first layer."""
     if dtype != torch.float32:
         raise NotImplementedError("it computes in float32 only.")
     vocab = min(network.arch.vocab, CHECKED_VOCABULARY)
@@ -142,9 +144,9 @@ def checked_cpu_engine(network: Network, drafter: Drafter | None, dtype: torch.d
     )
     small_drafter = drafter and Drafter([{n: (a.float(), b.float()) for n, (a, b) in drafter.lora[0].items()}])
     found, expected = (
-        probe_logits(engine.forward, engine.forward, engine.new_cache(64), vocab, plain=20, drafting=7)
+        probe_logits(engine.forward, engine.forward, engine.new_cache(64), vocab, base=20, drafting=7)
         for engine in (CpuEngine(small, small_drafter), EagerEngine(small, small_drafter, "cpu", dtype))
     )
     if not disagreement(found, expected) <= tolerance("float32"):
-        raise ArithmeticError("it disagreed with plain torch on this processor.")
+        raise ArithmeticError("it disagreed with the eager engine on this processor.")
     return CpuEngine(network, drafter)

@@ -3,6 +3,7 @@
 Numba's cache watches this file alone. After editing simd.py, delete __pycache__.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,21 @@ from decoding.engines.cpu.simd import PANEL, TILE, power_of_two, tile_product
 Array = Any
 F32 = np.float32
 ROW_BLOCK = 8 * TILE  # a long prompt goes through in blocks whose inputs stay in the L2 cache
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-compiled_sum = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-compiled_parallel = njit(cache=True, nogil=True, parallel=True)
+
+
+def _compiler(**options: Any) -> Callable[[Any], Any]:
+    def compile_function(function: Any) -> Any:
+        try:
+            return njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # no folder is writable, as in a read-only container, so every start compiles
+            return njit(nogil=True, **options)(function)
+
+    return compile_function
+
+
+compiled = _compiler(error_model="numpy", fastmath={"contract"})
+compiled_sum = _compiler(error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+compiled_parallel = _compiler(parallel=True)
 
 
 class Projection(NamedTuple):

@@ -1,0 +1,36 @@
+"""Check and time the graph engine on a GPU, with no download, and write a report. Exits with status 1 on a fault."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from decoding import InputError, limits
+from decoding.bench.call_cost import SHAPES
+from decoding.checks.gpu import SOAK_RACES
+from decoding.checks.gpu_report import GpuReport
+from decoding.engines import hardware
+from decoding.files import require_writable, write_atomically
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=Path("results/gpu-check.md"), help="default: %(default)s")
+    parser.add_argument("--shape", default="nemotron-3b", help=f"{', '.join(SHAPES)} (default: %(default)s)")
+    parser.add_argument("--device", help="cuda or cuda:N; cpu tries the command itself, with --shape tiny")
+    parser.add_argument("--races", type=int, default=SOAK_RACES, help="in the soak (default: %(default)s)")
+    parser.add_argument("--repeats", type=int, default=20, help="timed calls for each figure (default: %(default)s)")
+
+
+def run(options: argparse.Namespace) -> None:
+    device = hardware.choose_device(options.device)
+    if device == "cpu" and options.device is None:
+        raise InputError(hardware.unusable_gpu() or "This machine has no GPU that torch can use, so nothing was run.")
+    races = limits.whole_number("--races", options.races, 1, 1000)
+    report = GpuReport(options.shape, device, races, limits.whole_number("--repeats", options.repeats, 1, 1000))
+    require_writable(options.out)
+    text = ""
+    for line in report.lines():
+        print(line, flush=True)
+        text += f"{line}\n"
+        write_atomically(options.out, text)
+    print(f"Wrote {options.out}", file=sys.stderr)
+    sys.exit(report.failed)

@@ -1,0 +1,82 @@
+"""What the page's controls offer, and how the settings that they send back are read."""
+
+import json
+from dataclasses import dataclass
+
+from app.hosting.config import HostConfig, HostedModel
+from decoding import InputError, limits
+from decoding.assets import asset
+from decoding.core.profile import Profile
+from decoding.files import Json
+from decoding.races.settings import DEFAULT_SCHEDULES, RaceOptions
+from decoding.schedules import SCHEDULES
+from decoding.schedules.registry import is_built_in
+
+EXAMPLES: dict[str, dict[str, str]] = json.loads(asset("examples.json").read_text(encoding="utf-8"))
+
+
+@dataclass(frozen=True)
+class Chosen:
+    model: str
+    adapter: bool
+    prompt: str
+    options: RaceOptions
+
+
+def read_settings(config: HostConfig, settings: Json) -> Chosen:
+    """`settings` has the keywords of `/race`, and is also what a link holds. The scheduler checks the values."""
+    name = settings.get("model") or config.default_model
+    if settings.get("adapter") and not config.hosted(name).profile.optional_adapter:
+        raise InputError(f"adapter is Nemotron's proposal-only LoRA, and {name} has none. Leave it out.")
+    given = {key: settings[key] for key in RaceOptions.__dataclass_fields__ if settings.get(key) is not None}
+    given.setdefault("max_new_tokens", config.default_new_tokens)
+    return Chosen(name, bool(settings.get("adapter")), settings.get("prompt", ""), RaceOptions(**given))
+
+
+def examples_for(profile: Profile) -> dict[str, str]:
+    return EXAMPLES["classroom" if profile.classroom else "maths" if profile.any_order else "general"]
+
+
+def offered_choices(config: HostConfig) -> Json:
+    return {
+        "models": [_model_choices(name, hosted) for name, hosted in config.models.items()],
+        # A host who loads a plug-in wants to see it race.
+        "defaultLanes": [*DEFAULT_SCHEDULES, *(name for name in SCHEDULES if not is_built_in(name))][
+            : limits.MAX_LANES
+        ],
+        "adapter": config.adapter_on,
+        "newTokens": config.default_new_tokens,
+        "most": {
+            "lanes": limits.MAX_LANES,
+            "newTokens": config.max_new_tokens,
+            "rows": limits.MAX_ROWS,
+            "temperature": limits.MAX_TEMPERATURE,
+            "topK": limits.MAX_TOP_K,
+            "seed": limits.MAX_SEED,
+        },
+        "fewestRows": limits.FEWEST_ROWS,
+    }
+
+
+def _model_choices(name: str, hosted: HostedModel) -> Json:
+    profile = hosted.profile
+    return {
+        "name": name,
+        "about": hosted.about,
+        "anyOrder": profile.any_order,
+        "optionalAdapter": profile.optional_adapter,
+        "classroom": profile.classroom,
+        "examples": examples_for(profile),
+        "schedules": [
+            {
+                "name": schedule.name,
+                "title": schedule.title,
+                "tagline": schedule.tagline,
+                "width": None if schedule.kind == "plain" else schedule.default_width(profile),
+                "maxWidth": schedule.max_width(profile),
+                "maxRows": schedule.default_rows(profile),
+            }
+            for schedule in SCHEDULES.values()
+            if schedule.suits(profile)
+        ],
+    }

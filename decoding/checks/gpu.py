@@ -1,0 +1,169 @@
+"""Is the graph engine right on this device? It is checked on random weights, so nothing is downloaded."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from decoding.checks.findings import Finding, chance_of_fit
+from decoding.core.acceptance import judge
+from decoding.core.cache import Cache, Shape
+from decoding.core.profile import Profile
+from decoding.core.rows import Rows
+from decoding.core.sampling import Sampling, draw
+from decoding.engines.eager import EagerEngine
+from decoding.engines.engine import Engine
+from decoding.engines.graphs import GraphEngine
+from decoding.engines.self_check import disagreement, tolerance
+from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
+from decoding.lessons.simulation import Words
+from decoding.models.model import Model
+from decoding.network.architecture import Architecture
+from decoding.network.transformer import Drafter, Network
+from decoding.races.racing import plan_race, run_race
+from decoding.races.runner import Run, Runner, run_lane
+from decoding.races.settings import RaceOptions
+from decoding.schedules import SCHEDULES
+from decoding.traces.events import collect
+from decoding.traces.verdict import ran_alike
+
+MASK_ID = 100
+LORA_RANK = 128  # as Nemotron's
+HOT = 30.0  # random weights agree with no draft, unless the temperature flattens both distributions
+CHECKED_TOKENS = 12
+SOAK_RACES = 50
+DRAWS = 1000
+
+
+class Shadowed(Engine):
+    """Repeats every call of the graph engine on the eager one, with a cache of its own, and compares the logits."""
+
+    def __init__(self, graphs: Engine, eager: Engine) -> None:
+        self._graphs, self._eager = graphs, eager
+        self.errors: list[float] = []
+
+    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+        self._shadow = self._eager.new_cache(capacity)
+        return self._graphs.new_cache(capacity, shapes)
+
+    def forward(self, rows: Rows, cache: Cache) -> Tensor:
+        self._shadow.length = cache.length
+        found, expected = self._graphs.forward(rows, cache), self._eager.forward(rows, self._shadow)
+        if rows.read:
+            self.errors.append(disagreement(found, expected))
+        return found
+
+    def release(self, cache: Cache) -> None:
+        self._graphs.release(cache)
+
+
+def random_models(arch: Architecture, device: str, dtype: torch.dtype) -> dict[str, Model]:
+    """One graph engine with a LoRA, seen through each layout."""
+    network = Network.random(arch, 0, device, dtype)
+    outputs, inputs = arch.projection_shapes()["out"]
+    generator = torch.Generator().manual_seed(0)
+
+    def matrix(rows: int, columns: int) -> Tensor:
+        return torch.randn(rows, columns, generator=generator).div_(2 * columns**0.5)
+
+    drafter = Drafter([{"out": (matrix(LORA_RANK, inputs), matrix(outputs, LORA_RANK))} for _ in network.layers])
+    engine = GraphEngine(network, drafter, device, dtype)
+    words = Words([str(token) for token in range(arch.vocab)])
+    block = Model("random", engine, BlockLayout(MASK_ID), words, Profile("block"), arch.vocab, arch.context)
+    return {
+        "block": block,
+        "block with the LoRA": replace(block, adapter=True, warmed=set()),
+        "aligned": replace(block, layout=AlignedLayout(MASK_ID), profile=Profile("aligned", window=8), warmed=set()),
+        "adapted": replace(
+            block, layout=AdaptedLayout(MASK_ID), profile=Profile("adapted", masks=7), adapter=True, warmed=set()
+        ),
+    }
+
+
+def _prompt(length: int) -> list[int]:
+    return [7 * position % MASK_ID for position in range(length)]
+
+
+def _lanes_of(model: Model, temperature: float) -> list[str]:
+    """The schedules that `model` can run. Those that need an any-order model are greedy only."""
+    suited = (schedule for schedule in SCHEDULES.values() if schedule.suits(model.profile))
+    return [schedule.name for schedule in suited if not (temperature and schedule.needs_any_order)]
+
+
+def check_lanes(models: dict[str, Model]) -> Iterator[Finding]:
+    """Every lane in every layout, greedy and sampled: each call after the prompt's is a replay, with eager's logits."""
+    for (layout, model), temperature in product(models.items(), (0, HOT)):
+        graphs = model.engine
+        assert isinstance(graphs, GraphEngine)
+        eager = EagerEngine(graphs.network, graphs.drafter, graphs.device, graphs.network.norm.dtype)
+        allowed = tolerance(graphs.dtype)
+        for name in _lanes_of(model, temperature):
+            shadowed = Shadowed(graphs, eager)
+            (lane,) = RaceOptions([name], None, CHECKED_TOKENS, temperature).lanes(model.profile)
+            with Runner(replace(model, engine=shadowed), _prompt(20), lane) as runner:
+                calls = len(list(runner))
+            worst, replays = float(torch.tensor(shadowed.errors).max()), runner.cache.tuned_calls
+            right = worst <= allowed and replays == calls - 1
+            yield Finding(
+                "ok" if right else "fault",
+                f"{runner.schedule.title}, {layout}, {'sampled' if temperature else 'greedy'}",
+                f"{replays} of {calls - 1} later calls replayed; error {worst:.1e} of {allowed:g} allowed",
+            )
+
+
+def check_device_sampling(device: str) -> Finding:
+    """The rejection test on the device itself, with a drafter unlike the verifier."""
+    sampling, generator = Sampling(0.7, top_k=6, top_p=0.9), torch.Generator().manual_seed(0)
+    logits = torch.randn(2, 8, generator=generator)
+    p, q = sampling.probabilities(logits.to(device)).split(1)
+    counts: Counter[int] = Counter()
+    for uniforms in torch.rand(DRAWS, 3, generator=generator, dtype=torch.float64).to(device):
+        token = draw(q, uniforms[:1])
+        accepted, own = judge(p, q, token, uniforms[1:])
+        counts[int(token if accepted else own)] += 1
+    fit = chance_of_fit(counts, dict(enumerate(sampling.probabilities(logits[:1])[0].tolist())))
+    return Finding("ok" if fit > 1e-4 else "fault", "Sampling", f"{DRAWS:,} draws against the target: p = {fit:.2g}")
+
+
+def soak(models: dict[str, Model], races: int = SOAK_RACES, deadline: float = float("inf")) -> Finding:
+    """Races of mixed lanes, widths and prompt lengths, so that graphs are dropped and captured again many times."""
+
+    def race(seed: int) -> tuple[bool, list[list[int]]]:
+        rng = random.Random(seed)
+        model, temperature = rng.choice(list(models.values())), rng.choice([0, HOT])
+        names = rng.sample(_lanes_of(model, temperature), rng.randint(2, 4))
+        options = RaceOptions([f"{name}:{rng.randint(1, 7)}" for name in names], None, 6, temperature, seed=seed)
+        lanes = collect(run_race(model, plan_race(model, _prompt(rng.choice([1, 30, 200, 450])), options)))["lanes"]
+        replayed = all(lane["tuned_calls"] == lane["nfe"] - 1 for lane in lanes)
+        return replayed, [lane["tokens"] for lane in lanes]
+
+    results = [race(0)]
+    while len(results) < races and time.monotonic() < deadline:
+        results.append(race(len(results)))
+    replayed, repeatable = sum(replayed for replayed, _ in results), race(0) == results[0]
+    detail = (
+        f"{replayed} of {len(results)} races replayed every later call, and the first gave "
+        f"{'the same' if repeatable else 'other'} tokens when it was run again"
+    )
+    if replayed < len(results) or not repeatable:
+        return Finding("fault", "Soak", detail)
+    return Finding("ok", "Soak", detail) if len(results) == races else Finding("note", "Soak", f"out of time: {detail}")
+
+
+def lane_runs(model: Model, tokens: int) -> dict[str, list[Run]]:
+    """For each lane's title, a greedy run and a sampled one. Raises if they did not all run alike."""
+    runs = {
+        SCHEDULES[name].title: [
+            run_lane(model, _prompt(64), RaceOptions([name], None, tokens, temperature).lanes(model.profile)[0])
+            for temperature in (0, 1)
+        ]
+        for name in _lanes_of(model, 1)
+    }
+    if not ran_alike((run.nfe, run.tuned_calls) for pair in runs.values() for run in pair):
+        raise RuntimeError("The timed lanes ran on different paths of the engine.")
+    return runs

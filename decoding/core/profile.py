@@ -1,0 +1,40 @@
+"""What a model can do. It is known without loading any weights, and it is all that a schedule may ask of a model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+LayoutName = Literal["block", "aligned", "adapted"]
+
+
+@dataclass(frozen=True)
+class Profile:
+    layout: LayoutName
+    window: int = 0
+    """How many positions an any-order model was trained to predict at once."""
+    masks: int | None = None
+    """How many masks an adapted model's drafter was trained with."""
+    optional_adapter: bool = False
+    classroom: bool = False
+
+    @property
+    def any_order(self) -> bool:
+        return self.layout == "aligned"
+
+
+@dataclass(frozen=True)
+class ByModel:
+    """A default that depends on the kind of model."""
+
+    block: int
+    adapted: int
+    classroom: int | None = None
+    """For the block-layout classroom model, where it differs from Nemotron's."""
+    aligned: int | None = None
+    """None stands for the model's own window."""
+
+    def of(self, profile: Profile) -> int:
+        if profile.any_order:
+            return self.aligned or profile.window
+        if profile.layout == "adapted":
+            return self.adapted
+        return self.classroom if profile.classroom and self.classroom else self.block

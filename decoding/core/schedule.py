@@ -1,0 +1,89 @@
+"""A schedule, as one record: its generator, how it is shown, its defaults and what it needs of a model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from decoding.core.cache import Shape
+from decoding.core.lane import Call, Lane
+from decoding.core.layout import Branch, Layout, Plan, Request
+from decoding.core.profile import ByModel, Profile
+from decoding.core.settings import LaneSettings
+from decoding.limits import MAX_WIDTH
+
+Colour = Literal["teal", "purple", "brown", "red", "green", "indigo", "amber", "blue", "rose", "grey"]
+"""In the order in which lanes without a colour of their own take them."""
+Kind = Literal["speculative", "plain", "unverified"]
+
+
+class Outline(NamedTuple):
+    """One call of a steady iteration, without its tokens."""
+
+    drafted: int | None
+    """How many draft tokens it verifies; None for a call without a verifier."""
+    branches: Sequence[Branch] = ()
+    pad_to: int = 0
+    pending: int = 1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    decode: Callable[[Lane], Iterator[Call]]
+    """Runs until the lane has finished, and yields each call once it has dealt with it."""
+    title: str
+    tagline: str = ""
+    colour: Colour | None = None
+    width: int | ByModel = 4
+    """The default W."""
+    max_rows: int | ByModel | None = None
+    """The default row budget, for a schedule that keeps to one. It then bounds every call."""
+    outline: Callable[[Layout, LaneSettings, int], Sequence[Outline]] | None = None
+    """The calls of one iteration, given the draft's length. Without it, a call may verify W tokens and draft once."""
+    kind: Kind = "speculative"
+    needs_drafter: bool = True
+    needs_any_order: bool = False
+    needs_confidence: bool = False
+    """Whether greedy proposals must come with their probabilities, which costs a softmax."""
+    drafts_past_width: bool = False
+    """Whether a branch may cover W + 1 positions, which takes one more trained mask."""
+
+    def suits(self, profile: Profile) -> bool:
+        return profile.any_order or not self.needs_any_order
+
+    def max_width(self, profile: Profile) -> int:
+        if profile.masks is None or not self.needs_drafter:
+            return MAX_WIDTH
+        return min(MAX_WIDTH, profile.masks + (not self.drafts_past_width))
+
+    def default_width(self, profile: Profile) -> int:
+        wanted = self.width.of(profile) if isinstance(self.width, ByModel) else self.width
+        return min(wanted, self.max_width(profile))
+
+    def default_rows(self, profile: Profile) -> int | None:
+        return self.max_rows.of(profile) if isinstance(self.max_rows, ByModel) else self.max_rows
+
+    def iteration_plans(self, layout: Layout, settings: LaneSettings, drafted: int, cached: int = 1) -> list[Plan]:
+        """The rows of one steady iteration, without a model: for sizing caches and graphs, and for teaching."""
+        width = settings.width
+        usual = [Outline(drafted, [layout.lone_branch(width)] * self.needs_drafter)]
+        unresolved = range(cached + 1, cached + 1 + (max(width, 1) if layout.any_order else 2 * width + 1))
+        plans = []
+        for call in self.outline(layout, settings, drafted) if self.outline else usual:
+            pending, draft = [(cached, 0)] * call.pending, None if call.drafted is None else [0] * call.drafted
+            plans.append(layout.plan(Request(pending, unresolved, draft, call.branches, call.pad_to)))
+        return plans
+
+    def largest_shapes(self, layout: Layout, settings: LaneSettings) -> list[Shape]:
+        """Bounds on each kind of call after the first."""
+        if settings.max_rows is not None:
+            base = min(settings.max_rows, 1 + layout.verifier_rows(settings.width))
+            shapes = [Shape(settings.max_rows, base, settings.max_rows - 1)]
+        else:
+            calls = [plan.rows for plan in self.iteration_plans(layout, settings, settings.width)]
+            shapes = [Shape(len(rows), rows.draft_from, len(rows) - rows.draft_from) for rows in calls]
+        if settings.order == "confidence":
+            # After a stop marker that came out of order, up to a window of verified tokens goes through again.
+            again = settings.width
+            shapes += [Shape(rows + again, base + again, drafting) for rows, base, drafting in shapes]
+        return shapes

@@ -1,0 +1,141 @@
+"""Owns every CUDA graph of a device, and all the memory that they use.
+
+Graphs captured on one stream share a cuBLAS workspace, and destroying any one of them frees it under the others
+(pytorch/pytorch#193402). So no graph is ever destroyed alone, whichever model it belongs to and even if its capture
+failed. They all go together, at a moment when no lane is running.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from decoding.engines.eager import TorchStorage
+
+# Past either limit everything is dropped, and the next race captures what it needs again, off the clock.
+MOST_GRAPHS = 48
+MOST_IDLE_BYTES = 2 * 2**30
+
+Size = tuple[int, int]
+"""A fixed call's rows: those for the base model alone, and those with the LoRA."""
+
+
+@dataclass
+class FixedStep:
+    """A forward pass that always reads its rows from `table`."""
+
+    table: Tensor
+    step: Callable[[], Tensor]
+    """Holding this keeps the weights alive, which a graph knows only by their addresses."""
+    graph: Any = None
+    logits: Tensor | None = None
+
+    def replay(self) -> Tensor:
+        """The next replay of any graph may overwrite the result, because they share one pool of memory."""
+        if self.logits is None:
+            return self.step()
+        self.graph.replay()
+        return self.logits
+
+
+@dataclass(eq=False)
+class StaticStorage(TorchStorage):
+    """A cache that stays at one address, with the steps that were captured over it."""
+
+    owner: object = None
+    steps: dict[Size, FixedStep] = field(default_factory=dict)
+    in_use: bool = False
+
+
+class GraphStore:
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self.captures = device.startswith("cuda")
+        """Off CUDA the same fixed-shape steps run without being captured."""
+        self.lock = threading.RLock()
+        self._storages: list[StaticStorage] = []
+        self._steps: list[FixedStep] = []
+        self._stream: Any = None
+        self._pool: Any = None
+        self._drop_is_due = False
+        self._lanes = 0
+
+    def acquire(
+        self, owner: object, capacity: int, sizes: Sequence[Size], allocate: Callable[[], Tensor]
+    ) -> StaticStorage:
+        """An idle cache of this owner and capacity, preferring one that has these steps already; else a new one.
+
+        `release` must follow, even if this fails.
+        """
+        self._lanes += 1  # first, because collecting garbage can ask for a drop at any moment
+        idle = [
+            storage
+            for storage in self._storages
+            if not storage.in_use and storage.owner is owner and storage.capacity == capacity
+        ]
+        if idle:
+            storage = max(idle, key=lambda storage: len(storage.steps.keys() & sizes))
+        else:
+            storage = StaticStorage(allocate(), owner=owner)
+            self._storages.append(storage)
+        storage.in_use = True
+        return storage
+
+    def release(self, storage: StaticStorage | None) -> None:
+        with self.lock:
+            if storage is not None:
+                storage.in_use = False
+            self._lanes -= 1
+            self._drop_if_due()
+
+    def drop_soon(self) -> None:
+        """Let go of everything: now, or as soon as the last lane that is running ends."""
+        with self.lock:
+            self._drop_is_due = True
+            self._drop_if_due()
+
+    def capture(self, table: Tensor, step: Callable[[], Tensor]) -> FixedStep:
+        fixed = FixedStep(table, step)
+        self._steps.append(fixed)  # before anything can fail
+        if not self.captures:
+            return fixed
+        with torch.cuda.device(self.device):
+            self._stream = self._stream or torch.cuda.Stream()
+            self._pool = self._pool or torch.cuda.graph_pool_handle()
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):  # libraries set themselves up on first use, which capture forbids
+                step()
+                step()
+            torch.cuda.current_stream().wait_stream(self._stream)
+            fixed.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(fixed.graph, self._pool, self._stream, capture_error_mode="thread_local"):
+                fixed.logits = step()
+        return fixed
+
+    def held(self) -> tuple[int, int]:
+        """The number of graphs, and the bytes of their caches and results."""
+        tensors = [storage.keys_and_values for storage in self._storages] + [step.logits for step in self._steps]
+        return len(self._steps), sum(tensor.nbytes for tensor in tensors if tensor is not None)
+
+    def _drop_if_due(self) -> None:
+        if self._lanes:
+            return
+        graphs, size = self.held()
+        if self._drop_is_due or graphs > MOST_GRAPHS or size > MOST_IDLE_BYTES:
+            # Reset by hand: a traceback may still hold a graph, which would otherwise die among later siblings.
+            for fixed in self._steps:
+                if fixed.graph is not None:
+                    fixed.graph.reset()
+            for storage in self._storages:
+                storage.steps.clear()
+            self._storages, self._steps, self._pool, self._drop_is_due = [], [], None, False
+
+
+@cache
+def graph_store(device: str) -> GraphStore:
+    """`device` must be spelled in full, as in "cuda:0", so that each has one store."""
+    return GraphStore(device)

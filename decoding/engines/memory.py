@@ -1,0 +1,66 @@
+"""How much memory is free, on the card and off it, and whether a model fits."""
+
+import ctypes
+import gc
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import torch
+
+from decoding.engines.hardware import on_zero_gpu
+from decoding.errors import NoRoomError
+
+HEADROOM = 1.25  # caches, logits and graphs, on top of the weights
+# Weights go to a GPU one tensor at a time. The largest, the embedding, is about an eighth of a model.
+SHARE_PASSING_THROUGH_HOST = 0.25
+ZERO_GPU_BYTES = 48 * 2**30
+CGROUP = Path("/sys/fs/cgroup")
+# For each version of Linux's control groups: the limit, the use, and the file with the page cache's share of it.
+CGROUP_FILES = [
+    ("memory.max", "memory.current", "memory.stat"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
+]
+
+
+def _container_room() -> float:
+    """In a container, psutil reports the whole machine's memory, and going past the limit is a silent kill."""
+    for limit, used, statistics in CGROUP_FILES:
+        with suppress(OSError, ValueError):  # no such version, or a limit of "max"
+            counts = dict(line.split() for line in (CGROUP / statistics).read_text().splitlines())
+            reclaimable = sum(int(counts.get(name, 0)) for name in ("active_file", "inactive_file"))
+            return int((CGROUP / limit).read_text()) - int((CGROUP / used).read_text()) + reclaimable
+    return float("inf")
+
+
+def free_bytes(device: str) -> float:
+    if device == "cpu":
+        return min(float(psutil.virtual_memory().available), _container_room())
+    if on_zero_gpu():  # no GPU is attached until a race starts
+        return ZERO_GPU_BYTES
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
+
+
+def require_memory(name: str, parameters: float, dtype: torch.dtype, device: str) -> None:
+    weights = parameters * dtype.itemsize
+    needs = {device: weights * HEADROOM}
+    # ZeroGPU keeps the weights on the host until the page starts.
+    needs.setdefault("cpu", weights if on_zero_gpu() else weights * SHARE_PASSING_THROUGH_HOST)
+    for place, needed in needs.items():
+        if needed > (free := free_bytes(place)):
+            raise NoRoomError(
+                f"{name} needs about {needed / 1e9:.1f} GB of {'main' if place == 'cpu' else 'GPU'} memory, and "
+                f"{free / 1e9:.1f} GB is free. Free some, or choose a smaller model such as smollm2-135m."
+            )
+
+
+def return_freed_memory() -> None:
+    """glibc and CUDA's allocator both keep freed blocks unless asked."""
+    gc.collect()
+    if torch.cuda.is_initialized() and not on_zero_gpu():
+        torch.cuda.empty_cache()
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):
+            ctypes.CDLL("libc.so.6").malloc_trim(0)

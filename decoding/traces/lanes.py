@@ -1,0 +1,49 @@
+"""How lanes are named and coloured. A trace carries this, so that no view needs to know any schedule by name."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Literal, get_args
+
+from decoding.core.schedule import Colour
+from decoding.schedules import SCHEDULES
+from decoding.traces.schema import LaneDescription
+
+Entrant = tuple[str, int | None]
+"""A lane's schedule and width."""
+
+FORMAT_1_SCHEDULES = {"ar", "linear", "quadratic", "packed", "branched", "native"}
+
+
+def describe_lanes(entrants: Sequence[Entrant]) -> list[LaneDescription]:
+    """A schedule that runs at several widths gets the width in each lane's key and label, and a colour for each."""
+    counts = Counter(name for name, _ in entrants)
+    own = {name: SCHEDULES[name].colour for name in counts}
+    spare = [colour for colour in get_args(Colour) if colour not in own.values()]
+    descriptions: list[LaneDescription] = []
+    for name, width in entrants:
+        schedule, several = SCHEDULES[name], counts[name] > 1
+        taken = [description["colour"] for description in descriptions]
+        descriptions.append(
+            {
+                "key": f"{name}:{width}" if several else name,
+                "label": f"{schedule.title} (W = {width})" if several else schedule.title,
+                "tagline": schedule.tagline,
+                "colour": schedule.colour if schedule.colour and schedule.colour not in taken else spare.pop(0),
+                "kind": schedule.kind,
+            }
+        )
+    return descriptions
+
+
+def schedule_colours(names: Sequence[str]) -> dict[str, Colour]:
+    """For tables of results, where a schedule keeps one colour at every width, and may no longer be registered."""
+    own = {name: SCHEDULES[name].colour if name in SCHEDULES else None for name in names}
+    spare = cycle([colour for colour in get_args(Colour) if colour not in own.values()] or ["grey"])
+    return {name: colour or next(spare) for name, colour in own.items()}
+
+
+def oldest_format(entrants: Sequence[Entrant]) -> Literal[1, 2]:
+    """Readers of format 1 know six schedules, and one lane for each. Whatever they can read stays in format 1."""
+    names = [name for name, _ in entrants]
+    return 1 if len(FORMAT_1_SCHEDULES.intersection(names)) == len(names) else 2

@@ -1,0 +1,58 @@
+"""`make gpu-check`, at a tiny shape on the CPU."""
+
+import pytest
+import torch
+from scipy.stats import chisquare
+
+from decoding.bench.call_cost import SHAPES
+from decoding.checks import gpu
+from decoding.checks.findings import chance_of_fit
+from decoding.engines import graphs
+
+TINY = ["gpu-check", "--shape", "tiny", "--device", "cpu", "--races", 2, "--repeats", 2, "--out"]
+
+
+def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_path):
+    status, out, _ = cli(*TINY, tmp_path / "report.md")
+    report = (tmp_path / "report.md").read_text()
+    assert (status, out) == (0, report)
+    for words in ("No GPU was used", "| OK | Native, aligned, greedy |", "| OK | Sampling |", "| OK | Soak |"):
+        assert words in report
+    assert "| OK | Packed-SS, block with the LoRA, sampled |" in report
+    assert "| Rows | transformers | eager | tuned (fixed shapes, not captured) | bandwidth limit |" in report
+    assert "| Quadratic-SS |" in report.split("Time outside the model")[1]
+    assert "times as fast" not in report
+
+
+def test_a_crash_is_written_into_the_report(cli, tmp_path, monkeypatch):
+    def crash(models):
+        raise RuntimeError("an illegal memory access")
+
+    monkeypatch.setattr(gpu, "check_lanes", crash)
+    assert cli(*TINY, tmp_path / "report.md")[0] == 1
+    assert "RuntimeError: an illegal memory access" in (tmp_path / "report.md").read_text()
+
+
+def test_a_graph_that_passes_its_self_check_and_then_goes_wrong_is_a_fault(monkeypatch):
+    replay = graphs._replay
+
+    def forgetful(fixed, size, rows, cache):
+        if cache.length > 10:
+            cache.storage.keys_and_values[..., :10, :] = 0
+        return replay(fixed, size, rows, cache)
+
+    monkeypatch.setattr(graphs, "_replay", forgetful)
+    assert next(gpu.check_lanes(gpu.random_models(SHAPES["tiny"], "cpu", torch.bfloat16))).status == "fault"
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_without_a_gpu_it_says_so_and_gives_no_figure(cli, tmp_path):
+    status, out, err = cli("gpu-check", "--out", tmp_path / "report.md")
+    assert (status, out, list(tmp_path.iterdir())) == (2, "", [])
+    assert "no GPU" in err or "not in use" in err
+
+
+def test_the_test_of_fit_is_scipys():
+    found = chance_of_fit({"a": 45, "b": 35, "c": 20}, {"a": 0.5, "b": 0.3, "c": 0.2})
+    assert found == pytest.approx(chisquare([45, 35, 20], [50, 30, 20]).pvalue)
+    assert chance_of_fit({"a": 99, "ruled out": 1}, {"a": 1.0, "ruled out": 0.0}) == 0

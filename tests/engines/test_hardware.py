@@ -1,0 +1,98 @@
+"""Choosing a device, a dtype and the models that fit, on made-up machines."""
+
+from contextlib import nullcontext
+
+import pytest
+import torch
+
+import decoding
+from app.hosting.config import host_config
+from decoding import InputError, LoadError
+from decoding.engines import hardware, memory
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def set_up(card="NVIDIA A10G", driver="580.65", cuda="13.0", seen=True, capability=(8, 6), gpu=24e9, host=64e9):
+        def bfloat16(including_emulation=True):
+            return including_emulation or capability >= (8, 0)
+
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        monkeypatch.setattr(hardware, "_installed_card", lambda: card and (card, driver))
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: seen)
+        monkeypatch.setattr(torch.cuda, "device", nullcontext)
+        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_120", "compute_120"])
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+        monkeypatch.setattr(torch.cuda, "is_bf16_supported", bfloat16)
+        monkeypatch.setattr(memory, "free_bytes", lambda device: host if device == "cpu" else gpu)
+
+    return set_up
+
+
+@pytest.mark.parametrize(
+    ("setup", "words"),
+    [
+        ({"cuda": None, "seen": False}, "built without CUDA. Install a CUDA build"),
+        ({"driver": "550.54", "seen": False}, "needs driver 580 or later, and this one is 550.54. Update the driver"),
+        ({"capability": (7, 0)}, "no kernels for a card that old"),
+        ({"seen": False}, "cannot start CUDA"),
+    ],
+)
+def test_a_card_that_torch_cannot_use_is_explained_in_the_page_and_the_terminal(machine, cli, setup, words):
+    machine(**setup)
+    assert hardware.choose_device(None) == "cpu"
+    assert words in host_config().notices[0]
+    assert words in cli("race", "Mia", "--model", "classroom", "--max-new-tokens", 1)[2]
+    assert decoding.load("classroom", device="cpu").engine.notice is None
+    with pytest.raises(InputError, match=words):
+        hardware.choose_device("cuda")
+
+
+@pytest.mark.parametrize("setup", [{}, {"card": None, "seen": False}])
+def test_nothing_is_said_of_a_card_that_works_or_is_not_there(machine, setup):
+    machine(**setup)
+    assert hardware.unusable_gpu() is None
+
+
+@pytest.mark.parametrize(("capability", "dtype"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)])
+def test_bf16_is_never_emulated(machine, capability, dtype):
+    machine(capability=capability)
+    assert hardware.choose_dtype(None, "cuda", "nemotron") == dtype
+
+
+@pytest.mark.parametrize(
+    ("setup", "default", "large"),
+    [
+        ({"card": None, "seen": False}, "smollm2-135m", []),
+        ({"gpu": 8e9}, "smollm2-135m", []),
+        ({"gpu": 15e9}, "nemotron-3b", ["nemotron-3b", "setdlm-smax16", "setdlm-smax32"]),
+        ({"gpu": 24e9, "host": 13e9}, "nemotron-3b", ["nemotron-3b", "nemotron-8b", "setdlm-smax16", "setdlm-smax32"]),
+        ({"gpu": 24e9, "host": 3e9}, "nemotron-3b", ["nemotron-3b", "setdlm-smax16", "setdlm-smax32"]),
+    ],
+)
+def test_a_host_offers_only_what_fits_on_the_card_and_off_it(machine, setup, default, large):
+    machine(**setup)
+    config = host_config()
+    assert config.default_model == default
+    assert [name for name in config.models if name.startswith(("nemotron", "setdlm"))] == large
+
+
+def test_a_listed_model_that_does_not_fit_is_left_out_with_the_reason(machine):
+    machine(gpu=15e9)
+    config = host_config(models=["classroom", "nemotron-8b"])
+    assert list(config.models) == ["classroom"]
+    assert "nemotron-8b needs about 21.2 GB of GPU memory" in config.notices[0]
+    with pytest.raises(LoadError, match="GPU memory"):
+        host_config("nemotron-8b")
+
+
+@pytest.mark.parametrize("names", memory.CGROUP_FILES)
+def test_a_containers_limit_counts_and_its_page_cache_does_not(monkeypatch, tmp_path, names):
+    for name, text in zip(names, ["5000\n", "3000\n", "anon 9\nactive_file 300\ninactive_file 700\n"], strict=True):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(memory, "CGROUP", tmp_path)
+    assert memory.free_bytes("cpu") == 3000
+    (tmp_path / names[0]).write_text("max\n")
+    assert memory.free_bytes("cpu") > 10**6
