@@ -13,7 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from decoding.bench.wording import maths_prompt, mbpp_prompt
+from everyday_prompts import everyday_prompts
+
+from decoding.prompts.wording import maths_prompt, mbpp_prompt
 
 TOPICS = """
 photosynthesis, the water cycle, gravity, inflation, democracy, the Roman Empire, machine learning, vaccines,
@@ -67,7 +69,15 @@ def second_round(folder: Path) -> Iterator[str]:
     yield from random.Random(0).sample(list(first_round(folder))[1050:], 450)
 
 
+def third_round(folder: Path) -> Iterator[str]:
+    """Everyday prompts, again with enough maths and code that the drafter does not forget them."""
+    yield from everyday_prompts()
+    yield from map(maths_prompt, maths_questions(folder)[2100:2400])
+    training_split = [row for row in read(folder / "mbpp.jsonl") if row["task_id"] >= 511]
+    yield from (mbpp_prompt(row["text"], row["test_list"]) for row in random.Random(0).sample(training_split, 250))
+
+
 if __name__ == "__main__":
-    for prompt in {"1": first_round, "2": second_round}[sys.argv[2]](Path(sys.argv[1])):
+    for prompt in {"1": first_round, "2": second_round, "3": third_round}[sys.argv[2]](Path(sys.argv[1])):
         if len(prompt) <= 700:
             print(json.dumps({"prompt": prompt}))

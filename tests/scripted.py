@@ -30,6 +30,9 @@ class ScriptedEngine(Engine):
     def new_cache(self, capacity, shapes=()):
         return Cache([None] * capacity)
 
+    def move(self, cache, slots, to):
+        cache.storage[to : to + len(slots)] = [cache.storage[slot] for slot in slots]
+
     def forward(self, rows, cache):
         self.calls += 1
         entries = list(zip(rows.positions, rows.tokens, strict=True))
@@ -38,7 +41,8 @@ class ScriptedEngine(Engine):
         roles = [segment.role for segment in rows.segments for _ in range(segment.start, segment.end)]
         logits = []
         for row in rows.read:
-            seen = sorted({*range(rows.sees[row]), *range(rows.group_starts[row], rows.group_ends[row])})
+            group = enumerate(range(rows.group_starts[row], rows.group_ends[row]))
+            seen = sorted({*range(rows.sees[row]), *(j for bit, j in group if not rows.skips[row] >> bit & 1)})
             drafting = roles[row] in ("proposal", "R")
             if drafting or roles[row] == "M":  # its own masks say nothing; any other mask that it sees counts
                 seen = [j for j in seen if j < rows.group_starts[row] or rows.tokens[j] < self.layout.mask_id]

@@ -149,7 +149,7 @@ def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) ->
     group.add_argument("--top-p", type=float)
     group.add_argument("--seed", type=int, default=0)
     group.add_argument("--order", default="ltr", help="ltr, or confidence on an any-order model")
-    group.add_argument("--max-rows", type=int, help="Branched-SS's row budget")
+    group.add_argument("--max-rows", type=int, help="the row budget of Branched-SS and Packed-Tree")
 
 
 def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
@@ -157,7 +157,7 @@ def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
     cap = default_cap if options.max_new_tokens is None else options.max_new_tokens
     plugged_in = [schedule.name for schedule in load_plugins(options)]
     chosen = RaceOptions(
-        [*DEFAULT_SCHEDULES, *plugged_in] if options.schedules is None else options.schedules,
+        (*DEFAULT_SCHEDULES, *plugged_in) if options.schedules is None else options.schedules,
         options.width,
         cap,
         options.temperature,

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from decoding.bench.paper import paper_results
 from decoding.bench.statistics import on_one_path, summarise
 from decoding.files import Json
+from decoding.schedules import SCHEDULES
 from decoding.traces.lanes import schedule_colours
 from decoding.traces.verdict import UNFAIR
 
@@ -25,16 +26,22 @@ def results_view(run: Json | None, responses: Sequence[Json]) -> Json:
         "settings": settings,
         "run": run,
         "summary": summary,
-        "colours": schedule_colours([row["schedule"] for row in summary + paper_results()]),
         "warnings": _warnings(run, responses),
         "fair": on_one_path(responses),
         "csv": _summary_csv(settings, summary, partial=bool(run and len(responses) < run["total"])),
         "prompts": [
-            {"index": index, "prompt": response["prompt"], "seed": response["seed"]}
+            {"index": index, "prompt": response["prompt"], "text": response["prompt"], "seed": response["seed"]}
             for index, response in sorted(firsts.items())[:LISTED_PROMPTS]
         ],
-        "paper": paper_results(),
+        "unlike_the_paper": [],
+        **paper_view([row["schedule"] for row in summary]),
     }
+
+
+def paper_view(other_schedules: Sequence[str] = ()) -> Json:
+    """The paper's figures, with a colour for each of its schedules and for ours beside them."""
+    rows = [row | {"title": SCHEDULES[row["schedule"]].title} for row in paper_results()]
+    return {"paper": rows, "colours": schedule_colours([*other_schedules, *(row["schedule"] for row in rows)])}
 
 
 def _warnings(run: Json | None, responses: Sequence[Json]) -> list[str]:

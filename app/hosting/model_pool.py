@@ -64,7 +64,7 @@ class ModelPool:
 
     def status(self, name: str) -> Json:
         if self.device_fault:
-            return {"state": "failed", "text": self.device_fault}
+            return {"state": "broken", "text": self.device_fault}
         loading = self._models.get(name)
         return loading.status() if loading else {"state": "ready", "text": ""}
 

@@ -3,7 +3,7 @@
 from contextlib import closing
 from typing import Any
 
-from app.exports.results import results_view
+from app.exports.results import paper_view, results_view
 from app.hosting.jobs import BenchmarkJob
 from app.hosting.scheduler import Batches, Cancelled, Scheduler
 from app.page import services
@@ -11,7 +11,6 @@ from app.page.choices import examples_for, read_settings
 from app.page.views import Work, view_with_jobs
 from decoding import InputError, Model, limits
 from decoding.bench.experiment import plan_experiment
-from decoding.bench.paper import paper_results
 from decoding.bench.tasks import DownloadError, Item, task_items
 from decoding.core.profile import Profile
 from decoding.errors import unknown_name
@@ -69,7 +68,7 @@ def benchmark_tab(scheduler: Scheduler) -> None:
 
         return work
 
-    data = {"paper": paper_results(), "sources": SOURCES, "mostPrompts": most, "maxFileBytes": limits.MAX_FILE_BYTES}
+    data = {**paper_view(), "sources": SOURCES, "mostPrompts": most, "maxFileBytes": limits.MAX_FILE_BYTES}
     asked = [read_prompt_file, services.open_results, services.page_shell]
     view_with_jobs("benchmark", data, asked, scheduler, prepare)
 

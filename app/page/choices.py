@@ -8,7 +8,7 @@ from decoding import InputError, limits
 from decoding.assets import asset
 from decoding.core.profile import Profile
 from decoding.files import Json
-from decoding.races.settings import DEFAULT_SCHEDULES, RaceOptions
+from decoding.races.settings import RaceOptions, default_lanes
 from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import is_built_in
 
@@ -40,10 +40,6 @@ def examples_for(profile: Profile) -> dict[str, str]:
 def offered_choices(config: HostConfig) -> Json:
     return {
         "models": [_model_choices(name, hosted) for name, hosted in config.models.items()],
-        # A host who loads a plug-in wants to see it race.
-        "defaultLanes": [*DEFAULT_SCHEDULES, *(name for name in SCHEDULES if not is_built_in(name))][
-            : limits.MAX_LANES
-        ],
         "adapter": config.adapter_on,
         "newTokens": config.default_new_tokens,
         "most": {
@@ -58,6 +54,12 @@ def offered_choices(config: HostConfig) -> Json:
     }
 
 
+def _default_lanes(profile: Profile) -> list[str]:
+    """The page also races Packed-Tree. And a host who loads a plug-in wants to see it race."""
+    wanted = [*default_lanes(profile), "tree", *(name for name in SCHEDULES if not is_built_in(name))]
+    return [name for name in wanted if SCHEDULES[name].suits(profile)][: limits.MAX_LANES]
+
+
 def _model_choices(name: str, hosted: HostedModel) -> Json:
     profile = hosted.profile
     return {
@@ -66,6 +68,7 @@ def _model_choices(name: str, hosted: HostedModel) -> Json:
         "anyOrder": profile.any_order,
         "optionalAdapter": profile.optional_adapter,
         "classroom": profile.classroom,
+        "defaultLanes": _default_lanes(profile),
         "examples": examples_for(profile),
         "schedules": [
             {

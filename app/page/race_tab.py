@@ -36,6 +36,9 @@ def race_tab(scheduler: Scheduler) -> None:
     def model_status(_: object) -> Json:
         return scheduler.pool.status(config.default_model)
 
+    def prepare(settings: Json) -> Work:
+        return _race(scheduler, settings, fall_back=not settings.get("only_this_model"))
+
     data = {
         "gallery": {name: {key: race[key] for key in ("title", "about", "clock")} for name, race in gallery().items()},
         "choices": offered_choices(config),
@@ -43,7 +46,7 @@ def race_tab(scheduler: Scheduler) -> None:
         "maxFileBytes": MAX_FILE_BYTES,
     }
     asked = [model_status, services.new_problem, services.open_race, services.page_shell]
-    view_with_jobs("race", data, asked, scheduler, lambda settings: _race(scheduler, settings, fall_back=True))
+    view_with_jobs("race", data, asked, scheduler, prepare)
 
 
 def race_endpoint(scheduler: Scheduler) -> None:

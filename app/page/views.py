@@ -74,11 +74,6 @@ def _reporting_errors(service: Service) -> Callable[[Any], Json]:
     return call
 
 
-def _frame(ticket: object, chunks: list[str], ended: bool = False, error: str | None = None) -> Json:
-    """`chunks` only grows, so Gradio sends each once, and a browser that skips a frame loses nothing."""
-    return {"ticket": ticket, "chunks": list(chunks), "ended": ended, "error": error}
-
-
 def _chunk(events: list[JobEvent]) -> str:
     """Compressed, because in the browser Gradio serialises the whole value again for every frame."""
     return base64.b64encode(zlib.compress(json.dumps(events, separators=(",", ":")).encode(), 3)).decode()
@@ -99,21 +94,26 @@ def view_with_jobs(
         owner, ticket = str(asked["view"])[:64], asked["ticket"]
         paced = shares_cores_with(request.client and request.client.host, scheduler.config.device)
         chunks: list[str] = []
+
+        def frame(ended: bool = False, error: str | None = None) -> Json:
+            """`chunks` only grows, so Gradio sends each once, and a browser that skips a frame loses nothing."""
+            return {"ticket": ticket, "chunks": list(chunks), "paced": paced, "ended": ended, "error": error}
+
         try:
             work = prepare(asked["request"])  # this endpoint can be called without `admit`
             with closing(work(lambda: departed() or scheduler.tickets.replaced(owner, ticket))) as batches:
                 for batch in batches:
                     if batch:
                         chunks.append(_chunk(batch))
-                    yield _frame(ticket, chunks)
+                    yield frame()
                     if batch and paced:
                         let_the_browser_draw()
-            yield _frame(ticket, chunks, ended=True)
+            yield frame(ended=True)
         except ExplorerError as error:
-            yield _frame(ticket, chunks, True, str(error))
+            yield frame(True, str(error))
         except Exception as error:  # the message might quote a prompt, so only its class and place are logged
             log.error("A %s job failed: %s\n%s", room, type(error).__name__, "".join(format_tb(error.__traceback__)))
-            yield _frame(ticket, chunks, True, f"The server failed ({type(error).__name__}). Try again.")
+            yield frame(True, f"The server failed ({type(error).__name__}). Try again.")
 
     queue_note = gr.HTML("", elem_classes="queue-note", js_on_load=None, padding=False)
     output = view(room, data, [admit, *services], ["run_job", "stop_job"])

@@ -1,21 +1,33 @@
 // The entry point of an exported race or benchmark report. Its data is inside the file.
-import { costModel } from "./cost-model.js";
-import { h } from "./dom.js";
-import { RaceView } from "./race-view.js";
-import { resultsView } from "./results-view.js";
+import { resultsView } from "./benchmark/results.js";
+import { showModelInput } from "./race/conversation.js";
+import { exportItems } from "./race/exports.js";
+import { RaceView } from "./race/view.js";
+import { costs } from "./trace/cost-model.js";
+import { button, menu, Status } from "./ui/controls.js";
+import { h } from "./ui/dom.js";
+import { useGlossary } from "./ui/tips.js";
 
-export function open(kind, paperPoints) {
-  const data = JSON.parse(document.getElementById("data").textContent);
-  const root = document.getElementById("root");
+/** @param {"race" | "report"} kind @param {Json} facts */
+export function open(kind, facts) {
+  const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
+  const root = /** @type {HTMLElement} */ (document.getElementById("root"));
   const dark = matchMedia("(prefers-color-scheme: dark)");
-  (dark.onchange = () => document.body.classList.toggle("dark", dark.matches))();
-  costModel.usePaper(paperPoints);
+  const followTheme = () => document.body.classList.toggle("dark", dark.matches);
+  dark.addEventListener("change", followTheme);
+  followTheme();
+  costs.paper.points = facts.paperPoints;
+  useGlossary(facts.glossary);
   root.append(h("h1", {}, "Packed-SS ", h("span", {}, `Explorer: ${kind === "race" ? "a race" : "benchmark report"}`)));
   if (kind === "report") {
     root.append(resultsView(data));
     return;
   }
-  const view = (root.view = new RaceView());
-  root.append(h("div.tools", {}, view.saveButtons()), view.element);
+  const view = new RaceView();
+  const status = new Status();
+  view.tools.append(menu("Save", exportItems(view, status)));
+  view.answerTools.append(button("Model input", () => showModelInput(data, root)));
+  root.append(status.element, view.element);
+  Object.assign(root, { view });
   view.load(data, { label: `Recorded ${data.recorded.slice(0, 10)}` });
 }

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from decoding.files import Json
 from decoding.schedules import SCHEDULES
+from decoding.schedules.registry import OTHER_LIBRARIES
 from decoding.traces.verdict import ran_alike
 
 Floats = NDArray[np.float64]
@@ -100,6 +101,7 @@ def _absolute(group: pd.DataFrame) -> Json:
         "non_model_s": float((group["seconds"] - group["model_seconds"]).mean()),
         "accuracy_pct": percent("correct"),
         "agreement_pct": percent("agrees"),
+        "ours": group["schedule"].iloc[0] not in OTHER_LIBRARIES,
         "title": group["title"].iloc[0],
         "tuned_calls": None if group["tuned_calls"].isna().any() else float(group["tuned_calls"].mean()),
     }

@@ -58,6 +58,10 @@ class Shadowed(Engine):
             self.errors.append(disagreement(found, expected))
         return found
 
+    def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
+        self._graphs.move(cache, slots, to)
+        self._eager.move(self._shadow, slots, to)
+
     def release(self, cache: Cache) -> None:
         self._graphs.release(cache)
 

@@ -63,7 +63,14 @@ def _cache_free(model: Model, context: Sequence[int], rows: Rows) -> Tensor:
     for segment in rows.segments:
         part = slice(segment.start, segment.end)
         sees = [shift + count for count in rows.sees[part]]
-        whole.add(segment.role, rows.tokens[part], rows.positions[part], sees=sees, within=segment.within)
+        whole.add(
+            segment.role,
+            rows.tokens[part],
+            rows.positions[part],
+            sees=sees,
+            within=segment.within,
+            parents=segment.parents,
+        )
     whole.draft_from, whole.read = shift + rows.draft_from, [shift + row for row in rows.read]
     cache = model.engine.new_cache(len(whole))
     try:

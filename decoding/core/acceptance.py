@@ -7,6 +7,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -35,6 +36,10 @@ class Draft:
     """Under sampling, the distributions that the tokens were drawn from."""
     own: bool = False
     """Whether the schedule made it, and not the model's drafter."""
+    parents: list[int] | None = None
+    """For a tree: each token's parent among the earlier ones, or -1 for a child of the verified text."""
+    sources: list[str] = field(default_factory=list)
+    """Where each token came from, for display."""
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -74,6 +79,10 @@ class Outcome:
     proposal: Draft = field(default_factory=Draft)
     verifier_confidence: list[float] = field(default_factory=list)
     uniforms: list[float] = field(default_factory=list)
+    path: list[int] = field(default_factory=list)
+    """For a tree: the nodes that were accepted."""
+    guesses: list[dict[int, float]] = field(default_factory=list)
+    """For a tree: the drafter's likeliest tokens and their log-probabilities, for each position after the first."""
 
 
 def chosen_branch(plan: Plan, accepted: int) -> int:
@@ -89,7 +98,7 @@ class Greedy:
         h, tokens, peaks = (_match_on_host if logits.is_cpu else _match_on_device)(
             logits, draft.tokens, self._with_confidence
         )
-        _require_finite(peaks)
+        require_finite(peaks)
         confidence, runner_up = (peaks[::2], peaks[1::2]) if self._with_confidence else ([], [])
         outcome = Outcome(h, tokens[: min(h + 1, plan.verifier_count)])
         outcome.verifier_confidence = confidence[: plan.verifier_count]
@@ -145,18 +154,32 @@ def match(p: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
     return h, drawn.index_select(0, h.clamp(max=len(p) - 1))
 
 
-class Rejection:
-    def __init__(self, sampling: Sampling) -> None:
-        self._sampling = sampling
-        self._rng = np.random.default_rng(sampling.seed)
+class Draws:
+    """A lane's uniform draws. One that decided nothing may be looked at again."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
         self._unused: list[float] = []
-        """Draws that decided nothing, which the next call takes first."""
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
+
+    def peek(self, count: int) -> list[float]:
+        self._unused += self._rng.random(max(0, count - len(self._unused))).tolist()
+        return self._unused[:count]
+
+    def use(self, count: int) -> None:
+        del self._unused[:count]
+
+
+class Rejection:
+    def __init__(self, sampling: Sampling, draws: Draws, with_confidence: bool) -> None:
+        self._sampling, self._draws, self._with_confidence = sampling, draws, with_confidence
 
     def select(self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft) -> Outcome:
         longest = max((len(rows) for _, rows in plan.proposals), default=0)
-        needed = len(draft) + 1 + longest
-        stock = self._unused + self._rng.random(max(0, needed - len(self._unused))).tolist()
-        draws, self._unused = stock[:needed], stock[needed:]
+        draws = self._draws.peek(len(draft) + 1 + longest)
         uniforms, tokens = send(draws, logits, torch.float64), send(draft.tokens, logits)
         h, own, proposed, confidence, q = tokens.new_zeros(1), tokens[:0], tokens[:0], tokens[:0], None
         if plan.verifier_count:
@@ -168,15 +191,15 @@ class Rejection:
             table = [plan.proposals[chosen_branch(plan, accepted)][1] for accepted in range(len(draft) + 1)]
             rows = send([row + [0] * (longest - len(row)) for row in table], logits).index_select(0, h)[0]
             q = self._sampling.probabilities(logits.index_select(0, rows))
-            proposed, confidence = draw(q, uniforms[len(draft) + 1 :]), _two_largest(q)
+            proposed = draw(q, uniforms[len(draft) + 1 :])
+            confidence = _two_largest(q) if self._with_confidence else confidence
         (counted,), own_ids, proposed_ids, tops, peaks = fetch(h, own, proposed, confidence, logits.amax(-1))
-        _require_finite(peaks)
+        require_finite(peaks)
         accepted = int(counted)
         kept = [*draft.tokens[:accepted], *map(int, own_ids)][: plan.verifier_count]
         outcome = Outcome(accepted, kept, uniforms=[] if draft.q is None else draws[: len(draft)])
-        if draft.q is None and not longest:
-            # Using up one draw a token, as plain decoding does, gives its very text for the same seed.
-            self._unused = stock[len(kept) :]
+        # Using up one draw a token, as plain decoding does, gives its very text for the same seed.
+        self._draws.use(len(kept) if draft.q is None and not longest else len(draws))
         if plan.proposals:
             outcome.chosen = chosen_branch(plan, accepted)
             branch = plan.proposals[outcome.chosen][0]
@@ -186,7 +209,7 @@ class Rejection:
         return outcome
 
 
-def _require_finite(values: list[float]) -> None:
+def require_finite(values: list[float]) -> None:
     if not math.isfinite(sum(values)):
         raise RunError(
             "The model produced NaN or infinite logits. Its weights may be damaged or its dtype too narrow: "

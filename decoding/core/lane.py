@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from decoding import limits
-from decoding.core.acceptance import Draft, Greedy, Outcome, Rejection
+from decoding.core.acceptance import Draft, Draws, Greedy, Outcome, Rejection
 from decoding.core.cache import Cache
+from decoding.core.cost import CostCurve
+from decoding.core.guide import Guide, general_guide
 from decoding.core.layout import Branch, Layout, Plan, Request
 from decoding.core.rows import Rows
 from decoding.core.settings import LaneSettings
 from decoding.core.stopping import Output
+from decoding.core.tree import walk
 from decoding.errors import RunError
 
 
@@ -30,7 +33,12 @@ class LanguageModel(Protocol):
     def stops(self) -> Sequence[Sequence[int]]: ...
     @property
     def vocab(self) -> int: ...
+    @property
+    def guide(self) -> Guide | None: ...
+    @property
+    def cost_curve(self) -> CostCurve: ...
     def logits(self, rows: Rows, cache: Cache) -> Tensor: ...
+    def move(self, cache: Cache, slots: Sequence[int], to: int) -> None: ...
 
 
 @dataclass(slots=True)
@@ -69,7 +77,8 @@ class Lane:
         """The positions that the next call may touch, in the order in which it verifies them."""
         self._model, self._cache, self._prompt, self._most_rows = model, cache, list(prompt), most_rows
         self._context = list(enumerate(prompt))  # (position, token), in the order they were verified
-        self._rule = Greedy(with_confidence) if settings.sampling.greedy else Rejection(settings.sampling)
+        sampling, self._draws = settings.sampling, Draws(settings.sampling.seed)
+        self._rule = Greedy(with_confidence) if sampling.greedy else Rejection(sampling, self._draws, with_confidence)
 
     @property
     def finished(self) -> bool:
@@ -85,6 +94,14 @@ class Lane:
         """Verified tokens that the next call must carry. The prompt counts as one."""
         return len(self._context) - self._cache.length if self._cache.length else 1
 
+    @property
+    def guide(self) -> Guide:
+        return self._model.guide or general_guide()
+
+    @property
+    def cost_curve(self) -> CostCurve:
+        return self._model.cost_curve
+
     @cached_property
     def random(self) -> np.random.Generator:
         """For a schedule's own draws. The lane's seed fixes it, and it is independent of the verifier's draws."""
@@ -94,8 +111,8 @@ class Lane:
         """One NFE. The verifier's rows read `draft`, unless it is None, and each branch proposes new tokens."""
         cached = self._cache.length
         pending = self._context[cached:]
-        drafted = None if draft is None else draft.tokens
-        plan = self.layout.plan(Request(pending, self.unresolved, drafted, branches, pad_to))
+        drafted, parents = (None, None) if draft is None else (draft.tokens, draft.parents)
+        plan = self.layout.plan(Request(pending, self.unresolved, drafted, branches, pad_to, parents))
         if self._cache.calls and len(plan.rows) - len(pending) > self._most_rows:
             raise RunError(
                 f"The schedule '{self.settings.schedule}' sent {len(plan.rows)} rows in a call, and is registered for "
@@ -105,10 +122,17 @@ class Lane:
 
     def verify(self, call: Call) -> Outcome:
         """Find how much of the draft the model accepts, its own next token, and the proposal of the right branch."""
-        if call.plan.rows.read:
+        first = call.cached + call.plan.settled
+        if call.draft.parents is not None:
+            call.outcome = walk(
+                call.logits, call.plan, call.unresolved, call.draft, self.settings.sampling, self._draws
+            )
+            if call.outcome.path != list(range(call.outcome.accepted)):
+                self._model.move(self._cache, [first + node for node in call.outcome.path], first)
+        elif call.plan.rows.read:
             call.outcome = self._rule.select(call.logits, call.plan, call.unresolved, call.draft)
         # Accepted rows directly follow the settled ones, so dropping all the others only moves an index.
-        self._cache.length = call.cached + call.plan.settled + call.outcome.accepted
+        self._cache.length = first + call.outcome.accepted
         call.verified = True
         return call.outcome
 
@@ -178,7 +202,7 @@ class Lane:
     def _open_positions(self) -> Sequence[int]:
         output = self.output
         if not self.layout.any_order:
-            return range(output.frontier, output.frontier + 2 * self.width + 1)
+            return range(output.frontier, output.frontier + 2 * limits.MAX_WIDTH + 1)
         window = range(output.frontier, min(output.frontier + max(self.width, 1), output.end))
         return [position for position in window if position not in output.tokens]
 

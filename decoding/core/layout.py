@@ -31,6 +31,8 @@ class Request:
     branches: Sequence[Branch] = ()
     pad_to: int = 0
     """Pad the draft to this many rows, where the paper's layout does."""
+    parents: Sequence[int] | None = None
+    """For a draft that is a tree: each token's parent, or -1 for a child of the verified text."""
 
 
 @dataclass(slots=True)
@@ -94,7 +96,13 @@ def add_causal_verifier(plan: Plan, request: Request, padding: Sequence[int] = (
     rows = plan.rows
     rows.add("prompt" if positions[0] == 0 else "last", tokens, positions, sees=0, within="causal")
     root = len(rows) - 1
-    rows.add("draft", draft, request.unresolved[: len(draft)], sees=len(rows), within="causal")
+    if request.parents is None:
+        rows.add("draft", draft, request.unresolved[: len(draft)], sees=len(rows), within="causal")
+    else:
+        places: list[int] = []
+        for parent in request.parents:
+            places.append(places[parent] + 1 if parent >= 0 else request.unresolved[0])
+        rows.add("draft", draft, places, sees=len(rows), within="tree", parents=request.parents)
     rows.add(
         "padding", padding, request.unresolved[len(draft) : len(draft) + len(padding)], sees=len(rows), within="causal"
     )

@@ -12,7 +12,7 @@ class Profile:
     window: int = 0
     """How many positions an any-order model was trained to predict at once."""
     masks: int | None = None
-    """How many masks an adapted model's drafter was trained with."""
+    """How many masks an adapted model's drafter was trained with; 0 for a causal LM that has no drafter."""
     optional_adapter: bool = False
     classroom: bool = False
 

@@ -1,7 +1,8 @@
 """A model call is rows: token ids, position ids, who may see whom, and which rows are drafting.
 
 Every row sees the whole cache. Inside the call, a row sees the first `sees` rows and the rows of its own group.
-That describes all of the paper's masks in three numbers a row, however long the prompt is.
+That describes all of the paper's masks in three numbers a row, however long the prompt is. A tree needs a fourth:
+which rows of its group a row skips, because they are not its ancestors.
 """
 
 from collections.abc import Sequence
@@ -12,8 +13,9 @@ from torch import Tensor
 
 Role = Literal["prompt", "last", "draft", "padding", "proposal", "N", "O", "M", "R"]
 """What a row is for. The capitals are the paper's, for the aligned layout."""
-Within = Literal["self", "causal", "block"]
-"""What a row sees of its own segment: itself, the rows up to itself, or all of it."""
+Within = Literal["self", "causal", "block", "tree"]
+"""What a row sees of its own segment: itself, the rows up to itself, all of it, or its ancestors."""
+LARGEST_TREE = 62  # so that a row's skips fit in a signed 64-bit number
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,7 @@ class Segment:
     start: int
     end: int
     within: Within
+    parents: Sequence[int] = ()
 
 
 @dataclass(slots=True)
@@ -33,6 +36,8 @@ class Rows:
     sees: list[int] = field(default_factory=list)
     group_starts: list[int] = field(default_factory=list)
     group_ends: list[int] = field(default_factory=list)
+    skips: list[int] = field(default_factory=list)
+    """Bit i is set if the row must not see row i of its group."""
     segments: list[Segment] = field(default_factory=list)
     draft_from: int = 0
     """Drafting rows come last, from this index on. Only they get a LoRA."""
@@ -51,6 +56,7 @@ class Rows:
         sees: int | Sequence[int],
         within: Within,
         drafting: bool = False,
+        parents: Sequence[int] = (),
     ) -> range:
         """Append a segment and return its row numbers."""
         start, count = len(self.tokens), len(tokens)
@@ -61,12 +67,25 @@ class Rows:
             self.sees += [sees] * count if isinstance(sees, int) else sees
             self.group_starts += added if within == "self" else [start] * count
             self.group_ends += [added.stop] * count if within == "block" else range(start + 1, added.stop + 1)
-            self.segments.append(Segment(role, start, added.stop, within))
+            self.skips += _skips(parents) if within == "tree" else [0] * count
+            self.segments.append(Segment(role, start, added.stop, within, parents))
             if not drafting:
                 self.draft_from = added.stop
         return added
 
 
-def visibility(sees: Tensor, group_starts: Tensor, group_ends: Tensor, columns: Tensor) -> Tensor:
+def _skips(parents: Sequence[int]) -> list[int]:
+    lines: list[int] = []  # for each node, a bit for itself and one for each of its ancestors
+    for node, parent in enumerate(parents):
+        lines.append(1 << node | (lines[parent] if parent >= 0 else 0))
+    return [(2 << node) - 1 - line for node, line in enumerate(lines)]
+
+
+def visibility(
+    sees: Tensor, group_starts: Tensor, group_ends: Tensor, columns: Tensor, skips: Tensor | None = None
+) -> Tensor:
     """Boolean [..., rows, columns]. Columns count from the call's first row, so cached ones are negative."""
-    return (columns < sees[..., None]) | ((columns >= group_starts[..., None]) & (columns < group_ends[..., None]))
+    in_group = (columns >= group_starts[..., None]) & (columns < group_ends[..., None])
+    if skips is not None:
+        in_group &= (skips[..., None] >> (columns - group_starts[..., None]).clamp(0, LARGEST_TREE)) & 1 == 0
+    return (columns < sees[..., None]) | in_group

@@ -25,8 +25,9 @@ class Sampling:
         """
         if self.greedy:
             return logits.softmax(-1)
-        # Subtracting the peak first keeps a tiny temperature from overflowing.
-        scaled = (logits - logits.amax(-1, keepdim=True)) / max(self.temperature, 1e-30)
+        scaled = logits
+        if self.temperature != 1:  # subtracting the peak first keeps a tiny temperature from overflowing
+            scaled = (logits - logits.amax(-1, keepdim=True)).div_(max(self.temperature, 1e-30))
         if self.top_k and self.top_k < logits.shape[-1]:
             scaled = scaled.masked_fill(scaled < scaled.topk(self.top_k).values[:, -1:], -torch.inf)
         probabilities = scaled.softmax(-1)

@@ -24,6 +24,7 @@ class Outline(NamedTuple):
     branches: Sequence[Branch] = ()
     pad_to: int = 0
     pending: int = 1
+    parents: Sequence[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,32 @@ class Schedule:
     """The default row budget, for a schedule that keeps to one. It then bounds every call."""
     outline: Callable[[Layout, LaneSettings, int], Sequence[Outline]] | None = None
     """The calls of one iteration, given the draft's length. Without it, a call may verify W tokens and draft once."""
+    bound: Callable[[Layout, LaneSettings], Shape] | None = None
+    """The largest call, where neither the outline nor the width and the budget tell it."""
     kind: Kind = "speculative"
     needs_drafter: bool = True
     needs_any_order: bool = False
+    needs_left_to_right: bool = False
     needs_confidence: bool = False
     """Whether greedy proposals must come with their probabilities, which costs a softmax."""
     drafts_past_width: bool = False
     """Whether a branch may cover W + 1 positions, which takes one more trained mask."""
 
+    def refusal(self, profile: Profile) -> str | None:
+        """Why a model cannot run this schedule, if it cannot."""
+        if self.needs_any_order and not profile.any_order:
+            return f"{self.title} needs an any-order model, such as classroom-anyorder or SetDLM."
+        if self.needs_left_to_right and profile.any_order:
+            return f"{self.title} needs a model that verifies left to right, and this is an any-order model."
+        if self.needs_drafter and profile.masks == 0:
+            return (
+                f"{self.title} needs a drafter, and this model has none. Make one with `packed-ss train --model MODEL "
+                "--prompts FILE --out FOLDER`, then add --adapter FOLDER. Meanwhile, race ar against lookup."
+            )
+        return None
+
     def suits(self, profile: Profile) -> bool:
-        return profile.any_order or not self.needs_any_order
+        return self.refusal(profile) is None
 
     def max_width(self, profile: Profile) -> int:
         if profile.masks is None or not self.needs_drafter:
@@ -71,12 +88,14 @@ class Schedule:
         plans = []
         for call in self.outline(layout, settings, drafted) if self.outline else usual:
             pending, draft = [(cached, 0)] * call.pending, None if call.drafted is None else [0] * call.drafted
-            plans.append(layout.plan(Request(pending, unresolved, draft, call.branches, call.pad_to)))
+            plans.append(layout.plan(Request(pending, unresolved, draft, call.branches, call.pad_to, call.parents)))
         return plans
 
     def largest_shapes(self, layout: Layout, settings: LaneSettings) -> list[Shape]:
         """Bounds on each kind of call after the first."""
-        if settings.max_rows is not None:
+        if self.bound:
+            shapes = [self.bound(layout, settings)]
+        elif settings.max_rows is not None:
             base = min(settings.max_rows, 1 + layout.verifier_rows(settings.width))
             shapes = [Shape(settings.max_rows, base, settings.max_rows - 1)]
         else:

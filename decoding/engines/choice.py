@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 
 from decoding.engines import hardware
-from decoding.engines.eager import EagerEngine
+from decoding.engines.eager import SMALL_MODEL, EagerEngine
 from decoding.engines.engine import Engine
 from decoding.engines.graphs import GraphEngine
 from decoding.engines.self_check import probe_logits
@@ -13,8 +13,6 @@ from decoding.errors import LoadError, unknown_name
 from decoding.network.transformer import Drafter, Network
 
 ENGINES = ("auto", "eager", "tuned", "graphs")
-# Below this size a model is instant anyway, and compiling the CPU kernels would be its only wait.
-TUNED_CPU_PARAMETERS = 20e6
 
 
 def check_engine_name(engine: str) -> None:
@@ -31,7 +29,8 @@ def build_engine(
     before_compiling: Callable[[], None] = lambda: None,
 ) -> Engine:
     if engine == "auto" and device == "cpu":
-        engine = "tuned" if network.parameters > TUNED_CPU_PARAMETERS and dtype == torch.float32 else "eager"
+        # A small model is instant anyway, and compiling the CPU kernels would be its only wait.
+        engine = "tuned" if network.parameters > SMALL_MODEL and dtype == torch.float32 else "eager"
     elif engine == "auto":
         # On ZeroGPU, capture would spend the visitor's quota in every fresh worker.
         engine = "eager" if hardware.on_zero_gpu() else "tuned"

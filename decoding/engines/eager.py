@@ -9,10 +9,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from decoding.core.cache import Cache, Shape
+from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows, visibility
 from decoding.core.transfer import send
 from decoding.engines.engine import Engine
 from decoding.network.transformer import Drafter, Network, attention, grouped_mask
+
+SMALL_MODEL = 20e6  # parameters; below this a call is mostly torch's own overhead
+ON_GPU = CostCurve(((32, 1.0), (64, 1.07), (272, 1.95)))  # the paper's A100
+ON_CPU = CostCurve(((1, 1.0), (2, 1.5), (8, 1.7), (64, 3.6), (128, 6.0)), drafting=0.15)
+ON_CPU_IF_SMALL = CostCurve(((1, 1.0), (16, 1.35), (64, 2.1), (128, 3.2)))
 
 
 @dataclass(eq=False)
@@ -30,7 +36,7 @@ def row_table(rows: Rows, cached: int) -> list[list[int]]:
     """Everything that a step reads about its rows, so that it reaches the device in one copy."""
     read = rows.read + [0] * (len(rows) - len(rows.read))
     slots = list(range(cached, cached + len(rows)))
-    return [rows.tokens, rows.positions, rows.sees, rows.group_starts, rows.group_ends, slots, read]
+    return [rows.tokens, rows.positions, rows.sees, rows.group_starts, rows.group_ends, rows.skips, slots, read]
 
 
 @torch.no_grad()
@@ -44,9 +50,9 @@ def step(
     prompt_rows: int = 0,
 ) -> Tensor:
     """One pass, over all of `keys_and_values`. It never asks the device for a value, so it can be captured."""
-    tokens, positions, sees, starts, ends, slots, read = table
+    tokens, positions, sees, starts, ends, skips, slots, read = table
     columns = torch.arange(keys_and_values.shape[-2], device=table.device) - slots[:1]
-    visible = visibility(sees[prompt_rows:], starts[prompt_rows:], ends[prompt_rows:], columns)
+    visible = visibility(sees[prompt_rows:], starts[prompt_rows:], ends[prompt_rows:], columns, skips[prompt_rows:])
     mask = grouped_mask(visible[None], network.arch, network.norm.dtype)
 
     def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -77,6 +83,7 @@ class EagerEngine(Engine):
             masks = drafter.mask_embeddings.to(network.embedding.device, network.embedding.dtype)
             network = replace(network, embedding=torch.cat([network.embedding, masks]))
             drafter = drafter.map(lambda tensor: tensor.to(dtype))
+        self.cost_curve = ON_GPU if device != "cpu" else ON_CPU if network.parameters > SMALL_MODEL else ON_CPU_IF_SMALL
         self.network = network.to(device, dtype)
         # Nemotron's adapter stays in float32, as the paper runs it.
         self.drafter = drafter and drafter.map(lambda tensor: tensor.to(device))
@@ -94,6 +101,10 @@ class EagerEngine(Engine):
         table = send(row_table(rows, cache.length), self.network.norm)
         in_use = cache.storage.keys_and_values[..., : cache.length + len(rows), :]
         return step(self.network, self.drafter, table, in_use, rows.draft_from, len(rows.read), prompt_rows)
+
+    def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
+        stored = cache.storage.keys_and_values
+        stored[..., to : to + len(slots), :] = stored.index_select(-2, send(slots, stored))
 
     def timed_forward(self, rows: Rows, cache: Cache) -> Tensor:
         if not self.device.startswith("cuda"):

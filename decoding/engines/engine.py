@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from decoding.core.cache import Cache, Shape
+from decoding.core.cost import FLAT, CostCurve
 from decoding.core.rows import Rows
 
 
@@ -16,6 +17,7 @@ class Engine(ABC):
     """What a benchmark folder records, and compares when it resumes. It must never change."""
     device: str = "cpu"
     dtype: str = "float32"
+    cost_curve: CostCurve = FLAT
     notice: str | None = None
     """What a user should know about this engine, such as why a faster path is not in use."""
 
@@ -26,6 +28,10 @@ class Engine(ABC):
     @abstractmethod
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
         """One forward pass: float32 logits for `rows.read`. A fast path adds to `cache.tuned_calls`."""
+
+    @abstractmethod
+    def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
+        """Copy the keys and values in `slots` to consecutive slots, from `to` on."""
 
     def timed_forward(self, rows: Rows, cache: Cache) -> Tensor:
         started = time.perf_counter()

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from decoding.core.cache import Cache, Shape
+from decoding.core.cost import FLAT
 from decoding.core.rows import Rows
 from decoding.engines import hardware
 from decoding.engines.eager import EagerEngine, row_table, step
@@ -29,6 +30,7 @@ def padded_table(rows: Rows, cached: int, base: int, drafting: int) -> list[list
         fixed.sees += rows.sees[first:last]
         fixed.group_starts += [start + offset for start in rows.group_starts[first:last]]
         fixed.group_ends += [end + offset for end in rows.group_ends[first:last]]
+        fixed.skips += rows.skips[first:last]
         filler = [0] * (size - (last - first))
         fixed.add("padding", filler, filler, sees=0, within="self")
     return row_table(fixed, cached)
@@ -41,7 +43,7 @@ class GraphEngine(EagerEngine):
         super().__init__(network, drafter, device, dtype)
         self.store = graph_store(str(self.network.norm.device))
         self.mode = "CUDA graphs" if self.store.captures else "fixed shapes, not captured"
-        self._working = True
+        self.cost_curve, self._working = FLAT, True
         # The store must not hold the engine itself, or unloading a model would never free it.
         self._identity = object()
         weakref.finalize(self, self.store.drop_soon).atexit = False

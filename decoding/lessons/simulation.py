@@ -44,6 +44,9 @@ class SimulatedEngine(Engine):
     def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
         return Cache(None)
 
+    def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
+        """It stores no keys."""
+
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
         drafting_from = min((s.start for s in rows.segments if s.role == "proposal"), default=len(rows))
         chances = np.empty((len(rows.read), self._vocab), np.float32)

@@ -24,7 +24,7 @@ EXAMPLE_PREFIX = 20
 
 
 def mask_choices() -> list[Json]:
-    """The schedules whose masks can be drawn in every layout."""
+    """The schedules whose masks can be drawn."""
     names = [name for name, schedule in SCHEDULES.items() if not schedule.needs_any_order]
     return [{"name": name, "title": SCHEDULES[name].title} for name in names]
 
@@ -34,6 +34,8 @@ def mask_examples(layout: str, name: str, width: object, draft_length: object) -
     if layout not in LAYOUTS:
         raise unknown_name("layout", layout, LAYOUTS)
     schedule, checked_width = schedule_named(name), limits.whole_number("width", width, 1, limits.MAX_WIDTH)
+    if schedule.needs_left_to_right and LAYOUTS[layout].any_order:
+        return []
     drafted = limits.whole_number("The draft length", draft_length, 0, checked_width)
     settings = LaneSettings(name, 0 if schedule.kind == "plain" else checked_width, 1, Sampling(), max_rows=64)
     plans = schedule.iteration_plans(LAYOUTS[layout], settings, drafted, EXAMPLE_PREFIX)
@@ -107,11 +109,13 @@ def simulated_costs(quality: float, tokens: int = 1500, widths: Sequence[int] = 
     model = drafter_of_quality(quality, tokens)
 
     def cost(schedule: str, width: int) -> list[float]:
-        # Branched-SS gets the rows that Packed-SS uses at this width.
+        # A schedule with a budget gets the rows that Packed-SS uses at this width.
         options = RaceOptions([schedule], width, tokens, max_rows=2 * (width + 1))
         with Runner(model, [0], options.lanes(model.profile)[0]) as runner:
             deque(runner, maxlen=0)
         return [round(len(runner.rows) / tokens, 4), round(sum(runner.rows) / tokens, 4)]
 
-    speculative = {name: [cost(name, w) for w in widths] for name in ("linear", "quadratic", "packed", "branched")}
+    speculative = {
+        name: [cost(name, w) for w in widths] for name in ("linear", "quadratic", "packed", "branched", "tree")
+    }
     return {"ar": [cost("ar", 1)] * len(widths)} | speculative

@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 
 from decoding import limits
 from decoding.core.cache import Cache
+from decoding.core.cost import CostCurve
+from decoding.core.guide import Guide
 from decoding.core.layout import Layout
 from decoding.core.profile import LayoutName, Profile
 from decoding.core.rows import Rows
@@ -59,6 +61,11 @@ class Model:
     parameters: int = 0
     longest_prompt: int = limits.MAX_PROMPT_TOKENS
     warmed: set[object] = field(default_factory=set, repr=False)
+    guide: Guide | None = field(default=None, repr=False)
+
+    @property
+    def cost_curve(self) -> CostCurve:
+        return self.engine.cost_curve
 
     def without_adapter(self) -> "Model":
         """Nemotron with its optional LoRA off, sharing this model's weights."""
@@ -74,6 +81,9 @@ class Model:
         if self.layout.any_order:  # SetDLM never trains the mask's own logit
             logits[:, self.layout.mask_id].fill_(-torch.inf)
         return logits
+
+    def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
+        self.engine.move(cache, slots, to)
 
     def prompt_ids(self, prompt: object, max_new_tokens: int) -> list[int]:
         """Check a prompt, cheapest test first, and return its ids."""

@@ -16,6 +16,10 @@ DEFAULT_SCHEDULES = ("ar", "linear", "quadratic", "packed")
 DEFAULT_NEW_TOKENS = 128
 
 
+def default_lanes(profile: Profile) -> tuple[str, ...]:
+    return ("ar", "lookup") if profile.masks == 0 else DEFAULT_SCHEDULES
+
+
 @dataclass(frozen=True)
 class RaceOptions:
     """Nothing here is checked until `lanes`."""
@@ -33,8 +37,10 @@ class RaceOptions:
     max_rows: int | None = None
 
     def check(self) -> None:
-        """Refuse what no model could run. An any-order model can do everything, so it stands in for them all."""
-        self.lanes(Profile("aligned", window=1))
+        """Refuse what no model could run."""
+        named = self.schedules if isinstance(self.schedules, list | tuple) else []
+        any_order = self.order == "confidence" or any(parse_lane(entry)[0].needs_any_order for entry in named)
+        self.lanes(Profile("aligned", window=1) if any_order else Profile("block"))
 
     def lanes(self, profile: Profile) -> list[LaneSettings]:
         """Fill in the model's defaults, and refuse what it cannot do, with the reason. Equal lanes become one."""
@@ -42,7 +48,10 @@ class RaceOptions:
             raise InputError(f"schedules must be a list such as ['ar', 'packed'], not {type(self.schedules).__name__}.")
         if not self.schedules:
             raise InputError("Choose at least one lane, as a list of schedules such as ['ar', 'packed'].")
-        entries = [parse_lane(entry) for entry in self.schedules]
+        entries = [
+            parse_lane(entry)
+            for entry in (default_lanes(profile) if self.schedules == DEFAULT_SCHEDULES else self.schedules)
+        ]
         for name in self.width if isinstance(self.width, Mapping) else ():
             schedule_named(name)
         sampling = self._sampling()
@@ -66,12 +75,11 @@ class RaceOptions:
         if not isinstance(self.order, str) or self.order not in get_args(Order):
             raise unknown_name("order", self.order, get_args(Order))
         by_confidence = self.order == "confidence"
+        if refusal := schedule.refusal(profile):
+            raise InputError(refusal)
+        if by_confidence and not profile.any_order:
+            raise InputError("Confidence order needs an any-order model, such as classroom-anyorder or SetDLM.")
         for asked, what in ((schedule.needs_any_order, schedule.title), (by_confidence, "Confidence order")):
-            if asked and not profile.any_order:
-                raise InputError(
-                    f"{what} needs an any-order model, and this one verifies left to right only. "
-                    "Use classroom-anyorder or a SetDLM model."
-                )
             if asked and not sampling.greedy:
                 raise InputError(f"{what} is defined for greedy decoding only. Set the temperature to 0.")
         if width is None:

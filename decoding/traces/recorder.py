@@ -44,6 +44,8 @@ def describe_rows(rows: Rows) -> list[SegmentTrace]:
                 "within": segment.within,
             }
         )
+        if segment.within == "tree":
+            segments[-1]["parents"] = list(segment.parents)
     return segments
 
 
@@ -92,20 +94,28 @@ class Recorder:
         )
         table = self._lane.settings.sampling.probabilities(call.logits)
         best = (call.logits.numpy() if call.logits.is_cpu else call.logits).argmax(-1).tolist()
-        verifier = {call.unresolved[rank]: (table, rank) for rank in range(plan.verifier_count)}
+        line = _line_shown(call)
+        line_rows = [0, *(node + 1 for node in line)][: plan.verifier_count]
+        verifier = {call.unresolved[rank]: (table, row) for rank, row in enumerate(line_rows)}
         cells, drafter = _Cells(output.start, output.end, verifier), self._drawn_from(call.draft)
 
-        draft = cells.row(call.draft.positions, call.draft.tokens, drafter)
+        draft = cells.row(
+            [call.draft.positions[node] for node in line], [call.draft.tokens[node] for node in line], drafter
+        )
+        for cell, node in zip(draft, line if call.draft.sources else [], strict=False):
+            cell["source"] = call.draft.sources[node]
         for cell, uniform in zip(draft, outcome.uniforms, strict=False):
             cell["u"] = _rounded(uniform)
         # Past the first rejection nothing is drawn, so those cells show the verifier's likeliest token.
-        predicted = cells.row(list(verifier), outcome.tokens + best[len(outcome.tokens) : len(verifier)], drafter)
+        predicted = cells.row(
+            list(verifier), outcome.tokens + [best[row] for row in line_rows[len(outcome.tokens) :]], drafter
+        )
         if plan.proposals:
             self._branches = []  # where an iteration drafts more than once, the last proposal is the one that counts
         for index, (branch, rows) in enumerate(plan.proposals):
             positions, chosen = call.unresolved[branch.start : branch.stop], index == outcome.chosen
             q = {position: (table, row) for position, row in zip(positions, rows, strict=True)}
-            tokens = outcome.proposal.tokens if chosen else [best[row] for row in rows]
+            tokens = outcome.proposal.tokens if chosen and outcome.proposal else [best[row] for row in rows]
             self._branches.append({"after": branch.after, "chosen": chosen, "cells": cells.row(positions, tokens, q)})
             if chosen:
                 self._proposed = q
@@ -120,13 +130,20 @@ class Recorder:
             "draft": draft,
             "verifier": predicted,
             "branches": self._branches,
-            "accepted": sum(position < output.end for position in call.draft.positions[: outcome.accepted]),
+            "accepted": sum(position < output.end for position in call.unresolved[: outcome.accepted]),
             "emitted": [self._emitted(call, position, token, drafter) for position, token in call.emitted],
             "kept": [position - output.start for position in call.kept if position < output.end],
             "end": output.end - output.start,
         }
         if call.draft.own:
             step["own_draft"] = True
+        if call.draft.parents is not None and len(line) < len(call.draft):
+            nodes = zip(call.draft.positions, call.draft.tokens, call.draft.parents, call.draft.sources, strict=True)
+            step["tree"] = [
+                {"position": at - output.start, "id": token, "parent": parent, "source": source}
+                for at, token, parent, source in nodes
+            ]
+            step["path"] = line
         self._calls, self._branches = [], []
         return step
 
@@ -151,8 +168,9 @@ class Recorder:
     def _origin(self, call: Call, position: int) -> Origin:
         if self._kind != "speculative":
             return self._kind
-        if position in call.draft.positions:
-            return "draft" if call.draft.positions.index(position) < call.outcome.accepted else "correction"
+        rank = call.unresolved.index(position)
+        if rank < len(_line_shown(call)):
+            return "draft" if rank < call.outcome.accepted else "correction"
         # The aligned layout predicts nothing beyond its window, so it has no bonus: this position just had no draft.
         return "fill" if self._lane.layout.any_order else "bonus"
 
@@ -184,6 +202,17 @@ class _Cells:
             rows, tokens = send([[row for _, _, row in wanted], [cell["id"] for cell, _, _ in wanted]], table)
             for (cell, key, _), value in zip(wanted, fetch(table[rows, tokens])[0], strict=True):
                 cell[key] = _rounded(value)
+
+
+def _line_shown(call: Call) -> list[int]:
+    """The draft tokens that the grid shows in a row. Of a tree: the path taken, and on from there its favourites."""
+    parents = call.draft.parents
+    if parents is None:
+        return list(range(len(call.draft)))
+    line = list(call.outcome.path)
+    while (last := line[-1] if line else -1) in parents:
+        line.append(parents.index(last))
+    return line
 
 
 def _rounded(value: float) -> float:

@@ -16,6 +16,8 @@ NEWEST_FORMAT = 2
 
 Position = Annotated[int, Field(ge=0, le=limits.MAX_NEW_TOKENS)]
 Probability = Annotated[float, Field(ge=0, le=1.001)]
+Parent = Annotated[int, Field(ge=-1, le=limits.MAX_ROWS)]
+"""The index of an earlier entry in the same list, or -1 for a child of the verified text."""
 Width = Annotated[int, Field(ge=1, le=limits.MAX_WIDTH)]
 Spellings = dict[Label, Label | Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(max_length=1000)]]
 """Each token's text by its id, or its bytes where it is part of a character."""
@@ -32,6 +34,7 @@ class SegmentTrace(TypedDict):
     positions: Count | list[Count]
     sees: Count | list[Count]
     within: Within
+    parents: NotRequired[list[Parent]]
 
 
 @strict
@@ -48,6 +51,9 @@ def _consistent_call(call: CallTrace) -> CallTrace:
         for values in (segment["positions"], segment["sees"]):
             if isinstance(values, list) and len(values) != len(segment["tokens"]):
                 raise ValueError("a segment's lists differ in length")
+        parents = segment.get("parents", [])
+        if any(parent >= node for node, parent in enumerate(parents)):
+            raise ValueError("a row of a tree comes before its parent")
     sizes = [(segment["role"] == "prompt", len(segment["tokens"])) for segment in call["segments"]]
     if call["rows"] != sum(size for _, size in sizes):
         raise ValueError("its row count is not that of its segments")
@@ -63,6 +69,12 @@ class Cell(TypedDict):
     p: NotRequired[Probability]
     q: NotRequired[Probability]
     u: NotRequired[Probability]
+    source: NotRequired[Label]
+
+
+@strict
+class TreeNode(Cell):
+    parent: Parent
 
 
 Cells = Annotated[list[Cell], Field(max_length=limits.MAX_WIDTH + 1)]
@@ -97,10 +109,17 @@ class Step(TypedDict):
     kept: Annotated[list[Position], Field(max_length=limits.MAX_WIDTH)]
     end: Position
     own_draft: NotRequired[bool]
+    tree: NotRequired[Annotated[list[TreeNode], Field(max_length=limits.MAX_ROWS)]]
+    path: NotRequired[list[Count]]
 
 
 def shown_tokens(step: Step) -> set[int]:
-    cells = [*step["draft"], *step["verifier"], *(cell for branch in step["branches"] for cell in branch["cells"])]
+    cells = [
+        *step["draft"],
+        *step["verifier"],
+        *step.get("tree", []),
+        *(cell for branch in step["branches"] for cell in branch["cells"]),
+    ]
     return {cell["id"] for cell in cells} | {token["id"] for token in step["emitted"]}
 
 
@@ -160,6 +179,12 @@ class Settings(TypedDict):
     order: Order
 
 
+@strict
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: Text
+
+
 class Verdict(TypedDict):
     winner: str | None
     fair: bool
@@ -176,6 +201,9 @@ class Trace(TypedDict):
     format: Literal[1, 2]
     recorded: Label
     prompt: Text | list[Count]
+    messages: NotRequired[list[Message]]
+    raw: NotRequired[bool]
+    model_input: NotRequired[Text]
     prompt_length: Count
     unknown_words: list[Text]
     model: ModelNotes

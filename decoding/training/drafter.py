@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from decoding.errors import InputError
 from decoding.files import write_atomically
+from decoding.models.checkpoint import read_json
 from decoding.models.drafters import save_drafter, weights_id
 from decoding.network.transformer import Drafter, Network, attention, grouped_mask
 from decoding.training.answers import greedy_answers
@@ -122,6 +123,12 @@ def _answered(
         saved["seconds"] += time.perf_counter() - started
         write_atomically(path, json.dumps(saved))
     return [(prompt, answer) for batch in saved["batches"] for prompt, answer in batch], saved["seconds"]
+
+
+def stored_examples(folder: Path, seed: int) -> list[Example]:
+    """The answers that a run has made, shuffled: they are stored in batches of similar prompts."""
+    examples = [(prompt, answer) for batch in read_json(folder / ANSWERS_FILE)["batches"] for prompt, answer in batch]
+    return random.Random(seed).sample(examples, len(examples))
 
 
 def _fresh_drafter(network: Network, recipe: DrafterRecipe) -> Drafter:

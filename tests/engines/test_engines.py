@@ -123,7 +123,9 @@ class NoHostTensors(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    "rule", [acceptance.Greedy(True), acceptance.Rejection(Sampling(0.7, 20, 0.9))], ids=["greedy", "sampled"]
+    "rule",
+    [acceptance.Greedy(True), acceptance.Rejection(Sampling(0.7, 20, 0.9), acceptance.Draws(0), True)],
+    ids=["greedy", "sampled"],
 )
 def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch, rule):
     engine = EagerEngine(read_checkpoint(NEMOTRON).network, nemotron.engine.drafter, "meta", torch.bfloat16)

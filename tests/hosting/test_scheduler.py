@@ -119,7 +119,7 @@ def test_a_cuda_error_that_poisons_the_process_ends_all_racing_and_fails_the_hea
             events(racing(scheduler, "nemotron-tiny"))
     with pytest.raises(RunError, match="GPU failed"):
         events(racing(scheduler, "classroom"))
-    assert scheduler.pool.status("classroom")["state"] == "failed"
+    assert scheduler.pool.status("classroom")["state"] == "broken"
     assert health.get("/health").status_code == 503
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from decoding.core.cache import Cache, Shape
+from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows
 from decoding.engines.cpu import kernels
 from decoding.engines.cpu.kernels import Array, PackedNetwork, Projection
@@ -19,6 +20,9 @@ from decoding.engines.engine import Engine
 from decoding.engines.self_check import disagreement, probe_logits, tolerance
 from decoding.network.transformer import Drafter, Network
 
+# Measured on SmolLM2, on two cores of Skylake and of Zen 3. The steps are where a call needs another tile of rows.
+WITH_AVX512 = CostCurve(((1, 1.0), (6, 1.13), (9, 1.23), (12, 1.48), (16, 2.1), (64, 6.8), (128, 13.6)), drafting=0.1)
+WITHOUT_AVX512 = CostCurve(((1, 1.0), (4, 1.2), (6, 1.5), (64, 13.0), (128, 26.0)), drafting=0.1)
 CACHE_LINE = 64
 CHECKED_VOCABULARY = 512
 # Numba's fallback thread pool aborts the process if two callers enter it at once.
@@ -68,6 +72,7 @@ def _projection(matrices: list[Tensor], lora: list[tuple[Tensor, Tensor]], inter
 class CpuEngine(Engine):
     mode = "tuned CPU kernels"
     stored_name = "CpuEngine"
+    cost_curve = WITH_AVX512 if LANES == 16 else WITHOUT_AVX512
 
     def __init__(self, network: Network, drafter: Drafter | None) -> None:
         self._arch = arch = network.arch
@@ -118,7 +123,8 @@ class CpuEngine(Engine):
             raise IndexError("The call does not fit in its cache.")
         x = self._embedding[rows.tokens].float().numpy()
         positions, read = np.array(rows.positions, np.int64), np.array(rows.read, np.int64)
-        bounds = np.array([rows.sees, rows.group_starts, rows.group_ends], np.int64) + cache.length
+        bounds = np.array([rows.sees, rows.group_starts, rows.group_ends, rows.skips], np.int64)
+        bounds[:3] += cache.length  # from rows of the call to slots of the cache
         threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
         with _ONE_CALLER:
             if threads > 1:
@@ -128,6 +134,13 @@ class CpuEngine(Engine):
             )
         cache.tuned_calls += 1
         return torch.from_numpy(logits)[:, : self._arch.vocab]
+
+    def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
+        keys, values = cache.storage
+        for target, slot in enumerate(slots, to):
+            if target != slot:
+                keys[:, :, target // PANEL, :, target % PANEL] = keys[:, :, slot // PANEL, :, slot % PANEL]
+                values[:, :, :, target] = values[:, :, :, slot]
 
 
 def checked_cpu_engine(network: Network, drafter: Drafter | None, dtype: torch.dtype) -> CpuEngine:

@@ -13,6 +13,7 @@ from decoding.engines.cpu.simd import PANEL, TILE, power_of_two, tile_product
 
 Array = Any
 F32 = np.float32
+PREFETCH_BYTES = 4096
 ROW_BLOCK = 8 * TILE  # a long prompt goes through in blocks whose inputs stay in the L2 cache
 
 
@@ -100,11 +101,14 @@ def _address(array: Array) -> Any:
 def _product(
     rows: int, bfloat16: bool, x: int, x_stride: int, panel: int, depth: int, out: int, out_stride: int, add: bool
 ) -> None:
-    tiles = (rows + TILE - 1) // TILE
+    tiles, step = (rows + TILE - 1) // TILE, 2 * PANEL if bfloat16 else 4 * PANEL
     for tile in range(tiles):
+        # Only the first tile would wait for memory, and the others only compute. So each fetches its share of the
+        # next panel as it goes, and the two overlap.
+        ahead = panel + (PREFETCH_BYTES if tiles == 1 else depth * step + tile * depth * step // tiles)
         first, last = rows * tile // tiles, rows * (tile + 1) // tiles
         x_tile, out_tile = x + 4 * first * x_stride, out + 4 * first * out_stride
-        tile_product(last - first, bfloat16, x_tile, x_stride, panel, depth, out_tile, out_stride, add)
+        tile_product(last - first, bfloat16, x_tile, x_stride, panel, depth, out_tile, out_stride, ahead, (step + tiles - 1) // tiles, add)
 
 
 @compiled
@@ -176,9 +180,18 @@ def _project(
 
 
 @compiled
-def _softmax(scores: Array, open_to: int, group_start: int, group_end: int) -> None:
-    """In place, over [0, open_to) and the row's own group. All else becomes exactly zero."""
+def _fill_skipped(scores: Array, group_start: int, skips: int, value: Any) -> None:
+    while skips:
+        if skips & 1:
+            scores[group_start] = value
+        skips, group_start = skips >> 1, group_start + 1
+
+
+@compiled
+def _softmax(scores: Array, open_to: int, group_start: int, group_end: int, skips: int) -> None:
+    """In place, over [0, open_to) and the row's own group less its skips. All else becomes exactly zero."""
     scores[open_to:group_start] = F32(-1e30)
+    _fill_skipped(scores, group_start, skips, F32(-1e30))
     seen = scores[:group_end]
     peak = seen[0]
     for i in range(len(seen)):
@@ -186,6 +199,7 @@ def _softmax(scores: Array, open_to: int, group_start: int, group_end: int) -> N
     for i in range(len(seen)):
         seen[i] = _exp(seen[i] - peak)
     scores[open_to:group_start] = 0
+    _fill_skipped(scores, group_start, skips, F32(0))
     scores[group_end:] = 0
     scale = F32(1) / _sum(seen)
     for i in range(len(seen)):
@@ -209,7 +223,7 @@ def _attend_share(
             target = _address(scores) + 4 * PANEL * panel
             _product(rows, no, queries, qkv.shape[1], _address(keys[group, panel]), dim, target, width, no)
         for row in range(first, last):
-            _softmax(scores[row - first, :span], bounds[0, row], bounds[1, row], bounds[2, row])
+            _softmax(scores[row - first, :span], bounds[0, row], bounds[1, row], bounds[2, row], bounds[3, row])
         for panel in range(dim // PANEL):
             target = _address(out[first]) + 4 * (head * dim + PANEL * panel)
             _product(rows, no, _address(scores), width, _address(values[group, panel]), span, target, out.shape[1], no)
@@ -270,7 +284,7 @@ def forward(
     cached: int,
     threads: int,
 ) -> Array:
-    """Logits of the rows `read`. `bounds` is [sees, group start, group end] in cache slots; `x` is overwritten."""
+    """Logits of the rows `read`. `bounds` is [sees, group start, group end, skips]; `x` is overwritten."""
     rows, dim = len(x), keys.shape[3]
     cos, sin, query_scale = np.empty((rows, dim // 2), F32), np.empty((rows, dim // 2), F32), np.empty(rows, F32)
     for row in range(rows):

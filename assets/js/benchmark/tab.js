@@ -1,0 +1,193 @@
+// The Benchmark tab: a live run, saved results, and the paper's figures.
+import { Jobs } from "../bridge/jobs.js";
+import { raceTab } from "../bridge/navigation.js";
+import { count, shorten } from "../lib/format.js";
+import { button, choice, Status } from "../ui/controls.js";
+import { h, setChildren, setText } from "../ui/dom.js";
+import { download, downloadPage, filePicker } from "../ui/files.js";
+import { disposePlotsIn } from "../ui/plot.js";
+import { PromptFile } from "./prompt-file.js";
+import { measuredView, paperView } from "./results.js";
+
+const USUAL_PROMPTS = 6;
+const REDRAW_MILLISECONDS = 10_000; // on a laptop, charts compete with the model being timed
+const KEPT = "packed-ss benchmark";
+
+/** @param {Json} view */
+function replayControl({ prompts, settings, summary }) {
+  const lanes = summary.filter((/** @type {Json} */ row) => row.recommended && row.ours);
+  const schedules = lanes.map((/** @type {Json} */ { schedule, width }) => (width ? `${schedule}:${width}` : schedule));
+  const names = prompts.map((/** @type {Json} */ { index, text }, /** @type {number} */ place) => [
+    String(place),
+    `${index + 1}. ${shorten(text.replace(/\s+/g, " "), 70)}`,
+  ]);
+  const picker = choice("Prompt", names, "0");
+  function replay() {
+    const { prompt, seed } = prompts[picker.input.value];
+    raceTab.run({ ...settings, prompt, seed, schedules });
+  }
+  return [picker, button("Replay as a race", replay)];
+}
+
+class BenchmarkTab {
+  #status = new Status();
+  #results = h("div");
+  #actions = h("div.tools");
+  /** A run made here, whose responses exist nowhere else. @type {{responses: Json[], view: Json}} */
+  #own = { responses: [], view: null };
+  /** @type {{time: number, done: number} | null} */
+  #firstResponses = null;
+  #drawnAt = 0;
+
+  /** @param {Page} page */
+  constructor(page) {
+    const { sources, mostPrompts, maxFileBytes } = page.data;
+    const status = this.#status;
+    this.page = page;
+    this.source = choice("Prompts", Object.entries(sources), "examples");
+    this.count = h("input", {
+      type: "number",
+      min: 1,
+      max: mostPrompts,
+      value: Math.min(USUAL_PROMPTS, mostPrompts),
+      "aria-label": "How many",
+    });
+    this.file = new PromptFile(page, () => {
+      this.source.input.value = "upload";
+      this.count.valueAsNumber = this.file.prompts.length;
+    });
+    this.jobs = new Jobs(page, "benchmark", status, {
+      onBegin: () => this.#begin(),
+      onEvents: (events) => this.#receive(events),
+      onEnd: () => this.#end(),
+    });
+    this.go = button("Run benchmark", () => (this.jobs.open ? this.jobs.stop() : status.attempt(() => this.#run())), {
+      class: "primary",
+    });
+    /** @param {import("../ui/files.js").SentFile[]} files */
+    const openSaved = async (files) => {
+      this.#show(await page.ask("open_results", { files }), null);
+      status.say("");
+    };
+    const picker = filePicker(
+      "Saved results",
+      { accept: ".jsonl,.json", multiple: true, maxBytes: maxFileBytes },
+      openSaved,
+      (error) => status.fail(error),
+    );
+    page.root.append(
+      h(
+        "div.stack",
+        {},
+        h(
+          "div.tools",
+          {},
+          this.source,
+          h("label.field", {}, h("span", {}, `How many (at most ${mostPrompts})`), this.count),
+          this.file.chooser,
+          this.go,
+          button("Open saved results", () => picker.click()),
+          picker,
+        ),
+        h(
+          "p.muted",
+          {},
+          "The model, lanes and settings are the Race tab's. A file may be text, CSV, TSV, Excel, JSON or JSON Lines.",
+        ),
+        this.file.element,
+        status.element,
+        this.#actions,
+        this.#results,
+        paperView(page.data),
+      ),
+    );
+    this.#restore();
+  }
+
+  async #run() {
+    const source = this.source.input.value;
+    const wanted = this.count.valueAsNumber || 0;
+    await this.jobs.start({
+      settings: raceTab.settings(),
+      source,
+      count: wanted,
+      prompts: source === "upload" ? this.file.prompts : [],
+    });
+    if (source === "upload" && this.file.count > wanted)
+      this.jobs.notify(`This run takes the first ${wanted} of the file's ${count(this.file.count, "prompt")}.`);
+  }
+
+  #begin() {
+    this.#own = { responses: [], view: null };
+    this.#firstResponses = null;
+    this.#drawnAt = -Infinity;
+    this.#show(null, null);
+    setText(this.go, "Stop benchmark");
+  }
+
+  /** @param {Json[]} events */
+  #receive(events) {
+    for (const event of events) {
+      if (event.event === "responses") this.#progress(event);
+      if (event.event !== "results") continue;
+      this.#own.view = event.view;
+      this.#keep();
+      if (performance.now() - this.#drawnAt > REDRAW_MILLISECONDS) this.#show(event.view, this.#own.responses);
+    }
+  }
+
+  /** @param {{responses: Json[], total: number}} event */
+  #progress({ responses, total }) {
+    const done = this.#own.responses.push(...responses);
+    this.#firstResponses ??= { time: performance.now(), done };
+    const secondsEach = (performance.now() - this.#firstResponses.time) / 1000 / (done - this.#firstResponses.done);
+    const left = Number.isFinite(secondsEach) ? `, about ${Math.ceil(secondsEach * (total - done))} s left` : "";
+    this.#status.say(`${done} of ${total} responses${left}`, done / total);
+  }
+
+  #end() {
+    setText(this.go, "Run benchmark");
+    this.#show(this.#own.view, this.#own.responses);
+  }
+
+  /** Gradio reloads the page when its server restarts, so the results so far are kept for as long as the tab lives. */
+  #keep() {
+    try {
+      sessionStorage.setItem(KEPT, JSON.stringify(this.#own));
+    } catch {
+      // Storage is full or switched off. The results are still on the page.
+    }
+  }
+
+  #restore() {
+    try {
+      const { view, responses } = JSON.parse(sessionStorage.getItem(KEPT) ?? "");
+      this.#show(view, responses);
+    } catch {
+      // Nothing was kept.
+    }
+  }
+
+  /** @param {Json} view @param {Json[] | null} responses */
+  #show(view, responses) {
+    if (view) this.#drawnAt = performance.now();
+    disposePlotsIn(this.#results);
+    setChildren(this.#results, view && measuredView(view));
+    const saveReport = async () =>
+      downloadPage("report.html", await this.page.ask("page_shell", { kind: "report" }), view);
+    const saveResults = () => download("results.json", JSON.stringify({ ...view.run, responses }), "application/json");
+    setChildren(
+      this.#actions,
+      view && [
+        responses &&
+          button("Save results.json", saveResults, { title: "Everything about this run. It opens here again." }),
+        button("Save report.html", () => this.#status.attempt(saveReport)),
+        button("Save summary.csv", () => download("summary.csv", view.csv, "text/csv")),
+        replayControl(view),
+      ],
+    );
+  }
+}
+
+/** @param {Page} page */
+export const start = (page) => new BenchmarkTab(page);

@@ -1,0 +1,59 @@
+// Starts one tab's view inside its Gradio component, and gives it what it needs from the page.
+import { costs } from "../trace/cost-model.js";
+import { h } from "../ui/dom.js";
+import { redrawPlots } from "../ui/plot.js";
+import { useGlossary } from "../ui/tips.js";
+
+/**
+ * @typedef {object} Page
+ * @property {HTMLElement} root
+ * @property {Json} data What app/page gave this tab.
+ * @property {(service: string, argument?: Json) => Promise<Json>} ask Calls the server, and rejects with its message.
+ * @property {() => Promise<string | null>} trouble Why the server cannot be used, if it cannot.
+ * @property {(name: string) => Promise<Json>} recording
+ * @property {Record<string, (data?: Json) => void>} emit
+ * @property {() => Json} frame
+ * @property {(listener: () => void) => void} onFrame
+ */
+
+const UNREACHABLE = "The server cannot be reached. Check that it is still running, and your connection.";
+let plotlyRequested = false;
+
+/** @param {URL} url */
+async function fetchRecording(url) {
+  const response = await fetch(url).catch(() => null);
+  if (!response?.ok) throw new Error(`This recording could not be loaded. ${UNREACHABLE}`);
+  const blob = await response.blob();
+  // A proxy on the way may have unzipped it already.
+  const zipped = new Uint8Array(await blob.slice(0, 1).arrayBuffer())[0] === 0x1f;
+  return new Response(zipped ? blob.stream().pipeThrough(new DecompressionStream("gzip")) : blob).json();
+}
+
+/** @param {Json} given From the script in app/page/views.py. */
+export async function mount({ room, root, base, urls, data, facts, server, emit, frame, onFrame }) {
+  costs.paper.points = facts.paperPoints;
+  useGlossary(facts.glossary);
+  // The track needs no Plotly, so it shows at once and the charts follow.
+  if (!plotlyRequested)
+    document.head.append(h("script", { src: new URL(urls.plotly, base).href, onload: redrawPlots }));
+  plotlyRequested = true;
+
+  async function trouble() {
+    const response = await fetch(new URL("gradio_api/login_check", base)).catch(() => null);
+    if (response?.status === 401) return "Your login is no longer valid. Reload the page and log in again.";
+    return response?.ok ? null : UNREACHABLE;
+  }
+
+  /** @type {Page["ask"]} */
+  async function ask(service, argument = {}) {
+    const reply = await server[service](argument).catch(() => null);
+    if (!reply) throw new Error((await trouble()) ?? "The server did not answer. Reload the page.");
+    if (reply.error) throw new Error(reply.error);
+    return reply.value;
+  }
+
+  /** @type {Page["recording"]} */
+  const recording = (name) => fetchRecording(new URL(`${urls.assets}recordings/${name}.json.gz`, base));
+  const { start } = await import(`../${room}/tab.js`);
+  start({ root, data, ask, trouble, recording, emit, frame, onFrame });
+}

@@ -1,0 +1,30 @@
+// Tabs and links. A link's settings live after the #, which browsers never send to a server.
+
+export const linked = () => new URLSearchParams(location.hash.slice(1));
+
+/** @param {string} name */
+export function openTab(name) {
+  document.getElementById(`${name}-button`)?.click();
+  scrollTo(0, 0);
+}
+
+/** What the other tabs may ask of the Race tab, which fills this in as it starts. */
+export const raceTab = {
+  /** The prompt and settings that are typed there. It throws if one of them is wrong. @type {() => Json} */
+  settings: () => ({}),
+  /** Run a race, leaving what is typed alone. @type {(settings: Json) => void} */
+  run: () => {},
+  /** Replay the shown race on the Lab's clock. @type {() => void} */
+  replayOnCustomClock: () => {},
+};
+
+/** @param {Record<string, string>} parameters @param {import("../ui/controls.js").Status} status @param {string} what */
+export async function copyLink(parameters, status, what) {
+  history.replaceState(null, "", `#${new URLSearchParams(parameters)}`);
+  try {
+    await navigator.clipboard.writeText(location.href);
+    status.say(`Copied a link to ${what}.`);
+  } catch {
+    status.say(`This is a link to ${what}: ${location.href}`);
+  }
+}

@@ -1,0 +1,225 @@
+// Which schedule wins, for any cost of a call and any drafter. Calls and rows come from the real schedules.
+import { raceTab } from "../bridge/navigation.js";
+import { fixed, percent } from "../lib/format.js";
+import { leastBy, range, sum, throttled } from "../lib/tools.js";
+import { costs, fitLine } from "../trace/cost-model.js";
+import { button, checkbox, slider } from "../ui/controls.js";
+import { h, setText } from "../ui/dom.js";
+import { laneStyle, Plot } from "../ui/plot.js";
+import { explained } from "../ui/tips.js";
+
+/** @typedef {import("../trace/cost-model.js").Points} Points */
+/** @typedef {{lanes: LaneDescription[], qualities: number[], widths: number[], costs: Record<string, [calls: number, rows: number][]>[]}} Simulation */
+
+const ROW_SHARES = range(34).map((step) => step / 10 - 3.3); // powers of ten of delta / tau
+const PAPER_LANES = ["ar", "linear", "quadratic", "packed"];
+const ABOUT =
+  "Quality is the share of tokens that a {drafter} can foresee. The others are surprises, and until the drafter has " +
+  "seen one, half of what follows it is wrong too. Foresight also fades with distance. Our extensions get the {rows} " +
+  "that Packed-SS uses at the same {W}.";
+
+/** Tokens a second, at each width. @param {[number, number][]} perToken @param {number} tau @param {number} delta */
+const speeds = (perToken, tau, delta) => perToken.map(([calls, rows]) => 1000 / (tau * calls + delta * rows));
+
+/** For each region of the map, its cell nearest the middle. @param {number[][]} winners */
+function regionCentres(winners) {
+  const cells = winners.flatMap((row, y) => row.map((winner, column) => ({ winner, x: ROW_SHARES[column], y })));
+  return [...Map.groupBy(cells, (cell) => cell.winner).values()].map((own) => {
+    const x = sum(own.map((cell) => cell.x)) / own.length;
+    const y = sum(own.map((cell) => cell.y)) / own.length;
+    return leastBy(own, (cell) => Math.hypot(3 * (cell.x - x), cell.y - y));
+  });
+}
+
+export class CostLab {
+  #curves = new Plot("Throughput against W (simulated)", "result");
+  #map = new Plot("Who wins, at its best W (simulated)", "result");
+  #fit = new Plot("How well the line fits", "result");
+  #note = h("p.muted");
+  #line = { tau: 1, delta: 0 };
+  #withExtensions = false;
+  #draw = throttled(() => {
+    this.#curves.draw((colour) => this.#curvesFigure(colour));
+    this.#map.draw((colour) => this.#mapFigure(colour));
+  }, 60);
+
+  /** @param {Simulation} simulation @param {() => void} measure */
+  constructor(simulation, measure) {
+    const { qualities } = simulation;
+    this.simulation = simulation;
+    this.quality = qualities.indexOf(0.85);
+    this.tau = this.#costSlider("Fixed cost τ", "tau", -1, 2.3);
+    this.delta = this.#costSlider("Cost of a row δ", "delta", -3, 1.3);
+    const quality = slider(
+      "Drafter quality",
+      { min: 0, max: qualities.length - 1, value: this.quality, format: (level) => percent(qualities[level]) },
+      (level) => {
+        this.quality = level;
+        this.#draw();
+      },
+    );
+    const extensions = checkbox("Add this project's extensions", false, (on) => {
+      this.#withExtensions = on;
+      this.#draw();
+    });
+    this.element = h(
+      "div.stack",
+      {},
+      h("div.tools", {}, this.tau, this.delta, quality, extensions),
+      h(
+        "div.tools",
+        {},
+        button("Preset: the paper's A100", () => this.#usePaper()),
+        button("Preset: measure this machine", measure),
+        button("Replay the race at this cost", () => raceTab.replayOnCustomClock()),
+      ),
+      h("div.figures-grid", {}, this.#curves.element, this.#map.element, this.#fit.element),
+      this.#note,
+      h("p.muted", {}, explained(ABOUT)),
+    );
+    this.#usePaper();
+  }
+
+  /** @param {{points: Points, model: Trace["model"]}} measurement */
+  useMeasurement({ points, model }) {
+    this.#preset(points, "this machine", `Measured just now: ${model.name} on ${model.hardware}, ${model.mode}.`);
+  }
+
+  #usePaper() {
+    this.#preset(
+      costs.paper.points,
+      costs.paper.name,
+      "The authors' width probe of Nemotron 8B on an A100 is flat and then rises.",
+    );
+  }
+
+  /** It slides over powers of ten. @param {string} label @param {"tau" | "delta"} key @param {number} min @param {number} max */
+  #costSlider(label, key, min, max) {
+    const format = (/** @type {number} */ power) => `${Number((10 ** power).toPrecision(2))} ms`;
+    return slider(label, { min, max, step: 0.01, value: 0, format }, (power) => {
+      this.#line[key] = 10 ** power;
+      const { tau, delta } = this.#line;
+      costs.custom = {
+        name: "the Lab's sliders",
+        points: [
+          [0, tau],
+          [1, tau + delta],
+        ],
+      };
+      this.#draw();
+    });
+  }
+
+  /** @param {Points} points @param {string} name @param {string} about */
+  #preset(points, name, about) {
+    const { tau, delta, worstError } = fitLine(points);
+    const widest = points[points.length - 1][0];
+    this.#line = { tau, delta };
+    costs.custom = { name, points };
+    this.tau.set(Math.log10(tau));
+    this.delta.set(Math.log10(Math.max(delta, 1e-3)));
+    this.#fit.draw((colour) => ({
+      data: [
+        {
+          name,
+          x: points.map(([x]) => x),
+          y: points.map(([, y]) => y),
+          mode: "markers",
+          marker: { color: colour("rose"), size: 10 },
+        },
+        {
+          name: "straight-line fit",
+          x: [0, widest],
+          y: [tau, tau + delta * widest],
+          mode: "lines",
+          line: { color: colour("muted"), dash: "dash" },
+        },
+      ],
+      layout: {
+        showlegend: true,
+        xaxis: { title: "rows in the call" },
+        yaxis: { title: "ms a call", rangemode: "tozero" },
+      },
+    }));
+    setText(
+      this.#note,
+      `${about} The line is τ = ${fixed(tau, 2)} ms and δ = ${fixed(delta, 3)} ms, and misses the points by up to ${percent(worstError)}.`,
+    );
+    this.#draw();
+  }
+
+  #lanes() {
+    return this.simulation.lanes.filter(({ key }) => this.#withExtensions || PAPER_LANES.includes(key));
+  }
+
+  /** @param {Palette} colour */
+  #curvesFigure(colour) {
+    const { widths, costs: perToken } = this.simulation;
+    return {
+      data: this.#lanes().map((lane) => ({
+        ...laneStyle(lane, colour),
+        x: widths,
+        y: speeds(perToken[this.quality][lane.key], this.#line.tau, this.#line.delta),
+        mode: "lines+markers",
+        hovertemplate: "W = %{x}: %{y:.0f} tokens/s",
+      })),
+      layout: { showlegend: true, xaxis: { title: "W" }, yaxis: { title: "tokens/s", rangemode: "tozero" } },
+    };
+  }
+
+  /** @param {Palette} colour */
+  #mapFigure(colour) {
+    const { qualities, costs: perToken } = this.simulation;
+    const lanes = this.#lanes();
+    const winners = perToken.map((level) =>
+      ROW_SHARES.map((power) =>
+        lanes.indexOf(leastBy(lanes, ({ key }) => -Math.max(...speeds(level[key], 1, 10 ** power)))),
+      ),
+    );
+    const names = regionCentres(winners).map(({ winner, x, y }) => {
+      const xanchor = x > -0.4 ? "right" : x < -2.9 ? "left" : "center";
+      return { x, y, xanchor, text: lanes[winner].label, showarrow: false, bgcolor: colour("card") };
+    });
+    const here = Math.max(-3.3, Math.min(0, Math.log10(this.#line.delta / this.#line.tau)));
+    const regions = {
+      type: "heatmap",
+      z: winners,
+      x: ROW_SHARES,
+      zmin: -0.5,
+      zmax: lanes.length - 0.5,
+      showscale: false,
+      text: winners.map((row) => row.map((winner) => lanes[winner].label)),
+      hoverinfo: "text",
+      colorscale: lanes.flatMap((lane, i) => [i, i + 1].map((edge) => [edge / lanes.length, colour(lane.colour)])),
+    };
+    const ring = { size: 14, color: colour("card"), line: { color: colour("ink"), width: 3 } };
+    return {
+      data: [
+        regions,
+        {
+          x: [here],
+          y: [this.quality],
+          mode: "markers",
+          marker: ring,
+          hovertemplate: "your sliders<extra></extra>",
+          cliponaxis: false,
+        },
+      ],
+      layout: {
+        annotations: names,
+        xaxis: {
+          title: "a row's cost, δ / τ (the ring is your sliders)",
+          tickvals: [-3, -2, -1, 0],
+          ticktext: ["0.001", "0.01", "0.1", "1"],
+          range: [-3.35, 0.05],
+        },
+        yaxis: {
+          title: "drafter quality",
+          tickvals: range(qualities.length),
+          ticktext: qualities.map(percent),
+          range: [-0.5, qualities.length - 0.5],
+        },
+      },
+    };
+  }
+}

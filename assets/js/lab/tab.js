@@ -1,0 +1,61 @@
+// The Lab tab: masks, the cost model and Theorem 3.2.
+import { Jobs } from "../bridge/jobs.js";
+import { raceTab } from "../bridge/navigation.js";
+import { Status } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { explained } from "../ui/tips.js";
+import { CostLab } from "./cost.js";
+import { masksLab } from "./masks.js";
+import { theoremLab } from "./theorem.js";
+
+const ABOUT_MASKS = "One {iteration} of each {schedule}, at one scale. Point at a {row} to see what it may read.";
+const ABOUT_COST =
+  "Suppose that a {call} costs {τ} + {δ} × {rows}. The real schedules ran on a simulated {drafter}; choose the " +
+  "costs, and see who wins.";
+const ABOUT_THEOREM =
+  "The paper proves that Packed-SS needs no more calls than Linear-SS, assuming that more context never turns a " +
+  "right guess into a wrong one. Each line below is one {draft}. Under that assumption, a column that has turned " +
+  "blue stays blue all the way down; a cross marks where it does not.";
+
+/** @param {string} title @param {string} about @param {Child} content */
+const card = (title, about, content) =>
+  h("section.card", {}, h("h2", {}, title), h("p.prose", {}, explained(about)), content);
+
+/** @param {Page} page */
+export function start(page) {
+  const status = new Status();
+  page.root.append(status.element);
+  status.attempt(async () => {
+    const [simulation, example] = await Promise.all([page.recording("simulation"), page.recording("theorem")]);
+    const jobs = new Jobs(page, "measurement", status, {
+      onEvents(events) {
+        for (const event of events) {
+          if (event.event === "cost") cost.useMeasurement(event);
+          if (event.event === "result") theorem.show(event.result, "Measured just now");
+        }
+      },
+    });
+    /** @param {string} measure @param {HTMLElement} beside */
+    function run(measure, beside) {
+      beside.before(status.element);
+      status.attempt(() => jobs.start({ measure, settings: raceTab.settings() }));
+    }
+    /** @type {CostLab} */
+    const cost = new CostLab(simulation, () => run("cost", cost.element));
+    /** @type {ReturnType<typeof theoremLab>} */
+    const theorem = theoremLab(
+      () => run("theorem", theorem.element),
+      () => jobs.stop(),
+    );
+    page.root.append(
+      h(
+        "div.stack",
+        {},
+        card("Masks", ABOUT_MASKS, masksLab(page)),
+        card("Cost", ABOUT_COST, cost.element),
+        card("Theorem 3.2 on your prompt", ABOUT_THEOREM, theorem.element),
+      ),
+    );
+    theorem.show(example, "Recorded example");
+  });
+}

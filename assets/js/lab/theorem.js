@@ -1,0 +1,125 @@
+// Theorem 3.2 on one prompt: where the drafter is right, where Assumption 3.1 fails, and the two schedules' paths.
+import { count, fixed, shorten, spell } from "../lib/format.js";
+import { sum } from "../lib/tools.js";
+import { unknownWordsNotice } from "../race/conversation.js";
+import { button } from "../ui/controls.js";
+import { h, setChildren } from "../ui/dom.js";
+import { escaped, laneStyle, Plot } from "../ui/plot.js";
+
+/**
+ * @typedef {object} Measurement From decoding/lessons/monotonicity.py.
+ * @property {string} prompt
+ * @property {string} model
+ * @property {string[]} [unknown_words]
+ * @property {number} width
+ * @property {string[]} tokens
+ * @property {number[][]} right
+ * @property {[prefix: number, position: number][]} violations
+ * @property {Record<string, number[]>} paths
+ */
+
+/** @type {LaneDescription[]} */
+const LANES = [
+  { key: "linear", label: "Linear-SS", colour: "blue" },
+  { key: "packed", label: "Packed-SS", colour: "rose" },
+];
+
+/** From each prefix where an iteration starts, across to where it ends, and down. @param {number[]} path */
+function staircase(path) {
+  const points = [...new Set([0, ...path])];
+  return {
+    x: points.flatMap((reached, i) => (i ? [reached, reached] : [0])),
+    y: points.flatMap((reached, i) => (i ? [points[i - 1], reached] : [0])),
+  };
+}
+
+/** @param {Measurement} measurement */
+function conclusion({ tokens, right, violations, paths: { linear, packed } }) {
+  const cells = sum(right.map((row) => row.length));
+  let outcome = violations.length
+    ? "The theorem's conclusion holds here even so."
+    : "As the theorem promises, Packed-SS needs no more.";
+  if (packed.length > linear.length) outcome = "The theorem's conclusion fails here, which the violations allow.";
+  return [
+    `${count(violations.length, "violation")} of Assumption 3.1 in ${count(cells, "drafted token")} (${fixed((100 * violations.length) / cells, 1)}%).`,
+    `For ${count(tokens.length, "token")}, Packed-SS made ${count(packed.length, "call")} and Linear-SS ${linear.length}.`,
+    outcome,
+  ].join(" ");
+}
+
+/** @param {Measurement} measurement @param {Palette} colour */
+function figure({ tokens, right, violations, paths }, colour) {
+  const z = right.map((row, prefix) => tokens.map((_, position) => row[position - prefix] ?? null));
+  const text = z.map((row) =>
+    row.map((correct, k) =>
+      correct === null ? "" : `“${escaped(spell(tokens[k]))}” drafted ${correct ? "rightly" : "wrongly"}`,
+    ),
+  );
+  return {
+    data: [
+      {
+        type: "heatmap",
+        z,
+        text,
+        x0: 1,
+        zmin: 0,
+        zmax: 1,
+        showscale: false,
+        xgap: 1,
+        ygap: 1,
+        hoverongaps: false,
+        colorscale: [
+          [0, colour("line")],
+          [1, colour("mask-padding")],
+        ],
+        hovertemplate: "token %{x} from a prefix of %{y}: %{text}<extra></extra>",
+      },
+      ...LANES.map((lane) => ({
+        ...laneStyle(lane, colour),
+        ...staircase(paths[lane.key]),
+        name: `${lane.label}: ${count(paths[lane.key].length, "call")}`,
+        mode: "lines+markers",
+        hoverinfo: "skip",
+      })),
+      {
+        name: "violation",
+        x: violations.map(([, position]) => position + 1),
+        y: violations.map(([prefix]) => prefix),
+        mode: "markers",
+        marker: { symbol: "x-thin", size: 6, line: { color: colour("correction"), width: 2 } },
+        hoverinfo: "skip",
+      },
+    ],
+    layout: {
+      showlegend: true,
+      xaxis: { title: "token of the answer (blue: drafted rightly; grey: wrongly)", showgrid: false },
+      yaxis: { title: "verified tokens that the drafter saw", autorange: "reversed", showgrid: false },
+    },
+  };
+}
+
+/** @param {() => void} measure @param {() => void} stop */
+export function theoremLab(measure, stop) {
+  const plot = new Plot("Which tokens the drafter gets right, from which prefix", "theorem");
+  const summary = h("div.stack");
+
+  /** @param {Measurement} measurement @param {string} badge */
+  function show(measurement, badge) {
+    const { model, width, prompt, unknown_words: unknown = [] } = measurement;
+    setChildren(
+      summary,
+      h("p", {}, h("span.badge", {}, badge), ` ${model} at W = ${width}: “${shorten(prompt, 160)}”`),
+      unknown.length > 0 && h("p.status.error", {}, unknownWordsNotice(unknown)),
+      h("p.narration", {}, conclusion(measurement)),
+    );
+    plot.draw((colour) => figure(measurement, colour));
+  }
+  const tools = h(
+    "div.tools",
+    {},
+    button("Measure my prompt", measure, { class: "primary" }),
+    button("Stop measuring", stop),
+    h("span.muted", {}, "Uses the Race tab's prompt, model and Packed-SS width, greedily, for up to 96 tokens."),
+  );
+  return { element: h("div.stack", {}, tools, summary, plot.element), show };
+}

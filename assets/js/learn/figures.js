@@ -1,0 +1,136 @@
+// The tour's simpler figures. Each shows only what its step has introduced.
+
+import { MaskPanels } from "../lab/masks.js";
+import { count, fixed } from "../lib/format.js";
+import { costs, millisecondsAt } from "../trace/cost-model.js";
+import { LaneIndex } from "../trace/lane-index.js";
+import { standings, whyItWon } from "../trace/ranking.js";
+import { button, segmented, slider } from "../ui/controls.js";
+import { h, setChildren, setText } from "../ui/dom.js";
+import { Plot } from "../ui/plot.js";
+import { REGIMES } from "./moments.js";
+
+/** @typedef {import("./tab.js").Stage} Stage */
+
+const TOKENS_AT_FIRST = 4;
+
+/** @param {Stage} stage */
+export async function oneTokenAtATime({ page }) {
+  /** @type {Trace} */
+  const trace = await page.recording("everyday");
+  const { tokens } = new LaneIndex(trace, trace.lanes[0]);
+  const sentence = h("p.sentence", { "aria-live": "polite" });
+  const tally = h("p.narration");
+  let written = 0;
+  /** @param {number} length */
+  function show(length) {
+    written = Math.min(length, tokens.length);
+    setChildren(
+      sentence,
+      tokens.slice(0, written).map((token) => h("span", {}, token?.text)),
+    );
+    setText(tally, `${count(written, "token")} so far, from ${count(written, "call")}.`);
+  }
+  show(TOKENS_AT_FIRST);
+  return h(
+    "section.card",
+    {},
+    h("p", {}, h("span.badge", {}, "Recording"), ` A small real model was asked: “${trace.prompt}”`),
+    sentence,
+    tally,
+    h(
+      "div.tools",
+      {},
+      button("Call the model", () => show(written + 1), { class: "primary" }),
+      button("Start again", () => show(0)),
+    ),
+  );
+}
+
+export function costOfRows() {
+  const { points } = costs.paper;
+  const plot = new Plot(
+    "The time of one call of a large model on a data-centre GPU, as the paper's authors measured it",
+    "result",
+  );
+  const story = h("p.narration", { "aria-live": "polite" });
+  /** @param {number} rows */
+  function show(rows) {
+    const one = millisecondsAt(points, 1);
+    const together = millisecondsAt(points, rows);
+    setText(
+      story,
+      `One call with ${count(rows, "row")} takes about ${fixed(together, 0)} ms. ${count(rows, "call")} with one row each would take ${fixed(rows * one, 0)} ms.`,
+    );
+    plot.draw((colour) => ({
+      data: [
+        {
+          x: points.map(([x]) => x),
+          y: points.map(([, y]) => y),
+          mode: "lines+markers",
+          line: { color: colour("blue") },
+          marker: { size: 9 },
+          hoverinfo: "x+y",
+        },
+        { x: [rows], y: [together], mode: "markers", marker: { color: colour("rose"), size: 16 }, hoverinfo: "skip" },
+      ],
+      layout: {
+        xaxis: { title: "rows in the call", type: "log", tickvals: [8, 16, 32, 64, 128, 256], fixedrange: true },
+        yaxis: { title: "milliseconds (ms)", rangemode: "tozero", fixedrange: true },
+      },
+    }));
+  }
+  show(32);
+  return h(
+    "section.card",
+    {},
+    h("div.tools", {}, slider("Rows in one call", { min: 8, max: 272, step: 8, value: 32 }, show)),
+    story,
+    plot.element,
+  );
+}
+
+/** @param {string[]} schedules @param {boolean} withWidth @returns {(stage: Stage) => HTMLElement} */
+export const masksOf =
+  (schedules, withWidth) =>
+  ({ page }) => {
+    const panels = new MaskPanels(page);
+    /** @param {number} width */
+    const show = (width) => panels.show({ layout: "block", width, draft: width - 1, schedules });
+    requestAnimationFrame(() => show(4));
+    return h(
+      "div.stack",
+      {},
+      withWidth && h("div.tools", {}, slider("Width W", { min: 1, max: 15, value: 4 }, show)),
+      panels.element,
+    );
+  };
+
+/** @param {Stage} stage */
+export async function whenEachWins({ race }) {
+  const cause = h("p.narration", { "aria-live": "polite" });
+  const holder = h("div");
+  const chooser = segmented(
+    "Situation",
+    REGIMES.map(({ name }) => [name, name]),
+    show,
+  );
+  /** @param {string} wanted */
+  async function show(wanted) {
+    const { name, recording, clock } = REGIMES.find((regime) => regime.name === wanted) ?? REGIMES[0];
+    chooser.show(name);
+    const view = await race(recording, ["track"], { clock, only: ["ar", "linear", "quadratic", "packed"] });
+    view.player.seek(Infinity);
+    holder.replaceChildren(view.element);
+    setText(
+      cause,
+      whyItWon(
+        standings(view.player.lanes, clock),
+        clock,
+        clock === "time" ? "on an ordinary processor" : "on the GPU",
+      ),
+    );
+  }
+  await show(REGIMES[0].name);
+  return h("div.stack", {}, chooser, holder, cause);
+}

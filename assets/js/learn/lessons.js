@@ -1,0 +1,164 @@
+// The guided tour: for each step one idea, one live figure and one thing to try. `{row}` marks a word of the glossary.
+import { byHand } from "./by-hand.js";
+import { costOfRows, masksOf, oneTokenAtATime, whenEachWins } from "./figures.js";
+import { firstCorrection, firstHole, firstLaterBranch, firstRescue, twoThirdsIn } from "./moments.js";
+import { quiz } from "./quiz.js";
+import { samplingLesson } from "./sampling.js";
+
+/**
+ * @typedef {object} Lesson
+ * @property {string} name Its address.
+ * @property {string} title
+ * @property {boolean} [optional]
+ * @property {string[]} text
+ * @property {string} task
+ * @property {(stage: import("./tab.js").Stage) => HTMLElement | Promise<HTMLElement>} figure
+ */
+
+/** A recorded race, paused. @param {Parameters<import("./tab.js").Stage["race"]>} race @returns {Lesson["figure"]} */
+const recorded =
+  (...race) =>
+  async (stage) =>
+    (await stage.race(...race)).element;
+
+/** The first release numbered its steps, and those links still reach their topic. */
+export const NUMBERED_LINKS = ["rows", "check", "self", "linear", "packed", "exact", "wins", "any-order", "branched"];
+
+/** @type {Lesson[]} */
+export const LESSONS = [
+  {
+    name: "tokens",
+    title: "One token at a time",
+    text: [
+      "A language model writes by predicting the next {token}: a word, or a piece of one. It adds that token to the text, reads the text again, and predicts another.",
+      "Each prediction is one {call} of the model. So an answer of 200 tokens takes 200 calls, one after another. That is called plain decoding, and it is why you wait. This tour is about writing the very same answer in fewer calls.",
+    ],
+    task: "Call the model a few times. Each box is one token.",
+    figure: oneTokenAtATime,
+  },
+  {
+    name: "rows",
+    title: "Calls are dear, rows are cheap",
+    text: [
+      "One call can work on several positions of the text at once, and predict the next token at each. Each position in a call is a {row}.",
+      "A large model is billions of numbers, and most of a call is spent fetching them from memory. On a GPU, the kind of chip that runs large models, a few dozen rows then cost hardly more than one. Only beyond that do rows begin to tell.",
+    ],
+    task: "Move the slider. Up to about how many rows is the line flat?",
+    figure: costOfRows,
+  },
+  {
+    name: "check",
+    title: "Guess, then check",
+    text: [
+      "Suppose that we had a guess at the next few tokens: a {draft}. One call, with a row for each, says what the model itself would have written at every one of those positions. In this role the model is the {verifier}.",
+      "Guesses are accepted from the left, up to the first that differs. There the verifier's own token goes in, as a {correction}, and the rest is thrown away. If every guess is right, the verifier has already predicted one more token: a {bonus}. Either way, the text is exactly what plain decoding would write.",
+      "In the grid, the proposal is the guess as it was made, and the draft is the same guess being checked. One such round is an {iteration}.",
+    ],
+    task: "This iteration ends in a correction. Step forward, with the buttons or → and ←, until one ends in a bonus.",
+    figure: recorded("small", ["panels"], { only: ["linear"], atCall: firstCorrection }),
+  },
+  {
+    name: "self",
+    title: "The model guesses for itself",
+    text: [
+      "Where does the draft come from? Some models can fill in several blank positions in one call: quickly, but less surely. In this role the model is the {drafter}. One model that both drafts and verifies is self-speculative, or {SS}.",
+      "What sets the role is the {attention mask}: a table of which rows may read which. Every row reads the earlier text, the grey band. Drafting rows also all read each other, which makes a square. A verifier's row reads only the rows before it, which makes a triangle.",
+    ],
+    task: "Point at or tap a row of each table. Can the verifier's second row read its third?",
+    figure: masksOf(["linear"], false),
+  },
+  {
+    name: "linear",
+    title: "Linear-SS wastes every other call",
+    text: [
+      "The simplest {schedule}, or rule for what each call does, is Linear-SS: one call drafts, the next checks, and so on. It already beats plain decoding.",
+      "But a drafting call adds nothing to the text. It cannot start any sooner, either: the new draft must follow on from wherever the check stops, and that is known only afterwards.",
+    ],
+    task: "Each ○ is a call in which Linear-SS stood still. Press play, and watch it stall before every brick.",
+    figure: recorded("small", ["track"], { only: ["ar", "linear"], focus: "linear", atCall: twoThirdsIn }),
+  },
+  {
+    name: "quadratic",
+    title: "Quadratic-SS pays in rows",
+    text: [
+      "Quadratic-SS does not wait to learn where the check stops. In the same call it drafts for every possibility: one branch for “if no guess passes”, one for “if 1 passes”, and so on. Then it keeps the branch that fits. No call is wasted.",
+      "The price is rows. Call the number of tokens in a draft its width, {W}. There are about W branches of about W rows each, and that soon leaves the flat part of the cost.",
+    ],
+    task: "Raise W from 4 to 15. Linear-SS's calls grow to 16 rows. What do Quadratic-SS's grow to?",
+    figure: masksOf(["linear", "quadratic"], true),
+  },
+  {
+    name: "packed",
+    title: "Packed-SS pays in staleness",
+    text: [
+      "Packed-SS also checks and drafts in one call, but it drafts only once, from the text as it stood before the call. That is drafting one call ahead, and it takes only about 2 × W rows.",
+      "So the new proposal starts at the same position as the old draft. Each token that the call adds to the text uses up one token of the proposal, which is discarded. What is left is the next draft. It is stale: it was guessed without seeing the newest tokens, so it is wrong a little more often.",
+    ],
+    task: "Change draft token 2 to “on”. More is accepted, so less of the proposal is left. The proposal itself never changes, because it cannot see the draft.",
+    figure: byHand,
+  },
+  {
+    name: "quiz",
+    title: "Your turn: predict an iteration",
+    text: [
+      "Compare the draft with the verifier's row, from the left, and count the tokens that match before the first that does not. Those are accepted.",
+      "The text gains those, and one more from the verifier. Discard that many tokens from the front of the proposal, and what is left is the next draft.",
+    ],
+    task: "Get five right.",
+    figure: quiz,
+  },
+  {
+    name: "wins",
+    title: "When each wins",
+    text: [
+      "Speed is the tokens that a call wins, divided by the time that it takes. The paper measured an A100, a GPU on which about 64 rows are nearly free. There, with good guesses, Packed-SS wins: it wastes no call, and can afford long drafts where Quadratic-SS cannot.",
+      "On an ordinary processor every row costs time. Packed-SS's calls have twice the rows of Linear-SS's, so it can save calls and still lose. And when drafts are short, little of a proposal is left over, while Quadratic-SS's branches are few and fresh.",
+    ],
+    task: "Try the three situations. In each, compare the calls that a lane made with the time that they took.",
+    figure: whenEachWins,
+  },
+  {
+    name: "exact",
+    title: "An old draft costs speed, never correctness",
+    text: [
+      "So far the model always took its likeliest token. Then any draft is safe, however stale: only tokens that the verifier would have written get in.",
+      "Often a model instead draws each token at random, which is called sampling. Say the verifier gives a word the chance {p}, and the drafter drew it with chance {q}. The word passes with chance p ÷ q, or always if p is the larger. If it fails, its replacement is drawn from the words that the drafter had under-rated. Together the two routes give exactly p.",
+      "There is one condition: q must be the chance that the word was really drawn with. So Packed-SS stores q with the draft, and ignores the newer q that it has just computed.",
+    ],
+    task: "The bars of the “Right” chart sit on p, and those of the “Wrong” chart miss it. Make the draft fresher: what changes is how often it passes.",
+    figure: samplingLesson,
+  },
+  {
+    name: "any-order",
+    title: "Checking in any order",
+    optional: true,
+    text: [
+      "Left to right, one hard token blocks all the easy ones behind it. Some models can predict any position from any others. They can check the guesses that the drafter was surest of first, and leave holes (▢) to fill later.",
+      "Each token then depends on different neighbours, so the answer can differ from the left-to-right one. In the paper, this order was faster and less accurate.",
+    ],
+    task: "The answer has a hole. Read the grid's “check order” to see why that position had to wait, then step forward until it is filled.",
+    figure: recorded("any-order", ["panels", "answer"], { only: ["packed"], atCall: firstHole }),
+  },
+  {
+    name: "branched",
+    title: "Our extension: Branched-SS",
+    optional: true,
+    text: [
+      "Packed-SS drafts one branch, and Quadratic-SS drafts them all. Branched-SS is this project's attempt at the ground between, and is not in the paper.",
+      "Where the drafter was unsure of a guess, the check is likely to stop. Branched-SS spends a fixed budget of rows on branches at those places, and always keeps Packed-SS's own. It then takes the freshest branch that fits. The text is still exact.",
+    ],
+    task: "Each “If … pass” row is a branch, and begins at its own place in the draft. The coloured one was taken. Step forward: do the places change?",
+    figure: recorded("small", ["panels"], { only: ["branched"], atCall: firstLaterBranch }),
+  },
+  {
+    name: "tree",
+    title: "Our extension: Packed-Tree",
+    optional: true,
+    text: [
+      "By the time that a stale draft is checked, the tokens that it missed are known, and using them is nearly free. Between calls, Packed-Tree weighs the drafter's stored guesses against what followed the same words earlier in the text, and in the model's other answers.",
+      "Where it is unsure it checks more than one guess for a position, so its draft is a small tree. The verifier follows whichever path it agrees with. This too is not in the paper, and the text is still exact.",
+    ],
+    task: "The top row is the path that the verifier took, and each “or” row is another that was on offer. Point at or tap a guess to see where it came from.",
+    figure: recorded("everyday", ["panels"], { only: ["tree"], atCall: firstRescue }),
+  },
+];

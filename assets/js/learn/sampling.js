@@ -1,0 +1,119 @@
+// Rejection sampling with an old draft: the right test converges on the target, and the wrong one does not.
+import { count, fixed, percent } from "../lib/format.js";
+import { sum } from "../lib/tools.js";
+import { button, choice } from "../ui/controls.js";
+import { h, setText } from "../ui/dom.js";
+import { Plot } from "../ui/plot.js";
+
+/** @typedef {[token: number, roll: number, rightResult: number, wrongResult: number]} Trial */
+/** @typedef {{words: string[], p: number[], newer_q: number[], cases: {name: string, q: number[], trials: Trial[]}[]}} Lesson */
+
+const LAYOUT = {
+  showlegend: true,
+  xaxis: { fixedrange: true },
+  yaxis: { range: [0, 0.7], tickformat: ".0%", fixedrange: true },
+};
+const MANY = 500;
+
+/** @param {import("./tab.js").Stage} stage */
+export async function samplingLesson({ page }) {
+  /** @type {Lesson} */
+  const { words, p, newer_q: newer, cases } = await page.recording("sampling-lesson");
+  const given = new Plot("The chances of the next word", "result");
+  const results = ["Right: tested against the stored q", "Wrong: tested against the newer q"].map(
+    (title) => new Plot(title, "result"),
+  );
+  const story = h("p.narration", { "aria-live": "polite" });
+  let chosen = cases[0];
+  let drawn = 2 * MANY;
+
+  /** @param {string} name @param {number[]} y @param {string} color */
+  const bars = (name, y, color, shape = "") => ({
+    type: "bar",
+    name,
+    x: words,
+    y,
+    marker: { color, pattern: { shape, fillmode: "overlay" } },
+    hovertemplate: "%{x}: %{y:.1%}",
+  });
+
+  function tell() {
+    const { q, trials } = chosen;
+    const passes = `This draft passes ${percent(sum(p.map((value, word) => Math.min(value, q[word]))))} of the time.`;
+    const same =
+      q.join() === newer.join() ? " A fresh draft's stored q is the newer q, so here the two tests are the same." : "";
+    if (!drawn) return passes + same;
+    const [token, roll, emitted] = trials[drawn - 1];
+    const outcome = emitted === token ? "it passes" : `it fails, and “${words[emitted]}” is drawn in its place`;
+    const chance = percent(Math.min(1, p[token] / q[token]));
+    return `Draw ${drawn}: the draft is “${words[token]}”, which passes with chance ${chance}. The roll is ${fixed(100 * roll, 1)} out of 100, so ${outcome}. ${passes}${same}`;
+  }
+
+  /** @param {number} total */
+  function show(total) {
+    drawn = Math.min(total, chosen.trials.length);
+    const { q, trials } = chosen;
+    given.draw((colour) => ({
+      data: [
+        bars("verifier p", p, colour("mask-verifier")),
+        bars("stored q", q, colour("mask-proposal"), "/"),
+        bars("newer q", newer, colour("line-strong"), "."),
+      ],
+      layout: LAYOUT,
+    }));
+    for (const [column, plot] of results.entries()) {
+      const shares = words.map(
+        (_, word) => trials.slice(0, drawn).filter((trial) => trial[2 + column] === word).length / (drawn || 1),
+      );
+      plot.draw((colour) => ({
+        data: [
+          bars(count(drawn, "draw"), shares, colour(column ? "correction" : "mask-padding")),
+          {
+            name: "p",
+            x: words,
+            y: p,
+            mode: "markers",
+            marker: { symbol: "line-ew", size: 26, line: { color: colour("ink"), width: 3 } },
+          },
+        ],
+        layout: LAYOUT,
+      }));
+    }
+    setText(story, tell());
+    for (const each of drawers) each.disabled = drawn === trials.length;
+  }
+
+  const drawers = [
+    button("Draw one more", () => show(drawn + 1)),
+    button(`Draw ${MANY} more`, () => show(drawn + MANY)),
+  ];
+  const staleness = choice(
+    "The draft is",
+    cases.map(({ name }) => [name, name]),
+    chosen.name,
+    (name) => {
+      chosen = cases.find((each) => each.name === name) ?? chosen;
+      show(drawn);
+    },
+  );
+  show(drawn);
+  return h(
+    "section.card",
+    {},
+    h(
+      "div.tools",
+      {},
+      h("span.badge", {}, "Toy model"),
+      staleness,
+      drawers,
+      button("Start again", () => show(0)),
+    ),
+    story,
+    h(
+      "div.figures-grid.narrow",
+      {},
+      given.element,
+      results.map((plot) => plot.element),
+    ),
+  );
+}

@@ -1,0 +1,98 @@
+// The Learn tab: moves between the steps of the tour, and keeps the address on the step.
+import { copyLink, linked, openTab } from "../bridge/navigation.js";
+import { RaceView } from "../race/view.js";
+import { button, Status } from "../ui/controls.js";
+import { h, setChildren } from "../ui/dom.js";
+import { disposePlotsIn } from "../ui/plot.js";
+import { explained } from "../ui/tips.js";
+import { LESSONS, NUMBERED_LINKS } from "./lessons.js";
+
+/**
+ * @typedef {object} Stage What a lesson's figure may use.
+ * @property {Page} page
+ * @property {(recording: string, parts: import("../race/view.js").Part[], options: Partial<Parameters<RaceView["load"]>[1]>) => Promise<RaceView>} race
+ */
+
+/** The step that the address names, or -1. */
+function linkedStep() {
+  const wanted = linked().get("lesson");
+  return LESSONS.findIndex(({ name }) => name === (NUMBERED_LINKS[Number(wanted) - 1] ?? wanted));
+}
+
+/** The address is the one record of the step, so reloading and Back both work. @param {number} step */
+function goTo(step) {
+  location.hash = `lesson=${LESSONS[step].name}`;
+}
+
+/** @param {Page} page */
+export function start(page) {
+  const words = h("article.lesson");
+  const stage = h("div.lesson-figure");
+  const status = new Status();
+  const steps = LESSONS.map(({ title, optional }, step) =>
+    button(String(step + 1), () => goTo(step), {
+      "aria-label": `Step ${step + 1}: ${title}`,
+      title,
+      class: optional ? "optional" : "",
+    }),
+  );
+  /** @type {RaceView[]} */
+  const views = [];
+  let current = -1;
+
+  /** @type {Stage["race"]} */
+  async function race(recording, parts, options) {
+    const trace = await page.recording(recording);
+    const view = new RaceView(parts);
+    views.push(view);
+    view.load(trace, { label: "Recording", clock: "calls", ...options });
+    return view;
+  }
+
+  /** @param {number} step */
+  function showWords(step) {
+    const { name, title, optional, text, task } = LESSONS[step];
+    const last = step === LESSONS.length - 1;
+    const hadFocus = words.contains(document.activeElement);
+    const heading = h("h2", { tabindex: -1 }, title);
+    setChildren(
+      words,
+      h("p.muted", {}, `Step ${step + 1} of ${LESSONS.length}${optional ? " · optional" : ""}`),
+      heading,
+      text.map((paragraph) => h("p", {}, explained(paragraph))),
+      h("p.task", {}, h("b", {}, "Try it. "), explained(task)),
+      h(
+        "div.tools",
+        {},
+        button("Back", () => goTo(step - 1), { disabled: !step }),
+        button(last ? "Race your own prompt" : "Next", () => (last ? openTab("race") : goTo(step + 1)), {
+          class: "primary",
+        }),
+        button("Copy link to this step", () => copyLink({ lesson: name }, status, "this step")),
+      ),
+      status.element,
+    );
+    if (hadFocus) heading.focus();
+    for (const [other, each] of steps.entries()) each.ariaCurrent = other === step ? "step" : null;
+  }
+
+  function follow() {
+    const step = Math.max(0, linkedStep());
+    if (step === current || (current >= 0 && linked().has("race"))) return;
+    current = step;
+    for (const view of views.splice(0)) view.dispose();
+    disposePlotsIn(stage);
+    stage.replaceChildren();
+    status.say("");
+    showWords(step);
+    status.attempt(async () => {
+      const figure = await LESSONS[step].figure({ page, race });
+      if (current === step) stage.replaceChildren(figure);
+      else disposePlotsIn(figure);
+    });
+  }
+
+  page.root.append(h("div.learn", {}, h("nav.steps", { "aria-label": "Steps of the tour" }, steps), words, stage));
+  addEventListener("hashchange", follow);
+  follow();
+}

@@ -1,0 +1,15 @@
+// Tables as CSV that a spreadsheet opens safely.
+
+/** @param {string | number | null} value */
+function cell(value) {
+  if (typeof value !== "string") return value ?? "";
+  // A leading apostrophe keeps a spreadsheet from running text as a formula.
+  const safe = /^([\t\r]|\s*[=+\-@＝＋－＠])/.test(value) ? `'${value}` : value;
+  return `"${safe.replaceAll('"', '""')}"`;
+}
+
+/** @param {(string | number | null)[][]} rows */
+export function csv(rows) {
+  const lines = rows.map((row) => row.map(cell).join(","));
+  return `\ufeff${lines.join("\r\n")}\r\n`;
+}

@@ -1,0 +1,34 @@
+// Small helpers that JavaScript lacks.
+
+/** @param {number} length */
+export const range = (length) => Array.from({ length: Math.max(0, length) }, (_, index) => index);
+
+/** @param {number[]} values */
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/**
+ * The first item with the lowest score, of a list that is not empty.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => number} score
+ */
+export const leastBy = (items, score) => items.reduce((best, item) => (score(item) < score(best) ? item : best));
+
+/**
+ * Runs `action` soon after the first request, and then at most once in `milliseconds`.
+ * @param {() => void} action
+ * @param {number} milliseconds
+ */
+export function throttled(action, milliseconds) {
+  let waiting = false;
+  let lastRun = -Infinity;
+  function run() {
+    waiting = false;
+    lastRun = performance.now();
+    action();
+  }
+  return () => {
+    if (!waiting) setTimeout(run, Math.max(0, lastRun + milliseconds - performance.now()));
+    waiting = true;
+  };
+}

@@ -1,0 +1,116 @@
+// The answer as it arrives: once where the lanes agree, and each lane's where they differ.
+import { STATES } from "../trace/grid-rows.js";
+import { agree } from "../trace/lane-index.js";
+import { h, setText } from "../ui/dom.js";
+import { laneColour } from "./track.js";
+
+class Text {
+  /** Spans are made once and touched only when they change, so scrubbing a long race stays quick. @type {HTMLElement[]} */
+  #spans = [];
+  #shown = "";
+
+  /** @param {Player} player @param {LaneIndex} lane */
+  constructor(player, lane) {
+    this.player = player;
+    this.lane = lane;
+    this.element = h("div.text", { tabindex: 0, role: "group", "aria-label": "The answer" });
+    this.element.addEventListener("click", ({ target }) => {
+      const token = target instanceof HTMLElement && this.lane.tokens[Number(target.dataset.position)];
+      if (token) player.seekCall(this.lane, token.call);
+    });
+  }
+
+  /** Returns whether anything changed. */
+  draw() {
+    const { tokens, lane, trace } = this.lane;
+    const calls = this.player.callsOf(this.lane);
+    const divergence = trace.verdict?.divergences[lane.key];
+    const state = [lane.key, calls, divergence, lane.stop_reason].join();
+    if (state === this.#shown) return false;
+    this.#shown = state;
+    this.element.dataset.lane = lane.key;
+    const current = this.lane.calls[calls - 1]?.step;
+    /** @param {number} position */
+    const known = (position) => ((tokens[position]?.call ?? Infinity) <= calls ? tokens[position] : undefined);
+    let length = Math.min(tokens.length, lane.steps[current]?.end ?? 0);
+    while (length && !known(length - 1)) length--;
+    while (this.#spans.length > length) this.#spans.pop()?.remove();
+    for (let position = 0; position < length; position++) {
+      const token = known(position);
+      const isStop = lane.stop_reason === "eos" && position === lane.tokens.length - 1;
+      const marks = [
+        token?.origin ?? "hole",
+        token?.step === current && "fresh",
+        position === divergence && "diverges",
+        token && isStop && "stop",
+      ];
+      const tips = [
+        token ? `Token ${position + 1}: ${STATES[token.origin].meaning}, in call ${token.call}` : "Not yet resolved",
+        token && isStop && `This is “${token.text}”, the marker with which the model ends its answer`,
+        position === divergence && "The first token that differs from the reference lane",
+      ];
+      this.#set(
+        position,
+        token ? (isStop ? "end" : token.text) : " ▢",
+        marks.filter(Boolean).join(" "),
+        tips.filter(Boolean).join("\n"),
+      );
+    }
+    return true;
+  }
+
+  /** @param {number} position @param {string} text @param {string} marks @param {string} tip */
+  #set(position, text, marks, tip) {
+    this.#spans[position] ??= this.element.appendChild(h("span", { "data-position": position }));
+    const span = this.#spans[position];
+    if (span.className === marks && span.dataset.tip === tip) return;
+    span.className = marks;
+    span.dataset.tip = tip;
+    setText(span, text);
+  }
+}
+
+export class Answer {
+  #heading = h("h3");
+  #body = h("div.texts");
+  tools = h("span.tools");
+  element = h("section.answer.card", {}, h("header", {}, this.#heading, this.tools), this.#body);
+  /** @type {Text[]} */
+  #texts = [];
+  #changed = false;
+  /** Whether one text stands for every lane. */
+  shared = true;
+
+  /** @param {Player} player */
+  constructor(player) {
+    this.player = player;
+  }
+
+  /** After a new race, or more of one. */
+  load(fresh = true) {
+    const { lanes } = this.player;
+    const shared = agree(lanes);
+    if (!fresh && shared === this.shared) return;
+    this.shared = shared;
+    this.#texts = (shared ? [this.player.focus] : lanes).map((lane) => new Text(this.player, lane));
+    this.#body.classList.toggle("several", !shared);
+    this.#body.replaceChildren(
+      ...this.#texts.map(({ lane, element }) =>
+        h("div", { style: laneColour(lane.lane) }, !shared && h("b", {}, lane.lane.label), element),
+      ),
+    );
+  }
+
+  draw() {
+    const { focus, lanes } = this.player;
+    if (this.shared) this.#texts[0].lane = focus;
+    const same = lanes.length > 1 ? `Every lane's answer, as ${focus.lane.label} wrote it` : "The answer";
+    setText(this.#heading, this.shared ? same : "Each lane's answer");
+    this.#changed = this.#texts.filter((text) => text.draw()).length > 0;
+  }
+
+  /** Keep the newest tokens in view. It reads the layout, so call it after all drawing. */
+  settle() {
+    for (const { element } of this.#changed ? this.#texts : []) element.scrollTop = element.scrollHeight;
+  }
+}

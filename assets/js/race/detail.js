@@ -1,0 +1,100 @@
+// The selected lane's iteration, large: its grid, its lines of the algorithm, and its mask as a labelled heatmap.
+import { throttled } from "../lib/tools.js";
+import { describeCell, gridRows } from "../trace/grid-rows.js";
+import { iterationAt } from "../trace/iteration.js";
+import { algorithmLines, narrate } from "../trace/narration.js";
+import { button, table } from "../ui/controls.js";
+import { h, setChildren, setText } from "../ui/dom.js";
+import { explained } from "../ui/tips.js";
+import { Grid } from "./grid.js";
+import { Heatmap } from "./heatmap.js";
+import { iterationHeading } from "./panel.js";
+
+// Plotly takes longer than a frame, so the heatmap follows the playhead instead of holding it up.
+const HEATMAP_MILLISECONDS = 400;
+
+/** @param {Iteration} iteration */
+export function algorithm(iteration) {
+  const lines = algorithmLines(iteration).map(([line, value]) =>
+    h("li", {}, h("span", {}, explained(line)), h("code", {}, value)),
+  );
+  return h("ol.algorithm", {}, lines);
+}
+
+export class Detail {
+  #heading = h("h2");
+  #narration = h("p.narration", { "aria-live": "polite" });
+  #grid = new Grid("Grid of the selected iteration");
+  #algorithm = h("div");
+  #heatmap = new Heatmap();
+  #table = h("div");
+  #tableHolder = h(
+    "details",
+    { ontoggle: () => this.#drawTable() },
+    h("summary", {}, "This grid as a table"),
+    this.#table,
+  );
+  /** @type {Iteration | null} */
+  #iteration = null;
+  #shown = "";
+  #heatmapSoon = throttled(() => {
+    const iteration = this.#iteration;
+    if (iteration) this.#heatmap.show(iteration.step.calls[iteration.callsDone - 1], { iteration });
+  }, HEATMAP_MILLISECONDS);
+
+  /** @param {Player} player */
+  constructor(player) {
+    const tools = h(
+      "span.tools",
+      {},
+      button("Previous call", () => player.step(-1)),
+      button("Next call", () => player.step(1)),
+      button("Close", () => this.element.close(), { autofocus: true }),
+    );
+    /** @type {HTMLDialogElement} */
+    this.element = h(
+      "dialog.detail",
+      { "aria-label": "Selected iteration", closedby: "any" },
+      h(
+        "div.stack",
+        {},
+        h("header", {}, this.#heading, tools),
+        this.#narration,
+        this.#grid.element,
+        h("div.split", {}, h("div", {}, this.#algorithm, this.#tableHolder), this.#heatmap.element),
+      ),
+    );
+  }
+
+  open() {
+    this.#shown = "";
+    this.element.showModal();
+  }
+
+  /** @param {LaneIndex} lane @param {number} calls */
+  draw(lane, calls) {
+    const state = [lane.lane.key, calls].join();
+    if (!this.element.open || state === this.#shown) return;
+    this.#shown = state;
+    const iteration = calls ? iterationAt(lane, calls) : null;
+    this.#iteration = iteration;
+    setText(this.#heading, iteration ? `${lane.lane.label} · ${iterationHeading(iteration)}` : lane.lane.label);
+    setText(this.#narration, iteration ? narrate(iteration) : "No call has ended yet.");
+    setChildren(this.#algorithm, iteration && algorithm(iteration));
+    setText(this.#heatmap.plot.title, `Attention mask of call ${calls}`);
+    this.#heatmap.element.hidden = !iteration;
+    this.#grid.show(iteration);
+    this.#drawTable();
+    this.#grid.revealDecision();
+    this.#heatmapSoon();
+  }
+
+  #drawTable() {
+    const iteration = this.#iteration;
+    if (!this.#tableHolder.open) return;
+    const described = (iteration ? gridRows(iteration).rows : []).flatMap(({ label, cells }) =>
+      cells.map((cell) => [label, describeCell(cell, iteration?.vocabulary ?? {}).replaceAll("\n", "; ")]),
+    );
+    this.#table.replaceChildren(table(["Row", "Token"], described));
+  }
+}

@@ -1,0 +1,33 @@
+// The menu entries that save the race shown. None needs the server, so an exported page has them too.
+import { csv } from "../lib/csv.js";
+import { iterationTable } from "../trace/statistics.js";
+import { item } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { download, downloadDrawing } from "../ui/files.js";
+import { filmTrack } from "./clip.js";
+import { figure1, figure2, masksFigure } from "./figures.js";
+import { worksheet } from "./worksheet.js";
+
+/** @param {import("./view.js").RaceView} view @param {import("../ui/controls.js").Status} status */
+export function exportItems(view, status) {
+  const { player } = view;
+
+  async function saveClip() {
+    const film = await filmTrack(player.lanes, player.clock, (fraction) => status.say("Filming the track…", fraction));
+    download(film.type.includes("mp4") ? "track.mp4" : "track.webm", film, film.type);
+    status.say("");
+  }
+
+  /** @param {string} label @param {() => unknown} save */
+  const entry = (label, save) => item(label, () => view.trace && status.attempt(save));
+  return [
+    entry("Save JSON", () => download("race.json", JSON.stringify(view.trace), "application/json")),
+    entry("Save CSV", () => download("iterations.csv", csv(iterationTable(player.lanes)), "text/csv")),
+    h("h4", {}, "For a class"),
+    entry("Figure 1: the calls (SVG)", () => downloadDrawing("figure-1.svg", figure1(view))),
+    entry("Figure 2: the selected grid (SVG)", () => downloadDrawing("figure-2.svg", figure2(view))),
+    entry("The masks, side by side (SVG)", () => downloadDrawing("masks.svg", masksFigure(view))),
+    entry("A clip of the track (video)", saveClip),
+    entry("A worksheet, with answers (HTML)", () => download("worksheet.html", worksheet(player.lanes), "text/html")),
+  ];
+}

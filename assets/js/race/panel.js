@@ -1,0 +1,98 @@
+// One lane's iteration at a glance: a sentence, its real attention masks and its Figure 2 grid.
+import { count } from "../lib/format.js";
+import { iterationAt } from "../trace/iteration.js";
+import { foldedRows } from "../trace/mask.js";
+import { narrate } from "../trace/narration.js";
+import { button } from "../ui/controls.js";
+import { h, setChildren, setText } from "../ui/dom.js";
+import { Grid } from "./grid.js";
+import { SmallMask } from "./small-mask.js";
+import { laneColour } from "./track.js";
+
+/** "Iteration 2 · calls 4 and 5". @param {Iteration} iteration */
+export function iterationHeading({ name, callsBefore, callsDone }) {
+  const first = callsBefore + 1;
+  const last = callsBefore + callsDone;
+  return `${name} · ${first === last ? `call ${last}` : `calls ${first}–${last}`}`;
+}
+
+export class Panel {
+  /** @type {SmallMask[]} */
+  #masks = [];
+  #shown = "";
+  #changed = false;
+
+  /**
+   * @param {LaneIndex} lane
+   * @param {{onOpen: () => void, onPoint: (position: number | null) => void, probabilities: boolean}} options
+   */
+  constructor(lane, { onOpen, onPoint, probabilities }) {
+    const { label, key } = lane.lane;
+    this.lane = lane;
+    this.onPoint = onPoint;
+    this.when = h("span.when");
+    this.narration = h("p.narration");
+    this.pictures = h("span.pictures");
+    this.rows = h("small.rows");
+    this.grid = new Grid(`${label} grid`, { probabilities });
+    const opener = button([this.pictures, this.rows], onOpen, {
+      class: "masks",
+      "aria-label": `Open the attention mask of ${label}`,
+    });
+    this.element = h(
+      "section.panel.card",
+      { style: laneColour(lane.lane), "data-lane": key, "aria-label": label },
+      h("h3", {}, h("b", {}, label), this.when),
+      this.narration,
+      opener,
+      this.grid.element,
+    );
+  }
+
+  /** @param {number} calls @param {{largest: number, telling: boolean, selected: boolean}} details */
+  draw(calls, { largest, telling, selected }) {
+    this.element.classList.toggle("selected", selected);
+    const state = [calls, largest, telling, this.lane.finished].join();
+    this.#changed = state !== this.#shown;
+    if (!this.#changed) return;
+    this.#shown = state;
+    const iteration = calls ? iterationAt(this.lane, calls) : null;
+    setText(this.when, iteration ? `${iterationHeading(iteration)}${telling ? " · a typical one" : ""}` : "");
+    setText(this.narration, iteration ? narrate(iteration) : "No call has ended yet.");
+    this.grid.show(iteration);
+    const made = iteration?.step.calls.slice(0, iteration.callsDone) ?? [];
+    const end = iteration ? iteration.promptLength + iteration.step.end : 0;
+    for (const [index, call] of made.entries()) {
+      this.#masks[index] ??= this.#newMask();
+      this.#masks[index].show(call, (call.rows - foldedRows(call)) / largest, end);
+    }
+    for (const [index, mask] of this.#masks.entries()) mask.element.hidden = index >= made.length;
+    const pastEnd = this.#masks.slice(0, made.length).flatMap((mask) => mask.rows.filter((row) => row.position >= end));
+    const sizes =
+      made.length > 1 ? `${made.map((call) => call.rows).join(" + ")} rows` : count(made[0]?.rows ?? 0, "row");
+    setChildren(
+      this.rows,
+      made.length > 0 && [`mask: ${sizes}`, pastEnd.length > 0 && h("span", {}, `${pastEnd.length} past the end`)],
+    );
+  }
+
+  #newMask() {
+    const mask = new SmallMask();
+    mask.element.addEventListener("pointermove", (event) => {
+      const row = mask.rowAt(event);
+      this.onPoint(row ? row.position - this.lane.trace.prompt_length : null);
+    });
+    this.pictures.append(mask.element);
+    return mask;
+  }
+
+  /** It reads the layout, so call it after all drawing. */
+  settle(always = false) {
+    if (this.#changed || always) this.grid.revealDecision();
+  }
+
+  /** Light the masks' rows at a position of the answer. @param {number | null} position */
+  light(position) {
+    for (const mask of this.#masks) mask.light(position === null ? null : position + this.lane.trace.prompt_length);
+  }
+}

@@ -1,0 +1,156 @@
+// Between what is typed in the form and the settings of a race, which are also what a link holds. It needs no DOM.
+import { listed } from "../lib/format.js";
+
+/**
+ * @typedef {{name: string, title: string, tagline: string, width: number | null, maxWidth: number, maxRows: number | null}} ScheduleChoice
+ *
+ * @typedef {object} ModelChoice
+ * @property {string} name
+ * @property {string} about
+ * @property {boolean} anyOrder
+ * @property {boolean} optionalAdapter
+ * @property {boolean} classroom
+ * @property {Record<string, string>} examples
+ * @property {ScheduleChoice[]} schedules
+ * @property {string[]} defaultLanes
+ *
+ * @typedef {object} Choices From app/page/choices.py.
+ * @property {ModelChoice[]} models
+ * @property {boolean} adapter
+ * @property {number} newTokens
+ * @property {number} fewestRows
+ * @property {Record<"lanes" | "newTokens" | "rows" | "temperature" | "topK" | "seed", number>} most
+ *
+ * @typedef {object} Form Numbers are text, as typed. An empty one stands for its default.
+ * @property {string} model
+ * @property {string} prompt
+ * @property {string} system
+ * @property {Message[]} history
+ * @property {boolean} raw
+ * @property {string[]} lanes
+ * @property {Record<string, string>} widths
+ * @property {boolean} byConfidence
+ * @property {boolean} adapter
+ * @property {Record<keyof typeof NUMBER_LABELS, string>} numbers
+ */
+
+export const NUMBER_LABELS = {
+  max_new_tokens: "New tokens",
+  temperature: "Temperature",
+  top_k: "Top-k",
+  top_p: "Top-p",
+  seed: "Seed",
+  max_rows: "Row budget",
+};
+
+/** @param {Choices} choices @param {unknown} name */
+export const modelNamed = (choices, name) => choices.models.find((model) => model.name === name) ?? choices.models[0];
+
+/** @param {string} label @param {string} typed @param {number} least @param {number} most */
+function readNumber(label, typed, least, most, whole = true) {
+  if (!typed.trim()) return null;
+  const value = Number(whole ? typed : typed.replace(",", "."));
+  if (value >= least && value <= most && (!whole || Number.isInteger(value))) return value;
+  const range = `from ${least.toLocaleString("en", { maximumFractionDigits: 6 })} to ${most.toLocaleString("en")}`;
+  throw new Error(
+    `${label} must be a ${whole ? "whole " : ""}number ${range}, not “${typed.slice(0, 20)}”. Change it under Settings.`,
+  );
+}
+
+/** @param {ScheduleChoice} schedule @param {string} typed */
+function readWidths({ title, maxWidth }, typed = "") {
+  return typed.split(/[,;\s]+/).flatMap((width) => readNumber(`The width of ${title}`, width, 1, maxWidth) ?? []);
+}
+
+/** Throws an error that names the field at fault. @param {Form} form @param {Choices} choices */
+export function settingsFrom(form, choices) {
+  const model = modelNamed(choices, form.model);
+  const { most } = choices;
+  const schedules = model.schedules
+    .filter(({ name }) => form.lanes.includes(name))
+    .flatMap((schedule) => {
+      const widths = schedule.width === null ? [] : readWidths(schedule, form.widths[schedule.name]);
+      return widths.length ? [...new Set(widths)].map((width) => `${schedule.name}:${width}`) : [schedule.name];
+    });
+  if (!schedules.length) throw new Error("Choose at least one lane under Settings.");
+  if (schedules.length > most.lanes)
+    throw new Error(`A race holds at most ${most.lanes} lanes. Remove some under Settings.`);
+  /** @param {keyof typeof NUMBER_LABELS} key @param {number} least @param {number} highest */
+  const number = (key, least, highest, whole = true) =>
+    readNumber(NUMBER_LABELS[key], form.numbers[key], least, highest, whole);
+  const before = form.raw
+    ? []
+    : [...(form.system.trim() ? [{ role: "system", content: form.system }] : []), ...form.history];
+  return {
+    model: model.name,
+    prompt: before.length ? [...before, { role: "user", content: form.prompt }] : form.prompt,
+    raw: form.raw,
+    schedules,
+    adapter: form.adapter && model.optionalAdapter,
+    order: form.byConfidence && model.anyOrder ? "confidence" : "ltr",
+    max_new_tokens: number("max_new_tokens", 1, most.newTokens),
+    temperature: number("temperature", 0, most.temperature, false),
+    top_k: number("top_k", 0, most.topK) || null,
+    top_p: number("top_p", 0.001, 1, false),
+    seed: number("seed", 0, most.seed),
+    max_rows: number("max_rows", choices.fewestRows, most.rows),
+  };
+}
+
+/** The form for a link's settings, of this release or an earlier one. What they lack takes its default. @param {Json} settings @param {Choices} choices @returns {Form} */
+export function formFrom(settings, choices) {
+  const model = modelNamed(choices, settings.model);
+  /** @type {string[][]} */
+  const entries = (Array.isArray(settings.schedules) ? settings.schedules : model.defaultLanes).map(
+    (/** @type {unknown} */ entry) => String(entry).split(":"),
+  );
+  const lanes = [...new Set(entries.map(([name]) => name))];
+  /** @param {string} name */
+  function widthsOf(name) {
+    const shared = typeof settings.width === "object" ? settings.width?.[name] : settings.width;
+    return entries.flatMap(([other, width]) => (other === name ? (width ?? shared ?? []) : [])).join(", ");
+  }
+  /** @type {Message[]} */
+  const messages = Array.isArray(settings.prompt)
+    ? settings.prompt.filter((/** @type {Json} */ message) => typeof message?.content === "string")
+    : [];
+  const typed = typeof settings.prompt === "string" ? settings.prompt : messages.pop()?.content;
+  const numbers = Object.keys(NUMBER_LABELS).map((key) => [key, String(settings[key] ?? "")]);
+  return {
+    model: model.name,
+    prompt: typed ?? Object.values(model.examples)[0],
+    system: messages.find(({ role }) => role === "system")?.content ?? "",
+    history: messages.filter(({ role }) => role !== "system"),
+    raw: Boolean(settings.raw),
+    lanes,
+    widths: Object.fromEntries(lanes.map((name) => [name, widthsOf(name)])),
+    byConfidence: settings.order === "confidence",
+    adapter: Boolean(settings.adapter ?? choices.adapter),
+    numbers: Object.fromEntries(numbers),
+  };
+}
+
+/** Change the form's model, keeping all that still holds. Returns what had to change, in words. @param {Form} form @param {Choices} choices @param {string} name */
+export function switchModel(form, choices, name) {
+  const before = modelNamed(choices, form.model);
+  const model = modelNamed(choices, name);
+  const changes = [];
+  form.model = model.name;
+  if (form.lanes.join() === before.defaultLanes.join()) form.lanes = [...model.defaultLanes];
+  const tooWide = model.schedules.filter(({ name, maxWidth }) =>
+    form.widths[name]?.split(/[,;\s]+/).some((width) => Number(width) > maxWidth),
+  );
+  for (const schedule of tooWide) form.widths[schedule.name] = "";
+  if (tooWide.length)
+    changes.push(
+      `${listed(tooWide.map(({ title }) => title))} went back to the default width, since this model cannot draft that far.`,
+    );
+  const examples = Object.values(model.examples);
+  // A model with examples of its own knows only their kind of question.
+  const isNarrow = model.classroom || model.anyOrder;
+  if (isNarrow && Object.values(before.examples).includes(form.prompt) && !examples.includes(form.prompt)) {
+    form.prompt = examples[0];
+    changes.push("The example changed to one that this model knows.");
+  }
+  return changes.join(" ");
+}

@@ -1,0 +1,80 @@
+// A call's attention mask as plain rectangles: small enough to sit beside a grid, and quick enough to follow a scrub.
+import { foldedRows, maskOf } from "../trace/mask.js";
+import { Canvas } from "../ui/canvas.js";
+
+/** The theme's colour for each part of a call. */
+export const SHADES = {
+  prompt: "mask-verifier",
+  verifier: "mask-verifier",
+  padding: "mask-padding",
+  proposal: "mask-proposal",
+};
+
+/** The most rows that any mask of these lanes shows, which sets their shared scale. @param {LaneIndex[]} lanes */
+export function largestMask(lanes) {
+  let most = 1;
+  for (const { made } of lanes.flatMap((lane) => lane.calls)) most = Math.max(most, made.rows - foldedRows(made));
+  return most;
+}
+
+/**
+ * The filled runs of a mask, in rows and columns. `end` is the position id at which the answer ends.
+ * @param {import("../trace/mask.js").Mask} mask
+ */
+export function maskRuns({ rows }, end = Infinity) {
+  return rows.flatMap((row, y) =>
+    row.reads
+      .filter(([from, to]) => to > from)
+      .map(([from, to]) => ({
+        x: from,
+        y,
+        length: to - from,
+        shade: row.position >= end ? "line-strong" : SHADES[row.part],
+      })),
+  );
+}
+
+export class SmallMask {
+  canvas = new Canvas("Attention mask");
+  element = this.canvas.element;
+  /** @type {import("../trace/mask.js").Row[]} */
+  rows = [];
+  /** The position id whose rows are lit. @type {number | null} */
+  #lit = null;
+
+  /** `share` is its side, as a share of the largest mask's. @param {CallTrace} call @param {number} share @param {number} end */
+  show(call, share, end) {
+    const mask = maskOf(call);
+    const runs = maskRuns(mask, end);
+    this.rows = mask.rows;
+    this.element.style.setProperty("--share", String(share));
+    this.element.dataset.rows = String(call.rows);
+    this.canvas.draw((pen, side, _, colour) => {
+      const unit = side / mask.rows.length;
+      pen.fillStyle = colour("wash");
+      pen.fillRect(0, 0, side, side);
+      // Whole pixels, or thin seams would show between rows.
+      const snap = (/** @type {number} */ cells) => Math.round(cells * unit * devicePixelRatio) / devicePixelRatio;
+      for (const { x, y, length, shade } of runs) {
+        pen.fillStyle = colour(shade);
+        pen.fillRect(snap(x), snap(y), Math.max(0.5, snap(x + length) - snap(x)), snap(y + 1) - snap(y));
+      }
+      pen.fillStyle = colour("lit");
+      for (const [y, row] of mask.rows.entries()) {
+        if (row.position === this.#lit) pen.fillRect(0, y * unit, side, Math.max(1.5, unit));
+      }
+    });
+  }
+
+  /** @param {number | null} position */
+  light(position) {
+    this.#lit = position;
+    this.element.dataset.lit = String(this.rows.filter((row) => row.position === position).length);
+    this.canvas.draw();
+  }
+
+  /** The row under a pointer. @param {MouseEvent} event */
+  rowAt({ offsetY }) {
+    return this.rows.at(Math.floor((offsetY / this.canvas.height) * this.rows.length));
+  }
+}

@@ -1,0 +1,133 @@
+// The track: a row for each lane, with its name, its bricks and its score.
+import { count, duration, ordinal, shorten, spell } from "../lib/format.js";
+import { Canvas } from "../ui/canvas.js";
+import { button } from "../ui/controls.js";
+import { h, setText } from "../ui/dom.js";
+import { hideTip, showTip } from "../ui/tips.js";
+import { paintLane, tokenWidth, trackLength } from "./track-painting.js";
+
+const STALL_REACH = 5; // pixels around a stall's ring that point at it
+
+/** The style that gives an element its lane's colour. @param {LaneDescription} lane */
+export const laneColour = (lane) => `--lane: var(--${lane.colour})`;
+
+/** @param {import("../trace/ranking.js").Standing} standing */
+export const score = ({ tokens, calls }) => `${count(tokens, "token")} in ${count(calls, "call")}`;
+
+/** @param {LaneIndex} lane @param {number} number */
+function describeCall(lane, number) {
+  const { step, gain, made } = lane.calls[number - 1];
+  const heading = `${lane.lane.label}, call ${number}: ${count(made.rows, "row")}`;
+  if (gain <= 0)
+    return `${heading}\n${made.kind === "draft" ? "It only drafts" : "It adds no token"}, so the runner stands still.`;
+  const tokens = lane.lane.steps[step].emitted.map(({ id }) => spell(lane.trace.vocabulary[id]));
+  return `${heading}, ${count(gain, "token")} won\n${shorten(tokens.join(" "), 300)}`;
+}
+
+class Row {
+  #tokens = 1;
+  #painted = "";
+
+  /** @param {LaneIndex} lane @param {Player} player @param {boolean} withWidth */
+  constructor(lane, player, withWidth) {
+    const { label, tagline, key, kind, width } = lane.lane;
+    this.lane = lane;
+    this.player = player;
+    this.canvas = new Canvas(`The calls of ${label}`);
+    const showsWidth = withWidth && kind !== "plain" && !key.includes(":");
+    const select = () => {
+      player.selected = player.lanes.indexOf(lane);
+      player.onChange();
+    };
+    this.name = button([h("b", {}, label), showsWidth && h("i", {}, `W = ${width}`), h("small", {}, tagline)], select, {
+      class: "name",
+      "aria-label": label,
+    });
+    this.place = h("span.place");
+    this.score = h("span.score");
+    this.time = h("small.time");
+    this.element = h(
+      "div.track-row",
+      { style: laneColour(lane.lane), "data-lane": key },
+      this.name,
+      this.canvas.element,
+      h("span.figures", {}, this.place, h("span", {}, this.score, this.time)),
+    );
+
+    const bar = this.canvas.element;
+    bar.addEventListener("pointerleave", hideTip);
+    bar.addEventListener("pointermove", (event) => {
+      const call = this.#callAt(event.offsetX);
+      const { top, bottom } = bar.getBoundingClientRect();
+      if (call) showTip(describeCall(lane, call), { left: event.clientX - 40, top, bottom });
+      else hideTip();
+    });
+    bar.addEventListener("click", (event) => {
+      const call = this.#callAt(event.offsetX);
+      if (call) player.seekCall(lane, call);
+    });
+  }
+
+  /** The number of the call that is drawn at `x`, or 0. @param {number} x */
+  #callAt(x) {
+    const unit = tokenWidth(this.canvas.width, this.#tokens);
+    const made = this.lane.calls.slice(0, this.player.callsOf(this.lane));
+    const reach = Math.min(STALL_REACH, unit / 2);
+    const stall = made.findIndex(({ tokens, gain }) => !gain && Math.abs(tokens * unit - x) < reach);
+    return 1 + (stall >= 0 ? stall : made.findIndex(({ tokens }) => x < tokens * unit));
+  }
+
+  /**
+   * @param {import("../trace/ranking.js").Standing} standing
+   * @param {{length: ReturnType<typeof trackLength>, place: number, marked: number}} details `place` is 0 for none.
+   */
+  draw(standing, { length, place, marked }) {
+    const { clock, focus } = this.player;
+    const moment = Math.min(this.player.moment, this.lane.timeAfter(clock));
+    this.#tokens = length.tokens;
+    const state = [clock, moment, this.lane.finished, length.tokens, length.known, marked].join();
+    if (state !== this.#painted) {
+      this.canvas.draw((pen, width, height, colour) =>
+        paintLane(pen, { width, height, colour }, this.lane, { clock, moment, length, marked }),
+      );
+    }
+    this.#painted = state;
+    setText(this.score, score(standing));
+    setText(this.time, clock === "calls" ? "" : duration(standing.time));
+    setText(this.place, place ? ordinal(place) : "");
+    this.place.classList.toggle("first", place === 1);
+    this.name.ariaPressed = String(focus === this.lane);
+  }
+}
+
+export class Track {
+  element = h("div.track");
+  /** @type {Row[]} */
+  #rows = [];
+
+  /** @param {Player} player @param {boolean} withWidths */
+  constructor(player, withWidths) {
+    this.player = player;
+    this.withWidths = withWidths;
+  }
+
+  load() {
+    this.#rows = this.player.lanes.map((lane) => new Row(lane, this.player, this.withWidths));
+    this.element.replaceChildren(...this.#rows.map((row) => row.element));
+    this.element.classList.toggle("crowded", this.#rows.length > 5);
+  }
+
+  /**
+   * @param {import("../trace/ranking.js").Standing[]} table
+   * @param {number[]} places
+   * @param {number[]} shownCalls The call that each lane's grid shows.
+   */
+  draw(table, places, shownCalls) {
+    const { lanes, live, playing, focus } = this.player;
+    const length = trackLength(lanes, live);
+    for (const [index, row] of this.#rows.entries()) {
+      const marked = !playing && row.lane === focus ? shownCalls[index] : 0;
+      row.draw(table[index], { length, place: places[index], marked });
+    }
+  }
+}

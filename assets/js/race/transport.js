@@ -1,0 +1,130 @@
+// The playback controls.
+import { duration } from "../lib/format.js";
+import { costs } from "../trace/cost-model.js";
+import { button, choice, segmented } from "../ui/controls.js";
+import { h, setText, svg } from "../ui/dom.js";
+
+const SCRUB_STEPS = 2000;
+/** @type {[string, string][]} */
+const SPEEDS = [
+  ["auto", "Auto"],
+  ["1", "Real time"],
+  ["0.25", "4× slower"],
+  ["0.05", "20× slower"],
+  ["0.01", "100× slower"],
+  ["call", "1 call a second"],
+];
+/** @type {[Clock, string][]} */
+const CLOCKS = [
+  ["time", "Measured"],
+  ["calls", "Model calls"],
+  ["paper", "The paper's A100"],
+  ["custom", "The Lab's cost"],
+];
+const ICONS = {
+  start: "M3 3h2v10H3zM13 3v10L6 8z",
+  back: "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z",
+  play: "M4 2l10 6-10 6z",
+  pause: "M4 3h3v10H4zM9 3h3v10H9z",
+  forward: "M5 2L3.5 3.5 8 8l-4.5 4.5L5 14l6-6z",
+  end: "M11 3h2v10h-2zM3 3v10l7-5z",
+};
+
+/** @param {keyof ICONS} name */
+const icon = (name) => svg("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+
+/** @param {keyof ICONS} name @param {string} label @param {() => void} action */
+const iconButton = (name, label, action) =>
+  button(icon(name), action, { class: `icon ${name}`, "aria-label": label, title: label });
+
+/** What a clock's readings are, for a badge or a caption. @param {Clock} clock */
+export function clockName(clock) {
+  if (clock === "time") return "measured time";
+  return clock === "calls" ? "model calls" : `time projected on ${costs[clock].name}`;
+}
+
+export class Transport {
+  /** @param {Player} player @param {((clock: Clock) => void) | null} onClock Without it, there is no choice of clock or speed. */
+  constructor(player, onClock) {
+    this.player = player;
+    this.toggle = iconButton("play", "Play", () => player.toggle());
+    this.scrub = h("input.scrub", {
+      type: "range",
+      min: 0,
+      max: SCRUB_STEPS,
+      value: 0,
+      "aria-label": "Playback position",
+    });
+    this.scrub.addEventListener("input", () => player.seek((this.scrub.valueAsNumber / SCRUB_STEPS) * player.horizon));
+    this.readout = h("output.readout", { "aria-live": "off" });
+    this.speed = choice("Speed", SPEEDS, player.speed, (speed) => {
+      player.speed = speed;
+    });
+    this.clock = segmented("Clock", CLOCKS, (clock) => onClock?.(clock));
+    this.playback = h(
+      "div.playback",
+      { role: "group", "aria-label": "Playback" },
+      iconButton("start", "Go to the start", () => player.seek(0)),
+      iconButton("back", "Step back one call", () => player.step(-1)),
+      this.toggle,
+      iconButton("forward", "Step forward one call", () => player.step(1)),
+      iconButton("end", "Go to the end", () => this.#toEnd()),
+      this.scrub,
+      this.readout,
+    );
+    this.element = h(
+      "div.transport",
+      {},
+      this.playback,
+      onClock && [this.speed, h("span.field", {}, h("span", {}, "Clock"), this.clock)],
+    );
+  }
+
+  #toEnd() {
+    this.player.seek(Infinity);
+    if (this.player.live) this.player.play();
+  }
+
+  draw() {
+    const { moment, horizon, clock, playing, speed } = this.player;
+    const label = playing ? "Pause" : "Play";
+    if (this.toggle.title !== label) {
+      this.toggle.replaceChildren(icon(playing ? "pause" : "play"));
+      this.toggle.title = label;
+      this.toggle.ariaLabel = label;
+    }
+    this.scrub.valueAsNumber = horizon ? (moment / horizon) * SCRUB_STEPS : 0;
+    setText(
+      this.readout,
+      clock === "calls" ? `call ${Math.floor(moment)} of ${horizon}` : `${duration(moment)} of ${duration(horizon)}`,
+    );
+    this.scrub.ariaValueText = this.readout.textContent;
+    this.speed.input.value = speed;
+    this.clock.show(clock);
+    this.clock.buttons[CLOCKS.length - 1].hidden = !costs.custom.points.length;
+  }
+}
+
+/**
+ * Space and the arrow keys drive `player` while `root` is shown, unless the focused control needs them. In a lecture
+ * Space always plays, wherever Tab has left the focus; Enter still presses a button.
+ * @param {HTMLElement} root
+ * @param {Player} player
+ * @param {AbortSignal} signal
+ */
+export function playbackKeys(root, player, signal) {
+  /** @param {KeyboardEvent} event */
+  function press(event) {
+    const { target, key } = event;
+    if (!root.offsetParent || !player.focus || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!(target instanceof Element) || target.closest("textarea, select, input:not(.scrub), .table-scroll")) return;
+    const lecturing = document.body.classList.contains("lecturing");
+    if (key === " " && (lecturing || !target.closest("button, summary, a"))) player.toggle();
+    else if (target.closest(".grid-scroll") && !lecturing) return;
+    else if (key === "ArrowLeft") player.step(-1);
+    else if (key === "ArrowRight") player.step(1);
+    else return;
+    event.preventDefault();
+  }
+  document.addEventListener("keydown", press, { signal });
+}

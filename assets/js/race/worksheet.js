@@ -1,0 +1,101 @@
+// A printable sheet of iterations to predict, with the answers on a page of their own.
+import { shorten, word } from "../lib/format.js";
+import { range } from "../lib/tools.js";
+import { narrate } from "../trace/narration.js";
+import { questionsOf } from "../trace/questions.js";
+import { h } from "../ui/dom.js";
+import { promptText } from "./view.js";
+
+/** @typedef {import("../trace/questions.js").Question} Question */
+
+const QUESTIONS = 6;
+const MOST_COLUMNS = 10;
+export const RULE =
+  "Compare the draft with the verifier's row, from the left. Draft tokens are accepted up to the first that differs. " +
+  "The verifier's own token at the next position is added too, if it has one. What the proposal holds beyond the added " +
+  "tokens is the next draft.";
+const STYLE = `
+  body { font: 11pt/1.4 system-ui, sans-serif; max-width: 46em; margin: 1em auto; color: #000; }
+  h1 { font-size: 16pt; } li { margin: 0 0 1.2em; break-inside: avoid; }
+  table { border-collapse: collapse; margin: 0.4em 0; } th { text-align: right; padding-right: 0.6em; font-weight: 400; }
+  td { border: 1px solid #888; padding: 0.15em 0.4em; font: 9.5pt monospace; white-space: pre; }
+  td.more { border: 0; font-family: inherit; } .answers { break-before: page; }`;
+
+/** What a question gives, as a table. A long row ends in its length. @param {Question} question */
+export function givenTable({ given, iteration }) {
+  const columns = Math.max(MOST_COLUMNS, iteration.step.emitted.length + 1);
+  const rows = given.map(({ label, cells }) => {
+    const shown = cells.slice(0, columns).map(({ id }) => h("td", {}, shorten(word(iteration.vocabulary[id]), 10)));
+    return h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, label),
+      shown,
+      cells.length > columns && h("td.more", {}, `… ${cells.length} in all`),
+    );
+  });
+  return h("table.given", {}, h("tbody", {}, rows));
+}
+
+/** Those whose point of decision fits on a page. @param {Question} question */
+export const fitsOnAPage = ({ iteration }) => iteration.step.emitted.length < MOST_COLUMNS;
+
+/** The sheet as an HTML file. Questions are taken evenly from the whole race. @param {LaneIndex[]} lanes */
+export function worksheet(lanes) {
+  const all = lanes.flatMap(questionsOf).filter(fitsOnAPage);
+  if (!all.length)
+    throw new Error("This race has no iteration to predict. Race a lane that drafts, for a few more tokens.");
+  const size = Math.min(QUESTIONS, all.length);
+  const questions = range(size).map((number) => all[Math.floor((number * all.length) / size)]);
+  const { trace } = lanes[0];
+  const page = h(
+    "html",
+    { lang: "en" },
+    h("head", {}, h("meta", { charset: "utf-8" }), h("title", {}, "Predict the iteration"), h("style", {}, STYLE)),
+    h(
+      "body",
+      {},
+      h("h1", {}, "Predict the iteration"),
+      h(
+        "p",
+        {},
+        `These are real iterations of ${trace.model.name}, asked “${shorten(promptText(trace), 200)}”. ${RULE}`,
+      ),
+      h(
+        "ol.questions",
+        {},
+        questions.map((question) =>
+          h(
+            "li",
+            {},
+            question.label,
+            givenTable(question),
+            question.answers.map(({ ask }) => `${ask}: ______   `),
+          ),
+        ),
+      ),
+      h(
+        "section.answers",
+        {},
+        h("h1", {}, "Answers"),
+        h(
+          "ol",
+          {},
+          questions.map(({ answers, iteration }) =>
+            h(
+              "li",
+              {},
+              h(
+                "b",
+                {},
+                answers.map(({ ask, answer }) => `${ask}: ${answer}. `),
+              ),
+              narrate(iteration),
+            ),
+          ),
+        ),
+      ),
+    ),
+  );
+  return `<!doctype html>${page.outerHTML}`;
+}

@@ -1,0 +1,161 @@
+// What the paper's Figure 2 would show for one iteration: rows of cells, each with its fate.
+import { probability, spell } from "../lib/format.js";
+import { range } from "../lib/tools.js";
+import { chosenBranch, draftedPastEnd, isComplete } from "./iteration.js";
+import { branchName } from "./mask.js";
+
+/** Each fate's mark, so that colour is never the only signal, and its meaning. */
+export const STATES = {
+  draft: { mark: "✓", meaning: "accepted draft" },
+  rejected: { mark: "✗", meaning: "rejected" },
+  match: { mark: "=", meaning: "agrees with the draft" },
+  correction: { mark: "≠", meaning: "correction" },
+  bonus: { mark: "+", meaning: "bonus" },
+  fill: { mark: "+", meaning: "filled in" },
+  plain: { mark: "", meaning: "next token" },
+  unverified: { mark: "!", meaning: "committed unchecked" },
+  unreached: { mark: "", meaning: "not reached" },
+  proposed: { mark: "→", meaning: "to be checked by the next call" },
+  kept: { mark: "→", meaning: "kept as the next draft" },
+  discarded: { mark: "", meaning: "discarded" },
+  unused: { mark: "", meaning: "on a branch not taken" },
+  earlier: { mark: "", meaning: "verified earlier" },
+  void: { mark: "", meaning: "past the end" },
+};
+const MOST_COLUMNS = 80;
+
+/**
+ * @typedef {keyof typeof STATES} State
+ * @typedef {Cell & {state: State}} GridCell
+ *
+ * @typedef {object} GridRow
+ * @property {string} label
+ * @property {"draft" | "fork" | "verifier" | "proposal" | "result"} kind
+ * @property {GridCell[]} cells
+ * @property {number} [call] The lane's call that computed it.
+ * @property {boolean} [minor] A branch that was not taken.
+ * @property {GridRow} [forkOf] The row that holds the parent of its first cell, or the draft for a child of the text.
+ */
+
+/** @param {Cell[]} cells @param {(cell: Cell) => State} fate @returns {GridCell[]} */
+const withStates = (cells, fate) => cells.map((cell) => ({ ...cell, state: fate(cell) }));
+
+/** @param {number} position @returns {GridCell} */
+const voidCell = (position) => ({ position, id: -1, state: "void" });
+
+/** The rest of a tree, a chain to a row, under the path that was taken. @param {Step} step @param {GridRow} taken */
+function forks({ tree = [], path = [], end }, taken) {
+  /** @type {GridRow[]} */
+  const rows = [];
+  const rowOfNode = new Map(path.map((node) => [node, taken]));
+  for (const [index, node] of tree.entries()) {
+    if (rowOfNode.has(index) || node.position >= end) continue;
+    const parentRow = rowOfNode.get(node.parent) ?? taken;
+    const continues = parentRow !== taken && parentRow.cells.at(-1)?.position === node.position - 1;
+    /** @type {GridRow} */
+    const row = continues
+      ? parentRow
+      : { label: "or", kind: "fork", cells: [], call: taken.call, minor: true, forkOf: parentRow };
+    if (!continues) rows.push(row);
+    row.cells.push({ ...node, state: "unused" });
+    rowOfNode.set(index, row);
+  }
+  return rows;
+}
+
+/** @param {Iteration} iteration @returns {GridRow[]} */
+function verifyingRows(iteration) {
+  const { step, callsBefore, kind } = iteration;
+  if (!step.verifier.length) return [];
+  const origins = new Map(step.emitted.map(({ position, origin }) => [position, origin]));
+  const call = callsBefore + step.calls.length;
+  const judged = withStates(step.draft, ({ position }) => {
+    const origin = origins.get(position);
+    if (origin === "draft") return "draft";
+    return origin === "correction" ? "rejected" : "unreached";
+  });
+  const predicted = withStates(step.verifier, ({ position }) => {
+    const origin = origins.get(position) ?? "unreached";
+    return origin === "draft" ? "match" : origin;
+  });
+  const pastEnd = step.tree ? [] : draftedPastEnd(iteration).map(voidCell);
+  const isOld = step.calls.length === 1 && !step.own_draft;
+  /** @type {GridRow} */
+  const draft = {
+    label: step.tree ? "Tree" : isOld ? "Old draft" : "Draft",
+    kind: "draft",
+    cells: [...judged, ...pastEnd],
+    call,
+  };
+  /** @type {GridRow} */
+  const verifier = { label: "Verifier", kind: "verifier", cells: predicted, call };
+  const rows = kind === "plain" ? [verifier] : [draft, ...forks(step, draft), verifier];
+  return isComplete(iteration) ? rows : rows.map((row) => ({ ...row, cells: [] }));
+}
+
+/** @param {Iteration} iteration @returns {GridRow[]} */
+function proposingRows({ step, callsBefore }) {
+  const origins = new Map(step.emitted.map(({ position, origin }) => [position, origin]));
+  const afters = step.branches.map((branch) => branch.after);
+  const draftsFirst = step.calls.length > 1;
+  return step.branches.map(({ after, chosen, cells }) => {
+    const fates = withStates(cells, ({ position }) => {
+      if (!chosen) return "unused";
+      if (draftsFirst) return "proposed";
+      if (!step.verifier.length) return origins.get(position) ?? "discarded";
+      return step.kept.includes(position) ? "kept" : "discarded";
+    });
+    return {
+      label: afters.length > 1 ? branchName(after, afters) : "Proposal",
+      kind: "proposal",
+      cells: fates.length ? fates : [voidCell(step.end)],
+      call: callsBefore + step.calls.findLastIndex(({ kind }) => kind === "draft" || kind === "both") + 1,
+      minor: !chosen,
+    };
+  });
+}
+
+/** `columns` are positions in the answer. @param {Iteration} iteration */
+export function gridRows(iteration) {
+  const { step, earlier = () => undefined } = iteration;
+  const verifying = verifyingRows(iteration);
+  const proposing = proposingRows(iteration);
+  const made = step.calls.length > 1 ? [...proposing, ...verifying] : [...verifying, ...proposing];
+  const positions = made.flatMap(({ cells }) => cells.map((cell) => cell.position));
+  if (!positions.length) return { columns: [], rows: [] };
+  const first = Math.min(...positions);
+  const columns = range(Math.min(Math.max(...positions) - first + 1, MOST_COLUMNS)).map((offset) => first + offset);
+
+  const proposal = chosenBranch(step)?.cells ?? [];
+  const known = new Map([...proposal, ...step.verifier].map((cell) => [cell.position, cell]));
+  const verifiedEarlier = columns.flatMap((position) => earlier(position) ?? []);
+  const result = [
+    ...withStates(verifiedEarlier, () => "earlier"),
+    ...step.emitted.map((token) => ({ ...known.get(token.position), ...token, state: token.origin })),
+    ...withStates(
+      proposal.filter((cell) => step.kept.includes(cell.position)),
+      () => "kept",
+    ),
+  ];
+  /** @type {GridRow[]} */
+  const rows = [...made, { label: "Result", kind: "result", cells: isComplete(iteration) ? result : [] }];
+  for (const row of rows) row.cells = row.cells.filter((cell) => cell.position < first + columns.length);
+  return { columns, rows };
+}
+
+/** @param {GridCell} cell @param {Spellings} vocabulary */
+export function describeCell(cell, vocabulary, withProbabilities = true) {
+  if (cell.state === "void")
+    return `Position ${cell.position + 1} went through the model, but lies past the answer's end.`;
+  const lines = [`“${spell(vocabulary[cell.id])}” at position ${cell.position + 1}: ${STATES[cell.state].meaning}`];
+  if (cell.source) lines.push(`guessed from ${cell.source}`);
+  if (!withProbabilities) return lines.join("\n");
+  if (cell.p !== undefined) lines.push(`verifier p = ${probability(cell.p)}`);
+  if (cell.q !== undefined) lines.push(`drafter q = ${probability(cell.q)}`);
+  if (cell.u !== undefined && cell.p !== undefined && cell.q) {
+    const chance = `min(1, p/q) = ${probability(Math.min(1, cell.p / cell.q))}`;
+    if (cell.state === "unreached") lines.push(`would pass with chance ${chance}`);
+    else lines.push(`test: u = ${probability(cell.u)} ${cell.state === "draft" ? "<" : "≥"} ${chance}`);
+  }
+  return lines.join("\n");
+}

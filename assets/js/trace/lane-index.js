@@ -1,0 +1,122 @@
+// An index over one lane of a trace, which answers "what was known at this moment" without scanning.
+import { costs, millisecondsAt } from "./cost-model.js";
+
+/**
+ * @typedef {object} IndexedCall
+ * @property {number} step
+ * @property {number} within Its place among the calls of that step.
+ * @property {CallTrace} made
+ * @property {number} tokens The verified tokens after it.
+ * @property {number} gain How many of them it added.
+ *
+ * @typedef {Step["emitted"][number] & {step: number, call: number, text: string}} Token
+ */
+
+export class LaneIndex {
+  /** @type {IndexedCall[]} */
+  calls = [];
+  /** By position in the answer. Any-order text has holes. @type {(Token | undefined)[]} */
+  tokens = [];
+  /** When each call ended, by clock. @type {Partial<Record<Clock, number[]>>} */
+  #stamps = {};
+  #indexedSteps = 0;
+
+  /** @param {Trace} trace @param {LaneTrace} lane */
+  constructor(trace, lane) {
+    this.trace = trace;
+    this.lane = lane;
+    this.update();
+  }
+
+  get finished() {
+    return Boolean(this.lane.stop_reason);
+  }
+
+  /** Take in the steps that have arrived since the last time. */
+  update() {
+    if (this.#indexedSteps === this.lane.steps.length) return;
+    while (this.#indexedSteps < this.lane.steps.length) this.#index(this.#indexedSteps++);
+    this.forgetClocks();
+    this.#decode();
+  }
+
+  forgetClocks() {
+    this.#stamps = {};
+  }
+
+  /** @param {number} number */
+  #index(number) {
+    const step = this.lane.steps[number];
+    const before = this.tokensAfter(this.calls.length);
+    const call = this.calls.length + step.calls.length;
+    for (const token of step.emitted) this.tokens[token.position] = { ...token, step: number, call, text: "" };
+    // A stop marker that is accepted out of order voids the tokens after it.
+    const voids = this.tokens.length > step.end;
+    const after = voids ? this.tokens.slice(0, step.end).filter(Boolean).length : before + step.emitted.length;
+    for (const [within, made] of step.calls.entries()) {
+      const tokens = within === step.calls.length - 1 ? after : before;
+      this.calls.push({ step: number, within, made, tokens, gain: tokens - before });
+    }
+  }
+
+  /** A character split over tokens belongs to the token that completes it, so the text is never broken. */
+  #decode() {
+    let decoder = null;
+    for (const token of this.tokens) {
+      const piece = token && this.trace.vocabulary[token.id];
+      if (token && Array.isArray(piece)) {
+        decoder ??= new TextDecoder();
+        token.text = decoder.decode(Uint8Array.from(piece), { stream: true });
+      } else {
+        decoder = null;
+        if (token) token.text = String(piece);
+      }
+    }
+  }
+
+  /** @param {number} calls */
+  tokensAfter(calls) {
+    return this.calls[calls - 1]?.tokens ?? 0;
+  }
+
+  /** The clock's reading once the lane had made `calls` calls. @param {Clock} clock */
+  timeAfter(clock, calls = this.calls.length) {
+    return this.#stampsOf(clock)[calls - 1] ?? 0;
+  }
+
+  /** How many calls had ended at `moment`. @param {Clock} clock @param {number} moment */
+  callsAt(clock, moment) {
+    const stamps = this.#stampsOf(clock);
+    let low = 0;
+    let high = stamps.length;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (stamps[middle] <= moment) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** @param {Clock} clock */
+  #stampsOf(clock) {
+    let projected = 0;
+    this.#stamps[clock] ??= this.calls.map(({ made }, index) => {
+      if (clock === "time") return made.seconds;
+      if (clock === "calls") return index + 1;
+      projected += millisecondsAt(costs[clock].points, made.rows) / 1000;
+      return projected;
+    });
+    return this.#stamps[clock];
+  }
+}
+
+/** Whether all lanes have the same token wherever they have one. Sampled lanes soon part. @param {LaneIndex[]} lanes */
+export function agree(lanes) {
+  const longest = lanes.reduce((a, b) => (b.tokens.length > a.tokens.length ? b : a));
+  return lanes.every((lane) =>
+    lane.tokens.every((token, position) => {
+      const other = longest.tokens[position];
+      return !token || !other || token.id === other.id;
+    }),
+  );
+}

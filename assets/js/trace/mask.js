@@ -1,0 +1,117 @@
+// The attention mask that a call was given. The rule is that of decoding/core/rows.py, and one fixture tests both.
+
+const PROMPT_ROWS_SHOWN = 6;
+
+/**
+ * @typedef {object} Row
+ * @property {number} token
+ * @property {number} position Its position id.
+ * @property {"prompt" | "verifier" | "padding" | "proposal"} part
+ * @property {string} region The name of its run of rows.
+ * @property {[from: number, to: number][]} reads The runs of this call's rows that it may read.
+ */
+
+/** @type {Record<CallTrace["segments"][number]["role"], [Row["part"], string]>} */
+const ROLES = {
+  prompt: ["prompt", "prompt"],
+  last: ["verifier", "verifier"],
+  draft: ["verifier", "verifier"],
+  padding: ["padding", "padding"],
+  proposal: ["proposal", "Proposal"],
+  N: ["verifier", "N: new token"],
+  O: ["padding", "O: old draft"],
+  M: ["verifier", "M: verifier"],
+  R: ["proposal", "R: proposal"],
+};
+
+/** The name of a branch, in the grid and in the mask alike. @param {number} after @param {number[]} afters */
+export function branchName(after, afters) {
+  const exact = afters.includes(after + 1) || afters.every((value, index) => value === index);
+  return `If ${after}${exact ? "" : "+"} pass`;
+}
+
+/** @param {number | number[]} values @param {number} index */
+const entry = (values, index) => (Array.isArray(values) ? values[index] : values);
+
+/**
+ * @param {CallTrace["segments"][number]} segment
+ * @param {number} start
+ * @param {number} index
+ * @returns {Row["reads"]}
+ */
+function ownRows({ within, tokens, parents = [] }, start, index) {
+  if (within === "block") return [[start, start + tokens.length]];
+  if (within === "causal") return [[start, start + index + 1]];
+  const line = [index];
+  while (parents[line[0]] >= 0) line.unshift(parents[line[0]]);
+  return line.map((row) => [start + row, start + row + 1]);
+}
+
+/** @param {Pick<CallTrace, "segments">} call */
+export function rowsOf({ segments }) {
+  const pending = ["prompt", "last", "N"].includes(segments[0].role) ? segments[0].tokens.length : 0;
+  const branches = segments.filter((segment) => ROLES[segment.role][0] === "proposal");
+  const afters = branches.map((segment) => Math.max(0, entry(segment.sees, 0) - pending));
+  /** @type {Row[]} */
+  const rows = [];
+  for (const segment of segments) {
+    const [part, name] = ROLES[segment.role];
+    const branch = branches.indexOf(segment);
+    let region = name;
+    if (branch >= 0 && branches.length > 1) {
+      // The aligned layout keeps a branch for every width of draft, even one longer than this call's.
+      region = afters.indexOf(afters[branch]) < branch ? "spare" : branchName(afters[branch], [...new Set(afters)]);
+    }
+    const start = rows.length;
+    for (const [index, token] of segment.tokens.entries()) {
+      const position = Array.isArray(segment.positions) ? segment.positions[index] : segment.positions + index;
+      rows.push({
+        token,
+        position,
+        part,
+        region,
+        reads: [[0, entry(segment.sees, index)], ...ownRows(segment, start, index)],
+      });
+    }
+  }
+  return rows;
+}
+
+/** @param {Row} row @param {number} column */
+export const canRead = (row, column) => row.reads.some(([from, to]) => from <= column && column < to);
+
+/** How many rows of a long prompt are folded into the band that stands for the cache. @param {Pick<CallTrace, "segments">} call */
+export function foldedRows({ segments: [first] }) {
+  return first.role === "prompt" ? Math.max(0, first.tokens.length - PROMPT_ROWS_SHOWN) : 0;
+}
+
+/** A mask as it is drawn: `earlier` tokens in one band, and the rows after them. @param {Pick<CallTrace, "segments" | "cached">} call */
+export function maskOf(call) {
+  const folded = foldedRows(call);
+  const rows = rowsOf(call).slice(folded);
+  for (const row of folded ? rows : []) {
+    row.reads = row.reads.map(([from, to]) => [Math.max(0, from - folded), Math.max(0, to - folded)]);
+  }
+  return { rows, earlier: call.cached + folded, folded };
+}
+
+/** @typedef {ReturnType<typeof maskOf>} Mask */
+
+/** Runs of rows under one name. @param {Row[]} rows */
+export function regionsOf(rows) {
+  /** @type {{name: string, start: number, end: number}[]} */
+  const regions = [];
+  for (const [index, row] of rows.entries()) {
+    const last = regions.at(-1);
+    if (last?.name === row.region) last.end = index + 1;
+    else regions.push({ name: row.region, start: index, end: index + 1 });
+  }
+  return regions;
+}
+
+/** How many of a call's rows have each part. @param {CallTrace} call */
+export function rowsByPart(call) {
+  const counts = { prompt: 0, verifier: 0, padding: 0, proposal: 0 };
+  for (const { role, tokens } of call.segments) counts[ROLES[role][0]] += tokens.length;
+  return counts;
+}

@@ -1,0 +1,152 @@
+// Buttons, fields, menus and tables.
+import { h, setText } from "./dom.js";
+
+/** @param {Child} label @param {(event: MouseEvent) => unknown} onclick @param {import("./dom.js").Attributes} attributes */
+export const button = (label, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, label);
+
+/**
+ * A labelled drop-down.
+ * @param {string} label
+ * @param {[value: string, text: string][]} options
+ * @param {string} value
+ * @param {(value: string) => unknown} onChange
+ */
+export function choice(label, options, value, onChange = () => {}) {
+  const input = h(
+    "select",
+    { "aria-label": label },
+    options.map(([key, text]) => h("option", { value: key }, text)),
+  );
+  input.value = value;
+  input.addEventListener("change", () => onChange(input.value));
+  return Object.assign(h("label.field", {}, h("span", {}, label), input), { input });
+}
+
+/**
+ * A labelled slider that shows its value through `format`.
+ * @param {string} label
+ * @param {{min: number, max: number, step?: number, value: number, format?: (value: number) => string}} scale
+ * @param {(value: number) => unknown} onChange
+ */
+export function slider(label, { min, max, step = 1, value, format = String }, onChange) {
+  const output = h("output");
+  const input = h("input", { type: "range", min, max, step, "aria-label": label });
+  /** @param {number} number */
+  function set(number) {
+    input.valueAsNumber = number;
+    output.textContent = format(number);
+    input.ariaValueText = output.textContent;
+  }
+  input.addEventListener("input", () => {
+    set(input.valueAsNumber);
+    onChange(input.valueAsNumber);
+  });
+  set(value);
+  return Object.assign(h("label.field", {}, h("span", {}, label), input, output), { input, set });
+}
+
+/** @param {string} label @param {boolean} checked @param {(checked: boolean) => unknown} onChange */
+export function checkbox(label, checked, onChange) {
+  const input = h("input", { type: "checkbox", checked });
+  input.addEventListener("change", () => onChange(input.checked));
+  return h("label.field", {}, input, label);
+}
+
+/**
+ * A row of buttons, of which one is pressed.
+ * @template {string} Value
+ * @param {string} label
+ * @param {[value: Value, text: string][]} options
+ * @param {(value: Value) => unknown} onChoose
+ */
+export function segmented(label, options, onChoose) {
+  const buttons = options.map(([value, text]) => button(text, () => onChoose(value), { value }));
+  /** @param {Value} chosen */
+  function show(chosen) {
+    for (const each of buttons) each.ariaPressed = String(each.value === chosen);
+  }
+  return Object.assign(h("div.segmented", { role: "group", "aria-label": label }, buttons), { buttons, show });
+}
+
+/** A button that opens a panel. Pressing one of its `.item` buttons closes it. @param {string} label @param {Child[]} content */
+export function menu(label, ...content) {
+  const panel = h("div.menu-panel", { hidden: true }, content);
+  const opener = button(label, () => setOpen(Boolean(panel.hidden)), { "aria-expanded": "false", class: "opener" });
+  const element = h("div.menu", {}, opener, panel);
+  /** @param {boolean} open */
+  function setOpen(open) {
+    panel.hidden = !open;
+    opener.ariaExpanded = String(open);
+  }
+  /** @param {Event} event */
+  const isOutside = (event) => !event.composedPath().includes(element);
+  panel.addEventListener("click", ({ target }) => {
+    if (target instanceof Element && target.closest(".item")) setOpen(false);
+  });
+  for (const kind of ["pointerdown", "focusin"]) {
+    document.addEventListener(kind, (event) => isOutside(event) && setOpen(false));
+  }
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || panel.hidden) return;
+    event.stopPropagation();
+    setOpen(false);
+    opener.focus();
+  });
+  return Object.assign(element, { panel, setOpen });
+}
+
+/** An entry of a menu, perhaps with a line of explanation. @param {string} label @param {() => unknown} action */
+export function item(label, action, about = "") {
+  return button([label, about && h("small", {}, about)], action, { class: "item", "aria-label": label });
+}
+
+/** @param {Child[]} headings @param {Child[][]} rows */
+export function table(headings, rows, caption = "") {
+  const head = h(
+    "tr",
+    {},
+    headings.map((text) => h("th", { scope: "col" }, text)),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    ),
+  );
+  const element = h("table", {}, caption && h("caption", {}, caption), h("thead", {}, head), h("tbody", {}, body));
+  return h("div.table-scroll", { tabindex: 0, role: "region", "aria-label": caption || "Table" }, element);
+}
+
+/** A line that says what is happening, or what went wrong. */
+export class Status {
+  #text = h("span");
+  #bar = h("progress", { max: 1, hidden: true, "aria-label": "Progress" });
+  element = h("p.status", { role: "status", hidden: true }, this.#text, this.#bar);
+
+  /** A `fraction` shows a bar; null is one of unknown length. @param {string} text @param {number | null} [fraction] */
+  say(text, fraction) {
+    setText(this.#text, text);
+    this.element.hidden = !text;
+    this.element.classList.remove("error");
+    this.#bar.hidden = fraction === undefined;
+    if (typeof fraction === "number") this.#bar.value = fraction;
+    else this.#bar.removeAttribute("value");
+  }
+
+  /** @param {unknown} cause An error, or its message. */
+  fail(cause) {
+    this.say(cause instanceof Error ? cause.message : String(cause));
+    this.element.classList.add("error");
+  }
+
+  /** Run `action`, and show its error if it has one. @param {() => unknown} action */
+  async attempt(action) {
+    try {
+      await action();
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+}

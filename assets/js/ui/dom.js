@@ -1,0 +1,85 @@
+// Building elements. Text is always set as text, never parsed as markup.
+
+/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Json) => unknown)>} Attributes */
+
+/** @param {Child[]} children @returns {(Node | string)[]} */
+const flattened = (children) => children.flatMap((child) => (Array.isArray(child) ? flattened(child) : child || []));
+
+/** @param {Element} element @param {Child[]} children */
+export function setChildren(element, ...children) {
+  element.replaceChildren(...flattened(children));
+}
+
+/** @param {Element} element @param {Attributes} attributes */
+function setAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
+    else if (value === true) element.setAttribute(name, "");
+    else if (value !== false && value !== null && value !== undefined) element.setAttribute(name, String(value));
+  }
+}
+
+/**
+ * `h("p.note", {title: "…", onclick: …}, "text")`
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag | `${Tag}.${string}`} selector
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function h(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(/** @type {Tag} */ (tag));
+  setAttributes(element, attributes);
+  element.classList.add(...classes);
+  setChildren(element, children);
+  return element;
+}
+
+/** @param {string} tag @param {Attributes} attributes @param {Child[]} children */
+export function svg(tag, attributes = {}, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  setAttributes(element, attributes);
+  setChildren(element, children);
+  return element;
+}
+
+/** Writing equal text again would still cost a layout. @param {Element} element @param {string} text */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+export const reducedMotion = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+
+/** The theme's colours where `element` stands, for what CSS cannot style. @param {Element} element @returns {Palette} */
+export function paletteOf(element) {
+  const style = getComputedStyle(element);
+  /** @type {Record<string, string>} */
+  const known = {};
+  return (name) => {
+    known[name] ??= style.getPropertyValue(`--${name}`).trim();
+    return known[name];
+  };
+}
+
+/**
+ * Runs `action` with an unseen element in the light theme, which is what every export uses.
+ * @template T
+ * @param {(holder: HTMLElement) => T} action
+ */
+export function inLightTheme(action) {
+  const holder = document.body.appendChild(
+    h("div.ps.light", { style: "position:fixed;visibility:hidden;font-size:20px" }),
+  );
+  try {
+    return action(holder);
+  } finally {
+    holder.remove();
+  }
+}
+
+/** Calls `listener` whenever the page turns dark or light, or enters a lecture. @param {() => void} listener */
+export function onThemeChange(listener) {
+  const observer = new MutationObserver(listener);
+  observer.observe(document.body, { attributeFilter: ["class"] });
+  return observer;
+}

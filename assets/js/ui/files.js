@@ -1,0 +1,81 @@
+// Files in and out. Saving happens in the browser, so the server keeps nothing.
+import { h, inLightTheme, svg } from "./dom.js";
+
+/** @typedef {{name: string, content: string}} SentFile Its content is in base64. */
+
+/** @param {string} name @param {BlobPart} content @param {string} type */
+export function download(name, content, type) {
+  const link = h("a", { download: name, href: URL.createObjectURL(new Blob([content], { type })) });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+/** @param {string} name @param {string} shell From app/exports/standalone.py. @param {Json} data */
+export function downloadPage(name, shell, data) {
+  const json = JSON.stringify(data).replaceAll("<", "\\u003c");
+  download(
+    name,
+    shell.replace("__PACKED_SS_DATA__", () => json),
+    "text/html",
+  );
+}
+
+const TEXT_STYLES = ["fill", "font-family", "font-size", "font-weight", "text-anchor", "text-decoration-line"];
+const SHAPE_STYLES = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray"];
+
+/**
+ * Save a drawing as one SVG file, in light colours that need no stylesheet.
+ * @param {string} name
+ * @param {{width: number, height: number, content: Child}} drawing
+ */
+export function downloadDrawing(name, { width, height, content }) {
+  const sheet = { class: "drawing", viewBox: `0 0 ${width} ${height}`, width: 2 * width, height: 2 * height };
+  const figure = svg("svg", sheet, svg("rect", { width, height, class: "backdrop" }), content);
+  inLightTheme((holder) => {
+    holder.append(figure);
+    // Read every style before writing any, so that the browser computes them once.
+    const styled = [...figure.querySelectorAll("rect, text, path, circle")].map((shape) => {
+      const style = getComputedStyle(shape);
+      const names = shape.tagName === "text" ? TEXT_STYLES : SHAPE_STYLES;
+      return {
+        shape,
+        values: names.map((property) => [property.replace(/-line$/, ""), style.getPropertyValue(property)]),
+      };
+    });
+    for (const { shape, values } of styled) {
+      for (const [property, value] of values) shape.setAttribute(property, value);
+    }
+  });
+  download(name, new XMLSerializer().serializeToString(figure), "image/svg+xml");
+}
+
+/** @param {File} file @returns {Promise<SentFile>} */
+function readForSending(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, content: String(reader.result).split(",")[1] ?? "" });
+    reader.onerror = () => reject(new Error(`${file.name} could not be read.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+/**
+ * A hidden input, which a button can click.
+ * @param {string} label
+ * @param {{accept?: string, multiple?: boolean, maxBytes: number}} limits
+ * @param {(files: SentFile[]) => Promise<void>} onFiles
+ * @param {(error: unknown) => void} onError
+ */
+export function filePicker(label, { accept, multiple, maxBytes }, onFiles, onError) {
+  const input = h("input", { type: "file", accept, multiple, hidden: true, "aria-label": label });
+  async function take() {
+    const files = [...(input.files ?? [])];
+    input.value = ""; // so that choosing the same file again is a change too
+    if (files.reduce((size, file) => size + file.size, 0) > maxBytes) {
+      throw new Error(`${files[0].name} is over the limit of ${maxBytes >> 20} MB. Use a smaller file.`);
+    }
+    if (files.length) await onFiles(await Promise.all(files.map(readForSending)));
+  }
+  input.addEventListener("change", () => take().catch(onError));
+  return input;
+}

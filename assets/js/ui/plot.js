@@ -1,0 +1,135 @@
+// Plotly in the page's own colours, on one lasting element, so that a redraw keeps the zoom and never flickers.
+import { button } from "./controls.js";
+import { h, inLightTheme, onThemeChange, paletteOf } from "./dom.js";
+
+/** @typedef {(colour: Palette) => {data: Json[], layout: Json}} Build */
+
+/** Each lane colour has its own dashes and marker, so that colour is never the only signal. @type {Record<string, string[]>} */
+const PATTERNS = {
+  grey: ["dot", "circle"],
+  blue: ["dash", "square"],
+  amber: ["dashdot", "diamond"],
+  rose: ["solid", "star"],
+  green: ["longdash", "triangle-up"],
+  indigo: ["longdashdot", "x"],
+  teal: ["2px,2px", "triangle-down"],
+  purple: ["12px,2px", "pentagon"],
+  brown: ["6px,2px,2px,2px,2px,2px", "cross"],
+  red: ["4px,7px", "hexagram"],
+};
+/** @type {Set<Plot>} */
+const plots = new Set();
+
+/** Plotly reads its labels as a little HTML, and its templates as %{…}. @param {string} text */
+export const escaped = (text) => text.replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`);
+
+/** A series' name, line and marker. @param {Pick<LaneDescription, "label" | "colour">} lane @param {Palette} colour */
+export function laneStyle(lane, colour) {
+  const [dash, symbol] = PATTERNS[lane.colour];
+  const color = colour(lane.colour);
+  return { name: escaped(lane.label), line: { color, dash, width: 2.2 }, marker: { color, symbol, size: 7 } };
+}
+
+export class Plot {
+  /** @type {Build | null} */
+  #build = null;
+  /** @type {[string, (event: Json) => void][]} */
+  #listeners = [];
+  #drawnAtSize = "";
+
+  /** `title` heads the figure and names its exports. @param {string} title */
+  constructor(title, kind = "") {
+    this.title = h("span", {}, title);
+    this.area = h("div.plot-area", { role: "img", "aria-label": title });
+    const savers = ["svg", "png"].map((format) =>
+      button(format.toUpperCase(), () => this.#save(format), {
+        "aria-label": `Save “${title}” as ${format.toUpperCase()}`,
+      }),
+    );
+    this.element = h("figure.plot", { class: kind }, h("figcaption", {}, this.title, savers), this.area);
+    this.observer = new ResizeObserver(() => {
+      if (this.#drawnAtSize !== this.#size()) this.draw();
+    });
+    this.observer.observe(this.area);
+    plots.add(this);
+  }
+
+  /** `build` runs again when the theme or the size changes. A hidden chart is drawn when it is shown. */
+  draw(build = this.#build) {
+    this.#build = build;
+    this.#drawnAtSize = "";
+    if (!build || !this.area.clientWidth || !globalThis.Plotly) return;
+    this.#drawnAtSize = this.#size();
+    const { data, layout } = figure(build, this.area);
+    const size = { width: this.area.clientWidth, height: this.area.clientHeight };
+    Plotly.react(this.area, data, { ...layout, ...size }, { displayModeBar: false, showTips: false });
+    // Plotly gives an element its `on` when it first draws there.
+    for (const [event, listener] of this.#listeners.splice(0)) /** @type {Json} */ (this.area).on(event, listener);
+  }
+
+  /** @param {string} event @param {(event: Json) => void} listener */
+  on(event, listener) {
+    this.#listeners.push([event, listener]);
+  }
+
+  #size() {
+    return `${this.area.clientWidth},${this.area.clientHeight}`;
+  }
+
+  /** Exports are light, titled and slide-sized, whatever the page looks like. @param {string} format */
+  async #save(format) {
+    const build = this.#build;
+    if (!build) return;
+    const { data, layout } = inLightTheme((holder) => figure(build, holder));
+    const name = this.title.textContent ?? "";
+    const slide = {
+      title: { text: escaped(name), x: 0.01, y: 0.98 },
+      showlegend: data.some((series) => series.name),
+      margin: { ...layout.margin, t: 100, r: Math.max(30, 2 * layout.margin.r) },
+    };
+    const filename = name.toLowerCase().replace(/[^a-z0-9]+/g, "-");
+    const height = data[0]?.type === "heatmap" ? 960 : 600;
+    const scale = format === "png" ? 2 : 1;
+    await Plotly.downloadImage(
+      { data, layout: { ...layout, ...slide } },
+      { format, filename, width: 1066, height, scale },
+    );
+  }
+}
+
+/** @param {Build} build @param {Element} themed */
+function figure(build, themed) {
+  const colour = paletteOf(themed);
+  const { fontFamily, fontSize } = getComputedStyle(themed);
+  const { data, layout: own } = build(colour);
+  const layout = {
+    font: { family: fontFamily, size: 0.8 * Number.parseFloat(fontSize), color: colour("ink") },
+    paper_bgcolor: colour("card"),
+    plot_bgcolor: colour("card"),
+    margin: { l: 8, r: 12, t: 6, b: 8 },
+    showlegend: false,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    ...own,
+  };
+  const axis = { gridcolor: colour("wash"), linecolor: colour("line-strong"), zeroline: false, automargin: true };
+  for (const name of ["xaxis", "yaxis"]) {
+    layout[name] = { ...axis, ...own[name], title: { text: own[name]?.title, standoff: 6 } };
+  }
+  return { data, layout };
+}
+
+export function redrawPlots() {
+  for (const plot of plots) plot.draw();
+}
+
+/** @param {Element} element */
+export function disposePlotsIn(element) {
+  for (const plot of plots) {
+    if (!element.contains(plot.element)) continue;
+    plot.observer.disconnect();
+    globalThis.Plotly?.purge(plot.area);
+    plots.delete(plot);
+  }
+}
+
+onThemeChange(redrawPlots);

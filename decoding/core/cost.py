@@ -1,0 +1,24 @@
+"""What a call's rows cost on an engine, for a schedule that weighs each row against what it may win."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class CostCurve:
+    """In units of a one-row call. It is kept and not measured afresh, so that a seed fixes a lane's calls."""
+
+    points: tuple[tuple[int, float], ...]
+    """(rows, cost), joined by straight lines."""
+    drafting: float = 0.0
+    """What the first drafting row adds beside that, by making the call read the drafter's LoRA."""
+
+    def up_to(self, rows: int) -> NDArray[np.float64]:
+        """Entry n is the cost of a call of n rows."""
+        return np.interp(np.arange(rows + 1), *zip(*self.points, strict=True))
+
+
+FLAT = CostCurve(((1, 1.0),))
+"""Every row is free, as in a call that is padded to a fixed shape anyway."""

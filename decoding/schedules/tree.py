@@ -1,0 +1,172 @@
+"""Packed-Tree, this project's extension: each call verifies a small tree of guesses and drafts one call ahead.
+
+By the time a stale draft is verified, the tokens that it missed are known. So between calls the draft is rebuilt,
+from the drafter's stored guesses and from what the newest tokens suggest.
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decoding.core.acceptance import Draft
+from decoding.core.cache import Shape
+from decoding.core.lane import Call, Lane
+from decoding.core.layout import Branch, Layout
+from decoding.core.profile import ByModel
+from decoding.core.rows import LARGEST_TREE
+from decoding.core.schedule import Outline
+from decoding.core.settings import LaneSettings
+from decoding.limits import MAX_WIDTH
+from decoding.schedules.guessing import Guesser, Pace
+from decoding.schedules.registry import register_schedule
+
+Floats = NDArray[np.float64]
+
+LEAST_CHANCE = 0.002
+# A rough model of what a mask is worth, before this answer has shown how good the drafter is.
+FIRST_HIT_RATE, HIT_RATE_DECAY, PRIOR_CALLS = 0.55, 0.85, 6
+ONLY_THE_MASK_KNOWS = 0.7  # the share of its right guesses that nothing else would have supplied
+
+
+class Node(NamedTuple):
+    doubt: float
+    """Minus the chance that the path to it is right, so that a heap gives the likeliest first."""
+    path: tuple[int, ...]
+    source: str
+
+
+def packed_tree(lane: Lane) -> Iterator[Call]:
+    budget = lane.settings.max_rows
+    assert budget is not None
+    guesser, pace, masks = Guesser(lane.guide, lane.tokens), Pace(), MaskWorth(reach(lane.layout, lane.settings))
+    curve = lane.cost_curve.up_to(2 * budget)
+    branch_rows = np.array([0, *(lane.layout.branch_rows(ahead + 1) for ahead in range(1, masks.most + 1))])
+    cheapest_row = max(float(np.diff(curve[1 : budget + 1]).min()), 0)
+    while not lane.finished:
+        deepest = min(MAX_WIDTH, lane.output.end - lane.output.frontier - 1)
+        least = max(LEAST_CHANCE, pace.rate * cheapest_row)
+        nodes = grow(guesser, min(budget - 1, LARGEST_TREE), deepest, least, lane.output.stop_tokens)
+
+        # Choose how many nodes and how many masks to send, by what they should win less what they cost.
+        rows = 1 + np.arange(len(nodes) + 1)[:, None] + branch_rows
+        costs = curve[rows] + lane.cost_curve.drafting * (branch_rows > 0)
+        gains = np.cumsum([0, *(-node.doubt for node in nodes)])[:, None] + masks.gains(nodes)
+        profits = np.where(rows <= budget, gains - pace.rate * costs, -np.inf)
+        size, ahead = map(int, np.unravel_index(profits.argmax(), profits.shape))
+
+        frontier = lane.output.frontier
+        call = lane.forward(as_draft(nodes[:size], frontier), [lane.layout.branch(0, ahead + 1)] * (ahead > 0))
+        outcome = lane.verify(call)
+        lane.commit(call)
+        call.kept = range(lane.output.frontier, frontier + 1 + ahead)
+        guesser.extend(outcome.tokens)
+        if ahead:
+            guesser.store(outcome.guesses, frontier + 1)
+        masks.observe(outcome.guesses, frontier + 1, guesser.text)
+        pace.add(len(outcome.tokens), costs[size, ahead])
+        yield call
+
+
+def reach(layout: Layout, settings: LaneSettings) -> int:
+    """How many positions past the next a call may draft for. The branch takes at most half of the budget."""
+    assert settings.max_rows is not None
+    half = settings.max_rows // 2
+    return max(ahead for ahead in range(settings.width) if layout.branch_rows(ahead + 1) <= half)
+
+
+def grow(guesser: Guesser, size: int, deepest: int, least: float, stops: set[int]) -> list[Node]:
+    """The likeliest paths, in order of their chances. A parent always comes before its children."""
+    nodes: list[Node] = []
+    waiting: list[Node] = []
+    parent = Node(-1.0, (), "")
+    while len(nodes) < size:
+        if len(parent.path) < deepest and not stops.intersection(parent.path[-1:]):
+            for chance, token, source in guesser.candidates(parent.path):
+                if -parent.doubt * chance >= least:
+                    heapq.heappush(waiting, Node(parent.doubt * chance, (*parent.path, token), source))
+        if not waiting:
+            break
+        nodes.append(parent := heapq.heappop(waiting))
+    return nodes
+
+
+def as_draft(nodes: Sequence[Node], frontier: int) -> Draft:
+    """Depth first and likeliest first, so that the favourite path is the leading rows and its keys need not move."""
+    rank = {node.path: index for index, node in enumerate(nodes)}
+    ordered = sorted(nodes, key=lambda node: [rank[node.path[:depth]] for depth in range(1, len(node.path) + 1)])
+    place = {node.path: index for index, node in enumerate(ordered)}
+    return Draft(
+        [frontier + len(node.path) - 1 for node in ordered],
+        [node.path[-1] for node in ordered],
+        own=True,
+        parents=[place.get(node.path[:-1], -1) for node in ordered],
+        sources=[node.source for node in ordered],
+    )
+
+
+class MaskWorth:
+    """What drafting further ahead should win in the next call, from how often each mask has been right so far."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self._tries = np.full(most, float(PRIOR_CALLS))
+        self._hits = self._tries * FIRST_HIT_RATE * HIT_RATE_DECAY ** np.arange(most)
+        self._open: list[tuple[int, int, int]] = []
+        """(mask, position, its favourite token), for the guesses whose position is not yet resolved."""
+
+    def observe(self, guesses: Sequence[dict[int, float]], first_position: int, text: Sequence[int]) -> None:
+        self._open += [(mask, first_position + mask, next(iter(best))) for mask, best in enumerate(guesses)]
+        for mask, position, token in self._open:
+            if position < len(text):
+                self._tries[mask] += 1
+                self._hits[mask] += text[position] == token
+        self._open = [guess for guess in self._open if guess[1] >= len(text)]
+
+    def gains(self, nodes: Sequence[Node]) -> Floats:
+        """Entry n is for n masks. A mask helps only if this call stops short of it, and the next one gets that far."""
+        passes = [1.0, *[0.0] * self.most]  # the chance that at least so many guesses are accepted
+        for node in nodes:
+            if len(node.path) <= self.most:
+                passes[len(node.path)] -= node.doubt
+        rates = (self._hits / self._tries).tolist()
+        gains, arrives = [0.0], 0.0
+        for mask, rate in enumerate(rates):
+            # Right guesses come in runs, so one after another is likelier than its own rate says.
+            onward = (rates[mask - 1] * rates[0]) ** 0.25 if mask else 0
+            arrives = arrives * onward + max(0.0, passes[mask] - passes[mask + 1])
+            gains.append(gains[-1] + ONLY_THE_MASK_KNOWS * rate * arrives)
+        return np.array(gains)
+
+
+def _longest_branch(layout: Layout, settings: LaneSettings) -> Branch:
+    return layout.branch(0, reach(layout, settings) + 1)
+
+
+def outline(layout: Layout, settings: LaneSettings, drafted: int) -> list[Outline]:
+    """A path of `drafted` guesses, and a second guess for each of its first two positions."""
+    parents = [*range(-1, drafted - 1), *(parent for parent in (0, -1) if parent < drafted - 1)]
+    return [Outline(len(parents), [_longest_branch(layout, settings)], parents=parents)]
+
+
+def bound(layout: Layout, settings: LaneSettings) -> Shape:
+    assert settings.max_rows is not None
+    base = min(settings.max_rows, 1 + LARGEST_TREE)
+    drafting = layout.branch_rows(reach(layout, settings) + 1)
+    return Shape(min(settings.max_rows, base + drafting), base, drafting)
+
+
+register_schedule(
+    "tree",
+    packed_tree,
+    title="Packed-Tree",
+    tagline="our extension: a refreshed tree",
+    colour="purple",
+    width=ByModel(block=31, adapted=8),
+    max_rows=ByModel(block=64, aligned=64, adapted=10),
+    outline=outline,
+    bound=bound,
+    needs_left_to_right=True,
+)

@@ -1,0 +1,33 @@
+// Types that the browser code shares. Those of a trace come from decoding/traces/schema.py, through `make lint`.
+import type * as Schema from "../build/schema";
+
+declare global {
+  type Trace = Schema.Trace;
+  type LaneTrace = Schema.LaneTrace;
+  type LaneDescription = Pick<LaneTrace, "key" | "label" | "colour">;
+  type Step = Schema.Step;
+  type CallTrace = Schema.CallTrace;
+  type Cell = Schema.Cell;
+  type Message = Schema.Message;
+  type RaceEvent = Schema.RaceEvent;
+  type Spellings = Trace["vocabulary"];
+
+  type Clock = "time" | "calls" | "paper" | "custom";
+  type LaneIndex = import("../assets/js/trace/lane-index.js").LaneIndex;
+  type Player = import("../assets/js/trace/player.js").Player;
+  type Iteration = import("../assets/js/trace/iteration.js").Iteration;
+  type Page = import("../assets/js/bridge/mount.js").Page;
+  type Palette = (name: string) => string;
+  type Child = Node | string | false | null | undefined | Child[];
+
+  /** JSON that has no schema on the Python side either, and Plotly's figures. */
+  // biome-ignore lint/suspicious/noExplicitAny: see above
+  type Json = any;
+
+  /** The part of Plotly's public interface that we use. */
+  var Plotly: {
+    react(element: HTMLElement, data: Json[], layout: Json, config: Json): Promise<void>;
+    purge(element: HTMLElement): void;
+    downloadImage(figure: Json, options: Json): Promise<string>;
+  };
+}
