@@ -15,6 +15,7 @@ lint: .venv/.dev node_modules/.package-lock.json
 	$(BIN)/mypy
 	mkdir -p build
 	$(BIN)/python scripts/trace_schema.py > build/schema.json
+	$(BIN)/python -c 'import json, app.exports.standalone as s; print(json.dumps(s.shared_facts()))' > build/facts.json
 	npm run --silent lint
 
 # It installs nothing, so that it checks the torch that is already there.

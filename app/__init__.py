@@ -11,4 +11,6 @@ if os.environ.get("SPACES_ZERO_GPU"):
     with suppress(ImportError):
         import spaces  # noqa: F401 (it must patch torch before anything touches CUDA)
 
-import decoding  # noqa: F401 (it sets up OpenMP, which must happen before torch is imported)
+from app.exports.notebook import show  # this also sets up OpenMP, which must happen before torch is imported
+
+__all__ = ["show"]

@@ -22,6 +22,7 @@ from decoding.races.runner import Run, run_lane
 from decoding.races.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES, RaceOptions
 from decoding.schedules import register_schedule
 from decoding.traces.events import collect
+from decoding.traces.frame import to_frame
 from decoding.traces.reader import read_trace
 
 __all__ = [
@@ -39,12 +40,13 @@ __all__ = [
     "race",
     "read_trace",
     "register_schedule",
+    "to_frame",
 ]
 
 
 def generate(
     model: Model,
-    prompt: str | Sequence[int],
+    prompt: str | Sequence[int] | Sequence[Mapping[str, str]],
     schedule: str = "packed",
     width: int | None = None,
     max_new_tokens: int = DEFAULT_NEW_TOKENS,
@@ -54,16 +56,21 @@ def generate(
     seed: int = 0,
     order: str = "ltr",
     max_rows: int | None = None,
+    raw: bool = False,
 ) -> Run:
-    """Decode one prompt with one schedule. A string is one user turn; a list of ids is used as it is."""
-    options = RaceOptions([schedule], width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows)
+    """Decode one prompt with one schedule.
+
+    A string is one user turn, or with `raw` the model's whole input. A list of messages, each with a "role" and a
+    "content", is a conversation. A list of ids is used as it is.
+    """
+    options = RaceOptions([schedule], width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows, raw)
     plan = plan_race(model, prompt, options)
     return run_lane(model, plan.prompt_ids, plan.lanes[0])
 
 
 def race(
     model: Model,
-    prompt: str | Sequence[int],
+    prompt: str | Sequence[int] | Sequence[Mapping[str, str]],
     schedules: Sequence[str] = DEFAULT_SCHEDULES,
     width: int | Mapping[str, int | None] | None = None,
     max_new_tokens: int = DEFAULT_NEW_TOKENS,
@@ -73,10 +80,11 @@ def race(
     seed: int = 0,
     order: str = "ltr",
     max_rows: int | None = None,
+    raw: bool = False,
 ) -> Events:
     """Race several schedules, streaming events that `collect` gathers into a trace. Bad input raises at once.
 
     A schedule may carry its own width, as in "packed:4", and may then run more than once.
     """
-    options = RaceOptions(schedules, width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows)
+    options = RaceOptions(schedules, width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows, raw)
     return run_race(model, plan_race(model, prompt, options))

@@ -1,7 +1,13 @@
 """Reading users' files within the limits, and writing results without leaving half a file."""
 
+import errno
+import gzip
+import io
 import json
 import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +32,18 @@ def read_limited(path: str | os.PathLike[str]) -> bytes:
     return data
 
 
+def unpacked(data: bytes, name: str) -> bytes:
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise InputError(f"{name} is a damaged gzip file. Download or compress it again.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{name} unpacks to more than the limit of {MAX_FILE_BYTES >> 20} MB. Use a smaller file.")
+    return data
+
+
 def parse_json(text: str) -> Any:
     """`json.loads`, refusing deep nesting before it recurses. Raises `ValueError`."""
     if text.count("[") + text.count("{") > MAX_NESTING:
@@ -45,11 +63,25 @@ def require_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path}: it is a folder, or its folder is not writable. Choose another place.")
 
 
-def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+@contextmanager
+def clear_write_errors(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(text, encoding="utf-8", newline="")
-        partial.replace(path)
+        yield
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(
+                f"The disk is full, so {path} could not be written. What was saved before is whole: "
+                "free some space, and repeat the command."
+            ) from None
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    with clear_write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -40,7 +40,7 @@ def check(source: str, folder: Path) -> None:
     traces = [json.loads(run(command, "race", PROMPT, "--model", "classroom", "--json", "--out", "race.html"))]
     with serve("--model", "classroom", command=[str(command), "serve"], cwd=folder, **OFFLINE) as server:
         for path in files:
-            if path.parts[0] in ("js", "recordings", "paper"):
+            if path.parts[0] in ("js", "recordings"):
                 get(f"{server.url}gradio_api/file={shipped / path}")
         traces.append(json.loads(run(python, "-c", ASK_THE_SERVER, server.url, PROMPT)))
     if not all(lane["text"].endswith("answer is 11.") for trace in traces for lane in trace["lanes"]):

@@ -15,7 +15,7 @@ from typing import Any
 
 from everyday_prompts import everyday_prompts
 
-from decoding.prompts.wording import maths_prompt, mbpp_prompt
+from decoding.prompts.wording import WORDINGS, maths_prompt
 
 TOPICS = """
 photosynthesis, the water cycle, gravity, inflation, democracy, the Roman Empire, machine learning, vaccines,
@@ -53,7 +53,7 @@ def first_round(folder: Path) -> Iterator[str]:
     for row in read(folder / "mbpp.jsonl"):
         if row["task_id"] >= 511:
             yield row["text"]
-            yield mbpp_prompt(row["text"], row["test_list"])
+            yield WORDINGS[1].mbpp_prompt(row["text"], row["test_list"])
     for row in read(folder / "self-instruct-seed.jsonl") + read(folder / "self-instruct-user.jsonl")[:200]:
         yield f"{row['instruction']}\n\n{row['instances'][0]['input']}".strip()
     rng = random.Random(0)
@@ -74,7 +74,9 @@ def third_round(folder: Path) -> Iterator[str]:
     yield from everyday_prompts()
     yield from map(maths_prompt, maths_questions(folder)[2100:2400])
     training_split = [row for row in read(folder / "mbpp.jsonl") if row["task_id"] >= 511]
-    yield from (mbpp_prompt(row["text"], row["test_list"]) for row in random.Random(0).sample(training_split, 250))
+    yield from (
+        WORDINGS[1].mbpp_prompt(row["text"], row["test_list"]) for row in random.Random(0).sample(training_split, 250)
+    )
 
 
 if __name__ == "__main__":

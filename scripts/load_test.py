@@ -2,8 +2,8 @@
 
     python scripts/load_test.py [--visitors 30] [--races 200]
 
-Visitors use the page's own requests. One race in six is stopped and one in six has its tab closed. Every race
-that finishes must equal the same race run alone.
+Half of the visitors use the page's own requests, and half call /race. In each half, one race in three is cancelled
+or has its connection closed. Every race that finishes must equal the same race run alone.
 """
 
 import argparse
@@ -28,32 +28,45 @@ from decoding.prompts import classroom
 LONGEST_RUN_SECONDS = 900
 
 
+def service(config: Json, name: str, data: Json) -> Json:
+    """The request by which the Race tab calls the server outside the queue."""
+    view = next(part["id"] for part in config["components"] if part["props"].get("elem_id") == "race-view")
+    return {"session_hash": "reader", "component_id": view, "fn_name": name, "data": data}
+
+
+def unpacked(chunks: list[str]) -> Json:
+    batches = (json.loads(zlib.decompress(base64.b64decode(chunk))) for chunk in chunks)
+    return dict(decoding.collect(event for batch in batches for event in batch))
+
+
 def visit(url: str, config: Json, number: int, prompt: str, deadline: float) -> tuple[str, float, Json | None]:
     """One race in one tab: (how it ended, seconds, its trace if it finished)."""
-    behaviour = {4: "stopped", 5: "closed"}.get(number % 6, "finished")
-    race = next(step for step in config["dependencies"] if step["api_name"] == "race_live")
-    props = {component["id"]: component["props"] for component in config["components"]}
-    chosen = {"Prompt": prompt, "Seed": number, "Temperature": number % 2}
-    data = [chosen.get(props[i].get("label"), props[i].get("value")) for i in race["inputs"]]
+    behaviour = {4: "stopped", 5: "closed"}.get(number // 2 % 6, "finished")
+    in_page, temperature = number % 2 == 0, number // 4 % 2
+    race = next(step for step in config["dependencies"] if step["api_name"] == ("race_job" if in_page else "race"))
     tab, started = {"session_hash": f"visitor{number}", "fn_index": race["id"]}, time.monotonic()
     if started > deadline:
         return "out of time", 0, None
     with httpx.Client(base_url=f"{url}gradio_api/", timeout=120, trust_env=False) as client:
-        joined = client.post("queue/join", json=tab | {"data": data})
+        if in_page:
+            asked = {"view": f"view{number}", "request": {"prompt": prompt, "seed": number, "temperature": temperature}}
+            ticket = client.post("component_server", json=service(config, "admit", asked)).json()["value"]
+            job: Json = {"data": [], "event_data": asked | {"ticket": ticket}}
+        else:
+            job = {"data": [prompt, None, None, None, None, temperature, None, None, number, "ltr", None, False]}
+        joined = client.post("queue/join", json=tab | job)
         if joined.status_code == httpx.codes.SERVICE_UNAVAILABLE:
             return "queue full", 0, None
         with client.stream("GET", "queue/data", params={"session_hash": tab["session_hash"]}) as stream:
-            leave_at = random.Random(number).choice(["estimation", "process_starts", "process_generating"])
+            leave_at = random.Random(number).choice(["estimation", "process_starts", *["process_generating"] * in_page])
             for message in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
                 if message["msg"] == leave_at and behaviour != "finished":
                     if behaviour == "stopped":
                         client.post("cancel", json=tab | {"event_id": joined.json()["event_id"]})
                     return behaviour, 0, None
                 if message["msg"] == "process_completed":
-                    chunks = message["output"]["data"][0]["chunks"]
-                    batches = (json.loads(zlib.decompress(base64.b64decode(chunk))) for chunk in chunks)
-                    trace = decoding.collect(event for batch in batches for event in batch)
-                    return "finished", time.monotonic() - started, trace
+                    (output,) = message["output"]["data"]
+                    return "finished", time.monotonic() - started, unpacked(output["chunks"]) if in_page else output
     return "lost", 0, None
 
 
@@ -68,17 +81,17 @@ def main() -> None:
     options = parser.parse_args()
     prompts = [problem.question for problem in classroom.problems(options.races, "test")]
     outcomes: dict[str, int] = {}
-    finished, waits, memory, lookups = {}, [], [], []
+    finished, waits, memory, threads, lookups = {}, [], [], [], []
     with serve("--models", "classroom") as server, ThreadPoolExecutor(options.visitors) as visitors:
         config = httpx.get(f"{server.url}config", trust_env=False).json()
-        lab = next(part["id"] for part in config["components"] if part["props"].get("elem_id") == "race-tab-view")
-        lookup = {"session_hash": "reader", "component_id": lab, "fn_name": "model_status", "data": {}}
+        lookup = service(config, "model_status", {})
         deadline = time.monotonic() + LONGEST_RUN_SECONDS
         races = visitors.map(lambda n: visit(server.url, config, n, prompts[n], deadline), range(options.races))
         with httpx.Client(base_url=f"{server.url}gradio_api/", trust_env=False, timeout=60) as reader:
             for number, (outcome, seconds, trace) in enumerate(races):
                 outcomes[outcome] = outcomes.get(outcome, 0) + 1
                 memory.append(psutil.Process(server.pid).memory_info().rss / 1e6)
+                threads.append(psutil.Process(server.pid).num_threads())
                 if trace:
                     finished[number] = essence(trace)
                     waits.append(seconds)
@@ -86,13 +99,14 @@ def main() -> None:
                         reader.post("component_server", json=lookup).raise_for_status().elapsed.total_seconds()
                     )
     model = decoding.load("classroom")
-    alone = {n: decoding.collect(decoding.race(model, prompts[n], temperature=n % 2, seed=n)) for n in finished}
+    alone = {n: decoding.collect(decoding.race(model, prompts[n], temperature=n // 4 % 2, seed=n)) for n in finished}
     wrong = [number for number in finished if finished[number] != essence(alone[number])]
     print(f"{options.races} races by {options.visitors} visitors: {outcomes}")
     print(f"Equal to the same race run alone: {len(finished) - len(wrong)} of {len(finished)}")
     print(f"Click to finish: median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s")
     print(f"A request outside the queue, meanwhile: median {1000 * statistics.median(lookups):.0f} ms")
     print("Server MB after each quarter:", *(f"{memory[len(memory) * q // 4 - 1]:.0f}" for q in (1, 2, 3, 4)))
+    print("Its threads:", *(threads[len(threads) * q // 4 - 1] for q in (1, 2, 3, 4)))
     sys.exit(bool(wrong or outcomes.keys() & {"lost", "out of time"}))
 
 

@@ -22,12 +22,14 @@ from app.exports.standalone import race_page
 
 PROMPT = "Write a Python function that checks whether a number is prime."
 ENDLESS_PROMPT = "Count from 1 to 1000, one number on each line."
+PROBLEM = "Mia has 9 shells, buys 6 more and then gives 4 to Omar. How many shells does Mia have now?"
 LONG_RACE_TOKENS = 1024
-RACES = 7
+RACES = 5
+LANES = "ar,linear,quadratic,packed,tree"  # those that the page races
 STRIDES = {"dragging": 9, "jumping": 739}  # of the slider's 2,000 places
 # Each step is timed to the end of layout, and again to the frame after it is painted.
 SCRUB = """async (stride) => {
-  const slider = document.querySelector(".scrub"), drawn = [], painted = [];
+  const slider = document.querySelector('[aria-label="Playback position"]'), drawn = [], painted = [];
   const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   for (let i = 1; i <= 200; i++) {
     await frame();
@@ -44,7 +46,18 @@ SCRUB = """async (stride) => {
 
 
 def command_line(*arguments: str) -> Any:
-    command = [sys.executable, "-m", "app", "race", *arguments, "--model", "smollm2-135m", "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "app",
+        "race",
+        *arguments,
+        "--model",
+        "smollm2-135m",
+        "--json",
+        "--schedules",
+        LANES,
+    ]
     return json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)
 
 
@@ -62,25 +75,24 @@ def measure_racing() -> None:
         with chromium() as browser:
             page = browser.new_page(viewport={"width": 1440, "height": 900})
             page.goto(server.url)
-            page.get_by_label("Prompt", exact=True).fill(PROMPT)
-            page.wait_for_selector(".verdict", timeout=60_000)
+            page.get_by_label("Prompt", exact=True).first.fill(PROMPT)
+            page.wait_for_selector(".track-row")
             ratios = []
             for _ in range(RACES):
                 alone = speed(command_line(PROMPT))
                 page.get_by_role("button", name="Race", exact=True).click()
                 page.wait_for_selector(".badge.live")
-                page.wait_for_timeout(7000)  # Playwright's own polling would compete with the race
-                page.wait_for_selector(".verdict", timeout=120_000)
-                ratios.append(speed(page.evaluate("document.querySelector('#race-tab-view .ps').view.trace")) / alone)
+                page.wait_for_timeout(9000)  # Playwright's own polling would compete with the race
+                page.wait_for_selector(".badge.live", state="detached", timeout=120_000)
+                ratios.append(speed(page.evaluate("document.querySelector('#race-view .ps').view.trace")) / alone)
             print(
                 "Tokens/s with the page drawing / on the command line:", *(f"{ratio:.2f}" for ratio in sorted(ratios))
             )
             print(f"Server resident memory: {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB")
 
 
-def measure_scrubbing() -> None:
-    endless = replace(decoding.load("smollm2-135m"), stops=())
-    trace = decoding.collect(decoding.race(endless, ENDLESS_PROMPT, max_new_tokens=LONG_RACE_TOKENS))
+def measure_scrubbing(name: str, model: str, prompt: str, **settings: Any) -> None:
+    trace = decoding.collect(decoding.race(replace(decoding.load(model), stops=()), prompt, **settings))
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         saved = Path(folder, "long.html")
         saved.write_text(race_page(trace), encoding="utf-8")
@@ -90,9 +102,10 @@ def measure_scrubbing() -> None:
         for motion, stride in STRIDES.items():
             for stage, times in zip(("layout", "paint"), page.evaluate(SCRUB, stride), strict=True):
                 median, tail = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-                print(f"Scrubbing by {motion}, to {stage}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
+                print(f"{name}, {motion}, to {stage}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
 
 
 if __name__ == "__main__":
     measure_racing()
-    measure_scrubbing()
+    measure_scrubbing("Four lanes of 1,024 tokens", "smollm2-135m", ENDLESS_PROMPT, max_new_tokens=LONG_RACE_TOKENS)
+    measure_scrubbing("W = 31 in every lane", "classroom", PROBLEM, width=31, max_new_tokens=96)

@@ -9,7 +9,9 @@ from PIL import Image
 from serving import ROOT, chromium, serve
 
 FRAMES = 24
-FIRST_FRAME = 8  # where animations do not play, readers see the race in full swing
+FIRST_FRAME = 12  # where animations do not play, readers see the race in full swing
+SLIDER_PLACES = 2000
+CONTEST = 0.2  # the share of the race after which only plain decoding is still running
 SIZE = (1200, 750)
 
 
@@ -18,10 +20,11 @@ def main() -> None:
     with serve("--model", "smollm2-135m") as server, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(server.url)
-        page.wait_for_selector(".verdict", timeout=120_000)
+        page.wait_for_selector(".track-row")
         page.wait_for_selector(".status:not([hidden])", state="detached", timeout=300_000)
         for frame in range(1, FRAMES + 1):
-            page.get_by_label("Playback position").fill(str(2000 * frame // FRAMES))
+            place = SLIDER_PLACES if frame == FRAMES else round(SLIDER_PLACES * CONTEST * frame / (FRAMES - 1))
+            page.get_by_label("Playback position").fill(str(place))
             page.evaluate("document.activeElement.blur()")
             frames.append(Image.open(io.BytesIO(page.screenshot())).resize(SIZE, Image.Resampling.LANCZOS))
     width, height = SIZE

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from rich.box import SIMPLE_HEAD
@@ -20,19 +21,20 @@ from app.commands import (
     progress_bar,
     race_options,
 )
+from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_prompts, refuse_file_arguments
 from app.exports.results import results_view
 from app.exports.standalone import report_page
 from decoding import limits
 from decoding.bench.baselines import make_baselines
+from decoding.bench.code import require_code_limits
 from decoding.bench.experiment import describe_experiment, plan_experiment, response_key, run_experiment
-from decoding.bench.folder import ResultFolder
-from decoding.bench.scoring import require_code_limits
+from decoding.bench.folder import ResultFolder, wording_for
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
+from decoding.core.conversation import with_system
 from decoding.engines import hardware
 from decoding.errors import InputError
 from decoding.files import Json, write_atomically
 from decoding.models.loading import locate
-from decoding.prompts.files import read_prompts
 from decoding.schedules.registry import OTHER_LIBRARIES
 
 OWN_PROMPTS_CAP = 256
@@ -41,7 +43,11 @@ OWN_PROMPTS_CAP = 256
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--task", help=", ".join(TASKS))
-    source.add_argument("--prompts", type=Path, help="your own prompts: text, CSV, TSV, JSON or JSON Lines")
+    source.add_argument(
+        "--prompts", type=Path, help="your own prompts: text, CSV, TSV, JSON, JSON Lines, .xlsx or Parquet"
+    )
+    add_file_arguments(parser)
+    add_conversation_arguments(parser)
     parser.add_argument("--data", type=Path, help="a copy of the task's data, instead of downloading it")
     parser.add_argument("--limit", type=int, help="only the first N prompts")
     parser.add_argument("--out", type=Path, required=True, help="the results folder")
@@ -65,19 +71,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_decoding_arguments(parser, f"the paper's cap for the task, or {OWN_PROMPTS_CAP}")
 
 
-def _items(options: argparse.Namespace) -> tuple[str, list[Item]]:
+def _items(options: argparse.Namespace, wording: int) -> tuple[str, list[Item]]:
     limit = None if options.limit is None else limits.whole_number("--limit", options.limit, 1, 10**9)
     if options.task is not None:
         task = task_name(options.task)
-        return task, task_items(task, options.data)[:limit]
+        refuse_file_arguments(options)
+        items = task_items(task, options.data, wording)[:limit]
+        return task, [replace(item, prompt=with_system(item.prompt, options.system)) for item in items]
     if options.data:
         raise InputError("--data names a copy of a --task's data. With --prompts, leave it out.")
-    return "prompts", [Item(prompt) for prompt in read_prompts(options.prompts)[:limit]]
+    return "prompts", [Item(prompt) for prompt in file_prompts(options)[:limit]]
 
 
 def run(options: argparse.Namespace) -> None:
-    task, items = _items(options)
-    chosen = race_options(options, TASKS[task].cap if task in TASKS else OWN_PROMPTS_CAP)
+    wording = wording_for(options.out)
+    task, items = _items(options, wording)
+    chosen = replace(race_options(options, TASKS[task].cap if task in TASKS else OWN_PROMPTS_CAP), raw=options.raw)
     repeats = options.repeats
     if repeats is None:
         repeats = TASKS[task].sampled_repeats if task in TASKS and chosen.temperature else 1
@@ -107,7 +116,7 @@ def run(options: argparse.Namespace) -> None:
         print(f"Skipped prompt {skipped['prompt_index'] + 1}: {skipped['reason']}", file=sys.stderr)
 
     folder = ResultFolder(options.out)
-    with folder.claimed(describe_experiment(model, experiment), rank), progress_bar() as report:
+    with folder.claimed(describe_experiment(model, experiment, wording), rank), progress_bar() as report:
         done = {response_key(response) for response in folder.responses()}
         mine = set(list(experiment.items)[rank::ranks])
         total = experiment.total * len(mine) // len(experiment.items)
@@ -152,7 +161,7 @@ def _report(view: Json) -> None:
             number(row["agreement_pct"], 0),
         )
     console().print(table)
-    for warning in view["warnings"]:
+    for warning in [*view["warnings"], *view["unlike_the_paper"]]:
         print(warning)
     swept = {row["schedule"] for row in summary if not row["recommended"] and view["fair"]}
     if best := [

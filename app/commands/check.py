@@ -9,9 +9,11 @@ from pathlib import Path
 from app.commands import add_model_arguments, add_plugin_argument, load_model, load_plugins, printable
 from decoding import Model
 from decoding.bench.tasks import task_items
+from decoding.checks.break_even import break_even
 from decoding.checks.findings import Finding
 from decoding.checks.model import check_model, check_recorded_answers
 from decoding.checks.sampling import check_sampling
+from decoding.core.conversation import last_turn
 from decoding.core.schedule import Schedule
 from decoding.errors import InputError
 from decoding.models.catalog import CATALOG
@@ -27,7 +29,7 @@ def _recorded_answers(model: Model, data: Path | None) -> Iterator[Finding]:
     if abs(model.parameters / CATALOG["nemotron-8b"].parameters - 1) > 0.001 or model.layout.name != "block":
         return
     try:
-        yield from check_recorded_answers(model, [item.prompt for item in task_items("gsm8k", data)])
+        yield from check_recorded_answers(model, [last_turn(item.prompt) for item in task_items("gsm8k", data)])
     except InputError as error:
         yield Finding("note", "Recorded answers", f"not compared. {error}")
 
@@ -54,7 +56,8 @@ def _check_schedules(model: Model, schedules: list[Schedule]) -> bool:
 
 
 def _check_decoding(model: Model, data: Path | None) -> bool:
-    statuses = _statuses(chain(check_model(model), _recorded_answers(model, data)))
+    untrained = break_even(model) if model.profile.masks == 0 else ()
+    statuses = _statuses(chain(check_model(model), _recorded_answers(model, data), untrained))
     setup = printable("{name} on {hardware} ({dtype}, {mode})".format(**model.describe()))
     if "fault" in statuses:
         print(f"\n{setup} decodes wrongly. Try --engine eager and --dtype float32 to find which part is at fault.")

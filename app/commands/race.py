@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -12,10 +13,12 @@ from rich.live import Live
 from rich.table import Table
 
 from app.commands import add_decoding_arguments, add_model_arguments, console, load_model, printable, race_options
+from app.commands.prompting import add_conversation_arguments
 from app.exports.standalone import race_page
+from decoding.core.conversation import Prompt, checked_prompt, with_system
 from decoding.errors import InputError
-from decoding.files import require_writable, write_atomically
-from decoding.limits import check_prompt_text
+from decoding.files import read_limited, require_writable, write_atomically
+from decoding.prompts.text import decode_text, json_records
 from decoding.races.racing import Events, plan_race, run_race
 from decoding.races.settings import DEFAULT_NEW_TOKENS
 from decoding.traces.events import apply_event
@@ -26,16 +29,28 @@ REDRAW_SECONDS = 0.1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt", help="the user's message, or - to read it from standard input")
+    parser.add_argument("--history", type=Path, help="earlier turns: a JSON list of messages with a role and a content")
+    add_conversation_arguments(parser)
     add_model_arguments(parser)
     add_decoding_arguments(parser, str(DEFAULT_NEW_TOKENS))
     parser.add_argument("--json", action="store_true", help="print the trace instead of the table")
     parser.add_argument("--out", type=Path, help="save the race as .json, or as a self-contained .html replay")
 
 
+def _prompt(options: argparse.Namespace) -> Prompt:
+    prompt: object = (
+        sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if options.prompt == "-" else options.prompt
+    )
+    if options.history:
+        text, _ = decode_text(read_limited(options.history), options.history.name)
+        earlier = [turn for _, turn in json_records(text, options.history.name)]
+        prompt = [*earlier, {"role": "user", "content": prompt}]
+    return checked_prompt(with_system(checked_prompt(prompt), options.system), options.raw)
+
+
 def run(options: argparse.Namespace) -> None:
-    prompt = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if options.prompt == "-" else options.prompt
-    check_prompt_text(prompt)
-    chosen = race_options(options, DEFAULT_NEW_TOKENS)
+    prompt = _prompt(options)
+    chosen = replace(race_options(options, DEFAULT_NEW_TOKENS), raw=options.raw)
     if options.out:
         if options.out.suffix.lower() not in (".json", ".html", ".htm"):
             raise InputError(f"--out must end in .json or .html, not '{options.out.name}'.")

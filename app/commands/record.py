@@ -11,6 +11,7 @@ import decoding
 from app.commands import names, progress_bar
 from decoding.assets import asset
 from decoding.bench.tasks import task_items
+from decoding.core.conversation import last_turn
 from decoding.errors import unknown_name
 from decoding.files import require_writable
 from decoding.lessons import teaching
@@ -56,7 +57,8 @@ def run(options: argparse.Namespace) -> None:
         keywords = spec.get("options", {})
         prompt = spec.get("prompt")
         if prompt is None:
-            prompt = typical_problem(model, [item.prompt for item in task_items("classroom")], RaceOptions(**keywords))
+            problems = [last_turn(item.prompt) for item in task_items("classroom")]
+            prompt = typical_problem(model, problems, RaceOptions(**keywords))
         return decoding.collect(decoding.race(model, prompt, **keywords))
 
     with progress_bar() as report:

@@ -2,29 +2,40 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from app.commands import progress_bar
-from decoding import limits
+from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_prompts
+from decoding import limits, load
+from decoding.core.conversation import Prompt, checked_prompt, last_turn
 from decoding.engines import hardware
 from decoding.errors import InputError
-from decoding.files import require_writable
+from decoding.files import clear_write_errors, require_writable
 from decoding.models.checkpoint import read_json
-from decoding.models.drafters import load_drafter
+from decoding.models.drafters import DRAFTER_CONFIG, load_drafter, save_guide
 from decoding.models.families import family, read_checkpoint
 from decoding.models.loading import catalog_entry, locate
-from decoding.prompts.files import read_prompts
+from decoding.prompts.files import usable
 from decoding.training.classroom import train_classroom
-from decoding.training.drafter import ANSWERS_FILE, DrafterRecipe, train_drafter
+from decoding.training.drafter import ANSWERS_FILE, DrafterRecipe, stored_examples, train_drafter
+from decoding.training.guide import fit_guide
 from decoding.training.loop import STATE_FILE, Budget, Report
 
 LONGEST_PROMPT = 1024  # tokens; answers are generated in batches, and each holds its whole prompt
+GUIDE_SHARE = 0.1  # of the time budget, and on top of it
+MOST_SKIPS_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     defaults = DrafterRecipe()
     parser.add_argument("--model", required=True, help="the base LM (name, Hub id or folder), or classroom[-anyorder]")
     parser.add_argument("--prompts", type=Path, help="for a drafter: prompts like those it will see")
+    add_file_arguments(parser)
+    add_conversation_arguments(parser)
     parser.add_argument("--out", type=Path, required=True, help="the folder to write, usable from the first minute on")
     parser.add_argument(
         "--minutes", type=float, default=45, help="the time budget, earlier runs included (default: 45)"
@@ -47,10 +58,7 @@ def run(options: argparse.Namespace) -> None:
     )
     seed = limits.whole_number("--seed", options.seed, 0, limits.MAX_SEED)
     device, folder, entry = hardware.choose_device(options.device), options.out, catalog_entry(options.model)
-    require_writable(folder / STATE_FILE)
-    resumable = (folder / STATE_FILE).exists() or (folder / ANSWERS_FILE).exists()
-    if not resumable and any(folder.glob("*.json")):
-        raise InputError(f"{folder} already holds files that training could overwrite. Choose an empty --out.")
+    _require_resumable_or_empty(folder)
     with progress_bar() as report, hardware.clear_device_errors():
         if entry and entry.profile.classroom:
             if options.prompts or options.start_from:
@@ -58,15 +66,40 @@ def run(options: argparse.Namespace) -> None:
                     "A classroom model trains from scratch on its own generated task. "
                     "Leave --prompts and --start-from out."
                 )
-            folder.mkdir(parents=True, exist_ok=True)
-            train_classroom(
-                folder, any_order=entry.profile.any_order, budget=budget, seed=seed, device=device, report=report
-            )
+            with _only_writer(folder):
+                train_classroom(
+                    folder, any_order=entry.profile.any_order, budget=budget, seed=seed, device=device, report=report
+                )
             use = f"--model {folder}"
         else:
             _drafter(options, budget, seed, device, report)
             use = f"--model {options.model} --adapter {folder}"
     print(f'Done. Race it with: packed-ss race "PROMPT" {use}')
+
+
+def _require_resumable_or_empty(folder: Path) -> None:
+    require_writable(folder / STATE_FILE)
+    if (folder / STATE_FILE).exists():
+        return
+    if (folder / DRAFTER_CONFIG).exists():
+        raise InputError(
+            f"{folder} holds a finished drafter, which training would overwrite. Choose an empty --out; "
+            "to go on from this drafter, name it with --start-from."
+        )
+    if any(path.name != ANSWERS_FILE for path in folder.glob("*.json")):
+        raise InputError(f"{folder} already holds files that training could overwrite. Choose an empty --out.")
+
+
+@contextmanager
+def _only_writer(folder: Path) -> Iterator[None]:
+    with clear_write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        claim = FileLock(folder / ".training.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Training is already running in {folder}. Wait, or choose another --out.") from None
+    with claim:
+        yield
 
 
 def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str, report: Report) -> None:
@@ -78,31 +111,33 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
         limits.whole_number("--answer-tokens", options.answer_tokens, 2, 1024),
         seed,
     )
-    texts = read_prompts(options.prompts)
+    texts = file_prompts(options)
     found = locate(options.model, device, None, False, report)
     if family(read_json(found.folder / "config.json")) != "causal":
         raise InputError(f"{found.name} drafts by itself and needs no drafter. Race it as it is.")
     base = read_checkpoint(found.folder)
     start = load_drafter(options.start_from, base.network) if options.start_from else None
     longest = min(LONGEST_PROMPT, base.network.arch.context - recipe.answer_tokens)
-    encoded = (base.tokenizer.encode_chat(text) for text in texts if len(text) <= limits.MAX_PROMPT_CHARACTERS)
-    prompts = [ids for ids in encoded if len(ids) <= longest]
+
+    def encoded(prompt: Prompt) -> list[int]:
+        checked = checked_prompt(prompt, options.raw)
+        ids = base.tokenizer.encode_raw(last_turn(checked)) if options.raw else base.tokenizer.encode_chat(checked)
+        if len(ids) > longest:
+            raise InputError(f"It is longer than {longest} tokens.")
+        return ids
+
+    prompts, skipped = usable(texts, encoded)
     if not prompts:
-        raise InputError(f"Every prompt is longer than {longest} tokens. Use shorter ones.")
-    if len(prompts) < len(texts):
-        print(f"Skipped {len(texts) - len(prompts)} prompt(s) longer than {longest} tokens.", file=sys.stderr)
-    options.out.mkdir(parents=True, exist_ok=True)
+        raise InputError(f"No prompt can be used. {skipped[0]}")
+    if skipped:
+        print(*skipped[:MOST_SKIPS_SHOWN], f"Skipped {len(skipped)} prompt(s) in all.", sep="\n", file=sys.stderr)
     name = found.entry.repo if found.entry and found.entry.repo else found.name
     stops = {marker[0] for marker in base.stops}
-    train_drafter(
-        base.network,
-        name,
-        prompts,
-        stops,
-        options.out,
-        recipe=recipe,
-        budget=budget,
-        device=device,
-        report=report,
-        start=start,
-    )
+    with _only_writer(options.out):
+        train_drafter(
+            base.network, name, prompts, stops, options.out,
+            recipe=recipe, budget=budget, device=device, report=report, start=start,
+        )  # fmt: skip
+        trained = load(found.folder, device=device, adapter=options.out, engine="eager" if device != "cpu" else "auto")
+        guide = fit_guide(trained, stored_examples(options.out, seed), GUIDE_SHARE * 60 * budget.minutes, report)
+        save_guide(options.out, guide)

@@ -4,8 +4,10 @@ import csv
 import io
 from collections.abc import Sequence
 
+from decoding.bench.folder import wording_of
 from decoding.bench.paper import paper_results
 from decoding.bench.statistics import on_one_path, summarise
+from decoding.bench.tasks import unlike_the_paper
 from decoding.files import Json
 from decoding.schedules import SCHEDULES
 from decoding.traces.lanes import schedule_colours
@@ -21,6 +23,7 @@ def results_view(run: Json | None, responses: Sequence[Json]) -> Json:
     settings = {key: responses[0][key] for key in _SETTINGS} if responses else {}
     settings["order"] = "confidence" if any(response["order"] == "confidence" for response in responses) else "ltr"
     settings["max_rows"] = next((response["max_rows"] for response in responses if response["max_rows"]), None)
+    settings["raw"] = any(response.get("raw") for response in responses)
     firsts = {response["prompt_index"]: response for response in responses if response["repeat"] == 0}
     return {
         "settings": settings,
@@ -30,10 +33,15 @@ def results_view(run: Json | None, responses: Sequence[Json]) -> Json:
         "fair": on_one_path(responses),
         "csv": _summary_csv(settings, summary, partial=bool(run and len(responses) < run["total"])),
         "prompts": [
-            {"index": index, "prompt": response["prompt"], "text": response["prompt"], "seed": response["seed"]}
+            {
+                "index": index,
+                "prompt": response.get("messages", response["prompt"]),
+                "text": response["prompt"],
+                "seed": response["seed"],
+            }
             for index, response in sorted(firsts.items())[:LISTED_PROMPTS]
         ],
-        "unlike_the_paper": [],
+        "unlike_the_paper": unlike_the_paper(settings.get("task", ""), wording_of(run or {})),
         **paper_view([row["schedule"] for row in summary]),
     }
 

@@ -1,6 +1,6 @@
-"""The two things that we need of Gradio's queue and that it has no public interface for.
+"""What we need of Gradio's queue that it has no public interface for.
 
-Nothing else touches its internals, and tests/hosting/test_queue.py tries both on the installed Gradio.
+Nothing else touches its internals, and tests/hosting/test_queue.py tries each on the installed Gradio.
 """
 
 from collections.abc import Callable
@@ -44,3 +44,17 @@ def limit_waiting_jobs(demo: gr.Blocks, per_visitor: int, queue_size: int) -> No
         return False, [refusal], "validator_error"
 
     queue.push = push_within_limit
+
+
+def let_callers_omit(demo: gr.Blocks, api_name: str, last_defaults: list[Any]) -> None:
+    """Gradio wants a value for every parameter, so a new one would otherwise break each caller that sends a list."""
+    blocks: Any = demo
+    preprocess = blocks.preprocess_data
+
+    async def with_defaults(block_fn: Any, inputs: list[Any], *arguments: Any, **options: Any) -> Any:
+        missing = len(block_fn.inputs) - len(inputs)
+        if block_fn.api_name == api_name and 0 < missing <= len(last_defaults):
+            inputs = [*inputs, *last_defaults[-missing:]]
+        return await preprocess(block_fn, inputs, *arguments, **options)
+
+    blocks.preprocess_data = with_defaults

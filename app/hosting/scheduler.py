@@ -13,9 +13,9 @@ from app.hosting.jobs import Job, JobEvent, JobEvents
 from app.hosting.model_pool import ModelPool
 from app.hosting.zerogpu import RunJob, through_gpu_worker
 from decoding import InputError, LoadError, Model
+from decoding.core.conversation import checked_prompt
 from decoding.engines.hardware import clear_device_errors, on_zero_gpu
 from decoding.errors import DeviceError
-from decoding.limits import check_prompt_text
 from decoding.races.settings import RaceOptions
 
 Batches = Generator[list[JobEvent], None, None]
@@ -76,9 +76,7 @@ class Scheduler:
 
     def check(self, name: object, prompt: object, options: RaceOptions) -> None:
         """All that can be refused without the model, before any waiting."""
-        if not isinstance(prompt, str):
-            raise InputError("The prompt must be text.")
-        check_prompt_text(prompt)
+        checked_prompt(prompt, options.raw is True)
         self.check_options(name, options)
 
     def check_options(self, name: object, options: RaceOptions) -> None:

@@ -12,10 +12,12 @@ from app.page.views import Work, view_with_jobs
 from decoding import InputError, Model, limits
 from decoding.bench.experiment import plan_experiment
 from decoding.bench.tasks import DownloadError, Item, task_items
+from decoding.core.conversation import Prompt, checked_prompt
 from decoding.core.profile import Profile
 from decoding.errors import unknown_name
 from decoding.files import Json
-from decoding.prompts.files import parse_prompts
+from decoding.prompts.fields import ColumnError
+from decoding.prompts.files import parse_prompts, usable
 
 SOURCES = {
     "examples": "This model's examples (no download)",
@@ -29,7 +31,7 @@ SOURCES = {
 }
 
 
-def _items(source: str, uploaded: list[str], profile: Profile) -> tuple[str, list[Item]]:
+def _items(source: str, uploaded: list[Prompt], profile: Profile) -> tuple[str, list[Item]]:
     if source == "upload":
         return "prompts", [Item(prompt) for prompt in uploaded]
     if source == "examples" and not profile.classroom:
@@ -44,14 +46,20 @@ def _items(source: str, uploaded: list[str], profile: Profile) -> tuple[str, lis
 def benchmark_tab(scheduler: Scheduler) -> None:
     most = scheduler.config.benchmark_prompts
 
-    def read_prompt_file(file: Json) -> Json:
-        prompts = parse_prompts(*services.uploaded(file))
-        return {"count": len(prompts), "prompts": prompts[:most]}
+    def read_prompt_file(request: Json) -> Json:
+        column, encoding = (str(request.get(key) or "") for key in ("column", "encoding"))
+        try:
+            file = parse_prompts(*services.uploaded(request["file"]), column, encoding)
+        except InputError as error:  # the page still offers the columns and encodings that could settle it
+            return {"refusal": str(error), "columns": error.columns if isinstance(error, ColumnError) else []}
+        prompts, skipped = usable(file.prompts, checked_prompt)
+        summary = " ".join([file.summary(), *skipped[:3]])
+        return {"count": len(prompts), "prompts": prompts[:most], "columns": file.columns, "summary": summary}
 
     def prepare(request: Json) -> Work:
         chosen = read_settings(scheduler.config, request["settings"])
         scheduler.check_options(chosen.model, chosen.options)
-        source, uploaded = request["source"], [str(prompt) for prompt in request.get("prompts") or []]
+        source, uploaded = request["source"], [checked_prompt(prompt) for prompt in request.get("prompts") or []]
         count = limits.whole_number("The number of prompts", request["count"], 1, most)
         if source not in SOURCES:
             raise unknown_name("set of prompts", source, SOURCES)

@@ -19,7 +19,7 @@ EXAMPLES: dict[str, dict[str, str]] = json.loads(asset("examples.json").read_tex
 class Chosen:
     model: str
     adapter: bool
-    prompt: str
+    prompt: object
     options: RaceOptions
 
 

@@ -51,7 +51,7 @@ def race_tab(scheduler: Scheduler) -> None:
 
 def race_endpoint(scheduler: Scheduler) -> None:
     def race(
-        prompt: str,
+        prompt: str | list[dict[str, str]],
         model: str | None = None,
         schedules: list[str] | None = None,
         width: int | dict[str, int] | None = None,
@@ -63,6 +63,7 @@ def race_endpoint(scheduler: Scheduler) -> None:
         order: str = "ltr",
         max_rows: int | None = None,
         adapter: bool = False,
+        raw: bool = False,
     ) -> dict[str, Any]:
         """Race decoding schedules on a prompt, greedily by default, and return the trace."""
         settings = dict(locals())

@@ -8,10 +8,10 @@ from app.exports.results import results_view
 from app.exports.standalone import shell
 from decoding import InputError
 from decoding.bench.folder import parse_responses, parse_run_and_responses
-from decoding.files import Json
+from decoding.files import Json, unpacked
 from decoding.lessons import teaching
 from decoding.prompts import classroom
-from decoding.prompts.records import decode_text
+from decoding.prompts.text import decode_text
 from decoding.traces.reader import parse_trace
 
 
@@ -33,7 +33,7 @@ def open_results(request: Json) -> Json:
     for data, name in map(uploaded, request["files"][:8]):
         if name.lower().endswith((".csv", ".html")):  # those two are made from the responses
             continue
-        text = decode_text(data, name)
+        text, _ = decode_text(unpacked(data, name), name)
         if not name.lower().endswith(".json"):
             sets.append(parse_responses(text, name))
             continue

@@ -11,7 +11,7 @@ from starlette.middleware import Middleware
 
 from app.exports.standalone import plotly_script, stylesheet
 from app.hosting.config import HostConfig
-from app.hosting.gradio_queue import limit_waiting_jobs
+from app.hosting.gradio_queue import let_callers_omit, limit_waiting_jobs
 from app.hosting.scheduler import Scheduler
 from app.page.benchmark_tab import benchmark_tab
 from app.page.lab_tab import lab_tab, learn_tab
@@ -68,6 +68,7 @@ class Site:
                     benchmark_tab(self.scheduler)
             race_endpoint(self.scheduler)
         self.demo: gr.Blocks = demo.queue(max_size=config.queue_size, api_open=False)
+        let_callers_omit(self.demo, "race", [False])  # raw
         limit_waiting_jobs(self.demo, config.jobs_per_visitor, config.queue_size)
 
     def launch(self, block: bool = True) -> str:

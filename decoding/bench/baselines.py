@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from decoding.bench.ctranslate2 import PRECISIONS, ctranslate2_decoder
 from decoding.bench.experiment import Baseline
 from decoding.core.settings import LaneSettings
 from decoding.engines.hardware import DTYPES
@@ -35,6 +36,9 @@ def make_baselines(names: Sequence[str], model: Model, folder: Path, llama_serve
     for name in names:
         if name == "llama.cpp":
             baselines[name] = _llama_cpp(model, str(llama_server))
+            continue
+        if name in PRECISIONS:
+            baselines[name] = _ctranslate2(model, folder, name)
             continue
         from transformers import AutoModelForCausalLM
 
@@ -78,6 +82,17 @@ def _transformers(model: Model, stock: Any, options: dict[str, int]) -> Baseline
 
     generate(model.prompt_ids("Count: one, two, one, two", 8), 8)
     return lambda ids, settings: generate(ids, settings.max_new_tokens)
+
+
+def _ctranslate2(model: Model, folder: Path, name: str) -> Baseline:
+    decode = ctranslate2_decoder(model, folder, name)
+
+    def generate(ids: list[int], settings: LaneSettings) -> Run:
+        tokens, seconds = decode(ids, settings.max_new_tokens)
+        return _run(model, tokens, len(tokens), seconds, seconds, [len(ids), 1])
+
+    decode(model.prompt_ids("Count: one, two, one, two", 8), 8)
+    return generate
 
 
 def _llama_cpp(model: Model, address: str) -> Baseline:

@@ -12,13 +12,14 @@ import torch
 
 from decoding import limits
 from decoding.bench.tasks import Item
+from decoding.core.conversation import last_turn
 from decoding.core.profile import Profile
 from decoding.core.schedule import Schedule
 from decoding.core.settings import LaneSettings
 from decoding.errors import InputError
 from decoding.files import Json
 from decoding.models.model import Model
-from decoding.prompts.wording import MATHS_INSTRUCTION
+from decoding.prompts.wording import CURRENT_WORDING, without_maths_instruction
 from decoding.races.runner import Run, cache_capacity, lane_calls
 from decoding.races.settings import RaceOptions
 from decoding.schedules import SCHEDULES
@@ -44,6 +45,7 @@ class Experiment:
     run_code: bool = False
     skipped: list[Json] = field(default_factory=list)
     baselines: tuple[str, ...] = ()
+    raw: bool = False
 
     @property
     def total(self) -> int:
@@ -80,20 +82,21 @@ def plan_experiment(
         lanes = list(dict.fromkeys(swept))
     kept, skipped = {}, []
     for index, item in enumerate(items):
-        # SetDLM's tokenizer adds the instruction that it was tuned on.
-        prompt = item.prompt.removeprefix(MATHS_INSTRUCTION) if model.profile.any_order else item.prompt
+        prompt = item.prompt
+        if model.profile.any_order and isinstance(prompt, str) and not options.raw:
+            prompt = without_maths_instruction(prompt)  # SetDLM's tokenizer adds the one that it was tuned on
         try:
-            model.prompt_ids(prompt, lanes[0].max_new_tokens)
+            model.prompt_ids(prompt, lanes[0].max_new_tokens, options.raw)
             kept[index] = replace(item, prompt=prompt)
         except InputError as error:
             skipped.append({"prompt_index": index, "reason": str(error)})
     if not kept:
         raise InputError(f"No prompt can be run. The first: {skipped[0]['reason'] if skipped else 'there is none.'}")
     count = limits.whole_number("repeats", repeats, 1, MAX_REPEATS)
-    return Experiment(task, kept, lanes, count, run_code, skipped, tuple(baselines))
+    return Experiment(task, kept, lanes, count, run_code, skipped, tuple(baselines), options.raw)
 
 
-def describe_experiment(model: Model, experiment: Experiment) -> Json:
+def describe_experiment(model: Model, experiment: Experiment, wording: int = CURRENT_WORDING) -> Json:
     """run.json. A folder is resumed only under equal `settings`."""
     first, notes = experiment.lanes[0], model.describe()
     digest = hashlib.sha256(repr(sorted(experiment.items.items())).encode()).hexdigest()
@@ -112,12 +115,16 @@ def describe_experiment(model: Model, experiment: Experiment) -> Json:
         **asdict(first.sampling),
         "repeats": experiment.repeats,
         "run_code": experiment.run_code,
+        "raw": experiment.raw or None,  # as in runs that were stored without this key
     }
-    versions = {name: _version(name) for name in ("packed-ss-explorer", "torch", "transformers", "numba")}
+    versions = {
+        name: _version(name) for name in ("packed-ss-explorer", "torch", "transformers", "numba", "ctranslate2")
+    }
     machine = {"system": platform.platform(terse=True), "cores": os.cpu_count(), "threads": torch.get_num_threads()}
     return {
         "format": BENCHMARK_FORMAT,
         "settings": settings,
+        "wording": wording,
         "model": notes,
         "environment": versions | machine | {"python": platform.python_version()},
         "skipped": experiment.skipped,
@@ -159,7 +166,7 @@ def run_experiment(
             for name, lane in entrants[turn:] + entrants[:turn]:
                 if (index, name, lane.width or None, repeat) in done:
                     continue
-                ids = ids or model.prompt_ids(item.prompt, lane.max_new_tokens)
+                ids = ids or model.prompt_ids(item.prompt, lane.max_new_tokens, experiment.raw)
                 settings = replace(lane, sampling=replace(lane.sampling, seed=seed))
                 other = (baselines or {}).get(name)
                 capacity = cache_capacity(model, ids, experiment.lanes)
@@ -178,7 +185,9 @@ def _response(model: Model, experiment: Experiment, item: Item, place: Json, lan
         **place,
         "title": SCHEDULES[lane.schedule].title if ours else place["schedule"],
         "engine": model.engine.mode if ours else None,
-        "prompt": item.prompt,
+        "prompt": last_turn(item.prompt),
+        **({} if isinstance(item.prompt, str) else {"messages": item.prompt}),
+        **({"raw": True} if experiment.raw else {}),
         "width": lane.width or None,
         "max_rows": lane.max_rows,
         "order": lane.order,

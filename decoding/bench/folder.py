@@ -12,9 +12,11 @@ from pydantic import Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
+from decoding.core.conversation import Message
 from decoding.errors import InputError
-from decoding.files import Json, parse_json, write_atomically
+from decoding.files import Json, clear_write_errors, parse_json, write_atomically
 from decoding.limits import Count, Label, Seconds, Text
+from decoding.prompts.wording import CURRENT_WORDING
 from decoding.traces.schema import Settings, strict
 
 RESPONSES, RUN = "responses.jsonl", "run.json"
@@ -28,6 +30,8 @@ class Response(Settings):
     task: Label
     prompt_index: Count
     prompt: Text
+    messages: NotRequired[list[Message]]
+    raw: NotRequired[bool]
     schedule: Label
     title: NotRequired[Label]
     engine: NotRequired[Label | None]
@@ -56,6 +60,7 @@ class Skipped(TypedDict):
 class RunNotes(TypedDict):
     format: Literal[1]
     settings: dict[str, Any]
+    wording: NotRequired[Literal[1, 2]]
     model: dict[str, Any]
     environment: dict[str, Any]
     skipped: list[Skipped]
@@ -111,6 +116,17 @@ def parse_responses(text: str, name: str = RESPONSES) -> list[Json]:
     return _distinct(responses, name)
 
 
+def wording_of(run: Json) -> int:
+    return int(run.get("wording", 1))
+
+
+def wording_for(folder: Path) -> int:
+    """A run that has begun keeps its wording."""
+    if not (folder / RUN).is_file():
+        return CURRENT_WORDING
+    return wording_of(parse_run((folder / RUN).read_text(encoding="utf-8", errors="replace")))
+
+
 class ResultFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -155,7 +171,8 @@ class ResultFolder:
             return parse_responses((self.path / RESPONSES).read_text(encoding="utf-8", errors="replace"))
 
     def append(self, response: Json) -> None:
-        with self.lock, open(self.path / RESPONSES, "a", encoding="utf-8") as file:
+        path = self.path / RESPONSES
+        with clear_write_errors(path), self.lock, open(path, "a", encoding="utf-8") as file:
             file.write(json.dumps(response) + "\n")
             file.flush()
             os.fsync(file.fileno())

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from decoding.bench import scoring
+from decoding.bench import code, maths
+from decoding.core.conversation import Prompt
 from decoding.errors import InputError, unknown_name
-from decoding.files import read_limited, write_atomically
+from decoding.files import read_limited, unpacked, write_atomically
 from decoding.limits import MAX_FILE_BYTES
-from decoding.prompts import classroom, wording
-from decoding.prompts.records import decode_text, json_records
+from decoding.prompts import classroom
+from decoding.prompts.text import decode_text, json_records
+from decoding.prompts.wording import CURRENT_WORDING, WORDINGS, Wording, maths_prompt
 
 Row = dict[str, Any]
 CLASSROOM_PROBLEMS = 500
@@ -29,7 +31,9 @@ class DownloadError(InputError):
 
 @dataclass(frozen=True)
 class Item:
-    prompt: str
+    """Its repr is hashed into every run.json, so a new field would stop stored runs from resuming."""
+
+    prompt: Prompt
     scorer: str | None = None
     """"maths", "classroom" or "code"; None where only speed is measured."""
     reference: str = ""
@@ -40,29 +44,29 @@ class Item:
     def is_correct(self, text: str, run_code: bool) -> bool | None:
         match self.scorer:
             case "maths":
-                return scoring.maths_is_correct(text, self.reference)
+                return maths.maths_is_correct(text, self.reference)
             case "classroom":
                 return str(classroom.stated_result(text)) == self.reference
             case "code" if run_code:
-                return scoring.passes_tests(f"{self.preamble}\n{scoring.code_in(text)}\n\n{self.reference}\n")
+                return code.passes_tests(f"{self.preamble}\n{code.code_in(text)}\n\n{self.reference}\n")
         return None
 
 
-def _gsm8k(row: Row) -> Item:
-    return Item(wording.maths_prompt(row["question"]), "maths", str(row["answer"]).split("####")[-1].strip())
+def _gsm8k(row: Row, wording: Wording) -> Item:
+    return Item(maths_prompt(row["question"]), "maths", str(row["answer"]).split("####")[-1].strip())
 
 
-def _math500(row: Row) -> Item:
-    return Item(wording.maths_prompt(row["problem"]), "maths", str(row["answer"]))
+def _math500(row: Row, wording: Wording) -> Item:
+    return Item(wording.math500 + row["problem"], "maths", str(row["answer"]))
 
 
-def _humaneval(row: Row) -> Item:
+def _humaneval(row: Row, wording: Wording) -> Item:
     # The stub goes first: it has the imports and helpers, and a reply that is only a body completes it.
     tests = f"{row['test']}\ncheck({row['entry_point']})"
     return Item(wording.humaneval_prompt(row["prompt"]), "code", tests, row["prompt"])
 
 
-def _mbpp(row: Row) -> Item | None:
+def _mbpp(row: Row, wording: Wording) -> Item | None:
     if "assertion" in row:  # EvalPlus's release: a docstring around the task, and the original tests as one text
         description = row["prompt"].strip().strip('"').split("\nassert ")[0].strip()
         tests = [line for line in row["assertion"].split("\n") if line.strip()]
@@ -74,7 +78,7 @@ def _mbpp(row: Row) -> Item | None:
     return Item(wording.mbpp_prompt(description, tests), "code", "\n".join([*setup, *tests]), "import math")
 
 
-def _writingbench(row: Row) -> Item | None:
+def _writingbench(row: Row, wording: Wording) -> Item | None:
     chinese = len(re.findall(r"[\u4e00-\u9fff]", row["query"])) > 0.1 * len(row["query"])
     return Item(row["query"]) if row.get("lang", "zh" if chinese else "en") == "en" else None
 
@@ -84,24 +88,41 @@ class Task:
     cap: int
     sampled_repeats: int = 1
     url: str = ""
-    item: Callable[[Row], Item | None] | None = None
+    item: Callable[[Row, Wording], Item | None] | None = None
 
 
-_GITHUB = "https://raw.githubusercontent.com"
+# Each is pinned to a commit or a release, so that a task means the same problems next year.
+_GITHUB, _HUB = "https://raw.githubusercontent.com", "https://huggingface.co/datasets"
+_GSM8K = f"{_GITHUB}/openai/grade-school-math/3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math"
+_MATH500 = f"{_HUB}/HuggingFaceH4/MATH-500/resolve/6e4ed1a2a79af7d8630a6b768ec859cb5af4d3be"
+_HUMANEVAL = f"{_GITHUB}/openai/human-eval/463c980b59e818ace59f6f9803cd92c749ceae61"
+_MBPP = "https://github.com/evalplus/mbppplus_release/releases/download/v0.2.0"
+_WRITINGBENCH = f"{_GITHUB}/X-PLUG/WritingBench/ae2d5176449b7b769815482641d35926f26793eb"
 TASKS = {
-    "gsm8k": Task(1024, 1, f"{_GITHUB}/openai/grade-school-math/master/grade_school_math/data/test.jsonl", _gsm8k),
-    "math500": Task(
-        1024, 1, "https://huggingface.co/datasets/HuggingFaceH4/MATH-500/resolve/main/test.jsonl", _math500
-    ),
-    "humaneval": Task(512, 20, f"{_GITHUB}/openai/human-eval/master/data/HumanEval.jsonl.gz", _humaneval),
-    "mbpp": Task(
-        512, 7, "https://github.com/evalplus/mbppplus_release/releases/download/v0.2.0/MbppPlus.jsonl.gz", _mbpp
-    ),
-    "writingbench": Task(
-        512, 1, f"{_GITHUB}/X-PLUG/WritingBench/main/benchmark_query/benchmark_all.jsonl", _writingbench
-    ),
+    "gsm8k": Task(1024, 1, f"{_GSM8K}/data/test.jsonl", _gsm8k),
+    "math500": Task(1024, 1, f"{_MATH500}/test.jsonl", _math500),
+    "humaneval": Task(512, 20, f"{_HUMANEVAL}/data/HumanEval.jsonl.gz", _humaneval),
+    "mbpp": Task(512, 7, f"{_MBPP}/MbppPlus.jsonl.gz", _mbpp),
+    "writingbench": Task(512, 1, f"{_WRITINGBENCH}/benchmark_query/benchmark_all.jsonl", _writingbench),
     "classroom": Task(160),
 }
+
+
+def unlike_the_paper(task: str, wording: int) -> list[str]:
+    """What a reader must know before setting this task's figures beside the paper's."""
+    notes = []
+    if task in ("gsm8k", "math500"):
+        scorer = "Math-Verify" if wording > 1 else "Math-Verify, or by exact match before this run was resumed"
+        notes.append(f"Answers are scored by {scorer}. The paper used exact match, which accepts fewer forms.")
+    if task in ("math500", "humaneval", "mbpp") and wording > 1:
+        notes.append("The prompt asks for what the paper's does, but in other words, so the answers will differ.")
+    elif task == "math500":
+        notes.append("This run's prompt asks for a numerical answer; the paper's asks for the final answer.")
+    elif task in ("humaneval", "mbpp"):
+        notes.append("The paper's prompt asks for code alone, and this run's does not, which changes tokens per NFE.")
+    if task == "writingbench":
+        notes.append("Only English queries that fit the model are run, and their quality is not scored.")
+    return notes
 
 
 def task_name(name: str) -> str:
@@ -111,7 +132,7 @@ def task_name(name: str) -> str:
     return normal
 
 
-def task_items(name: str, data: Path | None = None) -> list[Item]:
+def task_items(name: str, data: Path | None = None, wording: int = CURRENT_WORDING) -> list[Item]:
     """A task's items, from `data` or from its public home."""
     if name == "classroom":
         if data:
@@ -119,10 +140,14 @@ def task_items(name: str, data: Path | None = None) -> list[Item]:
         problems = classroom.problems(CLASSROOM_PROBLEMS, "test")
         return [Item(problem.question, "classroom", str(problem.result)) for problem in problems]
     path = data or _downloaded(name)
-    return _items(name, decode_text(read_limited(path), path.name), path.name)
+    return _items(name, _text(read_limited(path), path.name), path.name, wording)
 
 
-def _items(name: str, text: str, file: str) -> list[Item]:
+def _text(data: bytes, file: str) -> str:
+    return decode_text(unpacked(data, file), file)[0]
+
+
+def _items(name: str, text: str, file: str, wording: int = CURRENT_WORDING) -> list[Item]:
     make, items = TASKS[name].item, []
     assert make is not None
     try:
@@ -131,7 +156,7 @@ def _items(name: str, text: str, file: str) -> list[Item]:
         raise InputError(f"{error} For prompts of your own, use --prompts.") from None
     for where, row in records:
         try:
-            items.append(make(row))
+            items.append(make(row, WORDINGS[wording]))
         except (KeyError, TypeError, AttributeError) as error:
             cause = f"has no {error} field" if isinstance(error, KeyError) else "has a field of the wrong type"
             raise InputError(f"{file} is not {name} data: {where} {cause}. For other prompts use --prompts.") from None
@@ -154,7 +179,7 @@ def _downloaded(name: str) -> Path:
                     raise http.client.IncompleteRead(data)
         except (OSError, http.client.HTTPException) as error:
             raise DownloadError(f"Could not download {name} from {url} ({type(error).__name__}).") from None
-        text = decode_text(data, url)
+        text = _text(data, url)
         _items(name, text, url)  # only a file that reads is cached
         write_atomically(path, text)
     return path

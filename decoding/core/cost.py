@@ -17,7 +17,8 @@ class CostCurve:
 
     def up_to(self, rows: int) -> NDArray[np.float64]:
         """Entry n is the cost of a call of n rows."""
-        return np.interp(np.arange(rows + 1), *zip(*self.points, strict=True))
+        counts, costs = np.array(self.points).T
+        return np.asarray(np.interp(np.arange(rows + 1), counts, costs))
 
 
 FLAT = CostCurve(((1, 1.0),))

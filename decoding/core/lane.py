@@ -118,7 +118,8 @@ class Lane:
                 f"The schedule '{self.settings.schedule}' sent {len(plan.rows)} rows in a call, and is registered for "
                 f"{self._most_rows}. Register it with a max_rows that covers its largest call."
             )
-        return Call(cached, self.unresolved, draft or Draft(), plan, self._model.logits(plan.rows, self._cache))
+        logits = self._model.logits(plan.rows, self._cache)
+        return Call(cached, self.unresolved, Draft() if draft is None else draft, plan, logits)
 
     def verify(self, call: Call) -> Outcome:
         """Find how much of the draft the model accepts, its own next token, and the proposal of the right branch."""

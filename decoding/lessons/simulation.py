@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from decoding.core.cache import Cache, Shape
+from decoding.core.conversation import Prompt, last_turn
 from decoding.core.profile import Profile
 from decoding.core.rows import Rows
 from decoding.engines.engine import Engine
@@ -65,8 +66,11 @@ class Words:
 
     words: Sequence[str]
 
-    def encode_chat(self, message: str) -> list[int]:
-        return [self.words.index(word) for word in message.split()]
+    def encode_chat(self, prompt: Prompt) -> list[int]:
+        return self.encode_raw(last_turn(prompt))
+
+    def encode_raw(self, text: str) -> list[int]:
+        return [self.words.index(word) for word in text.split()]
 
     def decode(self, ids: list[int]) -> str:
         return " ".join(self.words[token] for token in ids)

@@ -87,13 +87,15 @@ def _layer_parts(arch: Architecture) -> dict[str, dict[str, tuple[int, ...]]]:
         "gate_up": {"mlp.gate_proj": wide, "mlp.up_proj": wide},
         "down": {"mlp.down_proj": wide[::-1]},
     }
+    if arch.qkv_bias:
+        parts["qkv_bias"] = {f"{name}.bias": shape[:1] for name, shape in parts["qkv"].items()}
     if arch.qk_norm:
         parts |= {name: {f"self_attn.{name}": (arch.head_dim,)} for name in ("q_norm", "k_norm")}
     return parts
 
 
 def _key(layer: int, part: str) -> str:
-    return f"model.layers.{layer}.{part}.weight"
+    return f"model.layers.{layer}.{part}" + ("" if part.endswith(".bias") else ".weight")
 
 
 def sampled_digest(tensors: list[Tensor]) -> str:
@@ -115,6 +117,8 @@ def fuse(arch: Architecture, tensors: Tensors, place: Place) -> Network:
         expected[HEAD] = expected[EMBEDDING]
     for index in range(arch.layers):
         expected |= {_key(index, part): shape for group in parts.values() for part, shape in group.items()}
+    for name in [name for name in tensors if name.endswith("rotary_emb.inv_freq")]:
+        del tensors[name]  # older checkpoints saved what the config already says
     require_shapes(tensors, expected, "The checkpoint")
     downs = [tensors[_key(index, "mlp.down_proj")] for index in range(arch.layers)]
     fingerprint = sampled_digest([tensors[EMBEDDING], tensors[NORM], *downs])
@@ -125,7 +129,7 @@ def fuse(arch: Architecture, tensors: Tensors, place: Place) -> Network:
     tied = HEAD not in tensors or torch.equal(tensors[HEAD], tensors[EMBEDDING])
     embedding = place(tensors.pop(EMBEDDING))
     head = embedding if tied else place(tensors.pop(HEAD))
-    return Network(arch, embedding, layers, place(tensors.pop(NORM)), head, arch.rotary_frequencies(), fingerprint)
+    return Network(arch, embedding, layers, place(tensors.pop(NORM)), head, arch.rotary[0], fingerprint)
 
 
 def unfuse(network: Network) -> Tensors:

@@ -4,10 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+import safetensors.numpy
+import safetensors.torch
 import torch
-from safetensors.torch import save_file
 
+from decoding.core.guide import Guide
 from decoding.errors import LoadError
+from decoding.files import write_atomically
 from decoding.models.checkpoint import (
     Tensors,
     read_json,
@@ -20,6 +23,7 @@ from decoding.network.transformer import Drafter, Network
 
 DRAFTER_FORMAT = 1
 DRAFTER_CONFIG = "drafter.json"
+GUIDE_FILE = "guide.safetensors"
 NEMOTRON_ADAPTER = "linear_spec_lora"
 SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
 
@@ -43,7 +47,7 @@ def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str,
         shards[-1][name] = stored
     files = [f"drafter-{number}.safetensors" for number in range(1, len(shards) + 1)]
     for file, shard in zip(files, shards, strict=True):
-        save_file(shard, folder / file)
+        write_atomically(folder / file, safetensors.torch.save(shard))
     config = {
         "format": DRAFTER_FORMAT,
         "base_fingerprint": base.fingerprint,
@@ -51,7 +55,7 @@ def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str,
         "rank": len(drafter.lora[0]["out"][0]),
         "files": files,
     }
-    (folder / DRAFTER_CONFIG).write_text(json.dumps(config | notes, indent=2) + "\n")
+    write_atomically(folder / DRAFTER_CONFIG, json.dumps(config | notes, indent=2) + "\n")
 
 
 def load_drafter(folder: Path, base: Network) -> Drafter:
@@ -75,6 +79,20 @@ def load_drafter(folder: Path, base: Network) -> Drafter:
     require_shapes(tensors, expected, "The drafter")
     lora = [{n: (tensors[f"layers.{i}.{n}.a"], tensors[f"layers.{i}.{n}.b"]) for n in shapes} for i in layers]
     return Drafter(lora, tensors["mask_embeddings"])
+
+
+def save_guide(folder: Path, guide: Guide) -> None:
+    write_atomically(folder / GUIDE_FILE, safetensors.numpy.save(guide.arrays()))
+
+
+def load_guide(folder: Path, base: Network) -> Guide | None:
+    """A drafter need not have one."""
+    if not (folder / GUIDE_FILE).exists():
+        return None
+    guide = Guide.from_arrays({name: array.numpy() for name, array in read_tensor_file(folder / GUIDE_FILE).items()})
+    if any(token >= base.arch.vocab for _, followers in guide.phrases.values() for token in followers):
+        raise LoadError(f"{folder / GUIDE_FILE} was made for another vocabulary. Delete it, or train again.")
+    return guide
 
 
 def load_nemotron_adapter(folder: Path, base: Network) -> Drafter:

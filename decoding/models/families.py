@@ -18,11 +18,18 @@ from decoding.models.tokenizer import Tokenizer
 from decoding.network.architecture import Architecture
 from decoding.network.transformer import Network
 
-CAUSAL_TYPES = ("llama", "mistral", "qwen3")
+CAUSAL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 # The wording that the SetDLM checkpoints were tuned on.
 SETDLM_INSTRUCTION = "Please reason step by step, and put your final answer within $\\boxed{}$. "
 SETDLM_STOPS = ("<|im_end|>", "<|endoftext|>", "<|eot_id|>")
 QWEN3_CONTEXT = 32_768
+# Settings of generation_config.json that change which tokens are chosen, each with the value that changes nothing.
+IGNORED_SETTINGS = {
+    "do_sample": False, "repetition_penalty": 1, "no_repeat_ngram_size": 0, "num_beams": 1, "min_length": 0,
+    "min_new_tokens": 0, "guidance_scale": 1, "bad_words_ids": [], "suppress_tokens": [], "begin_suppress_tokens": [],
+    "sequence_bias": [], "stop_strings": [], "forced_bos_token_id": None, "forced_eos_token_id": None,
+    "temperature": 1, "top_k": 50, "top_p": 1, "min_p": None, "typical_p": 1,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Checkpoint:
     stops: list[list[int]]
     mask_id: int | None = None
     """None for a plain causal LM, which needs a drafter."""
+    notice: str | None = None
 
 
 def family(config: dict[str, Any]) -> str:
@@ -44,7 +52,7 @@ def family(config: dict[str, Any]) -> str:
         return "causal"
     raise LoadError(
         f"The model type '{kind}' is not supported. Use Nemotron-Labs-Diffusion, SetDLM, "
-        f"or a causal LM of type {', '.join(CAUSAL_TYPES)} with a drafter."
+        f"or a causal LM of type {', '.join(CAUSAL_TYPES)}."
     )
 
 
@@ -58,6 +66,16 @@ def clear_config_errors(folder: Path) -> Iterator[None]:
         raise LoadError(
             f"{folder} lacks or garbles something it needs ({error!r}). Download or copy it again."
         ) from None
+
+
+def require_runnable(folder: Path) -> None:
+    """Refuses all that the small files can show, so that it can be asked before the weights are fetched."""
+    config = read_json(folder / "config.json")
+    if family(config) != "setdlm":
+        with clear_config_errors(folder):
+            Architecture.from_config(config)
+    if not (folder / "tokenizer.json").exists():
+        raise LoadError(f"{folder} has no tokenizer.json. Choose a copy of the model that has one.")
 
 
 def own_profile(folder: Path, config: dict[str, Any]) -> Profile | None:
@@ -89,7 +107,10 @@ def _stop_ids(*values: int | list[int] | None) -> list[list[int]]:
 def _causal(folder: Path, config: dict[str, Any], place: Place) -> Checkpoint:
     generation = read_json(path) if (path := folder / "generation_config.json").exists() else {}
     network = fuse(Architecture.from_config(config), read_tensors(weight_paths(folder)), place)
-    return Checkpoint(network, Tokenizer(folder), _stop_ids(generation.get("eos_token_id", config.get("eos_token_id"))))
+    stops = _stop_ids(generation.get("eos_token_id", config.get("eos_token_id")))
+    ignored = [f"{k} = {generation[k]}"[:60] for k, v in IGNORED_SETTINGS.items() if generation.get(k) not in (None, v)]
+    notice = f"The model's own generation settings ({', '.join(ignored)}) are not applied: only the race's are."
+    return Checkpoint(network, Tokenizer(folder, by_model_type=True), stops, notice=notice if ignored else None)
 
 
 def _nemotron(folder: Path, config: dict[str, Any], place: Place) -> Checkpoint:

@@ -22,6 +22,7 @@ SMALL_FILES = [
     "generation_config.json",
     "tokenizer.json",
     "tokenizer_config.json",
+    "special_tokens_map.json",
     "chat_template.jinja",
 ]
 SAFETENSORS = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
@@ -73,10 +74,15 @@ def download(
         return folder
     except LoadError:
         raise
-    except (GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError):
+    except GatedRepoError:
+        raise LoadError(
+            f"{repo} is gated: it needs a licence and a token. Accept its licence on its Hugging Face page, "
+            "then run `hf auth login` or set HF_TOKEN."
+        ) from None
+    except (RepositoryNotFoundError, RevisionNotFoundError):
         raise LoadError(
             f"There is no folder '{repo}', and the Hub has no such model open to you. "
-            "Check the name; for a gated model, run `hf auth login`."
+            "Check the name; for a private model, run `hf auth login`."
         ) from None
     except Exception as error:  # the Hub's client raises a different class for each way a network fails
         raise LoadError(

@@ -18,8 +18,15 @@ from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.models import hub
 from decoding.models.catalog import CATALOG, Entry
 from decoding.models.checkpoint import read_json, weight_paths
-from decoding.models.drafters import DRAFTER_CONFIG, NEMOTRON_ADAPTER, load_drafter, load_nemotron_adapter, weights_id
-from decoding.models.families import clear_config_errors, family, own_profile, read_checkpoint
+from decoding.models.drafters import (
+    DRAFTER_CONFIG,
+    NEMOTRON_ADAPTER,
+    load_drafter,
+    load_guide,
+    load_nemotron_adapter,
+    weights_id,
+)
+from decoding.models.families import clear_config_errors, family, own_profile, read_checkpoint, require_runnable
 from decoding.models.model import Model
 
 Source = str | os.PathLike[str]
@@ -63,12 +70,12 @@ def load(
     try:
         # The CPU kernels keep BF16 weights as they are stored, and widen them as they go.
         checkpoint = read_checkpoint(found.folder, target, None if target == "cpu" else precision)
-        network, drafter = checkpoint.network, None
+        network, drafter, guide = checkpoint.network, None, None
         layout: Layout
         if checkpoint.mask_id is None:
-            assert drafter_folder is not None
-            with clear_config_errors(drafter_folder):
-                drafter = load_drafter(drafter_folder, network)
+            if drafter_folder:
+                with clear_config_errors(drafter_folder):
+                    drafter, guide = load_drafter(drafter_folder, network), load_guide(drafter_folder, network)
             layout = AdaptedLayout(network.arch.vocab)
         else:
             if drafter_folder:
@@ -85,6 +92,8 @@ def load(
         running.add_notice("This GPU has no BF16, so the model runs in float16, and rounds unlike the paper's runs.")
     if device is None and (unused := hardware.unusable_gpu()):
         running.add_notice(unused)
+    if checkpoint.notice:
+        running.add_notice(checkpoint.notice)
     loaded = Model(
         found.name,
         running,
@@ -98,6 +107,7 @@ def load(
         drafter is not None,
         weights_id(network, drafter),
         network.parameters,
+        guide=guide,
     )
     del checkpoint, network, drafter
     memory.return_freed_memory()
@@ -113,7 +123,8 @@ def locate(source: Source, device: str, dtype: object, adapter: bool, progress: 
     if entry and not entry.repo:
         return Located(name, asset("models", str(entry.shipped)), None, entry)
 
-    def require_memory(folder: Path, file_bytes: float) -> None:
+    def require_usable(folder: Path, file_bytes: float) -> None:
+        require_runnable(folder)
         config = read_json(folder / "config.json")
         stored = hardware.DTYPES.get(config.get("torch_dtype") or config.get("dtype") or "", torch.float32)
         wanted = hardware.choose_dtype(dtype, device, family(config))
@@ -130,7 +141,7 @@ def locate(source: Source, device: str, dtype: object, adapter: bool, progress: 
             if entry:
                 require_room_for(name, entry, device, dtype)
             progress(f"Downloading {repo}", None)
-            folder = hub.download(repo, revision, adapter, require_memory, progress)
+            folder = hub.download(repo, revision, adapter, require_usable, progress)
         revision = folder.name
     elif os.sep in name:
         raise LoadError(f"There is no folder {name}. Name a folder with a config.json, a Hub id or a short name.")
@@ -139,7 +150,7 @@ def locate(source: Source, device: str, dtype: object, adapter: bool, progress: 
     assert folder is not None
     family(read_json(folder / "config.json"))
     with clear_config_errors(folder):
-        require_memory(folder, sum(path.stat().st_size for path in weight_paths(folder) if path.exists()))
+        require_usable(folder, sum(path.stat().st_size for path in weight_paths(folder) if path.exists()))
     return Located(name, folder, revision, entry)
 
 
@@ -177,8 +188,9 @@ def _profile(folder: Path, drafter_folder: Path | None) -> Profile:
     with clear_config_errors(drafter_folder or folder):
         profile = own_profile(folder, read_json(folder / "config.json"))
         if profile is None:
-            assert drafter_folder is not None
-            return Profile("adapted", masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
+            return Profile(
+                "adapted", masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"] if drafter_folder else 0
+            )
     return replace(profile, optional_adapter=True) if drafter_folder else profile
 
 
@@ -197,9 +209,4 @@ def _drafter_folder(found: Located, config: dict[str, object], adapter: bool | S
         raise InputError(f"adapter=True is Nemotron's proposal-only LoRA, and {found.name} has none. Leave it out.")
     if kind != "causal":
         return found.folder / NEMOTRON_ADAPTER if adapter else None
-    if found.entry and found.entry.shipped:
-        return asset("models", found.entry.shipped)
-    raise InputError(
-        f"{found.name} is a plain causal LM and cannot draft. Make it a drafter with `packed-ss train`, "
-        "then name that folder with --adapter."
-    )
+    return asset("models", found.entry.shipped) if found.entry and found.entry.shipped else None

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from decoding import limits
 from decoding.core.cache import Cache
+from decoding.core.conversation import Prompt, checked_prompt, is_conversation, last_turn
 from decoding.core.cost import CostCurve
 from decoding.core.guide import Guide
 from decoding.core.layout import Layout
@@ -36,7 +37,8 @@ class ModelNotes(TypedDict):
 
 
 class TextCodec(Protocol):
-    def encode_chat(self, message: str) -> list[int]: ...
+    def encode_chat(self, prompt: Prompt) -> list[int]: ...
+    def encode_raw(self, text: str) -> list[int]: ...
     def decode(self, ids: list[int]) -> str: ...
     def token_bytes(self, token: int) -> bytes: ...
     def unknown_words(self, message: str) -> list[str]: ...
@@ -85,13 +87,15 @@ class Model:
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
         self.engine.move(cache, slots, to)
 
-    def prompt_ids(self, prompt: object, max_new_tokens: int) -> list[int]:
+    def prompt_ids(self, prompt: object, max_new_tokens: int, raw: bool = False) -> list[int]:
         """Check a prompt, cheapest test first, and return its ids."""
-        if isinstance(prompt, str):
-            limits.check_prompt_text(prompt)
-            prompt = self.tokenizer.encode_chat(prompt)
+        if isinstance(prompt, str) or is_conversation(prompt):
+            checked = checked_prompt(prompt, raw)
+            prompt = self.tokenizer.encode_raw(last_turn(checked)) if raw else self.tokenizer.encode_chat(checked)
         if not isinstance(prompt, list | tuple):
-            raise InputError(f"The prompt must be text or a list of token ids, not {type(prompt).__name__}.")
+            raise InputError(
+                f"The prompt must be text or a list of token ids or of messages, not {type(prompt).__name__}."
+            )
         if not prompt:
             raise InputError("The prompt is empty. Give at least one token id.")
         if len(prompt) > self.longest_prompt:

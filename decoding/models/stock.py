@@ -13,7 +13,8 @@ def stock_model(network: Network) -> Any:
     import transformers
 
     arch = network.arch
-    kind = "Qwen3" if arch.qk_norm else "Ministral3" if arch.query_scaling[0] else "Llama"
+    features = {"Qwen3": arch.qk_norm, "Qwen2": arch.qkv_bias, "Ministral3": arch.query_scaling[0]}
+    kind = next((name for name, present in features.items() if present), "Llama")
     config = getattr(transformers, f"{kind}Config")(
         num_hidden_layers=arch.layers,
         hidden_size=arch.hidden,

@@ -1,13 +1,17 @@
-"""Prompts to ids, and ids to text or bytes."""
+"""Prompts to ids, and ids to text or bytes. The tokenizer and its chat template are transformers' own."""
 
+import codecs
 import json
 import re
+import secrets
 from functools import cached_property
 from pathlib import Path
 
 import tokenizers
+from jinja2 import TemplateError
 
-from decoding.errors import LoadError
+from decoding.core.conversation import Message, Prompt, as_messages
+from decoding.errors import InputError, LoadError
 from decoding.models.checkpoint import read_json
 
 # Byte-level BPE writes printable bytes as themselves and the others as U+0100 onwards.
@@ -15,62 +19,72 @@ _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
     chr(256 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
 }
-_USER_TEXT = "\ue000"  # a private-use character that holds the user's place in the template
+_FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+_UNTYPABLE = f"\ue000{secrets.token_hex(8)}"
 
 
 class Tokenizer:
-    def __init__(self, folder: Path, instruction: str = "") -> None:
-        """`instruction` goes before every user message."""
+    def __init__(self, folder: Path, instruction: str = "", by_model_type: bool = False) -> None:
+        """`instruction` goes before every user turn. `by_model_type` is for the families that transformers knows."""
         # Imported here: it takes a second, and the page opens before any model loads.
-        from transformers import PreTrainedTokenizerFast
+        import transformers
 
-        spec = read_json(folder / "tokenizer.json")
-        config = read_json(folder / "tokenizer_config.json")
-        template_file = folder / "chat_template.jinja"
-        template = template_file.read_text(encoding="utf-8") if template_file.exists() else config.get("chat_template")
+        for name in ("tokenizer.json", "tokenizer_config.json"):
+            read_json(folder / name)  # names the file that is missing or damaged
+        kind = transformers.AutoTokenizer if by_model_type else transformers.PreTrainedTokenizerFast
         try:
-            self._encoder = tokenizers.Tokenizer.from_str(json.dumps(spec))
-        except Exception as error:  # the library raises a bare Exception
+            self._stock = kind.from_pretrained(folder, trust_remote_code=False)
+        except Exception as error:  # the tokenizers library raises a bare Exception
             raise LoadError(f"{folder / 'tokenizer.json'} is damaged ({error}). Download or copy it again.") from None
+        self._encoder = self._stock.backend_tokenizer
         self._encoder.no_truncation()
         self._encoder.no_padding()
-        named = {key: config[key] for key in ("bos_token", "eos_token") if config.get(key)}
-        named = {key: token["content"] if isinstance(token, dict) else token for key, token in named.items()}
-        self.eos_id: int | None = self._encoder.token_to_id(named.get("eos_token", ""))
-        self._chat = None
-        if template:
-            self._chat = PreTrainedTokenizerFast(tokenizer_object=self._encoder, chat_template=template, **named)
         self._instruction = instruction
-        self._markers = {token["id"]: token["content"] for token in spec.get("added_tokens") or []}
-        self._byte_level = "ByteLevel" in json.dumps(spec.get("decoder"))
-        self._unknown = self._encoder.token_to_id(spec["model"].get("unk_token") or "")
+        self._markers: dict[int, str] = {
+            token: added.content for token, added in self._encoder.get_added_tokens_decoder().items()
+        }
+        longest_first = sorted(self._markers.values(), key=len, reverse=True)
+        self._any_marker = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._byte_level = "ByteLevel" in str(self._encoder.decoder)
+        self._unknown = self._encoder.token_to_id(getattr(self._encoder.model, "unk_token", None) or "")
 
     def encode(self, text: str) -> list[int]:
-        """Markers in `text` become their ids; use `encode_chat` for what a user typed."""
+        """Markers in `text` become their ids, and nothing is added."""
         return list(self._encoder.encode(text, add_special_tokens=False).ids)
 
-    def encode_chat(self, message: str) -> list[int]:
-        """One user turn, ready for the reply. A marker spelled out in `message` stays ordinary text."""
-        if not any(marker in message for marker in self._markers.values()):
-            return self.encode(self._render(message))
-        before, after = self._render(_USER_TEXT).split(_USER_TEXT)
-        literal = self._without_markers.encode(message, add_special_tokens=False).ids
-        return [*self.encode(before), *literal, *self.encode(after)]
+    def encode_raw(self, text: str) -> list[int]:
+        """With no template: markers become their ids, and the model gets its start token if it has one."""
+        return list(self._encoder.encode(text).ids)
+
+    def encode_chat(self, prompt: Prompt) -> list[int]:
+        """Ready for the reply. A marker spelled out in a turn stays ordinary text."""
+        messages, templated = as_messages(prompt), bool(self._stock.chat_template)
+        if len(messages) > 1:
+            self._require_every_turn(messages)
+        if not any(self._any_marker.search(message["content"]) for message in messages):
+            return list(self._encoder.encode(self._render(messages), add_special_tokens=not templated).ids)
+        # Break the typed markers, so that only the template's are whole. Those then go by other names.
+        start = re.compile(f"(?={self._any_marker.pattern})(.)", re.DOTALL)
+        text = self._render([{**turn, "content": start.sub(rf"\1{_UNTYPABLE}!", turn["content"])} for turn in messages])
+        text = self._any_marker.sub(lambda marker: self._alias(marker[0]), text).replace(f"{_UNTYPABLE}!", "")
+        encoder, marker_of = self._with_aliases
+        return [marker_of.get(token, token) for token in encoder.encode(text, add_special_tokens=not templated).ids]
 
     def decode(self, ids: list[int]) -> str:
-        """Text without markers. A character that the last token leaves unfinished is dropped."""
-        return str(self._encoder.decode(ids, skip_special_tokens=True)).rstrip("\ufffd")
+        """Text without markers. A character that the last tokens leave unfinished is dropped."""
+        whole = ids[: len(ids) - self._unfinished_fallback_bytes(ids)]
+        return str(self._stock.decode(whole, skip_special_tokens=True)).rstrip("\ufffd")
 
     def token_bytes(self, token: int) -> bytes:
         """What one token adds to the text, which may be part of a character."""
         if token in self._markers:
-            return str(self._markers[token]).encode()
+            return self._markers[token].encode()
         name = self._encoder.id_to_token(token)
         if name is None:
             return f"<id {token}>".encode()
         if self._byte_level and all(character in _BYTE_OF for character in name):
             return bytes(_BYTE_OF[character] for character in name)
-        if byte := re.fullmatch(r"<0x([0-9A-F]{2})>", name):
+        if byte := _FALLBACK_BYTE.fullmatch(name):
             return bytes.fromhex(byte[1])
         return str(name).replace("▁", " ").encode()
 
@@ -82,12 +96,56 @@ class Tokenizer:
         spans = [span for token, span in zip(encoding.ids, encoding.offsets, strict=True) if token == self._unknown]
         return list(dict.fromkeys(word for start, end in spans if (word := message[start:end].strip())))
 
-    def _render(self, message: str) -> str:
-        if self._chat is None:
-            return self._instruction + message
-        turn = [{"role": "user", "content": self._instruction + message}]
-        return str(self._chat.apply_chat_template(turn, tokenize=False, add_generation_prompt=True))
+    def _unfinished_fallback_bytes(self, ids: list[int]) -> int:
+        """One cut character would otherwise turn the whole characters before it into U+FFFD too."""
+        tail = b""
+        for token in reversed(ids[-3:]):
+            if not _FALLBACK_BYTE.fullmatch(self._encoder.id_to_token(token) or ""):
+                break
+            tail = self.token_bytes(token) + tail
+        decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+        decoder.decode(tail)
+        return len(decoder.getstate()[0])
+
+    def _render(self, messages: list[Message]) -> str:
+        turns = [
+            {**turn, "content": self._instruction * (turn["role"] == "user") + turn["content"]} for turn in messages
+        ]
+        if not self._stock.chat_template:
+            return "".join(str(turn["content"]) for turn in turns)
+        try:
+            return str(self._stock.apply_chat_template(turns, tokenize=False, add_generation_prompt=True))
+        except TemplateError as error:
+            raise InputError(f"This model's chat template refuses the conversation: {error}") from None
+
+    def _require_every_turn(self, messages: list[Message]) -> None:
+        if not self._stock.chat_template:
+            raise InputError("This model has no chat template, so it takes no system prompt or history. Give one text.")
+        text = self._render([{**turn, "content": self._alias(str(index))} for index, turn in enumerate(messages)])
+        for index, turn in enumerate(messages):
+            if self._alias(str(index)) not in text:
+                raise InputError(
+                    f"This model's chat template leaves out turn {index + 1} ({turn['role']}), so the model would "
+                    "never see it. Give it one user turn, or choose a model made for conversations."
+                )
+
+    @staticmethod
+    def _alias(name: str) -> str:
+        return f"{_UNTYPABLE}{name.encode().hex()};"
 
     @cached_property
-    def _without_markers(self) -> tokenizers.Tokenizer:
-        return tokenizers.Tokenizer.from_str(json.dumps(json.loads(self._encoder.to_str()) | {"added_tokens": []}))
+    def _with_aliases(self) -> tuple[tokenizers.Tokenizer, dict[int, int]]:
+        """An encoder that knows each marker by its alias alone, and the way from its ids back to the markers'."""
+        encoder = tokenizers.Tokenizer.from_str(json.dumps(json.loads(self._encoder.to_str()) | {"added_tokens": []}))
+        # Padding keeps the aliases' ids clear of the markers' own, which the post-processor may add.
+        encoder.add_tokens([self._alias(f"padding {number}") for number in range(len(self._markers))])
+        markers = self._encoder.get_added_tokens_decoder()
+        aliases = {
+            token: tokenizers.AddedToken(
+                self._alias(added.content), lstrip=added.lstrip, rstrip=added.rstrip, normalized=added.normalized
+            )
+            for token, added in markers.items()
+        }
+        encoder.add_tokens(list(aliases.values()))
+        ids = {added.content: token for token, added in encoder.get_added_tokens_decoder().items()}
+        return encoder, {ids[alias.content]: token for token, alias in aliases.items()}

@@ -1,12 +1,15 @@
-"""The shape of a Llama-style decoder, which covers Nemotron, Qwen3 (SetDLM) and SmolLM2."""
+"""The shape of a Llama-style decoder, which covers Nemotron, Llama, Mistral, Qwen2, Qwen3 (SetDLM) and SmolLM2."""
 
-import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
 
 from decoding.errors import LoadError
+
+# "longrope" is absent because its frequencies change with the text's length. "dynamic" only does past the context.
+ROTARY_SCALINGS = ("default", "linear", "dynamic", "yarn", "llama3")
 
 
 @dataclass(frozen=True)
@@ -23,22 +26,30 @@ class Architecture:
     rope: dict[str, Any] = field(default_factory=dict)
     qk_norm: bool = False
     tied_head: bool = False
+    qkv_bias: bool = False
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Architecture":
         """Read a transformers `config.json`, refusing features that the engines do not compute."""
         unsupported = [key for key in ("attention_bias", "mlp_bias") if config.get(key)]
-        if config.get("sliding_window") and config.get("use_sliding_window", True):
-            unsupported.append("sliding_window")
+        rope = {"rope_theta": config.get("rope_theta", 10000.0)}
+        rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
+        if (scaling := rope.get("rope_type", rope.get("type", "default"))) not in ROTARY_SCALINGS:
+            unsupported.append(f"the rotary scaling '{scaling}'")
+        if (rope.get("partial_rotary_factor") or config.get("partial_rotary_factor") or 1) != 1:
+            unsupported.append("partial_rotary_factor")
         if config.get("hidden_act", "silu") != "silu":
             unsupported.append("hidden_act")
         if config.get("quantization_config"):
             unsupported.append("quantization_config")
         if unsupported:
             raise LoadError(f"config.json sets {', '.join(unsupported)}, which is not supported. Choose another model.")
-        rope = {"rope_theta": config.get("rope_theta", 10000.0)}
-        rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
-        heads = config["num_attention_heads"]
+        heads, context = config["num_attention_heads"], config["max_position_embeddings"]
+        if scaling in ("yarn", "llama3"):
+            rope.setdefault("original_max_position_embeddings", context)
+        # No text that fits in one window can tell a sliding window from full attention.
+        if config.get("use_sliding_window", not str(config.get("model_type")).startswith("qwen")):
+            context = min(context, config.get("sliding_window") or context)
         return cls(
             layers=config["num_hidden_layers"],
             hidden=config["hidden_size"],
@@ -47,11 +58,12 @@ class Architecture:
             kv_heads=config.get("num_key_value_heads") or heads,
             head_dim=config.get("head_dim") or config["hidden_size"] // heads,
             vocab=config["vocab_size"],
-            context=config["max_position_embeddings"],
+            context=context,
             norm_eps=config["rms_norm_eps"],
             rope=rope,
             qk_norm=config.get("model_type") == "qwen3",
             tied_head=bool(config.get("tie_word_embeddings")),
+            qkv_bias=config.get("model_type") == "qwen2",
         )
 
     def projection_shapes(self) -> dict[str, tuple[int, int]]:
@@ -68,26 +80,22 @@ class Architecture:
         """How many weights one call reads: every projection and the head, but only a few rows of the embedding."""
         return self.layers * sum(a * b for a, b in self.projection_shapes().values()) + self.vocab * self.hidden
 
-    def rotary_frequencies(self) -> torch.Tensor:
-        """Always float32: rounding these to BF16 shifts every far position."""
-        rope, theta = self.rope, float(self.rope["rope_theta"])
-        pairs = torch.arange(self.head_dim // 2, dtype=torch.float32, device="cpu")
-        frequencies: torch.Tensor = 1.0 / theta ** (2 * pairs / self.head_dim)
-        kind = rope.get("rope_type", rope.get("type", "default"))
+    @cached_property
+    def rotary(self) -> tuple[torch.Tensor, float]:
+        """The frequencies, always in float32 since BF16 would shift far positions, and the factor on cos and sin."""
+        kind = self.rope.get("rope_type", self.rope.get("type", "default"))
         if kind == "default":
-            return frequencies
-        # Unequal mscale values would also scale cos and sin, which no supported checkpoint asks for.
-        if kind != "yarn" or not rope.get("mscale") or rope["mscale"] != rope.get("mscale_all_dim"):
-            raise LoadError(f"This model's rotary scaling ('{kind}') is not supported. Choose another model.")
+            pairs = torch.arange(self.head_dim // 2, dtype=torch.float32, device="cpu")
+            return 1.0 / float(self.rope["rope_theta"]) ** (2 * pairs / self.head_dim), 1.0
+        from transformers import LlamaConfig
+        from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
-        def pair_with(turns: float) -> float:
-            wavelength = rope["original_max_position_embeddings"] / (2 * math.pi * turns)
-            return self.head_dim * math.log(wavelength) / (2 * math.log(theta))
-
-        low = max(math.floor(pair_with(rope.get("beta_fast", 32))), 0)
-        high = min(math.ceil(pair_with(rope.get("beta_slow", 1))), self.head_dim - 1)
-        stretched = ((pairs - low) / max(high - low, 1e-3)).clamp(0, 1)
-        return torch.lerp(frequencies, frequencies / rope["factor"], stretched)
+        rope = {key: value for key, value in self.rope.items() if key not in ("type", "llama_4_scaling_beta")}
+        config = LlamaConfig(
+            head_dim=self.head_dim, max_position_embeddings=self.context, rope_parameters=rope | {"rope_type": kind}
+        )
+        frequencies, factor = ROPE_INIT_FUNCTIONS[kind](config, "cpu")
+        return frequencies, float(factor)
 
     @property
     def query_scaling(self) -> tuple[float, int]:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from decoding.network.architecture import Architecture
 
 Layer = dict[str, Tensor]
-"""The four projections of `Architecture.projection_shapes`, and the norms of `norm_sizes`."""
+"""The four projections of `Architecture.projection_shapes`, and the norms and bias of `vector_sizes`."""
 
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 """(layer, queries, keys, values) -> attended values, each [batch, heads, rows, head_dim]."""
@@ -42,8 +42,9 @@ def without_cudnn_attention() -> Iterator[None]:
         torch.backends.cuda.enable_cudnn_sdp(enabled)
 
 
-def norm_sizes(arch: Architecture) -> dict[str, int]:
+def vector_sizes(arch: Architecture) -> dict[str, int]:
     sizes = {"attention_norm": arch.hidden, "mlp_norm": arch.hidden}
+    sizes |= {"qkv_bias": arch.projection_shapes()["qkv"][0]} if arch.qkv_bias else {}
     return sizes | ({"q_norm": arch.head_dim, "k_norm": arch.head_dim} if arch.qk_norm else {})
 
 
@@ -73,12 +74,12 @@ class Network:
 
         layers = [
             {name: matrix(*shape) for name, shape in arch.projection_shapes().items()}
-            | {name: ones(size) for name, size in norm_sizes(arch).items()}
+            | {name: ones(size) for name, size in vector_sizes(arch).items()}
             for _ in range(arch.layers)
         ]
         embedding = matrix(arch.vocab, arch.hidden)
         head = embedding if arch.tied_head else matrix(arch.vocab, arch.hidden)
-        return cls(arch, embedding, layers, ones(arch.hidden), head, arch.rotary_frequencies().to(device))
+        return cls(arch, embedding, layers, ones(arch.hidden), head, arch.rotary[0].to(device))
 
     def to(self, device: str, dtype: torch.dtype) -> "Network":
         def move(tensor: Tensor) -> Tensor:
@@ -122,7 +123,7 @@ class Network:
             return values * cos + values.roll(arch.head_dim // 2, -1) * sin
 
         def project(index: int, name: str, inputs: Tensor) -> Tensor:
-            outputs = F.linear(inputs, self.layers[index][name])
+            outputs = F.linear(inputs, self.layers[index][name], self.layers[index].get(f"{name}_bias"))
             if drafter and name in drafter.lora[index] and draft_from < inputs.shape[1]:
                 a, b = drafter.lora[index][name]
                 update = F.linear(F.linear(inputs[:, draft_from:].to(a.dtype), a), b)
@@ -145,7 +146,10 @@ class Network:
     def _rotation(self, positions: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor | None]:
         column = positions[:, None, :, None]
         angles = column.float() * self.frequencies
-        cos, sin = angles.cos().to(dtype), angles.sin().to(dtype)
+        cos, sin, factor = angles.cos(), angles.sin(), self.arch.rotary[1]
+        if factor != 1:
+            cos, sin = cos * factor, sin * factor
+        cos, sin = cos.to(dtype), sin.to(dtype)
         beta, period = self.arch.query_scaling
         query_scale = (1 + beta * torch.log1p((column // period).float())).to(dtype) if beta else None
         return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1), query_scale

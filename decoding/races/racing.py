@@ -1,11 +1,12 @@
 """A race: lanes share one model and take turns, and every step is streamed as plain data."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import cast
 
+from decoding.core.conversation import Prompt, as_messages, checked_prompt, is_conversation, last_turn
 from decoding.core.settings import LaneSettings
 from decoding.engines.hardware import clear_device_errors
 from decoding.errors import InputError
@@ -25,20 +26,24 @@ Events = Generator[Event, None, None]
 class RacePlan:
     """A checked race. It is plain data, so it can cross to a GPU worker process."""
 
-    prompt: str | list[int]
+    prompt: Prompt | None
+    """None where the ids were given."""
     prompt_ids: list[int]
     lanes: list[LaneSettings]
     unknown_words: list[str]
+    raw: bool = False
 
 
-def plan_race(model: Model, prompt: str | Sequence[int], options: RaceOptions) -> RacePlan:
+def plan_race(model: Model, prompt: object, options: RaceOptions) -> RacePlan:
     if not isinstance(model, Model):
         raise InputError(f"model must come from decoding.load(), and this is {type(model).__name__}.")
     lanes = options.lanes(model.profile)
-    ids = model.prompt_ids(prompt, lanes[0].max_new_tokens)
-    if isinstance(prompt, str):
-        return RacePlan(prompt, ids, lanes, model.tokenizer.unknown_words(prompt))
-    return RacePlan(ids, ids, lanes, [])
+    ids = model.prompt_ids(prompt, lanes[0].max_new_tokens, options.raw)
+    if not isinstance(prompt, str) and not is_conversation(prompt):
+        return RacePlan(None, ids, lanes, [])
+    checked = checked_prompt(prompt)
+    typed = " ".join(message["content"] for message in as_messages(checked))
+    return RacePlan(checked, ids, lanes, model.tokenizer.unknown_words(typed), options.raw)
 
 
 def run_race(model: Model, plan: RacePlan) -> Events:
@@ -98,10 +103,11 @@ def _empty_trace(model: Model, plan: RacePlan) -> Trace:
         }
         for lane, description in zip(plan.lanes, describe_lanes(entrants), strict=True)
     ]
-    return {
+    trace: Trace = {
         "format": oldest_format(entrants),
         "recorded": datetime.now(UTC).isoformat(timespec="seconds"),
-        "prompt": plan.prompt,
+        "prompt": plan.prompt_ids if plan.prompt is None else last_turn(plan.prompt),
+        "model_input": b"".join(map(model.tokenizer.token_bytes, plan.prompt_ids)).decode(errors="replace"),
         "prompt_length": len(plan.prompt_ids),
         "unknown_words": plan.unknown_words,
         "model": model.describe(),
@@ -117,3 +123,8 @@ def _empty_trace(model: Model, plan: RacePlan) -> Trace:
         "lanes": lanes,
         "verdict": None,
     }
+    if isinstance(plan.prompt, list):
+        trace["messages"] = plan.prompt
+    if plan.raw:
+        trace["raw"] = True
+    return trace

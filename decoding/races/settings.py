@@ -35,6 +35,8 @@ class RaceOptions:
     seed: int = 0
     order: str = "ltr"
     max_rows: int | None = None
+    raw: bool = False
+    """Whether the prompt's text goes to the model with no chat template."""
 
     def check(self) -> None:
         """Refuse what no model could run."""
@@ -52,6 +54,8 @@ class RaceOptions:
             parse_lane(entry)
             for entry in (default_lanes(profile) if self.schedules == DEFAULT_SCHEDULES else self.schedules)
         ]
+        if not isinstance(self.raw, bool):
+            raise InputError(f"raw must be True or False, not {type(self.raw).__name__}.")
         for name in self.width if isinstance(self.width, Mapping) else ():
             schedule_named(name)
         sampling = self._sampling()

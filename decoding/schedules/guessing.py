@@ -94,16 +94,16 @@ class Guesser:
         ]
         features = []
         for token in sources:
-            match = matches.get(token)
+            seen = matches.get(token)
             in_text = [0.0] * 5
-            if match:
-                share_of_best = match.at_longest / rivals if match.longest == longest else 0.0
-                recency = 1 / math.log2(2 + match.distance)
+            if seen:
+                share_of_best = seen.at_longest / rivals if seen.longest == longest else 0.0
+                recency = 1 / math.log2(2 + seen.distance)
                 in_text = [
-                    math.log1p(match.longest),
+                    math.log1p(seen.longest),
                     share_of_best,
-                    match.count / occurrences,
-                    math.log1p(match.count),
+                    seen.count / occurrences,
+                    math.log1p(seen.count),
                     recency,
                 ]
             features.append(

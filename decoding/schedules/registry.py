@@ -16,7 +16,7 @@ from decoding.errors import InputError, unknown_name
 
 SCHEDULES: dict[str, Schedule] = {}
 """By name, in the order in which lanes are offered."""
-OTHER_LIBRARIES = ("transformers", "prompt-lookup", "llama.cpp")
+OTHER_LIBRARIES = ("transformers", "prompt-lookup", "llama.cpp", "ctranslate2", "ctranslate2-int8")
 """A benchmark lists these decoders beside the schedules."""
 LONGEST_TITLE, LONGEST_TAGLINE = 40, 80
 

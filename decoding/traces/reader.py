@@ -1,17 +1,13 @@
 """Reading a saved trace, of this release or any earlier one."""
 
-import gzip
-import io
 import os
-import zlib
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from decoding.errors import InputError
-from decoding.files import parse_json, read_limited
-from decoding.limits import MAX_FILE_BYTES
+from decoding.files import parse_json, read_limited, unpacked
 from decoding.traces.lanes import FORMAT_1_SCHEDULES, describe_lanes
 from decoding.traces.schema import NEWEST_FORMAT, TRACE_SCHEMA, Trace
 from decoding.traces.verdict import verdict
@@ -23,11 +19,10 @@ def read_trace(path: str | os.PathLike[str]) -> Trace:
 
 
 def parse_trace(data: bytes, name: str = "The file") -> Trace:
+    data = unpacked(data, name)
     try:
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES)
         content = parse_json(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except (ValueError, OSError, EOFError, zlib.error) as error:
+    except ValueError as error:
         raise InputError(f"{name} is damaged or is not JSON ({error}). Open a race saved as JSON.") from None
     if not isinstance(content, dict) or type(content.get("format")) is not int or "lanes" not in content:
         raise InputError(f"{name} is JSON, but not a race saved by Packed-SS Explorer. Open a race saved as JSON.")

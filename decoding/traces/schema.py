@@ -6,6 +6,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from decoding import limits
+from decoding.core.conversation import Message
 from decoding.core.rows import Role, Within
 from decoding.core.schedule import Colour, Kind
 from decoding.core.settings import Order
@@ -177,12 +178,6 @@ class Settings(TypedDict):
     seed: Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
     max_new_tokens: Position
     order: Order
-
-
-@strict
-class Message(TypedDict):
-    role: Literal["system", "user", "assistant"]
-    content: Text
 
 
 class Verdict(TypedDict):

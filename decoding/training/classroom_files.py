@@ -1,13 +1,15 @@
 """Write the classroom models in the released file layouts, so that the real loaders read them."""
 
+import io
 import json
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
+from decoding.files import write_atomically
 from decoding.models.checkpoint import unfuse
 from decoding.network.transformer import Network
 from decoding.prompts import classroom
@@ -33,7 +35,7 @@ def word_tokenizer() -> Tokenizer:
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=2) + "\n")
+    write_atomically(path, json.dumps(content, indent=2) + "\n")
 
 
 def write_tokenizer(folder: Path, tokenizer: Tokenizer) -> None:
@@ -49,7 +51,7 @@ def write_nemotron(folder: Path, network: Network, notes: dict[str, Any]) -> Non
         name.replace("model.", "encoder.").replace("lm_head.", "diffusion_head."): tensor.detach().cpu().bfloat16()
         for name, tensor in unfuse(network).items()
     }
-    save_file(tensors, folder / "model.safetensors")
+    write_atomically(folder / "model.safetensors", save(tensors))
     config = {
         "architectures": ["NemotronLabsDiffusionModel"],
         "model_type": "nemotron_labs_diffusion",
@@ -75,7 +77,9 @@ def write_nemotron(folder: Path, network: Network, notes: dict[str, Any]) -> Non
 def write_setdlm(folder: Path, network: Network, notes: dict[str, Any]) -> None:
     stored = network.to("cpu", torch.float32)
     tensors = {f"backbone.model.{name}": tensor.detach() for name, tensor in unfuse(stored).items()}
-    torch.save(tensors, folder / "pytorch_model.bin")
+    content = io.BytesIO()
+    torch.save(tensors, content)
+    write_atomically(folder / "pytorch_model.bin", content.getvalue())
     config = {
         "architectures": ["SetDLM"],
         "model_type": "bd3lm",

@@ -108,7 +108,7 @@ def _answered(
     path = folder / ANSWERS_FILE
     saved: dict[str, Any] = {"recipe": identity, "seconds": 0.0, "batches": []}
     if path.exists():
-        saved = json.loads(path.read_text())
+        saved = read_json(path)
     require_same_recipe(folder, saved["recipe"], identity)
     by_length = sorted(prompts, key=len)
     batches = [by_length[start : start + ANSWER_BATCH] for start in range(0, len(prompts), ANSWER_BATCH)]

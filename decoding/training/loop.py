@@ -1,5 +1,7 @@
 """The optimisation loop that every trainer shares: a time budget, a rate schedule and resume."""
 
+import io
+import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from torch import Tensor
 
 from decoding.engines.hardware import has_bfloat16
 from decoding.errors import InputError
+from decoding.files import write_atomically
 
 Report = Callable[[str, float | None], None]
 """(what is happening, fraction done)."""
@@ -59,7 +62,7 @@ def optimise(
     parameters = [parameter for group in groups for parameter in group["params"]]
     state_path, step, smoothed = folder / STATE_FILE, 0, 0.0
     if state_path.exists():
-        state = torch.load(state_path, map_location="cpu", weights_only=True)
+        state = _saved_state(state_path)
         require_same_recipe(folder, state["recipe"], recipe)
         step, seconds, smoothed = state["step"], state["seconds"], state["loss"]
         for parameter, saved in zip(parameters, state["parameters"], strict=True):
@@ -69,31 +72,45 @@ def optimise(
         groups = [group for optimiser in optimisers for group in optimiser.param_groups]
 
     def save() -> None:
-        partial = state_path.with_suffix(".partial")
+        content = io.BytesIO()
         progress = {"recipe": recipe, "step": step, "seconds": seconds, "loss": smoothed}
-        torch.save(progress | {"parameters": parameters, "optimisers": [o.state_dict() for o in optimisers]}, partial)
-        partial.replace(state_path)
+        torch.save(progress | {"parameters": parameters, "optimisers": [o.state_dict() for o in optimisers]}, content)
+        write_atomically(state_path, content.getvalue())
         publish({"steps": step, "minutes": round(seconds / 60, 1), "loss": round(smoothed, 4)})
 
     saved_at = seconds
-    while (used := budget.used(seconds, step)) < 1 or step == 0:
-        started = time.perf_counter()
-        for group, rate in zip(groups, rates, strict=True):
-            group["lr"] = rate * max(0.0, min(1, (step + 1) / WARM_UP_STEPS, (1 - used) / DECAY_SHARE))
-        loss = loss_at(step)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-        for optimiser in optimisers:
-            optimiser.step()
-            optimiser.zero_grad()
-        step += 1
-        smoothed += (loss.item() - smoothed) / min(step, 100)
-        seconds += time.perf_counter() - started
-        report(f"step {step}, loss {smoothed:.3f}", min(1.0, budget.used(seconds, step)))
-        if seconds - saved_at > SAVE_EVERY_SECONDS:
-            save()
-            saved_at = seconds
+    try:
+        while (used := budget.used(seconds, step)) < 1 or step == 0:
+            started = time.perf_counter()
+            for group, rate in zip(groups, rates, strict=True):
+                group["lr"] = rate * max(0.0, min(1, (step + 1) / WARM_UP_STEPS, (1 - used) / DECAY_SHARE))
+            loss = loss_at(step)
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+            for optimiser in optimisers:
+                optimiser.step()
+                optimiser.zero_grad()
+            step += 1
+            smoothed += (loss.item() - smoothed) / min(step, 100)
+            seconds += time.perf_counter() - started
+            report(f"step {step}, loss {smoothed:.3f}", min(1.0, budget.used(seconds, step)))
+            if seconds - saved_at > SAVE_EVERY_SECONDS:
+                save()
+                saved_at = seconds
+    except KeyboardInterrupt:
+        save()
+        raise
     save()
+
+
+def _saved_state(path: Path) -> Any:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, KeyError, pickle.UnpicklingError):
+        raise InputError(
+            f"{path} is truncated or damaged, so this run cannot resume. What it had trained still works; "
+            f"to go on from a drafter, name its folder with --start-from and choose another --out."
+        ) from None
 
 
 def require_same_recipe(folder: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from scipy.stats import bootstrap
 
 from app.exports.results import spreadsheet_text
 from decoding import InputError
-from decoding.bench import scoring, tasks
+from decoding.bench import code, maths, tasks
 from decoding.bench.statistics import summarise
 
 ROWS = {
@@ -49,7 +49,7 @@ REPLIES = {
     ],
 )
 def test_maths_scoring(text, reference, right):
-    assert scoring.maths_is_correct(text, reference) == right
+    assert maths.maths_is_correct(text, reference) == right
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_maths_scoring(text, reference, right):
     ],
 )
 def test_code_fails_unless_it_runs_to_the_end_within_the_limits(monkeypatch, program):
-    monkeypatch.setattr(scoring, "CODE_SECONDS", 0.7)
-    assert not scoring.passes_tests(program)
+    monkeypatch.setattr(code, "CODE_SECONDS", 0.7)
+    assert not code.passes_tests(program)
 
 
 @pytest.fixture

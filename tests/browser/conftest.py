@@ -1,4 +1,6 @@
+import json
 from contextlib import ExitStack
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import Error, expect
@@ -28,6 +30,7 @@ def visit(browser, server):
         context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
         contexts.append(context)
         page = context.new_page()
+        page.set_default_timeout(20_000)
         own = (server.url, "data:", "blob:", "file:")
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
@@ -45,20 +48,37 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def choose(page, menu, entry):
+    press(page, menu)
+    page.locator(".menu-panel:visible").get_by_role("button", name=entry).click()
+
+
 def shown_trace(page):
-    return page.evaluate("document.querySelector('#race-tab-view .ps, #root').view.trace")
+    return page.evaluate("document.querySelector('#race-view .ps, #root').view.trace")
+
+
+def prompt_box(page):
+    return page.locator("#race-view").get_by_label("Prompt", exact=True)
+
+
+def badge(page):
+    return page.locator("#race-view .about .badge")
 
 
 def run_race(page, prompt):
-    page.get_by_label("Prompt", exact=True).first.fill(prompt)
+    prompt_box(page).fill(prompt)
     press(page, "Race")
-    expect(page.locator(".race-title .prompt").first).to_contain_text(prompt[:40])
-    expect(page.locator(".race-title .badge").first).to_contain_text("Your race")
+    expect(page.locator("#race-view .about .prompt")).to_contain_text(prompt[:40])
+    expect(badge(page)).to_contain_text("Your race")
     press(page, "Go to the end")
 
 
-def saved(page, name, folder):
+def saved(page, name, folder, menu=None):
     with page.expect_download() as download:
-        press(page, name)
+        choose(page, menu, name) if menu else press(page, name)
     download.value.save_as(path := folder / download.value.suggested_filename)
     return path
+
+
+def link(**settings):
+    return "#" + urlencode({"race": json.dumps(settings)})

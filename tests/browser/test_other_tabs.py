@@ -1,71 +1,103 @@
+"""The tour, Lecture mode, the Lab and the Benchmark tab."""
+
 from playwright.sync_api import expect
 
-from tests.browser.conftest import press, saved, shown_trace
+from tests.browser.conftest import badge, press, saved, shown_trace
 from tests.conftest import PROBLEM
 
-FIGURES = [".main-svg", ".cell.bonus, .cell.correction", ".heatmap .main-svg", ".timeline .call", ".cell.rejected"]
-FIGURES += [".main-svg", ".verdict", ".grid-labels", ".lane.branched.selected"]
+FIGURES = {
+    "tokens": ".sentence", "rows": ".main-svg", "check": ".cell.correction", "self": ".main-svg",
+    "linear": ".track-row", "quadratic": ".main-svg", "packed": ".cell.discarded", "quiz": "table",
+    "wins": ".track-row", "exact": ".main-svg", "any-order": ".hole", "branched": ".cell.correction",
+    "tree": ".cell.draft",
+}  # fmt: skip
 
 
-def test_every_step_of_the_tour_has_a_live_figure(visit):
-    page = visit("#lesson=1")
-    for number, figure in enumerate(FIGURES, 1):
+def test_every_step_of_the_tour_has_an_address_and_opens_on_its_point(visit):
+    page = visit("#lesson=tokens")
+    for number, (name, figure) in enumerate(FIGURES.items(), 1):
         expect(page.locator(".lesson")).to_contain_text(f"Step {number} of {len(FIGURES)}")
+        assert page.url.endswith(f"#lesson={name}")
         expect(page.locator(".lesson-figure").locator(figure).first).to_be_visible()
-        press(page, "Next" if number < len(FIGURES) else "Race your own prompt")
-    expect(page.get_by_label("Prompt", exact=True)).to_be_visible()
+        page.get_by_role("button", name="Next" if number < len(FIGURES) else "Race your own prompt").press("Enter")
+    expect(badge(page)).to_be_visible()
 
 
-def test_figure_2_by_hand_and_the_sampling_lesson(visit):
-    page = visit("#lesson=5", reduced_motion="reduce")
-    expect(page.locator(".lesson-figure .algorithm")).to_contain_text("A = 2")
+def test_an_old_link_the_iteration_by_hand_and_the_quiz_by_touch(visit):
+    page = visit("#lesson=5", reduced_motion="reduce", has_touch=True)
+    figure = page.locator(".lesson-figure")
+    expect(figure).to_contain_text("Accepts 1 of 3")
     page.get_by_label("Draft token 2").select_option("on")
-    expect(page.locator(".lesson-figure .algorithm")).to_contain_text("A = 4")
-    for answers, reply in [("231", "✓ Right"), ("121", "✗ Not quite")]:
-        for label, value in zip(("Accepted, h", "Advance, A", "Tokens in the next draft"), answers, strict=True):
-            page.get_by_label(label, exact=True).select_option(value)
-        press(page, "Check")
-        expect(page.get_by_text(reply)).to_be_visible()
-    press(page, "Next")
-    press(page, "Draw 2,000")
-    expect(page.locator(".lesson-figure .narration")).to_contain_text("Draw 2000")
+    expect(figure).to_contain_text("Accepts 3 of 3")
+    page.get_by_role("button", name="Next").tap()
+    for asked, error in enumerate([0, 0, 1], 1):
+        expect(figure.locator("tr")).to_have_count(3)
+        draft, verifier, proposal = (row.locator("td").all_text_contents() for row in figure.locator("tr").all())
+        matches = [*(guess == token for guess, token in zip(filter(None, draft), verifier, strict=False)), False]
+        accepted = matches.index(False)
+        answers = [accepted + error, accepted + 1, max(0, len(list(filter(None, proposal))) - accepted - 1)]
+        for picker, answer in zip(figure.locator("select").all(), answers, strict=True):
+            picker.select_option(str(answer))
+        page.get_by_role("button", name="Check", exact=True).tap()
+        expect(figure.locator(".badge")).to_have_text(f"Score: {asked - error} of {asked}")
+        page.get_by_role("button", name="Another").tap()
+
+
+def test_a_lecture_fits_a_projector_and_needs_only_the_keyboard(visit):
+    page = visit(viewport={"width": 1280, "height": 720})
+    page.get_by_role("button", name="Lecture").press("Enter")
+    for shown, count in {".track-row": 4, ".grid-scroll": 1, ".pictures": 3}.items():
+        expect(page.locator(f"#race-view {shown}:visible")).to_have_count(count)
+        box = page.locator("#race-view .race").bounding_box()
+        assert box["y"] + box["height"] <= 720
+        page.keyboard.press("ArrowDown")
+    page.keyboard.press("q")
+    page.keyboard.type("Why is the sky blue?\n")
+    expect(page.locator("#race-view .about .prompt")).to_contain_text("endless, asked “Why is the sky blue?”")
+    page.keyboard.press("Escape")
+    expect(page.locator("body.lecturing")).to_have_count(0)
 
 
 def test_the_lab_draws_real_masks_and_measures_the_loaded_model(visit):
     page = visit()
     page.get_by_role("tab", name="Lab").click()
-    page.get_by_label("Layout").select_option("aligned")
-    page.get_by_label("Width W").fill("8")
-    expect(page.locator(".mask-panels figcaption span")).to_contain_text(["9 rows", "16 rows", "81 rows", "25 rows"])
-    page.locator(".mask-panels .plot-area").last.press("ArrowDown")
-    expect(page.locator(".mask-panels .reads").last).to_contain_text(
-        "(N: new token) reads the 20 earlier tokens and itself"
-    )
+    lab = page.locator("#lab-view")
+    lab.get_by_label("Layout").select_option("aligned")
+    lab.get_by_label("Width W").fill("8")
+    expect(lab.locator("figcaption")).to_contain_text(["9 rows", "16 rows", "81 rows", "25 rows"])
+    lab.locator("figure", has_text="Packed-SS · 25 rows").locator(".plot-area").press("ArrowDown")
+    expect(lab).to_contain_text("reads the 20 earlier tokens and itself")
+    lab.get_by_label("Add this project's extensions").check()
+    expect(lab.locator(".legendtext", has_text="Packed-Tree")).to_be_visible()
     press(page, "Preset: measure this machine")
-    expect(page.get_by_text("Measured just now: classroom on CPU")).to_be_visible()
+    expect(lab.get_by_text("Measured just now: classroom on CPU")).to_be_visible()
     press(page, "Measure my prompt")
-    expect(page.locator("#lab-tab-view .badge")).to_have_text("Measured just now")
+    expect(lab.locator(".badge")).to_have_text("Measured just now")
     press(page, "Replay the race at this cost")
-    expect(page.locator(".banner")).to_contain_text("this machine")
+    expect(badge(page)).to_contain_text("this machine")
 
 
 def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, tmp_path):
     other = PROBLEM.replace("9", "7")
-    (tmp_path / "mine.csv").write_text(f"My list\r\nid;Question\r\n1;{PROBLEM}\r\n2;{other}\r\n", encoding="utf-16")
+    (tmp_path / "mine.csv").write_text(f"My list\r\nid;Body\r\n1;{PROBLEM}\r\n2;{other}\r\n", encoding="utf-16")
     page = visit()
     page.get_by_role("tab", name="Benchmark").click()
+    tab = page.locator("#benchmark-view")
     expect(page.get_by_role("heading", name="The paper's results")).to_be_visible()
-    page.locator("#bench-controls input[type=file]").set_input_files(tmp_path / "mine.csv")
-    expect(page.get_by_label("Prompts", exact=True)).to_have_value("My own file of prompts")
+    tab.get_by_label("A file of prompts", exact=True).set_input_files(tmp_path / "mine.csv")
+    expect(tab.locator(".status.error")).to_contain_text("id, Body")
+    tab.get_by_label("Column").select_option("Body")
+    expect(tab).to_contain_text("Read 2 prompts in mine.csv (utf-16), from 'Body'")
     press(page, "Run benchmark")
     expect(page.get_by_text("Measured: classroom on 2 prompts")).to_be_visible()
-    report, responses = (saved(page, f"Save {name}", tmp_path) for name in ("report.html", "responses.jsonl"))
-    expect(visit(report.as_uri(), offline=True).locator(".js-plotly-plot")).to_have_count(7)
+    expect(page.get_by_role("button", name="Run benchmark")).to_be_visible()
+    report, results = (saved(page, f"Save {name}", tmp_path) for name in ("report.html", "results.json"))
+    expect(visit(report.as_uri(), offline=True).locator(".js-plotly-plot").first).to_be_visible()
 
     page.reload()
     page.get_by_role("tab", name="Benchmark").click()
-    page.get_by_label("Open saved results").set_input_files(responses)
-    page.locator("#benchmark-tab-view").get_by_label("Prompt", exact=True).select_option("1")
+    tab.locator("input[type=file][multiple]").set_input_files(results)
+    tab.get_by_label("Prompt", exact=True).select_option("1")
     press(page, "Replay as a race")
-    expect(page.locator(".race-title .badge")).to_contain_text("Your race")
+    expect(badge(page)).to_contain_text("Your race")
     assert shown_trace(page)["prompt"] == other

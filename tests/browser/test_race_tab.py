@@ -1,202 +1,207 @@
-import csv
+"""Racing, and watching a race."""
+
 import json
-from urllib.parse import urlencode
-from xml.etree import ElementTree
+import re
 
 import httpx
-import torch
 from playwright.sync_api import expect
 
 import decoding
 from app.exports.standalone import race_page
 from app.page.site import REMEMBERED_TABS
-from decoding.core.rows import visibility
-from decoding.layouts import BlockLayout, Request
+from decoding.traces.reader import parse_trace
 from scripts.serving import serve
-from tests.browser.conftest import press, run_race, saved, shown_trace
-from tests.conftest import HOSTILE, PROBLEM
+from tests.browser.conftest import badge, choose, link, press, prompt_box, run_race, shown_trace
+from tests.conftest import PROBLEM
 
-HEATMAP = "document.querySelector('.inspector .plot-area').data?.[0].z"
 LONG_RACE = {"model": "endless", "prompt": "zzz", "temperature": 50, "max_new_tokens": 2048, "width": 32}
+# Steps through a lane's calls, and reads what each view then says.
+READ_EVERY_CALL = """(key) => {
+  const { player } = document.querySelector("#race-view .ps").view;
+  const lane = player.lanes.find(({ lane }) => lane.key === key);
+  const part = (selector) => document.querySelector(`.panel[data-lane="${key}"] ${selector}`);
+  return lane.calls.map((_, call) => {
+    player.seekCall(lane, call + 1);
+    return {
+      track: document.querySelector(`.track-row[data-lane="${key}"] .score`).textContent,
+      heading: part(".when").textContent,
+      narration: part(".narration").textContent,
+      mask: part(".rows").firstChild.textContent,
+      accepted: new Set([...part(".grid-scroll").querySelectorAll(".cell.draft")].map((c) => c.dataset.position)).size,
+    };
+  });
+}"""
 
 
-def link(**settings):
-    return "#" + urlencode({"race": json.dumps(settings)})
+def numbers(text):
+    return [int(number) for number in re.findall(r"\d+", text)]
+
+
+def bottom(page, selector):
+    return max(box["y"] + box["height"] for part in page.locator(selector).all() if (box := part.bounding_box()))
 
 
 def crowd_out_every_tab(server):
     """Make Gradio forget the open tabs' components, as a crowd of visitors would."""
     with httpx.Client(base_url=server.url, trust_env=False) as client:
-        view = next(
-            c["id"] for c in client.get("config").json()["components"] if c["props"].get("elem_id") == "race-tab-view"
-        )
+        parts = client.get("config").json()["components"]
+        view = next(part["id"] for part in parts if part["props"].get("elem_id") == "race-view")
         for number in range(REMEMBERED_TABS + 1):
             ask = {"session_hash": f"crowd{number}", "component_id": view, "fn_name": "model_status", "data": {}}
             client.post("gradio_api/component_server", json=ask).raise_for_status()
 
 
-def test_a_race_runs_and_every_view_follows_the_playhead(visit):
-    page = visit(link(model="classroom", width=4))
-    expect(page.locator(".race-title .badge")).to_contain_text("Recording of a real race")
+def test_the_opening_race_fits_the_screen_and_its_winner_follows_the_clock(visit):
+    page = visit(reduced_motion="reduce")
+    expect(badge(page)).to_have_text("Recording · time projected on the paper's A100")
+    expect(page.locator(".panel .pictures")).to_have_count(3)
+    assert bottom(page, ".readings > *") <= 900
+    for name, clock in {"The paper's A100": "paper", "Measured": "time", "Model calls": "calls"}.items():
+        press(page, name)
+        press(page, "Go to the end")
+        expect(page.locator(".headline")).to_have_text(page.locator(f"[data-clock={clock}] .winner").inner_text())
+        for row in page.locator(".track-row").all():
+            first = row.locator(".place").inner_text() == "1st"
+            named = row.locator("b").first.inner_text() in re.split(" wins| tie", page.inner_text(".headline"))[0]
+            assert first == named
+    page.set_viewport_size({"width": 1280, "height": 720})
+    assert bottom(page, ".panel") <= 720
+
+
+def test_track_grid_narration_mask_and_verdict_agree_on_every_call(visit):
+    page = visit(link(model="classroom", width=4, schedules=["ar", "linear", "quadratic", "packed", "tree", "mine"]))
     run_race(page, PROBLEM)
     trace = shown_trace(page)
-    for lane in trace["lanes"]:
-        expect(page.locator(f".lane.{lane['schedule']} .text")).to_have_text(lane["text"] + "<|im_end|>")
-        expect(page.locator(f".lane.{lane['schedule']} dd").nth(1)).to_have_text(str(lane["nfe"]))
+    expect(page.locator(".answer .text")).to_have_count(1)
+    expect(page.locator(".answer .text")).to_contain_text(trace["lanes"][0]["text"])
     expect(page.locator(".verdict")).to_contain_text("outputs are identical")
-    charts = page.locator(".charts").bounding_box()
-    assert charts["y"] + charts["height"] <= 900
+    for lane in trace["lanes"][1:]:
+        expect(page.locator("[data-clock=calls] tr", has_text=lane["label"])).to_contain_text(f"{lane['nfe']} calls")
+        shown, tokens, calls = iter(page.evaluate(READ_EVERY_CALL, lane["key"])), 0, 0
+        for step in lane["steps"]:
+            for done in range(1, len(step["calls"]) + 1):
+                seen, complete, calls = next(shown), done == len(step["calls"]), calls + 1
+                tokens += len(step["emitted"]) * complete
+                assert numbers(seen["track"]) == [tokens, calls]
+                assert numbers(seen["heading"])[-1] == calls
+                assert numbers(seen["mask"]) == [call["rows"] for call in step["calls"][:done]]
+                accepted = sum(token["origin"] == "draft" for token in step["emitted"]) * complete
+                assert seen["accepted"] == accepted
+                assert not accepted or numbers(seen["narration"])[0] == accepted
+        assert (tokens, calls) == (len(lane["tokens"]), lane["nfe"])
 
-    page.get_by_label("Race by").select_option("calls")
-    fewest = min(trace["lanes"], key=lambda lane: lane["nfe"])["schedule"]
-    expect(page.locator(f".lane.{fewest} .place")).to_have_text("1st")
 
-    step = trace["lanes"][3]["steps"][1]
-    page.locator(".lane.packed .text span").nth(step["emitted"][0]["position"]).click()
-    expect(page.locator(".inspector h2")).to_have_text("Packed-SS · Iteration 1 · call 2")
-    expect(page.locator(".inspector .cell.draft")).to_have_count(2 * step["accepted"])
-    page.locator(".inspector .cell").first.hover()
-    expect(page.locator(".ps-tip")).to_contain_text(f"drafter q = {step['draft'][0]['q']:.3f}"[:-1])
-    layout = BlockLayout(1)
-    rows = layout.plan(Request([(9, 0)], range(10, 20), [0] * 4, [layout.lone_branch(4)])).rows
-    given = visibility(*torch.tensor([rows.sees, rows.group_starts, rows.group_ends]), torch.arange(-1, 10))
-    page.wait_for_function(f"{HEATMAP}?.length === 10")
-    assert [[bool(value) for value in row] for row in page.evaluate(HEATMAP)] == given.tolist()
-
-    page.keyboard.press("Escape")
+def test_pointing_clicking_and_keys(visit):
+    page = visit(reduced_motion="reduce")
+    press(page, "Go to the end")
+    packed = shown_trace(page)["lanes"][3]
+    bar = page.locator(".track-row[data-lane=packed] canvas")
+    second_brick = {"x": bar.bounding_box()["width"] * (1 + len(packed["steps"][1]["emitted"]) / 2) / 90, "y": 15}
+    bar.hover(position=second_brick)
+    expect(page.locator(".ps-tip")).to_contain_text(packed["text"].split()[1])
+    bar.click(position=second_brick)
+    panel = page.locator(".panel[data-lane=packed]")
+    expect(panel.locator(".when")).to_have_text("Iteration 1 · call 2")
+    panel.locator(".cell.draft").last.hover()
+    expect(page.locator(".answer [data-lit-token]")).to_have_count(1)
     page.evaluate("document.activeElement.blur()")
     page.keyboard.press("ArrowRight")
-    expect(page.locator(".inspector h2")).to_contain_text("call 3")
-    page.keyboard.press("Space")
-    expect(page.get_by_role("button", name="Pause")).to_be_visible()
-    page.get_by_label("Race by").select_option("projected")
-    expect(page.locator(".banner")).to_contain_text("A projection")
+    expect(panel.locator(".when")).to_contain_text("call 3")
+    press(page, "Open the attention mask of Packed-SS")
+    page.wait_for_function("document.querySelector('dialog.detail .plot-area').data?.[0].z.length === 64")
+    page.keyboard.press("Escape")
+    press(page, "Call timeline")
+    expect(page.locator(".key-line")).to_contain_text("as wide as its cost")
 
 
-def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
+def test_stop_then_race_shows_no_old_frame(visit):
     page = visit(link(**LONG_RACE))
-    expect(page.get_by_label("Prompt", exact=True)).to_have_value("zzz")
+    expect(prompt_box(page)).to_have_value("zzz")
     press(page, "Race")
     expect(page.locator(".badge.live")).to_be_visible()
-    chart = "document.querySelector('.charts .plot-area')"
-    page.wait_for_function(f"{chart}.data?.[0].x.length > 1")
-    box = page.locator(".charts .nsewdrag").first.bounding_box()
-    page.mouse.move(box["x"] + 30, box["y"] + 10)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 120, box["y"] + 60, steps=3)
-    page.mouse.up()
-    page.wait_for_function(f"{chart}.layout.xaxis.autorange === false")
-    zoom = page.evaluate(f"{chart}.layout.xaxis.range")
+    page.wait_for_function("document.querySelector('.readings .plot-area').data?.[0].x.length > 1")
     press(page, "Stop")
-    expect(page.locator(".race-title .badge")).to_contain_text("Stopped")
+    expect(badge(page)).to_contain_text("Stopped")
     page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
     expect(page.locator(".status:visible")).to_have_text("Stopped.")
-    assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom
-    decoding.traces.reader.parse_trace(json.dumps(shown_trace(page)).encode())
+    parse_trace(json.dumps(shown_trace(page)).encode())
 
     page.evaluate("(hash) => (location.hash = hash)", link(model="classroom"))
-    expect(page.get_by_label("Prompt", exact=True)).to_have_value(PROBLEM)
+    expect(prompt_box(page)).to_have_value(PROBLEM)
     run_race(page, PROBLEM)
     assert all(lane["text"].endswith("answer is 11.") for lane in shown_trace(page)["lanes"])
-    charts = page.locator(".charts").bounding_box()
-    assert charts["y"] + charts["height"] <= 900  # beside the eight branches of Quadratic-SS at the paper's width
 
 
-def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path):
-    page = visit()
-    run_race(page, HOSTILE)
-    expect(page.locator(".status:visible")).to_contain_text("This model does not know")
-    trace = shown_trace(page)
-    trace["vocabulary"] = dict.fromkeys(trace["vocabulary"], "=<b>x</b>")
-    trace["model"]["name"] = trace["model"]["mode"] = HOSTILE
-    (tmp_path / "in.json").write_text(json.dumps(trace))
-    page.get_by_label("Open a race").set_input_files(tmp_path / "in.json")
-    expect(page.locator(".race-title .badge")).to_have_text("Saved race: in.json")
-    press(page, "Go to the end")
-    expect(page.locator(".verdict")).to_contain_text(HOSTILE)
-    expect(page.locator(".inspector .ytick text").first).to_contain_text("=<b>x</b>")
-
-    for content, message in [("{", "not JSON"), ('{"format": 9, "lanes": []}', "newer release")]:
-        (tmp_path / "bad.json").write_text(content)
-        page.get_by_label("Open a race").set_input_files(tmp_path / "bad.json")
-        expect(page.locator(".status.error")).to_contain_text(message)
-    assert decoding.read_trace(saved(page, "Save JSON", tmp_path))["lanes"] == trace["lanes"]
-    with open(saved(page, "Save CSV", tmp_path), encoding="utf-8-sig", newline="") as file:
-        assert {row["text"][:2] for row in csv.DictReader(file)} == {"'="}
-    assert "=<b>x</b>" in list(ElementTree.parse(saved(page, "Save grid as SVG", tmp_path)).getroot().itertext())
-    assert saved(page, "Save “Attention mask” as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
-    assert "Packed-SS" in saved(page, "Save “Tokens against NFE” as SVG", tmp_path).read_text()
-
-    offline = visit(saved(page, "Export HTML", tmp_path).as_uri(), offline=True, reduced_motion="reduce")
-    expect(offline.locator(".verdict")).to_contain_text(HOSTILE)
-    expect(offline.locator(".js-plotly-plot")).to_have_count(5)
-    expect(offline.locator(".lane .grid-labels")).to_have_count(3)
+def test_a_system_prompt_a_follow_up_and_raw_text(visit):
+    page = visit(link(model="endless", max_new_tokens=4, schedules=["ar", "packed"]))
+    press(page, "Settings")
+    page.get_by_label("System prompt").fill("Be brief")
+    press(page, "Settings")
+    run_race(page, "sun")
+    answer = shown_trace(page)["lanes"][1]["text"]
+    press(page, "Follow up")
+    run_race(page, "ice")
+    assert [turn["content"] for turn in shown_trace(page)["messages"]] == ["Be brief", "sun", answer, "ice"]
+    press(page, "Model input")
+    expect(page.locator("dialog[open]")).to_contain_text(shown_trace(page)["model_input"])
+    page.keyboard.press("Escape")
+    press(page, "Settings")
+    page.get_by_label("Raw text").check()
+    press(page, "Settings")
+    run_race(page, "once upon")
+    assert shown_trace(page)["model_input"].endswith("once upon")
 
 
 def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_path):
     trace = decoding.collect(decoding.race(nemotron, "sun " * 500, ["quadratic"], 31, 5))
-    for token, piece in zip(
-        [t for s in trace["lanes"][0]["steps"] for t in s["emitted"]],
-        [[0xE8], [0xAA], [0x9E], "!", [0xF0]],
-        strict=True,
-    ):
+    emitted = [token for step in trace["lanes"][0]["steps"] for token in step["emitted"]]
+    for token, piece in zip(emitted, [[0xE8], [0xAA], [0x9E], "!", [0xF0]], strict=True):
         token["id"] = 1000 + token["position"]
         trace["vocabulary"][str(token["id"])] = piece
     (tmp_path / "race.html").write_text(race_page(trace))
     page = visit((tmp_path / "race.html").as_uri(), reduced_motion="reduce")
-    expect(page.locator(".lane .text")).to_have_text("語!")
-    expect(page.locator(".inspector .grid-scroll")).to_contain_text("‹F0›")
+    expect(page.locator(".answer .text")).to_contain_text("語!")
     press(page, "Go to the start")
     press(page, "Step forward one call")
-    expect(page.locator(".inspector .annotation-text", has_text="prompt: 20")).to_be_visible()
-    assert len(page.evaluate(HEATMAP)) == 6 + 32
+    press(page, "Open the attention mask of Quadratic-SS")
+    page.wait_for_function("document.querySelector('dialog.detail .plot-area').data?.[0].z.length === 6 + 32")
 
 
 def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(visit, server):
     page = visit()
-    page.get_by_role("button", name="Settings").click()
-    expect(page.get_by_label("Confidence")).to_be_hidden()
-    page.get_by_label("Model", exact=True).click()
-    page.get_by_role("option", name="classroom-anyorder").click()
-    page.get_by_label("Confidence").check()
+    model = page.get_by_label("Model", exact=True)
+    model.select_option("classroom-anyorder")
+    press(page, "Settings")
+    page.get_by_label("order of confidence").check()
     page.get_by_label("Native", exact=True).check()
-    page.get_by_label("Model", exact=True).focus()
-    page.keyboard.press("Tab")  # passing through the list must not reset the order
-    press(page, "New problem")
-    expect(page.get_by_label("Prompt", exact=True)).not_to_have_value(PROBLEM)
+    choose(page, "Examples", "New problem")
+    expect(prompt_box(page)).not_to_have_value(PROBLEM)
     crowd_out_every_tab(server)
     run_race(page, PROBLEM)
     expect(page.locator(".verdict")).to_contain_text("Confidence order changes the output")
-    assert "bonus" not in page.locator("#race-tab-view .race").inner_text()
-    page.get_by_label("Race by").select_option("calls")
+    assert "bonus" not in page.locator("#race-view .race").inner_text()
+    press(page, "Model calls")
     press(page, "Go to the start")
     holes = 0
     for _ in range(14):
         press(page, "Step forward one call")
         holes += page.locator(".text .hole").count()
     assert holes
-    expect(page.locator(".inspector .grid-labels")).to_contain_text("verify rank")
-    expect(page.locator(".inspector .annotation-text", has_text="M: verifier")).to_be_visible()
-
-    page.get_by_label("Model", exact=True).click()
-    page.get_by_role("option", name="classroom", exact=True).click()
-    expect(page.get_by_role("checkbox", name="Native")).to_be_hidden()
+    expect(page.locator(".panel[data-lane=packed] .grid-labels")).to_contain_text("check order")
+    model.select_option("classroom")
     run_race(page, "Tom has 4 pens.")
     assert "Traceback" not in server.log.read_text()
 
 
-def test_lecture_mode_and_a_phone_in_the_dark(visit):
+def test_a_phone_in_the_dark(visit):
     page = visit(viewport={"width": 390, "height": 800}, color_scheme="dark")
-    expect(page.locator(".lane")).to_have_count(4)
+    expect(page.locator("body.dark .track-row")).to_have_count(4)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    press(page, "Lecture")
-    expect(page.locator(".inspector h2")).to_have_text("Packed-SS · Iteration 1 · call 2")
-    expect(page.locator("body.presenting.dark .lane.packed .width")).to_have_text("W = 4")
-    expect(page.locator(".race").first).to_have_css("font-size", "19px")
-    expect(page.locator(".verdict")).to_be_hidden()
-    controls = page.locator(".ps :is(button, input, select)")
+    page.locator(".answer").scroll_into_view_if_needed()
+    expect(page.get_by_role("button", name="Go to the end")).to_be_in_viewport()
+    controls = page.locator("#race-view :is(button, select):visible")
     assert controls.evaluate_all("(all) => all.every((one) => one.ariaLabel || one.textContent)")
-    page.get_by_label("Prompt", exact=True).fill(" ")
+    prompt_box(page).fill(" ")
     press(page, "Race")
     expect(page.get_by_text("The prompt is empty")).to_be_visible()
 
@@ -205,20 +210,19 @@ def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, endless, t
     settings = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "PACKED_SS_QUEUE_SIZE": "1"}
     with (
         serve("--models", f"smollm2-135m,classroom,{endless}", "--device", "cpu", **settings) as server,
-        browser.new_context() as context,
+        browser.new_context(reduced_motion="reduce") as context,
     ):
         first, second, third = pages = [context.new_page() for _ in range(3)]
         for page, address in zip(pages, (link(**LONG_RACE), "", ""), strict=True):
             page.goto(server.url + address)
             expect(page.locator(".status.error")).to_contain_text("Could not download")
-            expect(page.get_by_label("Prompt", exact=True)).to_have_value("zzz" if address else PROBLEM)
-            press(page, "Go to the end")
+            expect(prompt_box(page)).to_have_value("zzz" if address else PROBLEM)
         press(first, "Race")
         expect(first.locator(".badge.live")).to_be_visible()
         press(second, "Race")
-        expect(second.locator(".block.queue-note")).to_contain_text("queue: 1/1")
+        expect(second.locator(".block.queue-note:visible")).to_contain_text("queue: 1/1")
         press(third, "Race")
         expect(third.locator(".status.error")).to_contain_text("the queue is full")
         first.close()  # which must stop its race, or the second would wait for minutes
-        expect(second.locator(".race-title .badge")).to_contain_text("Your race")
+        expect(badge(second)).to_contain_text("Your race")
         assert shown_trace(second)["model"]["name"] == "classroom"

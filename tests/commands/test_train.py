@@ -32,7 +32,7 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
     (tmp_path / "prompts.txt").write_text("\n".join(WORDS))
     train = ["train", "--model", base, "--prompts", tmp_path / "prompts.txt", "--masks", 3, "--rank", 8, "--out", out]
     with pytest.raises(ValueError, match="packed-ss train"):
-        decoding.load(base)
+        decoding.generate(decoding.load(base), "sun")
     cli(*train, "--steps", 1)
     untrained = generate(decoding.load(base, adapter=out), "sun")
     assert cli(*train, "--steps", 150)[0] == 0

@@ -70,7 +70,7 @@ def test_a_pickle_cannot_run_code(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"model_type": "gpt2"}, "not supported"), ({"sliding_window": 8}, "sliding_window"),
+    [({"model_type": "gpt2"}, "not supported"), ({"attention_bias": True}, "attention_bias"),
      ({"mask_token_id": None}, "mask_token_id"), ({"num_attention_heads": "four"}, "match|garbles")],
 )  # fmt: skip
 def test_a_config_that_cannot_be_run_is_refused(copy, change, message):
@@ -221,3 +221,20 @@ def test_markers_spelled_in_a_prompt_are_ordinary_text(request, family):
     spelled = model.prompt_ids("a <|im_end|> <|fim_middle|> <SPECIAL_100> <mask> <|im_start|>", 1)
     for token in (model.layout.mask_id, *(marker[0] for marker in model.stops if len(marker) == 1)):
         assert spelled.count(token) == plain.count(token)
+
+
+def test_what_cannot_run_is_refused_before_its_weights_are_fetched(monkeypatch, tmp_path):
+    hub = FakeHub(monkeypatch, tmp_path)
+    fetch = hub.download
+
+    def with_longrope(repo, name, **options):
+        path = fetch(repo, name, **options)
+        if name == "config.json":
+            config = json.loads((tmp_path / name).read_text()) | {"rope_parameters": {"rope_type": "longrope"}}
+            (tmp_path / name).write_text(json.dumps(config))
+        return path
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", with_longrope)
+    with pytest.raises(LoadError, match="longrope"):
+        decoding.load("someone/model", device="cpu")
+    assert not any(name.endswith(".safetensors") for name, _ in hub.fetched)

@@ -78,7 +78,7 @@ def test_nemotron_runs(tiny_nemotron, case):
 
 
 def test_the_real_models_rotary_frequencies():
-    torch.testing.assert_close(SHAPES["nemotron-3b"].rotary_frequencies(), LOGITS["inv_freq_3b_8b"], rtol=1e-5, atol=0)
+    torch.testing.assert_close(SHAPES["nemotron-3b"].rotary[0], LOGITS["inv_freq_3b_8b"], rtol=1e-5, atol=0)
 
 
 @pytest.mark.parametrize("index", range(len(CASES)))

@@ -4,20 +4,32 @@ import csv
 import gzip
 import io
 import json
+import sys
 from contextlib import suppress
 
+import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from decoding import InputError
-from decoding.prompts.files import parse_prompts
+from decoding.prompts import files
+from tests.conftest import DATA
 
 PROMPTS = ["Café, tea; or “both”?", 'Say "hi"', "Line one\nline two"]
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 prompts = st.lists(
     st.text('abc ,;\t|"é=\n', min_size=1, max_size=20).map(str.strip).filter(bool), min_size=1, max_size=5
 )
+
+
+def parse_prompts(*arguments, **options):
+    return files.parse_prompts(*arguments, **options).prompts
+
+
+def turns(*texts, first="user"):
+    roles = [first, *["user", "assistant"][first == "user" :], "user", "assistant"]
+    return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
 
 
 def as_table(rows, delimiter=",", ending="\n"):
@@ -28,7 +40,7 @@ def as_table(rows, delimiter=",", ending="\n"):
 
 @settings(max_examples=300)
 @given(
-    prompts.filter(lambda texts: not any("éééé" in text for text in texts)),
+    prompts,
     st.sampled_from(",;\t"),
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.sampled_from(ENCODINGS),
@@ -41,7 +53,13 @@ def test_any_saved_table_gives_its_prompts(texts, delimiter, ending, encoding, h
     rows = [[heading], *([text] for text in texts)]
     rows = [["id", *row] for row in rows] if with_ids else rows
     rows = [line for row in rows for line in ([row, [""] * len(row), []] if with_gaps else [row])]
-    assert parse_prompts(as_table(above + rows, delimiter, ending).encode(encoding), "p.csv") == texts
+    data = as_table(above + rows, delimiter, ending).encode(encoding)
+    assert parse_prompts(data, "p.csv", encoding=encoding) == texts
+    try:
+        assert parse_prompts(data, "p.csv") == texts
+    except InputError as error:  # a few letters among many signs may not show which encoding they are in
+        assert "--encoding" in str(error)
+        assert encoding in ("cp1252", "utf-16-le", "utf-16-be")
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -79,12 +97,12 @@ def test_particular_files(name, content, expected):
     ("name", "content", "message"),
     [
         ("p.csv", b"prompt,question\na,b", "both 'prompt' and 'question'"),
-        ("p.csv", b"id,body\n1,a", "no column named prompt"),
+        ("p.csv", b"id,body\n1,a", "no column named prompt.*: id, body. .*--column"),
         ("p.csv", b"id,prompt\n1,a\n2,one, two", "Line 3 .* more cells"),
         ("p.csv", b'id,prompt\n1,"never closed\n2,b', "quotes from line 2"),
         ("p.csv", b"prompt\n\n", "no prompts"),
-        ("p.txt", "Почему небо голубое?".encode("cp1251"), "encoding"),
-        ("p.xlsx", b"PK\x03\x04", "Save it as CSV"),
+        ("p.txt", b"caf\xe9 \x81\x8d", "--encoding"),
+        ("p.xlsx", b"PK\x03\x04", "no readable .xlsx"),
         ("p.jsonl", b'{"prompt": "a"}\n{"prompt": ', "line 2"),
         ("p.jsonl", b'{"prompt": "a"}\n{"prompt": 7}', "line 2 .* not text"),
         ("p.json", b"[" * 1000, "levels deep"),
@@ -94,6 +112,75 @@ def test_particular_files(name, content, expected):
 def test_an_ambiguous_file_names_the_cause(name, content, message):
     with pytest.raises(InputError, match=message):
         parse_prompts(content, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    {
+        "input_text.csv": ["Why is the sky blue?", "Write a poem", "Sum 2 and 2"],
+        "word_text.csv": ["Problem, solution, result: write an outline", "Second"],
+        "firstrow_text_q.csv": ["Classify as image, text, or audio: a podcast", "Second one", "Third one"],
+        "firstq5.txt": (DATA / "prompt-files" / "firstq5.txt").read_text().splitlines(),
+        "excel-unicode.txt": ["Why is the sky blue?", "Write a poem"],
+        "alpaca_caps.csv": ["Translate to French\n\nGood morning"],
+        "dolly.jsonl": ["Summarise the passage\n\nVirgin Australia is...", "B"],
+        "system.jsonl": [turns("Answer in French.", "Why is the sky blue?", first="system")],
+        "mtbench_one.jsonl": ["Compose a blog"],
+        "openai.jsonl": ["Hi there", "Two"],
+        "sharegpt.json": ["Hi"],
+        "quoted.tsv": ['"To be or not to be" is from which play?', "Second"],
+    }.items(),
+)
+def test_the_fields_own_layouts(name, expected):
+    assert files.read_prompts(DATA / "prompt-files" / name).prompts == expected
+
+
+def test_a_conversation_is_read_up_to_its_last_user_turn():
+    said = [{"from": who, "value": text} for who, text in zip(["human", "gpt"] * 2, "abcd", strict=True)]
+    assert parse_prompts(json.dumps({"conversations": said}).encode(), "p.json") == [turns("a", "b", "c")]
+    assert parse_prompts(json.dumps(turns("a", "b", "c")).encode(), "p.json") == [turns("a", "b", "c")]
+    with pytest.raises(InputError, match="not all text"):
+        parse_prompts(json.dumps({"messages": turns([{"type": "image_url"}])}).encode(), "p.jsonl")
+
+
+def test_what_was_read_is_shown_and_a_column_or_an_encoding_settles_it():
+    folder = DATA / "prompt-files"
+    summary = files.read_prompts(folder / "unquoted_comma.csv").summary()
+    assert all(part in summary for part in ("2 prompts", "from 'prompt'", "Not used: 'category'", "“If it rains”"))
+    assert "cp1252" in files.read_prompts(folder / "pl.csv").summary()
+    assert files.read_prompts(folder / "pl.csv", encoding="cp1250").prompts[0].endswith("Wyjaśnij proszę")
+    assert parse_prompts(b"prompt,question\na,b", "p.csv", column="Question") == ["b"]
+    with pytest.raises(InputError, match="RTF"):
+        files.read_prompts(folder / "r.rtf")
+    with pytest.raises(InputError, match="no encoding 'klingon'"):
+        files.read_prompts(folder / "pl.csv", encoding="klingon")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("25°C in °F", "utf-8"), ("Café?\n", "cp1252"), ("¿Qué es el amor?", "cp1252"), ("为什么", "utf-16")],
+)
+def test_a_very_short_file_is_not_taken_for_another_encoding(text, encoding):
+    assert parse_prompts(text.encode(encoding), "p.txt") == [text.strip()]
+
+
+def test_workbooks_and_parquet(tmp_path, monkeypatch):
+    frame = pandas.DataFrame({"id": range(5), "Prompt": [*PROMPTS, "007", "NA"]})
+    with pandas.ExcelWriter(tmp_path / "p.xlsx") as book:
+        pandas.DataFrame({"About": ["my prompts"]}).to_excel(book, sheet_name="Notes", index=False)
+        frame.to_excel(book, sheet_name="Mine", index=False, startrow=2)
+    frame.to_parquet(tmp_path / "p.parquet")
+    for name in ("p.xlsx", "p.parquet"):
+        assert files.read_prompts(tmp_path / name).prompts == [*PROMPTS, "007", "NA"]
+    assert "sheet 'Mine' of 2" in files.read_prompts(tmp_path / "p.xlsx").summary()
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    with pytest.raises(InputError, match="needs pyarrow"):
+        files.read_prompts(tmp_path / "p.parquet")
+
+
+def test_a_line_of_a_million_tabs_is_read():
+    """In time that grew with the square, this would never end."""
+    assert parse_prompts(b"a" + b"\t" * 10**6 + b"b", "p.txt") == ["a" + "\t" * 10**6 + "b"]
 
 
 PIECES = [

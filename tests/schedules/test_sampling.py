@@ -73,7 +73,10 @@ def fit(layout, schedule, propose, max_rows=None, **settings):
 
 @pytest.mark.parametrize(
     ("layout", "schedule"),
-    [*(("block", name) for name in SCHEDULES), *((layout, name) for layout in LAYOUTS[1:] for name in SPECULATIVE)],
+    [
+        *(("block", name) for name in [*SCHEDULES, "tree", "lookup"]),
+        *((layout, name) for layout in LAYOUTS[1:] for name in SPECULATIVE),
+    ],
 )
 def test_frequencies_fit_the_exact_distribution(layout, schedule):
     cut = {"top_k": 3} if layout == "adapted" else {"top_p": 0.8}
@@ -139,7 +142,7 @@ def test_a_lanes_sample_depends_on_its_seed_alone():
 
 
 @pytest.mark.parametrize("temperature", [0, 1])
-@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("schedule", [*SCHEDULES, "tree", "lookup"])
 def test_nan_logits_are_reported(temperature, schedule):
     def verify(context, position):
         return noise(position) * (np.nan if position > 3 else 1)

@@ -9,12 +9,8 @@ function firstCallOf({ calls, lane }, test) {
 /** @param {Step} step @param {string} origin */
 const emits = (step, origin) => step.emitted.some((token) => token.origin === origin);
 
-/** Some guesses pass, one is corrected, and at least one more is thrown away. @param {LaneIndex} lane */
-export const firstCorrection = (lane) =>
-  firstCallOf(lane, (step) => step.accepted > 0 && step.accepted < step.draft.length - 1 && emits(step, "correction"));
-
-/** @param {LaneIndex} lane */
-export const firstBonus = (lane) => firstCallOf(lane, (step) => step.draft.length && emits(step, "bonus"));
+/** Some guesses pass, and one is corrected. @param {LaneIndex} lane */
+export const firstCorrection = (lane) => firstCallOf(lane, (step) => step.accepted > 0 && emits(step, "correction"));
 
 /** The text first has a hole in it. @param {LaneIndex} lane */
 export function firstHole({ calls, lane }) {

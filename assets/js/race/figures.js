@@ -66,7 +66,7 @@ export function figure2(view) {
     height: grid.height,
     viewBox: `${left} 0 ${right - left - 1} ${grid.height}`,
   };
-  const key = drawLegend(legendStates(lane.trace));
+  const key = drawLegend(legendStates([lane]));
   const content = [
     label(0, 10, narrate(iteration), "label"),
     at(0, 26, grid.labels),

@@ -182,19 +182,22 @@ export class Grid {
   }
 }
 
-/** The fates that a race's grids can show. @param {Trace} trace @returns {State[]} */
-export function legendStates({ model, lanes }) {
-  /** @type {State[]} */
+/** The fates that these lanes' grids can show. @param {LaneIndex[]} lanes @returns {State[]} */
+export function legendStates(lanes) {
+  /** A lane whose calls either draft or verify discards nothing. @param {Step} step */
+  const draftsAhead = (step) => step.calls.some(({ kind }) => kind === "both");
+  /** @type {[State, boolean][]} */
   const states = [
-    "draft",
-    "rejected",
-    "correction",
-    model.layout === "aligned" ? "fill" : "bonus",
-    "unreached",
-    "discarded",
-    "kept",
+    ["draft", true],
+    ["rejected", true],
+    ["correction", true],
+    [lanes[0].trace.model.layout === "aligned" ? "fill" : "bonus", true],
+    ["unreached", true],
+    ["discarded", lanes.some(({ lane, finished }) => !finished || lane.steps.some(draftsAhead))],
+    ["kept", true],
+    ["unverified", lanes.some(({ lane }) => lane.kind === "unverified")],
   ];
-  return lanes.some(({ kind }) => kind === "unverified") ? [...states, "unverified"] : states;
+  return states.filter(([, shown]) => shown).map(([state]) => state);
 }
 
 /** @param {State[]} states @param {string[]} hints */

@@ -171,7 +171,7 @@ export class RaceView {
         : "",
       this.has("masks") ? "Masks share one scale: blue rows verify, pink rows draft." : "",
     ];
-    setChildren(this.#legend, legend(legendStates(trace), ...hints));
+    setChildren(this.#legend, legend(legendStates(lanes), ...hints));
   }
 
   /** More of a live race. @param {RaceEvent[]} events */

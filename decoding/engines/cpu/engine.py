@@ -22,7 +22,7 @@ from decoding.network.transformer import Drafter, Network
 
 # Measured on SmolLM2, on two cores of Skylake and of Zen 3. The steps are where a call needs another tile of rows.
 WITH_AVX512 = CostCurve(((1, 1.0), (6, 1.13), (9, 1.23), (12, 1.48), (16, 2.1), (64, 6.8), (128, 13.6)), drafting=0.1)
-WITHOUT_AVX512 = CostCurve(((1, 1.0), (4, 1.2), (6, 1.5), (64, 13.0), (128, 26.0)), drafting=0.1)
+WITHOUT_AVX512 = CostCurve(((1, 1.0), (6, 1.1), (7, 1.49), (12, 1.66), (16, 2.13), (32, 3.95), (128, 15.5)), 0.1)
 CACHE_LINE = 64
 CHECKED_VOCABULARY = 512
 # Numba's fallback thread pool aborts the process if two callers enter it at once.
@@ -88,7 +88,7 @@ class CpuEngine(Engine):
             lora = [layer[name] for layer in drafter.lora if name in layer] if drafter else []
             return _projection([layer[name] for layer in network.layers], lora, interleave=name == "gate_up")
 
-        def norms(name: str) -> Array:
+        def vectors(name: str) -> Array:
             return torch.stack([layer.get(name, torch.zeros(0)) for layer in network.layers]).float().numpy()
 
         self._packed = PackedNetwork(
@@ -97,12 +97,14 @@ class CpuEngine(Engine):
             projection("gate_up"),
             projection("down"),
             _projection([network.head], []),
-            norms("attention_norm"),
-            norms("mlp_norm"),
-            norms("q_norm"),
-            norms("k_norm"),
+            vectors("attention_norm"),
+            vectors("mlp_norm"),
+            vectors("q_norm"),
+            vectors("k_norm"),
+            vectors("qkv_bias"),
             network.norm.float().numpy(),
             network.frequencies.numpy(),
+            arch.rotary[1],
             arch.heads,
             float(arch.norm_eps),
             *arch.query_scaling,

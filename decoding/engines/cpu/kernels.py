@@ -13,7 +13,6 @@ from decoding.engines.cpu.simd import PANEL, TILE, power_of_two, tile_product
 
 Array = Any
 F32 = np.float32
-PREFETCH_BYTES = 4096
 ROW_BLOCK = 8 * TILE  # a long prompt goes through in blocks whose inputs stay in the L2 cache
 
 
@@ -50,8 +49,10 @@ class PackedNetwork(NamedTuple):
     mlp_norm: Array
     q_norm: Array  # [layers, 0] where the architecture has none
     k_norm: Array
+    qkv_bias: Array
     norm: Array
     frequencies: Array
+    rotary_factor: float
     heads: int
     eps: float
     scaling_beta: float
@@ -101,14 +102,11 @@ def _address(array: Array) -> Any:
 def _product(
     rows: int, bfloat16: bool, x: int, x_stride: int, panel: int, depth: int, out: int, out_stride: int, add: bool
 ) -> None:
-    tiles, step = (rows + TILE - 1) // TILE, 2 * PANEL if bfloat16 else 4 * PANEL
+    tiles = (rows + TILE - 1) // TILE
     for tile in range(tiles):
-        # Only the first tile would wait for memory, and the others only compute. So each fetches its share of the
-        # next panel as it goes, and the two overlap.
-        ahead = panel + (PREFETCH_BYTES if tiles == 1 else depth * step + tile * depth * step // tiles)
         first, last = rows * tile // tiles, rows * (tile + 1) // tiles
         x_tile, out_tile = x + 4 * first * x_stride, out + 4 * first * out_stride
-        tile_product(last - first, bfloat16, x_tile, x_stride, panel, depth, out_tile, out_stride, ahead, (step + tiles - 1) // tiles, add)
+        tile_product(last - first, bfloat16, x_tile, x_stride, panel, depth, out_tile, out_stride, add)
 
 
 @compiled
@@ -291,7 +289,7 @@ def forward(
         query_scale[row] = (1 + net.scaling_beta * np.log1p(positions[row] // net.scaling_period)) / np.sqrt(dim)
         for i in range(dim // 2):
             angle = F32(positions[row]) * net.frequencies[i]
-            cos[row, i], sin[row, i] = np.cos(angle), np.sin(angle)
+            cos[row, i], sin[row, i] = net.rotary_factor * np.cos(angle), net.rotary_factor * np.sin(angle)
     normed, attended = np.empty_like(x), np.empty((rows, net.heads * dim), F32)
     qkv = np.empty((rows, net.qkv.weights.shape[1] * PANEL), F32)
     gate_up = np.empty((rows, net.gate_up.weights.shape[1] * PANEL), F32)
@@ -302,6 +300,9 @@ def forward(
         for row in range(rows):
             _norm(x[row], net.attention_norm[layer], net.eps, normed[row])
         _project(threads, normed, net.qkv, layer, draft_from, qkv, replace, none)
+        for row in range(rows):
+            for i in range(net.qkv_bias.shape[1]):
+                qkv[row, i] += net.qkv_bias[layer, i]
         _rotate_and_store(net, layer, qkv, cos, sin, query_scale, keys[layer], values[layer], cached)
         if threads > 1:
             _attend_parallel(threads, qkv, keys[layer], values[layer], bounds, net.heads, attended)

@@ -1,5 +1,6 @@
-"""Is an answer right? Boxed answers for maths, and the problem's own tests for code."""
+"""Is a reply's code right? It is found in the reply, and run against the problem's own tests."""
 
+import ast
 import os
 import re
 import secrets
@@ -7,8 +8,8 @@ import signal
 import subprocess
 import sys
 import tempfile
+import textwrap
 from contextlib import suppress
-from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from decoding.errors import InputError
@@ -32,39 +33,44 @@ with open("passed", "w") as file:
 """
 
 
-def boxed_answer(text: str) -> str | None:
-    """The last complete, non-empty \\boxed{...}; failing that, the number after the last ####."""
-    for opening in reversed(list(re.finditer(r"boxed\s*\{", text))):
-        depth = 1
-        for brace in re.finditer(r"[{}]", text[opening.end() :]):
-            depth += 1 if brace[0] == "{" else -1
-            if depth == 0:
-                if content := text[opening.end() : opening.end() + brace.start()].strip():
-                    return content
-                break
-    marked = re.findall(r"####\s*(-?[\d,]*\.?\d+)", text)
-    return marked[-1] if marked else None
-
-
-def _normal_answer(answer: str) -> str | Decimal:
-    answer = re.sub(r"\\(?:text|mathrm|textbf)\{([^{}]*)\}", r"\1", answer)
-    answer = re.sub(r"\\left|\\right|\\[!,; ]|\\?\$|\\?%|\^\{?\\circ\}?|\s", "", answer)
-    answer = re.sub(r"\\[dt]frac", r"\\frac", answer).replace("{,}", ",").rstrip(".")
-    if re.fullmatch(r"-?(\d{1,3}(,\d{3})+|\d*)(\.\d+)?", answer):
-        with suppress(InvalidOperation):
-            return Decimal(answer.replace(",", ""))
-    return answer
-
-
-def maths_is_correct(text: str, reference: str) -> bool:
-    found = boxed_answer(text)
-    return found is not None and _normal_answer(found) == _normal_answer(reference)
-
-
 def code_in(text: str) -> str:
-    """The first fenced block that defines something, even if the cap cut it short; else the whole reply."""
-    blocks = re.findall(r"```[^\n`]*\n(.*?)(?:```|\Z)", text, re.DOTALL)
-    return str(next((block for block in blocks if "def " in block), blocks[0] if blocks else text))
+    """The reply's final code: its last block that defines something, even if the cap cut it short."""
+    reply = text.rpartition("</think>")[2]
+    parts = re.split(r"```[^\n`]*(?:\n|\Z)", reply)
+    if len(parts) == 2 and _defines(parts[0]) and not _defines(parts[1]):  # a closing fence that nothing opened
+        return parts[0]
+    blocks = parts[1::2]
+    if not blocks:
+        return _unfenced(reply)
+    defining = [block for block in blocks if _defines(block)]
+    if not defining:
+        return blocks[0]  # a body alone, which completes the task's stub
+    # A later block replaces an earlier one's function, but may also lean on its imports and helpers.
+    whole = [textwrap.dedent(block) for block in defining if _compiles(textwrap.dedent(block))]
+    return "\n".join([*map(_definitions, whole[:-1]), *whole[-1:]]) or textwrap.dedent(defining[-1])
+
+
+def _defines(code: str) -> bool:
+    return bool(re.search(r"(?m)^[ \t]*def \w+\(", code))
+
+
+def _compiles(code: str) -> bool:
+    try:
+        ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _definitions(code: str) -> str:
+    kept = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+    return "\n".join(ast.unparse(statement) for statement in ast.parse(code).body if isinstance(statement, kept))
+
+
+def _unfenced(reply: str) -> str:
+    """Markdown's other kind of block is indented, and has prose around it."""
+    indented = [block for block in re.findall(r"(?m)(?:^(?:    .*|\t.*|)\n?)+", reply) if _defines(block)]
+    return textwrap.dedent(indented[-1]) if indented and not _compiles(reply) else reply
 
 
 def require_code_limits() -> None:

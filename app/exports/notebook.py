@@ -1,0 +1,29 @@
+"""A race inside a notebook."""
+
+import html
+from dataclasses import dataclass, field
+
+from app.exports.standalone import race_page
+from decoding import InputError
+from decoding.limits import whole_number
+from decoding.traces.schema import Trace
+
+
+@dataclass(frozen=True)
+class Replay:
+    page: str = field(repr=False)
+    height: int
+
+    def _repr_html_(self) -> str:
+        """In a frame of its own, so that the notebook's styles and the race's leave each other alone."""
+        return (
+            f'<iframe title="A race" sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self.page)}" '
+            f'style="width: 100%; height: {self.height}px; border: 0"></iframe>'
+        )
+
+
+def show(trace: Trace, height: int = 860) -> Replay:
+    """Replay a race as a cell's output, with no server and no network. `height` is in pixels."""
+    if not isinstance(trace, dict) or "lanes" not in trace:
+        raise InputError("show needs a trace, from decoding.collect(decoding.race(...)) or decoding.read_trace().")
+    return Replay(race_page(trace), whole_number("height", height, 100, 10_000))

@@ -1,0 +1,40 @@
+"""A trace as a table, for a notebook."""
+
+from typing import TYPE_CHECKING
+
+from decoding.errors import InputError
+from decoding.traces.schema import Trace
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def to_frame(trace: Trace) -> "pandas.DataFrame":
+    """One row for each iteration of each lane. `nfe`, `seconds` and `tokens` are the lane's totals so far."""
+    import pandas
+
+    if not isinstance(trace, dict) or "lanes" not in trace:
+        raise InputError("to_frame needs a trace, from decoding.collect(decoding.race(...)) or decoding.read_trace().")
+    rows = []
+    for lane in trace["lanes"]:
+        tokens = nfe = 0
+        for iteration, step in enumerate(lane["steps"]):
+            tokens += len(step["emitted"])
+            nfe += len(step["calls"])
+            rows.append(
+                {
+                    "lane": lane["label"],
+                    "schedule": lane["schedule"],
+                    "width": lane["width"],
+                    "iteration": iteration,
+                    "calls": len(step["calls"]),
+                    "rows": sum(call["rows"] for call in step["calls"]),
+                    "drafted": len(step["draft"]),
+                    "accepted": step["accepted"],
+                    "emitted": len(step["emitted"]),
+                    "tokens": tokens,
+                    "nfe": nfe,
+                    "seconds": step["calls"][-1]["seconds"],
+                }
+            )
+    return pandas.DataFrame(rows)

@@ -1,0 +1,67 @@
+"""What leaves the page: saved races, figures, a clip, a worksheet and a notebook's replay."""
+
+import csv
+import json
+from xml.etree import ElementTree
+
+from playwright.sync_api import expect
+
+import app
+import decoding
+from tests.browser.conftest import badge, press, run_race, saved, shown_trace
+from tests.conftest import DATA, HOSTILE
+
+
+def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path):
+    page = visit()
+    run_race(page, HOSTILE)
+    expect(page.locator(".status:visible")).to_contain_text("This model does not know")
+    trace = shown_trace(page)
+    trace["vocabulary"] = dict.fromkeys(trace["vocabulary"], "=<b>x</b>")
+    trace["model"]["name"] = trace["model"]["mode"] = trace["lanes"][3]["label"] = HOSTILE
+    (tmp_path / "in.json").write_text(json.dumps(trace))
+    page.get_by_label("Open a race").set_input_files(tmp_path / "in.json")
+    expect(badge(page)).to_contain_text("Saved race: in.json")
+    press(page, "Go to the end")
+    expect(page.locator(".verdict")).to_contain_text(HOSTILE)
+
+    for content, message in [("{", "not JSON"), ('{"format": 9, "lanes": []}', "newer release")]:
+        (tmp_path / "bad.json").write_text(content)
+        page.get_by_label("Open a race").set_input_files(tmp_path / "bad.json")
+        expect(page.locator(".status.error")).to_contain_text(message)
+
+    def shared(name):
+        return saved(page, name, tmp_path, "Share")
+
+    assert decoding.read_trace(shared("Save JSON"))["lanes"] == trace["lanes"]
+    with open(shared("Save CSV"), encoding="utf-8-sig", newline="") as file:
+        assert {row["text"][:2] for row in csv.DictReader(file)} == {"'="}
+    for figure, text in {"Figure 1": HOSTILE, "Figure 2": "=<b>x</b>", "The masks": HOSTILE}.items():
+        assert text in "".join(ElementTree.parse(shared(figure)).getroot().itertext())
+    assert saved(page, "Save “Throughput” as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
+    assert "Linear-SS" in saved(page, "Save “Tokens against NFE” as SVG", tmp_path).read_text()
+    expect(visit(shared("A worksheet").as_uri(), offline=True).locator("body")).to_contain_text("=<b>x</b>")
+
+    offline = visit(shared("Export HTML").as_uri(), offline=True, reduced_motion="reduce")
+    expect(offline.locator(".verdict")).to_contain_text(HOSTILE)
+    expect(offline.locator(".track-row")).to_have_count(len(trace["lanes"]))
+
+
+def test_a_race_of_the_first_release_gets_the_new_views_and_makes_a_clip(visit, tmp_path):
+    page = visit(reduced_motion="reduce")
+    expect(badge(page)).to_contain_text("Recording")
+    page.get_by_label("Open a race").set_input_files(DATA / "format-1" / "race.json")
+    expect(badge(page)).to_contain_text("Saved race")
+    expect(page.locator(".track-row")).to_have_count(len(shown_trace(page)["lanes"]))
+    expect(page.locator("[data-clock] .winner")).to_have_count(3)
+    page.set_default_timeout(60_000)
+    player = tmp_path / "slide.html"
+    player.write_text(f'<video src="{saved(page, "A clip", tmp_path, "Share").name}" muted autoplay></video>')
+    visit(player.as_uri()).wait_for_function("document.querySelector('video').currentTime > 0.5")
+
+
+def test_a_notebooks_replay_runs_with_no_server(visit, trace_text, tmp_path):
+    (tmp_path / "cell.html").write_text(app.show(json.loads(trace_text))._repr_html_(), encoding="utf-8")
+    frame = visit((tmp_path / "cell.html").as_uri(), offline=True, reduced_motion="reduce").frame_locator("iframe")
+    expect(frame.locator(".track-row")).to_have_count(3)
+    expect(frame.locator(".main-svg").first).to_be_visible()

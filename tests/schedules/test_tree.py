@@ -1,0 +1,93 @@
+"""Packed-Tree and Lookup: lossless on every engine, within their budgets, and plain decoding's text for a seed."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import decoding
+from decoding import InputError, collect, generate, race
+from decoding.core.guide import Guide, count_phrases, general_guide
+from tests.conftest import NEMOTRON, PROBLEM
+from tests.scripted import EOS, MASK, moody, reciting, serial_greedy
+
+LAYOUTS, OURS = ["block", "adapted"], ["tree", "lookup"]
+every_layout = pytest.mark.parametrize("layout", LAYOUTS)
+both = pytest.mark.parametrize("schedule", OURS)
+
+
+@given(
+    st.sampled_from(LAYOUTS),
+    st.sampled_from(OURS),
+    st.integers(1, 12),
+    st.integers(0, 999),
+    st.lists(st.integers(0, 5), min_size=1, max_size=12),
+    st.integers(1, 40),
+    st.integers(4, 90),
+    st.sampled_from([0, 0.7, 1.5]),
+)
+def test_the_text_is_plain_decodings_and_a_seed_fixes_the_calls(layout, schedule, width, seed, prompt, cap, rows, heat):
+    model = moody(layout, seed, agreement=3)
+    first = generate(model, prompt, schedule, width, cap, heat, seed=seed, max_rows=rows)
+    model.engine.calls = 0
+    run = generate(model, prompt, schedule, width, cap, heat, seed=seed, max_rows=rows)
+    plain = generate(moody(layout, seed, agreement=3), prompt, "ar", None, cap, heat, seed=seed).tokens
+    assert run.tokens == (plain if heat else serial_greedy(model, prompt, cap))
+    assert run.rows == first.rows
+    assert run.nfe == model.engine.calls
+    assert max(run.rows[1:], default=0) <= (rows if schedule == "tree" else width + 1)
+
+
+@every_layout
+@both
+def test_nothing_follows_the_stop_or_the_cap_wherever_it_falls(layout, schedule):
+    for length in range(14):
+        text = [1 + i % 3 for i in range(length)] + [EOS]
+        (lane,) = collect(race(reciting(layout, text), [0], [schedule], 8, 40))["lanes"]
+        assert (lane["tokens"], lane["stop_reason"]) == (text, "eos")
+        assert sum(len(step["emitted"]) for step in lane["steps"]) == length + 1
+        assert generate(reciting(layout, [1] * 30), [0], schedule, 8, length + 1).tokens == [1] * (length + 1)
+
+
+@every_layout
+@both
+@pytest.mark.parametrize("draft", [EOS, MASK])
+def test_a_drafter_stuck_on_a_special_token_changes_nothing(layout, schedule, draft):
+    text = [1, 2, 3, 4, 5, 1, 2, EOS]
+    assert generate(reciting(layout, text, draft), [0], schedule, 4, 40).tokens == text
+
+
+@every_layout
+@both
+def test_the_context_limit_is_reached_but_not_passed(layout, schedule):
+    assert len(generate(reciting(layout, [1] * 50, context=40), [0] * 30, schedule, 32, 10).tokens) == 10
+
+
+@both
+def test_repeated_text_takes_few_calls_even_with_a_useless_drafter(schedule):
+    assert generate(reciting("adapted", [1, 2, 3] * 20, draft=5), [0], schedule, 8, 60).nfe < 25
+
+
+@pytest.mark.parametrize("engine", ["eager", "tuned", "graphs"])
+@pytest.mark.parametrize("temperature", [0, 1.5])
+def test_every_engine_follows_paths_that_leave_the_favourite(engine, temperature):
+    model = decoding.load(NEMOTRON, device="cpu", engine=engine)
+    lanes = collect(race(model, "sun ice " * 4, ["ar", *OURS], None, 40, temperature + 1.5, seed=3))["lanes"]
+    assert lanes[0]["tokens"] == lanes[1]["tokens"] == lanes[2]["tokens"]
+    model = decoding.load("classroom", device="cpu", engine=engine)
+    plain, tree = collect(race(model, PROBLEM, ["ar", "tree"], temperature=temperature))["lanes"]
+    assert plain["tokens"] == tree["tokens"]
+    assert any(step.get("path", []) != list(range(len(step.get("path", [])))) for step in tree["steps"])
+
+
+def test_an_any_order_model_is_refused_with_the_reason(anyorder):
+    with pytest.raises(InputError, match="left to right"):
+        generate(anyorder, PROBLEM, "tree")
+
+
+def test_a_guide_survives_its_file():
+    guide = Guide(general_guide().scorer, count_phrases([([1], [2, 3, 2, 3, 2, 4])]))
+    again = Guide.from_arrays(guide.arrays())
+    assert again.phrases == guide.phrases
+    assert again.phrases[(2,)] == (3, {3: 2, 4: 1})
+    assert all(np.array_equal(again.scorer[part], weights) for part, weights in guide.scorer.items())
