@@ -9,10 +9,12 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 START_SECONDS = 120
@@ -52,6 +54,9 @@ def serve(
                 time.sleep(0.05)
             yield Server(f"http://127.0.0.1:{port}/", process.pid, log)
         finally:
+            with suppress(psutil.NoSuchProcess):  # ZeroGPU's workers would outlive their server
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    child.kill()
             process.kill()
             process.wait()
 

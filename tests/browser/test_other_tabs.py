@@ -19,7 +19,7 @@ def test_every_step_of_the_tour_has_an_address_and_opens_on_its_point(visit):
         expect(page.locator(".lesson")).to_contain_text(f"Step {number} of {len(FIGURES)}")
         assert page.url.endswith(f"#lesson={name}")
         expect(page.locator(".lesson-figure").locator(figure).first).to_be_visible()
-        page.get_by_role("button", name="Next" if number < len(FIGURES) else "Race your own prompt").press("Enter")
+        page.locator(".lesson .primary").press("Enter")
     expect(badge(page)).to_be_visible()
 
 
@@ -96,6 +96,11 @@ def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, t
 
     page.reload()
     page.get_by_role("tab", name="Benchmark").click()
+    expect(page.get_by_text("Measured: classroom on 2 prompts")).to_be_visible()
+
+    page = visit()
+    page.get_by_role("tab", name="Benchmark").click()
+    tab = page.locator("#benchmark-view")
     tab.locator("input[type=file][multiple]").set_input_files(results)
     tab.get_by_label("Prompt", exact=True).select_option("1")
     press(page, "Replay as a race")

@@ -59,7 +59,7 @@ def test_the_opening_race_fits_the_screen_and_its_winner_follows_the_clock(visit
     for name, clock in {"The paper's A100": "paper", "Measured": "time", "Model calls": "calls"}.items():
         press(page, name)
         press(page, "Go to the end")
-        expect(page.locator(".headline")).to_have_text(page.locator(f"[data-clock={clock}] .winner").inner_text())
+        expect(page.locator(".headline")).to_have_text(page.locator(f".outcome[data-clock={clock}] .winner").inner_text())
         for row in page.locator(".track-row").all():
             first = row.locator(".place").inner_text() == "1st"
             named = row.locator("b").first.inner_text() in re.split(" wins| tie", page.inner_text(".headline"))[0]
@@ -76,7 +76,7 @@ def test_track_grid_narration_mask_and_verdict_agree_on_every_call(visit):
     expect(page.locator(".answer .text")).to_contain_text(trace["lanes"][0]["text"])
     expect(page.locator(".verdict")).to_contain_text("outputs are identical")
     for lane in trace["lanes"][1:]:
-        expect(page.locator("[data-clock=calls] tr", has_text=lane["label"])).to_contain_text(f"{lane['nfe']} calls")
+        expect(page.locator(".outcome[data-clock=calls] tr", has_text=lane["label"])).to_contain_text(f"{lane['nfe']} calls")
         shown, tokens, calls = iter(page.evaluate(READ_EVERY_CALL, lane["key"])), 0, 0
         for step in lane["steps"]:
             for done in range(1, len(step["calls"]) + 1):
