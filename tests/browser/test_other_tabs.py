@@ -7,7 +7,7 @@ from tests.conftest import PROBLEM
 
 FIGURES = {
     "tokens": ".sentence", "rows": ".main-svg", "check": ".cell.correction", "self": ".main-svg",
-    "linear": ".track-row", "quadratic": ".main-svg", "packed": ".cell.discarded", "quiz": "table",
+    "linear": ".track-row", "quadratic": ".main-svg", "packed": ".main-svg", "quiz": "table",
     "wins": ".track-row", "exact": ".main-svg", "any-order": ".hole", "branched": ".cell.correction",
     "tree": ".cell.draft",
 }  # fmt: skip
@@ -41,6 +41,13 @@ def test_an_old_link_the_iteration_by_hand_and_the_quiz_by_touch(visit):
         page.get_by_role("button", name="Check", exact=True).tap()
         expect(figure.locator(".badge")).to_have_text(f"Score: {asked - error} of {asked}")
         page.get_by_role("button", name="Another").tap()
+
+
+def test_the_sampling_lesson_keeps_its_draws(visit):
+    page = visit("#lesson=exact")
+    press(page, "Draw 500 more")
+    press(page, "Draw one more")
+    expect(page.locator(".lesson-figure .narration")).to_contain_text("Draw 1501")
 
 
 def test_a_lecture_fits_a_projector_and_needs_only_the_keyboard(visit):

@@ -13,7 +13,9 @@ from decoding.traces.reader import parse_trace
 from scripts.serving import serve
 from tests.browser.conftest import badge, choose, link, press, prompt_box, run_race, shown_trace
 from tests.conftest import PROBLEM
+from tests.traces.test_shared_rules import mask_of
 
+HEATMAP = "document.querySelector('dialog.detail .plot-area').data?.[0].z"
 LONG_RACE = {"model": "endless", "prompt": "zzz", "temperature": 50, "max_new_tokens": 2048, "width": 32}
 # Steps through a lane's calls, and reads what each view then says.
 READ_EVERY_CALL = """(key) => {
@@ -59,7 +61,9 @@ def test_the_opening_race_fits_the_screen_and_its_winner_follows_the_clock(visit
     for name, clock in {"The paper's A100": "paper", "Measured": "time", "Model calls": "calls"}.items():
         press(page, name)
         press(page, "Go to the end")
-        expect(page.locator(".headline")).to_have_text(page.locator(f".outcome[data-clock={clock}] .winner").inner_text())
+        expect(page.locator(".headline")).to_have_text(
+            page.locator(f".outcome[data-clock={clock}] .winner").inner_text()
+        )
         for row in page.locator(".track-row").all():
             first = row.locator(".place").inner_text() == "1st"
             named = row.locator("b").first.inner_text() in re.split(" wins| tie", page.inner_text(".headline"))[0]
@@ -76,7 +80,9 @@ def test_track_grid_narration_mask_and_verdict_agree_on_every_call(visit):
     expect(page.locator(".answer .text")).to_contain_text(trace["lanes"][0]["text"])
     expect(page.locator(".verdict")).to_contain_text("outputs are identical")
     for lane in trace["lanes"][1:]:
-        expect(page.locator(".outcome[data-clock=calls] tr", has_text=lane["label"])).to_contain_text(f"{lane['nfe']} calls")
+        expect(page.locator(".outcome[data-clock=calls] tr", has_text=lane["label"])).to_contain_text(
+            f"{lane['nfe']} calls"
+        )
         shown, tokens, calls = iter(page.evaluate(READ_EVERY_CALL, lane["key"])), 0, 0
         for step in lane["steps"]:
             for done in range(1, len(step["calls"]) + 1):
@@ -103,27 +109,42 @@ def test_pointing_clicking_and_keys(visit):
     panel = page.locator(".panel[data-lane=packed]")
     expect(panel.locator(".when")).to_have_text("Iteration 1 · call 2")
     panel.locator(".cell.draft").last.hover()
+    expect(page.locator(".ps-tip")).to_contain_text("drafter q = ")
     expect(page.locator(".answer [data-lit-token]")).to_have_count(1)
     page.evaluate("document.activeElement.blur()")
     page.keyboard.press("ArrowRight")
     expect(panel.locator(".when")).to_contain_text("call 3")
     press(page, "Open the attention mask of Packed-SS")
-    page.wait_for_function("document.querySelector('dialog.detail .plot-area').data?.[0].z.length === 64")
+    page.wait_for_function(f"{HEATMAP}?.length === 64")
+    drawn = page.evaluate(f"{HEATMAP}.map((row) => [...row.slice(-64)].map((shade) => +(shade > 0)).join(''))")
+    assert drawn == mask_of(packed["steps"][2]["calls"][0])
     page.keyboard.press("Escape")
+    page.evaluate("document.activeElement.blur()")
+    page.keyboard.press("Space")
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
     press(page, "Call timeline")
     expect(page.locator(".key-line")).to_contain_text("as wide as its cost")
 
 
-def test_stop_then_race_shows_no_old_frame(visit):
+def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     page = visit(link(**LONG_RACE))
     expect(prompt_box(page)).to_have_value("zzz")
     press(page, "Race")
     expect(page.locator(".badge.live")).to_be_visible()
-    page.wait_for_function("document.querySelector('.readings .plot-area').data?.[0].x.length > 1")
+    chart = "document.querySelector('.readings .plot-area')"
+    page.wait_for_function(f"{chart}.data?.[0].x.length > 1")
+    box = page.locator(".readings .nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + 30, box["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 120, box["y"] + 60, steps=3)
+    page.mouse.up()
+    page.wait_for_function(f"{chart}.layout.xaxis.autorange === false")
+    zoom = page.evaluate(f"{chart}.layout.xaxis.range")
     press(page, "Stop")
     expect(badge(page)).to_contain_text("Stopped")
     page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
     expect(page.locator(".status:visible")).to_have_text("Stopped.")
+    assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom
     parse_trace(json.dumps(shown_trace(page)).encode())
 
     page.evaluate("(hash) => (location.hash = hash)", link(model="classroom"))
@@ -161,10 +182,13 @@ def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_pa
     (tmp_path / "race.html").write_text(race_page(trace))
     page = visit((tmp_path / "race.html").as_uri(), reduced_motion="reduce")
     expect(page.locator(".answer .text")).to_contain_text("語!")
+    press(page, "Step back one call")
+    press(page, "Step forward one call")
+    expect(page.locator(".panel .grid-scroll")).to_contain_text("‹F0›")
     press(page, "Go to the start")
     press(page, "Step forward one call")
     press(page, "Open the attention mask of Quadratic-SS")
-    page.wait_for_function("document.querySelector('dialog.detail .plot-area').data?.[0].z.length === 6 + 32")
+    page.wait_for_function(f"{HEATMAP}?.length === 6 + 32")
 
 
 def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(visit, server):

@@ -67,7 +67,7 @@ test("branched: it opens on a later branch, and the places change", () => {
 });
 
 test("tree: it opens on a real tree, with a path through it", () => {
-  const { tree, accepted } = stepAt(lane("everyday", "tree"), moments.firstRescue);
+  const { tree, accepted } = stepAt(lane("code", "tree"), moments.firstRescue);
   assert.ok(accepted > 1 && tree.some(({ parent }, node) => parent !== node - 1));
 });
 

@@ -119,7 +119,7 @@ export async function whenEachWins({ race }) {
   async function show(wanted) {
     const { name, recording, clock } = REGIMES.find((regime) => regime.name === wanted) ?? REGIMES[0];
     chooser.show(name);
-    const view = await race(recording, ["track"], { clock, only: ["ar", "linear", "quadratic", "packed"] });
+    const view = await race(recording, ["track", "widths"], { clock, only: ["ar", "linear", "quadratic", "packed"] });
     view.player.seek(Infinity);
     holder.replaceChildren(view.element);
     setText(

@@ -1,4 +1,5 @@
 // The guided tour: for each step one idea, one live figure and one thing to try. `{row}` marks a word of the glossary.
+import { h } from "../ui/dom.js";
 import { byHand } from "./by-hand.js";
 import { costOfRows, masksOf, oneTokenAtATime, whenEachWins } from "./figures.js";
 import { firstCorrection, firstHole, firstLaterBranch, firstRescue, twoThirdsIn } from "./moments.js";
@@ -52,7 +53,7 @@ export const LESSONS = [
     text: [
       "Suppose that we had a guess at the next few tokens: a {draft}. One call, with a row for each, says what the model itself would have written at every one of those positions. In this role the model is the {verifier}.",
       "Guesses are accepted from the left, up to the first that differs. There the verifier's own token goes in, as a {correction}, and the rest is thrown away. If every guess is right, the verifier has already predicted one more token: a {bonus}. Either way, the text is exactly what plain decoding would write.",
-      "In the grid, the proposal is the guess as it was made, and the draft is the same guess being checked. One such round is an {iteration}.",
+      "In the grid, each column is one position. One call makes the guesses, on the line “Proposal”, and the next call checks them, on the line “Draft”. Such a round is an {iteration}.",
     ],
     task: "This iteration ends in a correction. Step forward, with the buttons or → and ←, until one ends in a bonus.",
     figure: recorded("small", ["panels"], { only: ["linear"], atCall: firstCorrection }),
@@ -62,7 +63,7 @@ export const LESSONS = [
     title: "The model guesses for itself",
     text: [
       "Where does the draft come from? Some models can fill in several blank positions in one call: quickly, but less surely. In this role the model is the {drafter}. One model that both drafts and verifies is self-speculative, or {SS}.",
-      "What sets the role is the {attention mask}: a table of which rows may read which. Every row reads the earlier text, the grey band. Drafting rows also all read each other, which makes a square. A verifier's row reads only the rows before it, which makes a triangle.",
+      "What sets the role is the {attention mask}: a table of which rows may read which. Every row reads the earlier text, the grey band. Drafting rows also all read each other, which makes a square. A verifier's row reads only the rows before it, which makes a triangle. Four guesses take five rows, because the last token of the text needs one too.",
     ],
     task: "Point at or tap a row of each table. Can the verifier's second row read its third?",
     figure: masksOf(["linear"], false),
@@ -92,16 +93,16 @@ export const LESSONS = [
     title: "Packed-SS pays in staleness",
     text: [
       "Packed-SS also checks and drafts in one call, but it drafts only once, from the text as it stood before the call. That is drafting one call ahead, and it takes only about 2 × W rows.",
-      "So the new proposal starts at the same position as the old draft. Each token that the call adds to the text uses up one token of the proposal, which is discarded. What is left is the next draft. It is stale: it was guessed without seeing the newest tokens, so it is wrong a little more often.",
+      "So the grid now holds two different guesses: the old draft, from the call before, and this call's new proposal of W tokens. They start at the same position. Each token that the call adds to the text uses up one token of the proposal, which is discarded. What is left is the next draft. It is stale: it was guessed without seeing the newest tokens, so it is wrong a little more often. If nothing is left, the next call adds just one token, and its proposal refills the draft.",
     ],
-    task: "Change draft token 2 to “on”. More is accepted, so less of the proposal is left. The proposal itself never changes, because it cannot see the draft.",
-    figure: byHand,
+    task: "Change draft token 2 to “on”. More is accepted, so less of the proposal is left. The proposal itself never changes, because it cannot see the draft: in the mask, its rows read none of the verifier's.",
+    figure: async (stage) => h("div.stack", {}, await byHand(stage), masksOf(["packed"], false)(stage)),
   },
   {
     name: "quiz",
     title: "Your turn: predict an iteration",
     text: [
-      "Compare the draft with the verifier's row, from the left, and count the tokens that match before the first that does not. Those are accepted.",
+      "Compare the draft with the line “Verifier”, from the left, and count the tokens that match before the first that does not. Those are accepted.",
       "The text gains those, and one more from the verifier. Discard that many tokens from the front of the proposal, and what is left is the next draft.",
     ],
     task: "Get five right.",
@@ -112,7 +113,7 @@ export const LESSONS = [
     title: "When each wins",
     text: [
       "Speed is the tokens that a call wins, divided by the time that it takes. The paper measured an A100, a GPU on which about 64 rows are nearly free. There, with good guesses, Packed-SS wins: it wastes no call, and can afford long drafts where Quadratic-SS cannot.",
-      "On an ordinary processor every row costs time. Packed-SS's calls have twice the rows of Linear-SS's, so it can save calls and still lose. And when drafts are short, little of a proposal is left over, while Quadratic-SS's branches are few and fresh.",
+      "On an ordinary processor every row costs time. Packed-SS's calls have twice the rows of Linear-SS's, so it can save calls and still lose. (Quadratic-SS, with still more rows, sits that race out.) And when drafts are short, little of a proposal is left over, while Quadratic-SS's branches are few and fresh.",
     ],
     task: "Try the three situations. In each, compare the calls that a lane made with the time that they took.",
     figure: whenEachWins,
@@ -122,8 +123,8 @@ export const LESSONS = [
     title: "An old draft costs speed, never correctness",
     text: [
       "So far the model always took its likeliest token. Then any draft is safe, however stale: only tokens that the verifier would have written get in.",
-      "Often a model instead draws each token at random, which is called sampling. Say the verifier gives a word the chance {p}, and the drafter drew it with chance {q}. The word passes with chance p ÷ q, or always if p is the larger. If it fails, its replacement is drawn from the words that the drafter had under-rated. Together the two routes give exactly p.",
-      "There is one condition: q must be the chance that the word was really drawn with. So Packed-SS stores q with the draft, and ignores the newer q that it has just computed.",
+      "Often a model instead draws each token at random, which is called sampling. Say the verifier gives a word the chance {p}, and the drafter drew it with chance {q}. The word passes with chance p ÷ q, or always if p is the larger. If it fails, its replacement is drawn from the words that the drafter had under-rated. Together the two routes give exactly p. Here “tea” is drafted 10% of the time and always passes, and it is the replacement another 40% of the time: 50% in all, which is its p.",
+      "There is one condition: q must be the chance that the word was really drawn with. So Packed-SS stores q with the draft, and ignores the newer q that comes with this call's proposal.",
     ],
     task: "The bars of the “Right” chart sit on p, and those of the “Wrong” chart miss it. Make the draft fresher: what changes is how often it passes.",
     figure: samplingLesson,
@@ -159,6 +160,6 @@ export const LESSONS = [
       "Where it is unsure it checks more than one guess for a position, so its draft is a small tree. The verifier follows whichever path it agrees with. This too is not in the paper, and the text is still exact.",
     ],
     task: "The top row is the path that the verifier took, and each “or” row is another that was on offer. Point at or tap a guess to see where it came from.",
-    figure: recorded("everyday", ["panels"], { only: ["tree"], atCall: firstRescue }),
+    figure: recorded("code", ["panels"], { only: ["tree"], atCall: firstRescue }),
   },
 ];

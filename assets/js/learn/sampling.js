@@ -39,7 +39,7 @@ export async function samplingLesson({ page }) {
 
   function tell() {
     const { q, trials } = chosen;
-    const passes = `This draft passes ${percent(sum(p.map((value, word) => Math.min(value, q[word]))))} of the time.`;
+    const passes = `Over all words, ${percent(sum(p.map((value, word) => Math.min(value, q[word]))))} of guesses pass.`;
     const same =
       q.join() === newer.join() ? " A fresh draft's stored q is the newer q, so here the two tests are the same." : "";
     if (!drawn) return passes + same;

@@ -22,14 +22,14 @@ import { trackLength } from "./track-painting.js";
 import { clockName, playbackKeys, Transport } from "./transport.js";
 import { Verdict } from "./verdict.js";
 
-/** @typedef {"track" | "options" | "panels" | "masks" | "answer" | "charts" | "verdict"} Part */
+/** @typedef {"track" | "widths" | "options" | "panels" | "masks" | "answer" | "charts" | "verdict"} Part */
 
 /** @type {Part[]} */
-const EVERYTHING = ["track", "options", "panels", "masks", "answer", "charts", "verdict"];
+const EVERYTHING = ["track", "widths", "options", "panels", "masks", "answer", "charts", "verdict"];
 const NUMBERS = ["One way", "Two ways", "Three ways", "Four ways", "Five ways", "Six ways", "Seven ways", "Eight ways"];
 const KEYS = {
   track:
-    "Each brick is one {call} of the same language model, as long as the {tokens} that it won. ○ is a call that only {drafts}.",
+    "A brick is one {call} of the same model, as long as the {tokens} it won; a pale one is still running. ○ only {drafts}.",
   timeline: "Each box is one {call} of the model: as wide as its cost, and as tall as its {rows}.",
 };
 
@@ -77,7 +77,7 @@ export class RaceView {
     /** @param {Part} part */
     const has = (part) => parts.includes(part);
     this.has = has;
-    this.track = new Track(this.player, has("options"));
+    this.track = new Track(this.player, has("widths"));
     this.transport = new Transport(this.player, has("options") ? (clock) => this.setClock(clock) : null);
     this.transport.element.append(this.tools);
     this.charts = has("charts") ? new Charts(this.player) : null;
@@ -133,7 +133,9 @@ export class RaceView {
     Object.assign(player, { live, clock, speed, moment: 0, selected: selected < 0 ? lanes.length - 1 : selected });
     player.lanes = lanes.map((lane) => new LaneIndex(trace, lane));
     this.#largestMask = largestMask(player.lanes);
-    setText(this.#prompt, `${trace.model.name}, asked “${shorten(promptText(trace), 240)}”`);
+    // A recording's prompt is not the one in the box above it.
+    const who = label === "Recording" ? `Earlier, the model “${trace.model.name}” was` : `${trace.model.name},`;
+    setText(this.#prompt, `${who} asked “${shorten(promptText(trace), 240)}”`);
     this.#prompt.dataset.tip = shorten(promptText(trace), 900);
     this.track.load();
     this.#answer.load();
@@ -226,7 +228,7 @@ export class RaceView {
     this.#picture.show(picture);
     this.track.element.hidden = picture !== "track";
     this.#timeline.element.hidden = picture !== "timeline";
-    setChildren(this.#key, explained(KEYS[picture]));
+    setChildren(this.#key, explained(KEYS[picture] + (this.has("widths") ? " {W}: how far it guesses." : "")));
     this.#draw();
   }
 
