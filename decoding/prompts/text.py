@@ -1,5 +1,6 @@
 """A file's bytes as text, and text as JSON records."""
 
+import math
 from typing import Any
 
 import charset_normalizer
@@ -19,9 +20,14 @@ def decode_text(data: bytes, name: str, encoding: str | None = None) -> tuple[st
     """The text, with Unix line ends, and the encoding that it was read in."""
     if not encoding:
         likely = WITH_NULS if b"\0" in data else WITHOUT_NULS
-        found = charset_normalizer.from_bytes(data, cp_isolation=likely, preemptive_behaviour=False).best()
+        matches = charset_normalizer.from_bytes(
+            data, cp_isolation=likely, preemptive_behaviour=False, threshold=math.inf
+        )
+        # Bytes are hardly ever valid UTF-8 by accident, however odd their text looks.
+        found = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if found is None:
-            raise InputError(f"The encoding of {name} is unclear. Name it with --encoding, or save the file as UTF-8.")
+            cause = ", and it has NUL bytes, as binary or damaged files do" * (likely is WITH_NULS)
+            raise InputError(f"The encoding of {name} is unclear{cause}. Use --encoding, or save it as UTF-8.")
         encoding = found.encoding.replace("_", "-")
     try:
         text = data.decode(encoding)

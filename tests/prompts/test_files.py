@@ -55,11 +55,7 @@ def test_any_saved_table_gives_its_prompts(texts, delimiter, ending, encoding, h
     rows = [line for row in rows for line in ([row, [""] * len(row), []] if with_gaps else [row])]
     data = as_table(above + rows, delimiter, ending).encode(encoding)
     assert parse_prompts(data, "p.csv", encoding=encoding) == texts
-    try:
-        assert parse_prompts(data, "p.csv") == texts
-    except InputError as error:  # a few letters among many signs may not show which encoding they are in
-        assert "--encoding" in str(error)
-        assert encoding in ("cp1252", "utf-16-le", "utf-16-be")
+    assert parse_prompts(data, "p.csv") == texts
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -158,7 +154,14 @@ def test_what_was_read_is_shown_and_a_column_or_an_encoding_settles_it():
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("25°C in °F", "utf-8"), ("Café?\n", "cp1252"), ("¿Qué es el amor?", "cp1252"), ("为什么", "utf-16")],
+    [
+        ("25°C in °F", "utf-8"),
+        ("\x1b[32mOù?\x1b[0m", "utf-8"),
+        ("25°C in °F", "cp1252"),
+        ("Café?\n", "cp1252"),
+        ("¿Qué es el amor?", "cp1252"),
+        ("为什么", "utf-16"),
+    ],
 )
 def test_a_very_short_file_is_not_taken_for_another_encoding(text, encoding):
     assert parse_prompts(text.encode(encoding), "p.txt") == [text.strip()]
