@@ -81,7 +81,7 @@ def test_any_saved_json_gives_its_prompts(text, encoding):
         ("p.txt", b"id\tprompt\n1\tSaved as Unicode text", ["Saved as Unicode text"]),
         ("p.csv", b"prompt\nUnquoted, with a comma\n", ["Unquoted, with a comma"]),
         ("p.csv", b"id,prompt\n1,a\nid,prompt\n2,b", ["a", "b"]),
-        ("p.jsonl.gz", gzip.compress(b'{"prompt": "zipped"}'), ["zipped"]),
+        ("p.jsonl.gz", gzip.compress(b'{"prompt": "zipped"}', mtime=0), ["zipped"]),
         ("p.jsonl", b'{"instruction": "Sum", "input": "1 2"}', ["Sum\n\n1 2"]),
     ],
 )
