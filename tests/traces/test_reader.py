@@ -57,7 +57,7 @@ def test_a_file_resaved_by_an_editor_opens(trace_text, encoding):
         (b'{"format": 3, "lanes": []}', "newer release"),
         (b'{"format": 1, "lanes": []}', "damaged at"),
         (b"[" * 10**5, "levels deep"),
-        (gzip.compress(b"{}")[:-6], "damaged"),
+        (gzip.compress(b"{}", mtime=0)[:-6], "damaged"),
     ],
     ids=range(8),
 )
