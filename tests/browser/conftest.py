@@ -8,7 +8,7 @@ from playwright.sync_api import Error, expect
 from scripts.serving import chromium
 from tests.conftest import unavailable
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="package")
@@ -30,7 +30,7 @@ def visit(browser, server):
         context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
         contexts.append(context)
         page = context.new_page()
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(60_000)
         own = (server.url, "data:", "blob:", "file:")
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))

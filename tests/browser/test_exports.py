@@ -54,7 +54,6 @@ def test_a_race_of_the_first_release_gets_the_new_views_and_makes_a_clip(visit, 
     expect(badge(page)).to_contain_text("Saved race")
     expect(page.locator(".track-row")).to_have_count(len(shown_trace(page)["lanes"]))
     expect(page.locator(".outcome[data-clock] .winner")).to_have_count(3)
-    page.set_default_timeout(60_000)
     player = tmp_path / "slide.html"
     player.write_text(f'<video src="{saved(page, "A clip", tmp_path, "Share").name}" muted autoplay></video>')
     visit(player.as_uri()).wait_for_function("document.querySelector('video').currentTime > 0.5")
