@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from app.commands import progress_bar
 from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_prompts
 from decoding import limits, load
-from decoding.core.conversation import Prompt, checked_prompt, last_turn
+from decoding.core.conversation import Prompt
 from decoding.engines import hardware
 from decoding.errors import InputError
 from decoding.files import clear_write_errors, require_writable
@@ -19,6 +19,7 @@ from decoding.models.checkpoint import read_json
 from decoding.models.drafters import DRAFTER_CONFIG, load_drafter, save_guide
 from decoding.models.families import family, read_checkpoint
 from decoding.models.loading import catalog_entry, locate
+from decoding.models.model import encode_prompt
 from decoding.prompts.files import usable
 from decoding.training.classroom import train_classroom
 from decoding.training.drafter import ANSWERS_FILE, DrafterRecipe, stored_examples, train_drafter
@@ -120,8 +121,7 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
     longest = min(LONGEST_PROMPT, base.network.arch.context - recipe.answer_tokens)
 
     def encoded(prompt: Prompt) -> list[int]:
-        checked = checked_prompt(prompt, options.raw)
-        ids = base.tokenizer.encode_raw(last_turn(checked)) if options.raw else base.tokenizer.encode_chat(checked)
+        ids = encode_prompt(base.tokenizer, prompt, options.raw)
         if len(ids) > longest:
             raise InputError(f"It is longer than {longest} tokens.")
         return ids

@@ -44,6 +44,12 @@ class TextCodec(Protocol):
     def unknown_words(self, message: str) -> list[str]: ...
 
 
+def encode_prompt(tokenizer: TextCodec, prompt: object, raw: bool) -> list[int]:
+    """Check a text or a conversation, and return its ids."""
+    checked = checked_prompt(prompt, raw)
+    return tokenizer.encode_raw(last_turn(checked)) if raw else tokenizer.encode_chat(checked)
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -90,8 +96,7 @@ class Model:
     def prompt_ids(self, prompt: object, max_new_tokens: int, raw: bool = False) -> list[int]:
         """Check a prompt, cheapest test first, and return its ids."""
         if isinstance(prompt, str) or is_conversation(prompt):
-            checked = checked_prompt(prompt, raw)
-            prompt = self.tokenizer.encode_raw(last_turn(checked)) if raw else self.tokenizer.encode_chat(checked)
+            prompt = encode_prompt(self.tokenizer, prompt, raw)
         if not isinstance(prompt, list | tuple):
             raise InputError(
                 f"The prompt must be text or a list of token ids or of messages, not {type(prompt).__name__}."
