@@ -29,9 +29,11 @@ class Tokenizer:
         # Imported here: it takes a second, and the page opens before any model loads.
         import transformers
 
-        for name in ("tokenizer.json", "tokenizer_config.json"):
-            read_json(folder / name)  # names the file that is missing or damaged
-        kind = transformers.AutoTokenizer if by_model_type else transformers.PreTrainedTokenizerFast
+        read_json(folder / "tokenizer.json")  # names the file if it is missing or damaged
+        named_class = str(read_json(folder / "tokenizer_config.json").get("tokenizer_class"))
+        # transformers' GPT-2 class drops the file's own splitting rules, such as SmolLM2's for digits.
+        as_saved = not by_model_type or named_class.startswith("GPT2")
+        kind = transformers.PreTrainedTokenizerFast if as_saved else transformers.AutoTokenizer
         try:
             self._stock = kind.from_pretrained(folder, trust_remote_code=False)
         except Exception as error:  # the tokenizers library raises a bare Exception

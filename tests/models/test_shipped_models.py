@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 import torch
+from tokenizers import Tokenizer
 
 from decoding import InputError, collect, generate, race
 from decoding.assets import asset
@@ -104,3 +105,10 @@ def test_the_theorem_map_predicts_linears_real_path(layout):
     reached = sorted({0, *result["paths"]["linear"]})[layout == "block" :]
     for start, end in pairwise(reached[:-1]):
         assert end - start == min([*result["right"][start], 0].index(0) + 1, 4 if layout == "aligned" else 5)
+
+
+def test_smollm_splits_digits_as_its_own_tokenizer_file_does(smollm):
+    """Stored runs hold a digest of their prompts' ids, and resume only if those stay the same."""
+    text = "He mows ¾ of it:\n    1 acre,  22 times"
+    own = Tokenizer.from_file(str(locate("smollm2-135m", "cpu", None, False).folder / "tokenizer.json"))
+    assert smollm.tokenizer.encode(text) == own.encode(text).ids
