@@ -13,6 +13,7 @@ from decoding.engines.cpu.simd import PANEL, TILE, power_of_two, tile_product
 
 Array = Any
 F32 = np.float32
+PREFETCH_BYTES = 4096
 ROW_BLOCK = 8 * TILE  # a long prompt goes through in blocks whose inputs stay in the L2 cache
 
 
@@ -103,10 +104,16 @@ def _product(
     rows: int, bfloat16: bool, x: int, x_stride: int, panel: int, depth: int, out: int, out_stride: int, add: bool
 ) -> None:
     tiles = (rows + TILE - 1) // TILE
+    if not tiles:
+        return
+    # Later tiles find the panel in the cache. Each prefetches its share of the next, so that memory never rests.
+    row_bytes = (2 if bfloat16 else 4) * PANEL
+    step, share = (row_bytes + tiles - 1) // tiles, row_bytes * depth // tiles
     for tile in range(tiles):
+        ahead = panel + PREFETCH_BYTES + share * (tiles - 1 + tile)
         first, last = rows * tile // tiles, rows * (tile + 1) // tiles
         x_tile, out_tile = x + 4 * first * x_stride, out + 4 * first * out_stride
-        tile_product(last - first, bfloat16, x_tile, x_stride, panel, depth, out_tile, out_stride, add)
+        tile_product(last - first, bfloat16, x_tile, x_stride, panel, depth, out_tile, out_stride, ahead, step, add)
 
 
 @compiled
@@ -131,11 +138,11 @@ def _project_share(
     gated: Array,
 ) -> None:
     """One thread's columns. With a non-empty `gated`, panels alternate gate and up, and SwiGLU goes there."""
-    pairs = len(weights) // 2
-    end = len(weights) if share == shares - 1 else 2 * (pairs * (share + 1) // shares)
+    together = 2 if len(gated) else 1
+    groups = len(weights) // together
     for first in range(0, len(x), ROW_BLOCK):
         last = min(first + ROW_BLOCK, len(x))
-        for panel in range(2 * (pairs * share // shares), end):
+        for panel in range(together * (groups * share // shares), together * (groups * (share + 1) // shares)):
             _panel_product(x, weights, panel, out, first, last, add)
             if len(lora_b) and draft_from < last:
                 _panel_product(low_rank, lora_b, panel, out, max(first, draft_from), last, np.bool_(True))
@@ -169,8 +176,24 @@ def _project(
 ) -> None:
     weights, lora_a, lora_b = projection.weights[layer], projection.lora_a[layer], projection.lora_b[layer]
     low_rank = np.empty((len(x), len(lora_a) * PANEL), F32)
-    for panel in range(len(lora_a)):
-        _panel_product(x, lora_a, panel, low_rank, draft_from, len(x), np.bool_(False))
+    if len(lora_a) and draft_from < len(x):
+        drafting, no = x[draft_from:], np.bool_(False)
+        _project_on(min(threads, len(lora_a)), drafting, lora_a, x, lora_b[:0], draft_from, low_rank[draft_from:], no, gated[:0])
+    _project_on(threads, x, weights, low_rank, lora_b, draft_from, out, add, gated)
+
+
+@compiled
+def _project_on(
+    threads: int,
+    x: Array,
+    weights: Array,
+    low_rank: Array,
+    lora_b: Array,
+    draft_from: int,
+    out: Array,
+    add: bool,
+    gated: Array,
+) -> None:
     if threads > 1:
         _project_parallel(threads, x, weights, low_rank, lora_b, draft_from, out, add, gated)
     else:

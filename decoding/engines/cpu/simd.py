@@ -18,14 +18,13 @@ _AVX512 = "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES 
 LANES = 16 if _AVX512 else 8
 PANEL = 2 * LANES
 TILE = 12 if _AVX512 else 6  # two sums a row must fit in 32 or 16 registers
-PREFETCH_BYTES = 4096
 
 _INT32, _INT64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _FLOATS, _WORDS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT32, LANES)
 
 
 def _emit_tile(builder: Any, rows: int, bfloat16: bool, arguments: Any) -> None:
-    x, x_stride, panel, depth, out, out_stride, add = arguments
+    x, x_stride, panel, depth, out, out_stride, ahead, ahead_step, add = arguments
     multiply_add = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(_FLOATS, [_FLOATS] * 3), f"llvm.fmuladd.v{LANES}f32"
     )
@@ -44,7 +43,8 @@ def _emit_tile(builder: Any, rows: int, bfloat16: bool, arguments: Any) -> None:
     inputs = [builder.inttoptr(offset(x, x_stride, 4 * row), _FLOAT.as_pointer()) for row in range(rows)]
     with cgutils.for_range(builder, depth) as loop:
         weights = offset(panel, loop.index, 4 * (LANES if bfloat16 else PANEL))
-        builder.call(prefetch, [pointer(weights, ir.IntType(8), PREFETCH_BYTES), _INT32(0), _INT32(3), _INT32(1)])
+        wanted_later = pointer(builder.add(ahead, builder.mul(loop.index, ahead_step)), ir.IntType(8))
+        builder.call(prefetch, [wanted_later, _INT32(0), _INT32(3), _INT32(1)])
         if bfloat16:
             pairs = builder.load(pointer(weights, _WORDS), align=4)
             halves = [builder.shl(pairs, _WORDS([16] * LANES)), builder.and_(pairs, _WORDS([-65536] * LANES))]
@@ -76,9 +76,14 @@ def tile_product(
     depth: Any,
     out: Any,
     out_stride: Any,
+    ahead: Any,
+    ahead_step: Any,
     add: Any,
 ) -> Any:
-    """out (+)= x @ panel. Arrays are given by address, and strides in floats."""
+    """out (+)= x @ panel. Arrays are given by address, and strides in floats.
+
+    Meanwhile it prefetches from the address `ahead`, which moves on by `ahead_step` bytes for each row of the panel.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         done = builder.append_basic_block("done")
@@ -94,7 +99,7 @@ def tile_product(
         builder.position_at_end(done)
         return context.get_dummy_value()
 
-    return types.void(types.int64, types.boolean, *[types.int64] * 6, types.boolean), generate
+    return types.void(types.int64, types.boolean, *[types.int64] * 8, types.boolean), generate
 
 
 @intrinsic
