@@ -17,6 +17,11 @@ VOCAB, EOS, MASK = 8, 6, 7
 LAYOUTS = ["block", "aligned", "adapted"]
 SPECULATIVE = ["linear", "quadratic", "packed", "branched"]
 SCHEDULES = ["ar", *SPECULATIVE]
+LANES = [
+    *((layout, schedule) for layout in LAYOUTS for schedule in SCHEDULES),
+    *((layout, schedule) for layout in ("block", "adapted") for schedule in ("tree", "lookup")),
+]
+"""Every (layout, schedule) that is lossless."""
 
 
 class ScriptedEngine(Engine):

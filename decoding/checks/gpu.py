@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from decoding.checks.findings import Finding, chance_of_fit
-from decoding.core.acceptance import judge
 from decoding.core.cache import Cache, Shape
 from decoding.core.profile import Profile
+from decoding.core.rejection import judge
 from decoding.core.rows import Rows
 from decoding.core.sampling import Sampling, draw
 from decoding.engines.eager import EagerEngine

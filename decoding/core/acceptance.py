@@ -1,23 +1,19 @@
-"""From one call's logits to accepted tokens and a new proposal: Algorithm 1 (greedy) and Algorithm 2 (sampling).
+"""From one call's logits to accepted tokens and a new proposal, greedily: Algorithm 1. rejection.py has Algorithm 2.
 
-Both rules work on the model's device and fetch their result in one transfer.
+On a GPU both rules work on the device, and fetch their result in one transfer.
 """
 
-import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from decoding.core.layout import Plan
-from decoding.core.sampling import Sampling, draw
+from decoding.core.sampling import require_finite
 from decoding.core.transfer import fetch, send
-from decoding.errors import RunError
 
 Value = TypeVar("Value")
 
@@ -62,7 +58,7 @@ def _pick(values: list[Value], indices: Sequence[int]) -> list[Value]:
     return [values[index] for index in indices] if values else []
 
 
-def _two_largest(probabilities: Tensor) -> Tensor:
+def two_largest(probabilities: Tensor) -> Tensor:
     """[rows, 2]. Quicker than `topk` over a vocabulary; an exact tie for first place counts as one token."""
     largest = probabilities.amax(-1, keepdim=True)
     return torch.cat([largest, (probabilities * (probabilities < largest)).amax(-1, keepdim=True)], dim=1)
@@ -114,7 +110,7 @@ def _match_on_device(logits: Tensor, draft: list[int], with_confidence: bool) ->
     """h, each row's best token, and its two largest probabilities (or just its largest logit, to detect NaN)."""
     best = logits.argmax(-1)
     matches = (best[: len(draft)] == send(draft, logits)).cumprod(0).sum()
-    (h,), tokens, peaks = fetch(matches, best, _two_largest(logits.softmax(-1)) if with_confidence else logits.amax(-1))
+    (h,), tokens, peaks = fetch(matches, best, two_largest(logits.softmax(-1)) if with_confidence else logits.amax(-1))
     return int(h), [int(token) for token in tokens], peaks
 
 
@@ -124,94 +120,5 @@ def _match_on_host(logits: Tensor, draft: list[int], with_confidence: bool) -> t
     best = scores.argmax(-1).tolist()
     h = next((rank for rank, token in enumerate(draft) if token != best[rank]), len(draft))
     if with_confidence:
-        return h, best, _two_largest(logits.softmax(-1)).flatten().tolist()
+        return h, best, two_largest(logits.softmax(-1)).flatten().tolist()
     return h, best, [scores.item(row, token) for row, token in enumerate(best)]
-
-
-def judge(p: Tensor, q: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-    """Exact rejection sampling: h and the verifier's own token, as one-element tensors.
-
-    `q` must be what `draft` was drawn from, however old. `uniforms` has one draw a draft token and one more.
-    """
-    count = len(draft)
-    p_draft, q_draft = p[:count].gather(1, draft[:, None])[:, 0], q.gather(1, draft[:, None])[:, 0]
-    # Strictly less, so that a draw of exactly 0 cannot admit a token that the target rules out.
-    h = (uniforms[:count] * q_draft < p_draft).cumprod(0).sum(0, keepdim=True)
-    target = p.index_select(0, h.clamp(max=len(p) - 1))
-    residual = (target - q.index_select(0, h.clamp(max=count - 1))).clamp(min=0)
-    # When p and q differ by rounding alone, nothing is left over and p itself is the answer.
-    rejected = (h < count) & (residual.sum() > 0)
-    return h, draw(torch.where(rejected, residual, target), uniforms[-1:])
-
-
-def match(p: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-    """`judge` for a draft without a distribution: draw each token as plain decoding would, until one differs from it.
-
-    Every token comes from `p`, so the draft may be anything.
-    """
-    drawn = draw(p, uniforms[: len(p)])
-    h = (drawn[: len(draft)] == draft).cumprod(0).sum(0, keepdim=True)
-    return h, drawn.index_select(0, h.clamp(max=len(p) - 1))
-
-
-class Draws:
-    """A lane's uniform draws. One that decided nothing may be looked at again."""
-
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
-        self._unused: list[float] = []
-
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self._seed)
-
-    def peek(self, count: int) -> list[float]:
-        self._unused += self._rng.random(max(0, count - len(self._unused))).tolist()
-        return self._unused[:count]
-
-    def use(self, count: int) -> None:
-        del self._unused[:count]
-
-
-class Rejection:
-    def __init__(self, sampling: Sampling, draws: Draws, with_confidence: bool) -> None:
-        self._sampling, self._draws, self._with_confidence = sampling, draws, with_confidence
-
-    def select(self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft) -> Outcome:
-        longest = max((len(rows) for _, rows in plan.proposals), default=0)
-        draws = self._draws.peek(len(draft) + 1 + longest)
-        uniforms, tokens = send(draws, logits, torch.float64), send(draft.tokens, logits)
-        h, own, proposed, confidence, q = tokens.new_zeros(1), tokens[:0], tokens[:0], tokens[:0], None
-        if plan.verifier_count:
-            p = self._sampling.probabilities(logits[: plan.verifier_count])
-            tests = uniforms[: len(draft) + 1]
-            h, own = match(p, tokens, tests) if draft.q is None else judge(p, draft.q.to(p.device), tokens, tests)
-        if longest:
-            # A table from h to logits rows lets the device pick the branch without asking the host.
-            table = [plan.proposals[chosen_branch(plan, accepted)][1] for accepted in range(len(draft) + 1)]
-            rows = send([row + [0] * (longest - len(row)) for row in table], logits).index_select(0, h)[0]
-            q = self._sampling.probabilities(logits.index_select(0, rows))
-            proposed = draw(q, uniforms[len(draft) + 1 :])
-            confidence = _two_largest(q) if self._with_confidence else confidence
-        (counted,), own_ids, proposed_ids, tops, peaks = fetch(h, own, proposed, confidence, logits.amax(-1))
-        require_finite(peaks)
-        accepted = int(counted)
-        kept = [*draft.tokens[:accepted], *map(int, own_ids)][: plan.verifier_count]
-        outcome = Outcome(accepted, kept, uniforms=[] if draft.q is None else draws[: len(draft)])
-        # Using up one draw a token, as plain decoding does, gives its very text for the same seed.
-        self._draws.use(len(kept) if draft.q is None and not longest else len(draws))
-        if plan.proposals:
-            outcome.chosen = chosen_branch(plan, accepted)
-            branch = plan.proposals[outcome.chosen][0]
-            positions = list(unresolved[branch.start : branch.stop])
-            drawn, tops = [*map(int, proposed_ids[: len(positions)])], tops[: 2 * len(positions)]
-            outcome.proposal = Draft(positions, drawn, tops[::2], tops[1::2], q)
-        return outcome
-
-
-def require_finite(values: list[float]) -> None:
-    if not math.isfinite(sum(values)):
-        raise RunError(
-            "The model produced NaN or infinite logits. Its weights may be damaged or its dtype too narrow: "
-            "try dtype float32, and run `packed-ss check` on it."
-        )

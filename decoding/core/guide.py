@@ -1,5 +1,6 @@
 """What is fitted beforehand to help a schedule guess: a small scoring network, and a table of common phrases."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ LONGEST_PHRASE = 3
 FOLLOWERS = 3
 SCORER_PARTS = ("hidden_weights", "hidden_bias", "output_weights", "output_bias")
 
+Features = NDArray[np.float32]
+"""[candidates, FEATURES]."""
 Phrases = dict[tuple[int, ...], tuple[int, dict[int, int]]]
 """For the last one, two or three tokens: how often they occurred, and the counts of their commonest followers."""
 
@@ -26,12 +29,13 @@ class Guide:
     """One hidden layer, from a candidate token's features to its chance of being right."""
     phrases: Phrases = field(default_factory=dict)
 
-    def chances(self, features: Sequence[Sequence[float]]) -> list[float]:
+    def chances(self, features: Features) -> list[float]:
         """For the candidates of one position. Together they never exceed 1."""
         hidden_weights, hidden_bias, output_weights, output_bias = (self.scorer[part] for part in SCORER_PARTS)
-        hidden = np.maximum(np.array(features, np.float32) @ hidden_weights + hidden_bias, 0)
-        odds = np.exp(np.minimum(hidden @ output_weights + output_bias, 30))  # against none of them being right
-        return list((odds / (1 + odds.sum())).tolist())
+        hidden = np.maximum(features @ hidden_weights + hidden_bias, 0)
+        odds = [math.exp(min(score, 30)) for score in (hidden @ output_weights + output_bias).tolist()]
+        total = 1 + sum(odds)  # the odds are against none of them being right
+        return [each / total for each in odds]
 
     def arrays(self) -> dict[str, NDArray[np.generic]]:
         """A phrase is one row: its tokens padded with -1, its count, and its followers each with a count."""
@@ -51,7 +55,7 @@ class Guide:
             followers = {token: times for token, times in zip(pairs[::2], pairs[1::2], strict=True) if token >= 0}
             phrases[tuple(token for token in phrase if token >= 0)] = count, followers
         guide = cls({part: arrays[part].astype(np.float32) for part in SCORER_PARTS}, phrases)
-        guide.chances([[0.0] * FEATURES])  # raises ValueError if the shapes do not fit
+        guide.chances(np.zeros((1, FEATURES), np.float32))  # raises ValueError if the shapes do not fit
         return guide
 
 

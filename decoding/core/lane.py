@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from decoding import limits
-from decoding.core.acceptance import Draft, Draws, Greedy, Outcome, Rejection
+from decoding.core.acceptance import Draft, Greedy, Outcome
 from decoding.core.cache import Cache
 from decoding.core.cost import CostCurve
 from decoding.core.guide import Guide, general_guide
 from decoding.core.layout import Branch, Layout, Plan, Request
+from decoding.core.rejection import Draws, Rejection
 from decoding.core.rows import Rows
 from decoding.core.settings import LaneSettings
 from decoding.core.stopping import Output

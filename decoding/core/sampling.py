@@ -1,10 +1,16 @@
 """Logits to probabilities, the same way for drafter and verifier, and draws from them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+
+from decoding.errors import RunError
+
+TOKENS_A_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,26 @@ def draw(weights: Tensor, uniforms: Tensor) -> Tensor:
     cumulative = weights.cumsum(-1, dtype=torch.float64)
     points = uniforms[:, None] * cumulative[:, -1:] * (1 - 1e-15)
     return torch.searchsorted(cumulative, points, right=True)[:, 0].clamp(max=weights.shape[-1] - 1)
+
+
+def draw_on_host(weights: NDArray[np.float32], uniform: float) -> int:
+    """`draw` for one row. It finds the block first, because a running sum over a whole vocabulary is slow."""
+    totals = np.add.reduceat(weights, np.arange(0, len(weights), TOKENS_A_BLOCK), dtype=np.float64).cumsum()
+    require_finite([totals.item(-1)])
+    point = uniform * totals.item(-1) * (1 - 1e-15)
+    block = int(totals.searchsorted(point, side="right"))
+    first, before = block * TOKENS_A_BLOCK, totals.item(block - 1) if block else 0.0
+    within = weights[first : first + TOKENS_A_BLOCK].cumsum(dtype=np.float64)
+    # The two sums round differently, and that must not carry the point past the block's last possible token.
+    return first + int(within.searchsorted(min(point - before, within.item(-1) * (1 - 1e-15)), side="right"))
+
+
+def require_finite(values: list[float]) -> None:
+    if not math.isfinite(sum(values)):
+        raise RunError(
+            "The model produced NaN or infinite logits. Its weights may be damaged or its dtype too narrow: "
+            "try dtype float32, and run `packed-ss check` on it."
+        )
 
 
 def _descending(values: Tensor) -> Tensor:

@@ -6,15 +6,21 @@ stop. Every token comes from the model, so the tree may be built in any way at a
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from decoding.core.acceptance import Draft, Draws, Outcome, require_finite
+from decoding.core.acceptance import Draft, Outcome
 from decoding.core.layout import Plan
-from decoding.core.sampling import Sampling, draw
+from decoding.core.rejection import Draws
+from decoding.core.sampling import Sampling, draw, draw_on_host, require_finite
 from decoding.core.transfer import fetch, send
 
 GUESSES_KEPT = 8
+
+Reading = tuple[Callable[[int], int], list[dict[int, float]]]
+"""The verifier's token at a row, and the drafter's likeliest tokens at each position, with their log-probabilities."""
 
 
 def walk(
@@ -24,24 +30,12 @@ def walk(
     assert tree.parents is not None
     depths = [0, *(position - unresolved[0] + 1 for position in tree.positions)]
     uniforms = [0.0] * len(depths) if sampling.greedy else draws.peek(max(depths) + 1)
-
-    def tokens_at(rows: slice) -> Tensor:
-        if sampling.greedy:
-            return logits[rows].argmax(-1)
-        points = send([uniforms[depth] for depth in depths[rows]], logits, torch.float64)
-        return draw(sampling.probabilities(logits[rows]), points)
+    points = [uniforms[depth] for depth in depths]
 
     # Each call resolves its first position, so the proposal's first token is never needed.
     branch, proposal_rows = plan.proposals[0] if plan.proposals else (None, [])
-    ahead = logits[len(logits) - len(proposal_rows[1:]) :]
-    token_at: Callable[[int], int]
-    if logits.is_cpu:
-        token_at, (chances, guesses) = _one_row_at_a_time(logits, sampling, tokens_at), _best_on_host(ahead)
-    else:  # a GPU does all rows at once, and synchronises once
-        best = ahead.log_softmax(-1).topk(min(GUESSES_KEPT, logits.shape[1]))
-        found, chances, ids, peaks = fetch(tokens_at(slice(len(depths))), best.values, best.indices, logits.amax(-1))
-        require_finite(peaks)
-        token_at, guesses = [*map(int, found)].__getitem__, [*map(int, ids)]
+    read = read_on_host if logits.is_cpu else read_on_device
+    token_at, guesses = read(logits, len(proposal_rows[1:]), sampling, points)
 
     children = {pair: node for node, pair in enumerate(zip(tree.parents, tree.tokens, strict=True))}
     path: list[int] = []
@@ -51,35 +45,42 @@ def walk(
         tokens.append(token_at(node + 1))
     draws.use(0 if sampling.greedy else len(tokens))
 
-    outcome = Outcome(len(path), tokens, path=path)
-    if branch is not None:
-        kept = len(guesses) // max(1, len(ahead))
-        pairs = list(zip(guesses, chances, strict=True))
-        outcome.guesses = [dict(pairs[kept * row : kept * (row + 1)]) for row in range(len(ahead))]
-        outcome.chosen = 0
-    return outcome
+    return Outcome(len(path), tokens, None if branch is None else 0, path=path, guesses=guesses)
 
 
-def _one_row_at_a_time(
-    logits: Tensor, sampling: Sampling, tokens_at: Callable[[slice], Tensor]
-) -> Callable[[int], int]:
+def read_on_device(logits: Tensor, ahead: int, sampling: Sampling, points: list[float]) -> Reading:
+    """All rows at once, with one synchronisation. The last `ahead` rows are the drafter's."""
+    rows, kept = logits[: len(points)], min(GUESSES_KEPT, logits.shape[1])
+    if sampling.greedy:
+        drawn = rows.argmax(-1)
+    else:
+        drawn = draw(sampling.probabilities(rows), send(points, logits, torch.float64))
+    best = logits[len(logits) - ahead :].log_softmax(-1).topk(kept)
+    found, chances, ids, peaks = fetch(drawn, best.values, best.indices, logits.amax(-1))
+    require_finite(peaks)
+    pairs = list(zip(map(int, ids), chances, strict=True))
+    return [*map(int, found)].__getitem__, [dict(pairs[kept * row : kept * (row + 1)]) for row in range(ahead)]
+
+
+def read_on_host(logits: Tensor, ahead: int, sampling: Sampling, points: list[float]) -> Reading:
     """On a CPU each row costs a pass over the vocabulary, so only the rows on the path are read."""
     scores = logits.numpy()
 
     def token_at(row: int) -> int:
+        if not sampling.greedy:
+            return draw_on_host(sampling.probabilities(logits[row : row + 1]).numpy()[0], points[row])
         likeliest = int(scores[row].argmax())
         require_finite([scores.item(row, likeliest)])
-        return likeliest if sampling.greedy else int(tokens_at(slice(row, row + 1)))
+        return likeliest
 
-    return token_at
+    return token_at, [*map(_likeliest, logits[-ahead:].log_softmax(-1).numpy())] if ahead else []
 
 
-def _best_on_host(logits: Tensor) -> tuple[list[float], list[int]]:
-    """Each row's likeliest tokens and their log-probabilities. A few argmaxes are far quicker here than `topk`."""
-    chances, tokens = [], []
-    for row in logits.log_softmax(-1).numpy() if len(logits) else ():
-        for _ in range(min(GUESSES_KEPT, len(row))):
-            tokens.append(int(row.argmax()))
-            chances.append(row.item(tokens[-1]))
-            row[tokens[-1]] = -float("inf")
-    return chances, tokens
+def _likeliest(log_probabilities: NDArray[np.float32]) -> dict[int, float]:
+    """A few argmaxes are far quicker here than `topk`."""
+    best: dict[int, float] = {}
+    for _ in range(GUESSES_KEPT):
+        token = int(log_probabilities.argmax())
+        best.setdefault(token, log_probabilities.item(token))
+        log_probabilities[token] = -np.inf
+    return best

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 
 from decoding import limits
-from decoding.core.acceptance import Draft, judge
+from decoding.core.acceptance import Draft
+from decoding.core.rejection import judge
+from decoding.core.rows import Rows
 from decoding.core.sampling import Sampling, draw
 from decoding.core.settings import LaneSettings
 from decoding.errors import InputError, unknown_name
@@ -21,6 +23,7 @@ from decoding.traces.recorder import Recorder, Vocabulary, describe_rows
 
 LAYOUTS = {layout.name: layout(mask_id=1) for layout in (BlockLayout, AlignedLayout, AdaptedLayout)}
 EXAMPLE_PREFIX = 20
+EXAMPLE_WORDS = ["cat", "sat", "on", "a", "warm", "mat", "and", "slept", "until", "the", "sun", "set", "on", "the"]
 
 
 def mask_choices() -> list[Json]:
@@ -30,7 +33,7 @@ def mask_choices() -> list[Json]:
 
 
 def mask_examples(layout: str, name: str, width: object, draft_length: object) -> list[Json]:
-    """The calls of one steady iteration, as a trace would hold them."""
+    """The calls of one steady iteration, as a trace would hold them, and a word or a blank to name each row."""
     if layout not in LAYOUTS:
         raise unknown_name("layout", layout, LAYOUTS)
     schedule, checked_width = schedule_named(name), limits.whole_number("width", width, 1, limits.MAX_WIDTH)
@@ -39,7 +42,15 @@ def mask_examples(layout: str, name: str, width: object, draft_length: object) -
     drafted = limits.whole_number("The draft length", draft_length, 0, checked_width)
     settings = LaneSettings(name, 0 if schedule.kind == "plain" else checked_width, 1, Sampling(), max_rows=64)
     plans = schedule.iteration_plans(LAYOUTS[layout], settings, drafted, EXAMPLE_PREFIX)
-    return [{"cached": EXAMPLE_PREFIX, "rows": len(plan.rows), "segments": describe_rows(plan.rows)} for plan in plans]
+    return [_example_call(plan.rows) for plan in plans]
+
+
+def _example_call(rows: Rows) -> Json:
+    words = [
+        "▢" if token else EXAMPLE_WORDS[(position - EXAMPLE_PREFIX) % len(EXAMPLE_WORDS)]  # every real token is 0
+        for token, position in zip(rows.tokens, rows.positions, strict=True)
+    ]
+    return {"cached": EXAMPLE_PREFIX, "rows": len(rows), "segments": describe_rows(rows), "words": words}
 
 
 # A toy language for Figure 2: the verifier knows which word follows which, and the drafter guesses by position.

@@ -5,13 +5,16 @@ the guide's table of phrases. The guide's small network weighs them.
 """
 
 import math
+from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from decoding.core.guide import LONGEST_PHRASE, Guide
+import numpy as np
+
+from decoding.core.guide import FEATURES, LONGEST_PHRASE, Features, Guide
 
 LONGEST_MATCH = 12
 OCCURRENCES_SEARCHED = 24
@@ -19,6 +22,7 @@ FROM_NEIGHBOURS = 2  # a stale guess is often right but one position off
 UNLIKELY = -8.0  # the log-probability given to a token that is not among a mask's best
 DRAFTER, TEXT, TABLE = "the drafter", "earlier text", "the phrase table"
 NO_GUESSES: dict[int, float] = {}
+NOT_IN_TEXT = (0.0,) * 5
 
 
 class Candidate(NamedTuple):
@@ -43,6 +47,7 @@ class Guesser:
         self.text: list[int] = []
         self._places: defaultdict[int, list[int]] = defaultdict(list)
         self._guesses: Sequence[dict[int, float]] = ()
+        """Log-probabilities, scaled from 0 for an unlikely token to 1 for a certain one."""
         self._guessed_from = 0
         self.extend(prompt)
 
@@ -53,14 +58,15 @@ class Guesser:
 
     def store(self, guesses: Sequence[dict[int, float]], first_position: int) -> None:
         """The drafter's likeliest tokens, with their log-probabilities, for each position from `first_position` on."""
-        self._guesses, self._guessed_from = guesses, first_position
+        self._guesses = [{token: max(0.0, 1 - log / UNLIKELY) for token, log in best.items()} for best in guesses]
+        self._guessed_from = first_position
 
     def candidates(self, path: Sequence[int]) -> list[Candidate]:
         """For the position after the text and `path`, supposing that `path` is right."""
         tokens, sources, features = self.describe(path)
         return [*map(Candidate, self._guide.chances(features), tokens, sources)] if tokens else []
 
-    def describe(self, path: Sequence[int]) -> tuple[list[int], list[str], list[list[float]]]:
+    def describe(self, path: Sequence[int]) -> tuple[list[int], list[str], Features]:
         """The candidate tokens, where each came from, and the features by which it is scored."""
         offset = len(self.text) + len(path) - self._guessed_from
         ending = [*self.text[-LONGEST_MATCH:], *path][-LONGEST_MATCH:]
@@ -78,49 +84,34 @@ class Guesser:
                 sources[token] = TEXT
 
         longest = max((match.longest for match in matches.values()), default=0)
-        rivals = sum(match.at_longest for match in matches.values() if match.longest == longest)
         occurrences = sum(match.count for match in matches.values())
+        last, in_text = ending[-1], _text_features(matches, longest, occurrences)
         shared = [
-            float(bool(here)),
+            bool(here),
             1 / (1 + max(offset, 0)) if self._guesses else 0.0,
-            math.exp(next(iter(here.values()), UNLIKELY)),
+            _probability(next(iter(here.values()), 0.0)),
             # How well the drafter foresaw the tokens that came before, and whether it was one position off.
             *self._foresight(path, offset),
-            _scaled(here, ending[-1]),
-            _scaled(two_back, ending[-1]),
+            here.get(last, 0.0),
+            two_back.get(last, 0.0),
             math.log1p(longest),
             math.log1p(occurrences),
             *(math.log1p(count) / 4 for count, _ in phrases),
         ]
-        features = []
+        after_one, after_two, after_three = (
+            {token: math.sqrt(times / (count + 1)) for token, times in followers.items()}
+            for count, followers in phrases
+        )
+        own: list[float] = []  # flat, because this runs several times between any two calls
         for token in sources:
-            seen = matches.get(token)
-            in_text = [0.0] * 5
-            if seen:
-                share_of_best = seen.at_longest / rivals if seen.longest == longest else 0.0
-                recency = 1 / math.log2(2 + seen.distance)
-                in_text = [
-                    math.log1p(seen.longest),
-                    share_of_best,
-                    seen.count / occurrences,
-                    math.log1p(seen.count),
-                    recency,
-                ]
-            features.append(
-                [
-                    *shared,
-                    _scaled(here, token),
-                    math.exp(here.get(token, UNLIKELY)),
-                    _scaled(before, token),
-                    _scaled(after, token),
-                    _scaled(two_back, token),
-                    float(token == ending[-1]),
-                    float(token in ending or token in self._places),
-                    *in_text,
-                    *[math.sqrt(followers.get(token, 0) / (count + 1)) for count, followers in phrases],
-                    float(token == favourite),
-                ]
-            )
+            score = here.get(token, 0.0)
+            own += score, _probability(score), before.get(token, 0.0), after.get(token, 0.0), two_back.get(token, 0.0)
+            own += token == last, token in self._places or token in ending
+            own += in_text.get(token, NOT_IN_TEXT)
+            own += after_one.get(token, 0.0), after_two.get(token, 0.0), after_three.get(token, 0.0), token == favourite
+        features = np.empty((len(sources), FEATURES), np.float32)
+        features[:, : len(shared)] = shared
+        features[:, len(shared) :] = np.frombuffer(array("f", own), np.float32).reshape(-1, FEATURES - len(shared))
         return list(sources), list(sources.values()), features
 
     def _guesses_at(self, offset: int) -> dict[int, float]:
@@ -130,7 +121,7 @@ class Guesser:
         """The drafter's scores for the last token, and on average for the last three, since it made its guesses."""
         recent = [*self.text[-3:], *path]
         scores = [
-            _scaled(self._guesses_at(offset - back), recent[-back])
+            self._guesses_at(offset - back).get(recent[-back], 0.0)
             for back in range(1, min(offset, 3, len(recent)) + 1)
         ]
         if not self._guesses or not scores:
@@ -154,9 +145,23 @@ class Guesser:
         return matches
 
 
-def _scaled(guesses: dict[int, float], token: int) -> float:
-    """A log-probability, from 0 for an unlikely token to 1 for a certain one."""
-    return max(0.0, 1 - guesses.get(token, UNLIKELY) / UNLIKELY)
+def _probability(scaled: float) -> float:
+    return math.exp(UNLIKELY * (1 - scaled))
+
+
+def _text_features(matches: dict[int, _Match], longest: int, occurrences: int) -> dict[int, tuple[float, ...]]:
+    """For each token that followed: its best match, its share of the best and of all, its count, and its recency."""
+    rivals = sum(match.at_longest for match in matches.values() if match.longest == longest)
+    return {
+        token: (
+            math.log1p(match.longest),
+            match.at_longest / rivals if match.longest == longest else 0.0,
+            match.count / occurrences,
+            math.log1p(match.count),
+            1 / math.log2(2 + match.distance),
+        )
+        for token, match in matches.items()
+    }
 
 
 class Pace:

@@ -6,6 +6,7 @@ from the drafter's stored guesses and from what the newest tokens suggest.
 
 import heapq
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -44,18 +45,18 @@ def packed_tree(lane: Lane) -> Iterator[Call]:
     guesser, pace, masks = Guesser(lane.guide, lane.tokens), Pace(), MaskWorth(reach(lane.layout, lane.settings))
     curve = lane.cost_curve.up_to(2 * budget)
     branch_rows = np.array([0, *(lane.layout.branch_rows(ahead + 1) for ahead in range(1, masks.most + 1))])
-    cheapest_row = max(float(np.diff(curve[1 : budget + 1]).min()), 0)
+    prices = node_prices(curve[: budget + 1], int(branch_rows[:2].max()))
+    # By the number of nodes, and then by how far the call drafts.
+    rows = 1 + np.arange(len(prices) + 1)[:, None] + branch_rows
+    costs = np.where(rows <= budget, curve[rows] + lane.cost_curve.drafting * (branch_rows > 0), np.inf)
     while not lane.finished:
         deepest = min(MAX_WIDTH, lane.output.end - lane.output.frontier - 1)
-        least = max(LEAST_CHANCE, pace.rate * cheapest_row)
-        nodes = grow(guesser, min(budget - 1, LARGEST_TREE), deepest, least, lane.output.stop_tokens)
+        least = [max(LEAST_CHANCE, pace.rate * price) for price in prices]
+        nodes = grow(guesser, least, deepest, lane.output.stop_tokens)
 
         # Choose how many nodes and how many masks to send, by what they should win less what they cost.
-        rows = 1 + np.arange(len(nodes) + 1)[:, None] + branch_rows
-        costs = curve[rows] + lane.cost_curve.drafting * (branch_rows > 0)
-        gains = np.cumsum([0, *(-node.doubt for node in nodes)])[:, None] + masks.gains(nodes)
-        profits = np.where(rows <= budget, gains - pace.rate * costs, -np.inf)
-        size, ahead = map(int, np.unravel_index(profits.argmax(), profits.shape))
+        gains = np.add.outer([0.0, *accumulate(-node.doubt for node in nodes)], masks.gains(nodes))
+        size, ahead = divmod(int((gains - pace.rate * costs[: len(gains)]).argmax()), len(branch_rows))
 
         frontier = lane.output.frontier
         call = lane.forward(as_draft(nodes[:size], frontier), [lane.layout.branch(0, ahead + 1)] * (ahead > 0))
@@ -66,7 +67,7 @@ def packed_tree(lane: Lane) -> Iterator[Call]:
         if ahead:
             guesser.store(outcome.guesses, frontier + 1)
         masks.observe(outcome.guesses, frontier + 1, guesser.text)
-        pace.add(len(outcome.tokens), costs[size, ahead])
+        pace.add(len(outcome.tokens), costs.item(size, ahead))
         yield call
 
 
@@ -77,17 +78,29 @@ def reach(layout: Layout, settings: LaneSettings) -> int:
     return max(ahead for ahead in range(settings.width) if layout.branch_rows(ahead + 1) <= half)
 
 
-def grow(guesser: Guesser, size: int, deepest: int, least: float, stops: set[int]) -> list[Node]:
-    """The likeliest paths, in order of their chances. A parent always comes before its children."""
+def node_prices(curve: Floats, drafting_rows: int) -> list[float]:
+    """For each further node beside the shortest branch, the least that it can cost, alone or with those after it."""
+    last = len(curve) - 1
+    prices = []
+    for nodes in range(min(last - 1, LARGEST_TREE)):
+        rows = min(1 + drafting_rows + nodes, last - 1)
+        prices.append(float(((curve[rows + 1 :] - curve[rows]) / np.arange(1, last - rows + 1)).min()))
+    return prices
+
+
+def grow(guesser: Guesser, least: Sequence[float], deepest: int, stops: set[int]) -> list[Node]:
+    """The likeliest paths in order, while each has the `least` chance for its place. Parents precede children."""
     nodes: list[Node] = []
     waiting: list[Node] = []
     parent = Node(-1.0, (), "")
-    while len(nodes) < size:
+    for needed in least:
+        if -parent.doubt < needed:  # no later node is likelier
+            break
         if len(parent.path) < deepest and not stops.intersection(parent.path[-1:]):
             for chance, token, source in guesser.candidates(parent.path):
-                if -parent.doubt * chance >= least:
+                if -parent.doubt * chance >= needed:
                     heapq.heappush(waiting, Node(parent.doubt * chance, (*parent.path, token), source))
-        if not waiting:
+        if not waiting or -waiting[0].doubt < needed:
             break
         nodes.append(parent := heapq.heappop(waiting))
     return nodes
@@ -112,8 +125,8 @@ class MaskWorth:
 
     def __init__(self, most: int) -> None:
         self.most = most
-        self._tries = np.full(most, float(PRIOR_CALLS))
-        self._hits = self._tries * FIRST_HIT_RATE * HIT_RATE_DECAY ** np.arange(most)
+        self._tries = [PRIOR_CALLS] * most
+        self._hits = [PRIOR_CALLS * FIRST_HIT_RATE * HIT_RATE_DECAY**mask for mask in range(most)]
         self._open: list[tuple[int, int, int]] = []
         """(mask, position, its favourite token), for the guesses whose position is not yet resolved."""
 
@@ -125,20 +138,20 @@ class MaskWorth:
                 self._hits[mask] += text[position] == token
         self._open = [guess for guess in self._open if guess[1] >= len(text)]
 
-    def gains(self, nodes: Sequence[Node]) -> Floats:
+    def gains(self, nodes: Sequence[Node]) -> list[float]:
         """Entry n is for n masks. A mask helps only if this call stops short of it, and the next one gets that far."""
         passes = [1.0, *[0.0] * self.most]  # the chance that at least so many guesses are accepted
         for node in nodes:
             if len(node.path) <= self.most:
                 passes[len(node.path)] -= node.doubt
-        rates = (self._hits / self._tries).tolist()
+        rates = [hits / tries for hits, tries in zip(self._hits, self._tries, strict=True)]
         gains, arrives = [0.0], 0.0
         for mask, rate in enumerate(rates):
             # Right guesses come in runs, so one after another is likelier than its own rate says.
             onward = (rates[mask - 1] * rates[0]) ** 0.25 if mask else 0
             arrives = arrives * onward + max(0.0, passes[mask] - passes[mask + 1])
             gains.append(gains[-1] + ONLY_THE_MASK_KNOWS * rate * arrives)
-        return np.array(gains)
+        return gains
 
 
 def _longest_branch(layout: Layout, settings: LaneSettings) -> Branch:

@@ -26,7 +26,8 @@ Example = tuple[list[int], list[int]]
 ANSWERS_FILE = "training-answers.json"
 ANSWER_BATCH = 96
 ANSWER_SHARE = 0.3  # of the time budget, at most
-BLOCKS_PER_STEP = 40
+MASK_ROWS_PER_STEP = 280
+SHORT_BLOCKS = (2, 3, 4)  # the first masks win most of the tokens, so three steps in four train only those
 TEACHER_TEMPERATURE = 0.5
 TEACHER_TOP_K = 8
 WEIGHT_AFTER_MISS = 0.5
@@ -150,7 +151,8 @@ def _loss(network: Network, drafter: Drafter, example: Example, rng: random.Rand
     """Distil the base model's predictions into blocks of masks placed at random points of one answer."""
     assert drafter.mask_embeddings is not None
     prompt, answer = example
-    device, dtype, masks = network.embedding.device, network.embedding.dtype, len(drafter.mask_embeddings)
+    device, dtype, most = network.embedding.device, network.embedding.dtype, len(drafter.mask_embeddings)
+    masks = min(most, rng.choice([*SHORT_BLOCKS, most]))
     text = torch.tensor(prompt + answer[:-1], device=device)
     slots = torch.arange(len(text), device=device)
     context: list[tuple[Tensor, Tensor]] = []
@@ -167,7 +169,7 @@ def _loss(network: Network, drafter: Drafter, example: Example, rng: random.Rand
 
     # The mask at a position stands in for the token there, and predicts what that token's row would.
     places = range(len(prompt), len(text))
-    starts = torch.tensor(rng.sample(places, min(BLOCKS_PER_STEP, len(places))), device=device)
+    starts = torch.tensor(rng.sample(places, min(MASK_ROWS_PER_STEP // masks, len(places))), device=device)
     positions = (starts[:, None] + torch.arange(masks, device=device)).flatten()
     rows = torch.arange(len(positions), device=device)
     own_block = (rows // masks == rows[:, None] // masks) & (rows <= rows[:, None])
@@ -179,7 +181,7 @@ def _loss(network: Network, drafter: Drafter, example: Example, rng: random.Rand
         return attention(q, torch.cat([keys, k], dim=2), torch.cat([values, v], dim=2), mask)
 
     working = drafter.map(lambda tensor: tensor.to(dtype))
-    inputs = drafter.mask_embeddings.to(dtype).repeat(len(starts), 1)
+    inputs = drafter.mask_embeddings[:masks].to(dtype).repeat(len(starts), 1)
     hidden = network.hidden_states(inputs[None], positions[None], attend, working)[0]
     target_rows = (positions - len(prompt)).clamp(max=len(places) - 1)
     log_q = F.linear(hidden, network.head).log_softmax(-1).gather(1, teacher.indices[target_rows]).float()

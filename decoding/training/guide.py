@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from decoding.core.acceptance import Draft
-from decoding.core.guide import SCORER_PARTS, Guide, count_phrases, general_guide
+from decoding.core.guide import SCORER_PARTS, Features, Guide, count_phrases, general_guide
 from decoding.models.model import Model
 from decoding.races.runner import Runner
 from decoding.races.settings import RaceOptions
@@ -21,7 +21,7 @@ Example = tuple[list[int], list[int]]
 """(prompt ids, answer ids)."""
 Observation = tuple[Example, list[tuple[int, list[dict[int, float]]]]]
 """An example, and the drafter's guesses after several lengths of its answer."""
-Case = tuple[list[list[float]], int]
+Case = tuple[Features, int]
 """One position's candidates, by their features, and which was right: 0 for none, 1 for the first, and so on."""
 
 STRIDE = 3  # tokens between the places at which the drafter is asked
@@ -67,7 +67,7 @@ def fit_scorer(start: Guide, learnt_from: Sequence[Case], seed: int = 0) -> Guid
     if not learnt_from:
         return start
     weights = [torch.tensor(start.scorer[part], requires_grad=True) for part in SCORER_PARTS]
-    features = [torch.tensor(candidates) for candidates, _ in learnt_from]
+    features = [torch.from_numpy(candidates) for candidates, _ in learnt_from]
     right = torch.tensor([index for _, index in learnt_from])
     generator = torch.Generator().manual_seed(seed)
     batches = [

@@ -14,7 +14,7 @@ import decoding
 from decoding import generate
 from decoding.bench import call_cost
 from decoding.bench.call_cost import SHAPES, profile_shape
-from decoding.core import acceptance
+from decoding.core import acceptance, rejection
 from decoding.core.cache import Shape
 from decoding.core.layout import Branch, Request
 from decoding.core.rows import visibility
@@ -124,7 +124,7 @@ class NoHostTensors(TorchDispatchMode):
 
 @pytest.mark.parametrize(
     "rule",
-    [acceptance.Greedy(True), acceptance.Rejection(Sampling(0.7, 20, 0.9), acceptance.Draws(0), True)],
+    [acceptance.Greedy(True), rejection.Rejection(Sampling(0.7, 20, 0.9), rejection.Draws(0), True)],
     ids=["greedy", "sampled"],
 )
 def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch, rule):
@@ -135,7 +135,7 @@ def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch,
         fetches.append({tensor.device.type for tensor in tensors})
         return [[0.0] * tensor.numel() for tensor in tensors]
 
-    monkeypatch.setattr(acceptance, "fetch", fetch)
+    monkeypatch.setattr(sys.modules[type(rule).__module__], "fetch", fetch)
     cache, unresolved = engine.new_cache(64), range(6, 20)
     cache.length = 5
     plan = LAYOUT.plan(Request([(5, 1)], unresolved, [2, 3], [Branch(0, 0, 4), Branch(2, 2, 5)]))

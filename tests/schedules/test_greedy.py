@@ -8,14 +8,25 @@ from hypothesis import strategies as st
 
 from decoding import InputError, collect, generate, race
 from decoding.lessons.teaching import iteration_by_hand
-from tests.scripted import EOS, LAYOUTS, MASK, SCHEDULES, SPECULATIVE, certain, moody, reciting, scripted, serial_greedy
+from tests.scripted import (
+    EOS,
+    LANES,
+    LAYOUTS,
+    MASK,
+    SCHEDULES,
+    SPECULATIVE,
+    certain,
+    moody,
+    reciting,
+    scripted,
+    serial_greedy,
+)
 
 every_layout = pytest.mark.parametrize("layout", LAYOUTS)
-every_schedule = pytest.mark.parametrize("schedule", SCHEDULES)
+every_lane = pytest.mark.parametrize(("layout", "schedule"), LANES)
 
 
-@every_layout
-@every_schedule
+@every_lane
 @pytest.mark.parametrize("width", [1, 2, 7, 31])
 def test_a_one_token_prompt_gives_the_ids_of_plain_decoding(layout, schedule, width):
     model = moody(layout)
@@ -42,8 +53,7 @@ def test_speculation_is_lossless_and_counts_every_call(layout, schedule, width, 
         assert max(run.rows[1:], default=0) <= max_rows
 
 
-@every_layout
-@every_schedule
+@every_lane
 def test_nothing_follows_eos_wherever_it_falls_in_a_block(layout, schedule):
     for length in range(12):
         text = [1 + i % 5 for i in range(length)] + [EOS]
@@ -57,32 +67,28 @@ def test_nothing_follows_eos_wherever_it_falls_in_a_block(layout, schedule):
         assert sum(len(step["emitted"]) for step in lane["steps"]) == length + 1
 
 
-@every_layout
-@every_schedule
+@every_lane
 @pytest.mark.parametrize("draft", [EOS, MASK])
 def test_a_drafter_stuck_on_a_special_token_changes_nothing(layout, schedule, draft):
     text = [1, 2, 3, 4, 5, 1, 2, EOS]
     assert generate(reciting(layout, text, draft), [0], schedule, 4, 40).tokens == text
 
 
-@every_layout
-@every_schedule
+@every_lane
 @pytest.mark.parametrize(("cap", "length", "reason"), [(3, 3, "length"), (4, 4, "eos"), (5, 4, "eos")])
 def test_the_first_of_eos_and_the_cap_wins(layout, schedule, cap, length, reason):
     run = generate(reciting(layout, [1, 2, 3, EOS]), [0], schedule, 7, cap)
     assert (len(run.tokens), run.stop_reason) == (length, reason)
 
 
-@every_layout
-@every_schedule
+@every_lane
 @pytest.mark.parametrize("cap", [1, 2, 4, 5, 6])
 def test_a_perfect_drafter_stops_exactly_at_the_cap(layout, schedule, cap):
     (lane,) = collect(race(reciting(layout, [1] * 20), [0], [schedule], 4, cap))["lanes"]
     assert len(lane["tokens"]) == sum(len(step["emitted"]) for step in lane["steps"]) == cap
 
 
-@every_layout
-@every_schedule
+@every_lane
 def test_the_context_limit_is_reached_but_not_passed(layout, schedule):
     model = reciting(layout, [1] * 50, context=40)
     with pytest.raises(InputError, match="context of 40"):

@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from decoding import RunError, collect, generate, race
-from decoding.core import acceptance
-from decoding.core.acceptance import judge
-from decoding.core.sampling import Sampling, draw
+from decoding.core import tree
+from decoding.core.rejection import Rejection, judge
+from decoding.core.sampling import Sampling, draw, draw_on_host
 from decoding.lessons.teaching import sampling_trials
-from tests.scripted import EOS, LAYOUTS, MASK, SCHEDULES, SPECULATIVE, VOCAB, moody, noise, scripted
+from tests.scripted import EOS, LANES, LAYOUTS, MASK, SCHEDULES, SPECULATIVE, VOCAB, moody, noise, scripted
 
 CAP, SAMPLES = 4, 700
 LIVE = [0, 1, EOS, MASK]
@@ -95,13 +97,13 @@ def test_branched_fits_under_a_row_budget_that_cuts_drafts():
 
 
 def test_the_fit_fails_when_acceptance_uses_the_newer_q(monkeypatch):
-    select = acceptance.Rejection.select
+    select = Rejection.select
 
     def with_newer_q(self, logits, plan, slots, draft):
         newer = self._sampling.probabilities(logits[plan.proposals[0][1][: len(draft)]]) if draft else None
         return select(self, logits, plan, slots, replace(draft, q=newer))
 
-    monkeypatch.setattr(acceptance.Rejection, "select", with_newer_q)
+    monkeypatch.setattr(Rejection, "select", with_newer_q)
     assert fit("block", "packed", unlike, temperature=0.7, top_p=0.8) < 1e-6
 
 
@@ -157,3 +159,31 @@ def test_the_lessons_histogram_converges_only_with_the_stored_q():
     expected = 1000 * np.array(lesson["p"])
     assert chisquare(np.bincount(right), expected).pvalue > 1e-3
     assert chisquare(np.bincount(wrong), expected).pvalue < 1e-9
+
+
+@given(
+    st.sampled_from(LANES),
+    st.integers(1, 7),
+    st.integers(0, 999),
+    st.sampled_from([{"temperature": 1}, {"temperature": 0.6, "top_k": 3}, {"temperature": 1.5, "top_p": 0.8}]),
+)
+def test_the_gpus_way_of_reading_logits_decides_as_the_cpus_does(lane, width, seed, sampling):
+    def decided():
+        run = generate(moody(lane[0], seed, agreement=2), [0], lane[1], width, 24, seed=seed, **sampling)
+        return run.tokens, run.rows
+
+    on_host = decided()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Rejection, "on_host", Rejection.on_device)
+        patch.setattr(tree, "read_on_host", tree.read_on_device)
+        assert decided() == on_host
+
+
+@given(st.integers(0, 999), st.integers(1, 2000), st.sampled_from([0, 1 - 2**-53]) | st.floats(0, 1, exclude_max=True))
+def test_drawing_by_blocks_finds_the_token_that_one_running_sum_does(seed, size, uniform):
+    rng = np.random.default_rng(seed)
+    weights = (rng.random(size) * (rng.random(size) < 0.02)).astype(np.float32)
+    weights[rng.integers(size)] = 0.5
+    token = draw_on_host(weights, uniform)
+    assert weights[token] > 0
+    assert token == draw(torch.from_numpy(weights)[None], torch.tensor([uniform], dtype=torch.float64))

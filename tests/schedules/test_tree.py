@@ -9,10 +9,9 @@ import decoding
 from decoding import InputError, collect, generate, race
 from decoding.core.guide import Guide, count_phrases, general_guide
 from tests.conftest import NEMOTRON, PROBLEM
-from tests.scripted import EOS, MASK, moody, reciting, serial_greedy
+from tests.scripted import moody, reciting, serial_greedy
 
 LAYOUTS, OURS = ["block", "adapted"], ["tree", "lookup"]
-every_layout = pytest.mark.parametrize("layout", LAYOUTS)
 both = pytest.mark.parametrize("schedule", OURS)
 
 
@@ -36,31 +35,6 @@ def test_the_text_is_plain_decodings_and_a_seed_fixes_the_calls(layout, schedule
     assert run.rows == first.rows
     assert run.nfe == model.engine.calls
     assert max(run.rows[1:], default=0) <= (rows if schedule == "tree" else width + 1)
-
-
-@every_layout
-@both
-def test_nothing_follows_the_stop_or_the_cap_wherever_it_falls(layout, schedule):
-    for length in range(14):
-        text = [1 + i % 3 for i in range(length)] + [EOS]
-        (lane,) = collect(race(reciting(layout, text), [0], [schedule], 8, 40))["lanes"]
-        assert (lane["tokens"], lane["stop_reason"]) == (text, "eos")
-        assert sum(len(step["emitted"]) for step in lane["steps"]) == length + 1
-        assert generate(reciting(layout, [1] * 30), [0], schedule, 8, length + 1).tokens == [1] * (length + 1)
-
-
-@every_layout
-@both
-@pytest.mark.parametrize("draft", [EOS, MASK])
-def test_a_drafter_stuck_on_a_special_token_changes_nothing(layout, schedule, draft):
-    text = [1, 2, 3, 4, 5, 1, 2, EOS]
-    assert generate(reciting(layout, text, draft), [0], schedule, 4, 40).tokens == text
-
-
-@every_layout
-@both
-def test_the_context_limit_is_reached_but_not_passed(layout, schedule):
-    assert len(generate(reciting(layout, [1] * 50, context=40), [0] * 30, schedule, 32, 10).tokens) == 10
 
 
 @both

@@ -177,8 +177,9 @@ def _project(
     weights, lora_a, lora_b = projection.weights[layer], projection.lora_a[layer], projection.lora_b[layer]
     low_rank = np.empty((len(x), len(lora_a) * PANEL), F32)
     if len(lora_a) and draft_from < len(x):
-        drafting, no = x[draft_from:], np.bool_(False)
-        _project_on(min(threads, len(lora_a)), drafting, lora_a, x, lora_b[:0], draft_from, low_rank[draft_from:], no, gated[:0])
+        # A plain product: the empty slices stand for no LoRA and no SwiGLU.
+        sharing, drafting, reduced = min(threads, len(lora_a)), x[draft_from:], low_rank[draft_from:]
+        _project_on(sharing, drafting, lora_a, x[:0], lora_b[:0], draft_from, reduced, np.bool_(False), gated[:0])
     _project_on(threads, x, weights, low_rank, lora_b, draft_from, out, add, gated)
 
 

@@ -1,0 +1,138 @@
+"""Algorithm 2: from one call's logits to accepted tokens and a new proposal, under sampling.
+
+A GPU judges all rows at once and synchronises once. On a CPU each row costs a pass over the vocabulary, so rows are
+read only up to the first rejection. A test holds the two to the same result.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from decoding.core.acceptance import Draft, Outcome, chosen_branch, two_largest
+from decoding.core.layout import Plan
+from decoding.core.sampling import Sampling, draw, draw_on_host, require_finite
+from decoding.core.transfer import fetch, send
+
+
+class Draws:
+    """A lane's uniform draws. One that decided nothing may be looked at again."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._unused: list[float] = []
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
+
+    def peek(self, count: int) -> list[float]:
+        self._unused += self._rng.random(max(0, count - len(self._unused))).tolist()
+        return self._unused[:count]
+
+    def use(self, count: int) -> None:
+        del self._unused[:count]
+
+
+class Decision(NamedTuple):
+    accepted: int
+    own: list[int]
+    """The verifier's correction or bonus, if it has a row for one."""
+    proposed: list[int]
+    q: Tensor | None
+    """What `proposed` was drawn from."""
+    tops: list[float]
+    """The two largest probabilities of each row of `q`, if they were asked for."""
+
+
+class Rejection:
+    def __init__(self, sampling: Sampling, draws: Draws, with_confidence: bool) -> None:
+        self._sampling, self._draws, self._with_confidence = sampling, draws, with_confidence
+
+    def select(self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft) -> Outcome:
+        longest = max((len(rows) for _, rows in plan.proposals), default=0)
+        draws = self._draws.peek(len(draft) + 1 + longest)
+        decide = self.on_host if logits.is_cpu else self.on_device
+        accepted, own, proposed, q, tops = decide(logits, plan, draft, draws[: len(draft) + 1], draws[len(draft) + 1 :])
+        kept = [*draft.tokens[:accepted], *own][: plan.verifier_count]
+        outcome = Outcome(accepted, kept, uniforms=[] if draft.q is None else draws[: len(draft)])
+        # Using up one draw a token, as plain decoding does, gives its very text for the same seed.
+        self._draws.use(len(kept) if draft.q is None and not longest else len(draws))
+        if plan.proposals:
+            outcome.chosen = chosen_branch(plan, accepted)
+            branch = plan.proposals[outcome.chosen][0]
+            positions = list(unresolved[branch.start : branch.stop])
+            tops = tops[: 2 * len(positions)]
+            outcome.proposal = Draft(positions, proposed[: len(positions)], tops[::2], tops[1::2], q)
+        return outcome
+
+    def on_device(self, logits: Tensor, plan: Plan, draft: Draft, tests: list[float], points: list[float]) -> Decision:
+        """`tests` are the draws that verify, and `points` those that propose."""
+        uniforms, tokens = send(tests + points, logits, torch.float64), send(draft.tokens, logits)
+        h, own, proposed, confidence, q = tokens.new_zeros(1), tokens[:0], tokens[:0], tokens[:0], None
+        if plan.verifier_count:
+            p, sent = self._sampling.probabilities(logits[: plan.verifier_count]), uniforms[: len(tests)]
+            h, own = match(p, tokens, sent) if draft.q is None else judge(p, draft.q.to(p.device), tokens, sent)
+        if points:
+            # A table from h to logits rows lets the device pick the branch without asking the host.
+            table = [plan.proposals[chosen_branch(plan, accepted)][1] for accepted in range(len(draft) + 1)]
+            rows = send([row + [0] * (len(points) - len(row)) for row in table], logits).index_select(0, h)[0]
+            q = self._sampling.probabilities(logits.index_select(0, rows))
+            proposed = draw(q, uniforms[len(tests) :])
+            confidence = two_largest(q) if self._with_confidence else confidence
+        (counted,), own_ids, proposed_ids, tops, peaks = fetch(h, own, proposed, confidence, logits.amax(-1))
+        require_finite(peaks)
+        return Decision(int(counted), [*map(int, own_ids)], [*map(int, proposed_ids)], q, tops)
+
+    def on_host(self, logits: Tensor, plan: Plan, draft: Draft, tests: list[float], points: list[float]) -> Decision:
+        accepted, own = self._verify_in_turn(logits[: plan.verifier_count], draft, tests)
+        rows = plan.proposals[chosen_branch(plan, accepted)][1] if points else []
+        if not rows:
+            return Decision(accepted, own, [], None, [])
+        q = self._sampling.probabilities(torch.from_numpy(logits.numpy()[rows]))
+        proposed = [*map(draw_on_host, q.numpy(), points)]
+        return Decision(accepted, own, proposed, q, two_largest(q).flatten().tolist() if self._with_confidence else [])
+
+    def _verify_in_turn(self, logits: Tensor, draft: Draft, tests: list[float]) -> tuple[int, list[int]]:
+        """What `judge` and `match` do, a row at a time."""
+        for rank in range(len(logits)):
+            (p,) = self._sampling.probabilities(logits[rank : rank + 1]).numpy()
+            if draft.q is None or rank == len(draft):
+                own = draw_on_host(p, tests[rank])
+                if draft.tokens[rank : rank + 1] != [own]:
+                    return rank, [own]
+                continue
+            q, token = draft.q.cpu().numpy()[rank], draft.tokens[rank]
+            if not tests[rank] * q.item(token) < p.item(token):
+                residual = np.maximum(p - q, 0)
+                return rank, [draw_on_host(residual if residual.any() else p, tests[-1])]
+        return len(logits), []
+
+
+def judge(p: Tensor, q: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+    """Exact rejection sampling: h and the verifier's own token, as one-element tensors.
+
+    `q` must be what `draft` was drawn from, however old. `uniforms` has one draw a draft token and one more.
+    """
+    count = len(draft)
+    p_draft, q_draft = p[:count].gather(1, draft[:, None])[:, 0], q.gather(1, draft[:, None])[:, 0]
+    # Strictly less, so that a draw of exactly 0 cannot admit a token that the target rules out.
+    h = (uniforms[:count] * q_draft < p_draft).cumprod(0).sum(0, keepdim=True)
+    target = p.index_select(0, h.clamp(max=len(p) - 1))
+    residual = (target - q.index_select(0, h.clamp(max=count - 1))).clamp(min=0)
+    # When p and q differ by rounding alone, nothing is left over and p itself is the answer.
+    rejected = (h < count) & (residual.sum() > 0)
+    return h, draw(torch.where(rejected, residual, target), uniforms[-1:])
+
+
+def match(p: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+    """`judge` for a draft without a distribution: draw each token as plain decoding would, until one differs from it.
+
+    Every token comes from `p`, so the draft may be anything.
+    """
+    drawn = draw(p, uniforms[: len(p)])
+    h = (drawn[: len(draft)] == draft).cumprod(0).sum(0, keepdim=True)
+    return h, drawn.index_select(0, h.clamp(max=len(p) - 1))
