@@ -18,8 +18,8 @@ from decoding.prompts import classroom
 from decoding.training.drafter import stored_examples
 from decoding.training.guide import cases, fit_scorer, observe
 
-HIDDEN = 32
-SMOLLM_ANSWERS, CLASSROOM_ANSWERS = 70, 25
+HIDDEN = 48
+SMOLLM_ANSWERS, CLASSROOM_ANSWERS = 60, 50
 
 
 def main(folder: Path) -> None:

@@ -45,7 +45,10 @@ def walk(
         tokens.append(token_at(node + 1))
     draws.use(0 if sampling.greedy else len(tokens))
 
-    return Outcome(len(path), tokens, None if branch is None else 0, path=path, guesses=guesses)
+    # A branch reads the tree's leading rows, so it fits only if those were accepted.
+    if branch is None or path[: branch.after] != list(range(branch.after)):
+        return Outcome(len(path), tokens, path=path)
+    return Outcome(len(path), tokens, chosen=0, path=path, guesses=guesses)
 
 
 def read_on_device(logits: Tensor, ahead: int, sampling: Sampling, points: list[float]) -> Reading:

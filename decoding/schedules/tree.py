@@ -7,7 +7,6 @@ from the drafter's stored guesses and from what the newest tokens suggest.
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,22 +20,13 @@ from decoding.core.rows import LARGEST_TREE
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.limits import MAX_WIDTH
+from decoding.schedules.drafting_ahead import MaskWorth, Node
 from decoding.schedules.guessing import Guesser, Pace
 from decoding.schedules.registry import register_schedule
 
 Floats = NDArray[np.float64]
 
 LEAST_CHANCE = 0.002
-# A rough model of what a mask is worth, before this answer has shown how good the drafter is.
-FIRST_HIT_RATE, HIT_RATE_DECAY, PRIOR_CALLS = 0.55, 0.85, 6
-ONLY_THE_MASK_KNOWS = 0.7  # the share of its right guesses that nothing else would have supplied
-
-
-class Node(NamedTuple):
-    doubt: float
-    """Minus the chance that the path to it is right, so that a heap gives the likeliest first."""
-    path: tuple[int, ...]
-    source: str
 
 
 def packed_tree(lane: Lane) -> Iterator[Call]:
@@ -55,18 +45,23 @@ def packed_tree(lane: Lane) -> Iterator[Call]:
         nodes = grow(guesser, least, deepest, lane.output.stop_tokens)
 
         # Choose how many nodes and how many masks to send, by what they should win less what they cost.
-        gains = np.add.outer([0.0, *accumulate(-node.doubt for node in nodes)], masks.gains(nodes))
-        size, ahead = divmod(int((gains - pace.rate * costs[: len(gains)]).argmax()), len(branch_rows))
+        after, nodes_needed, mask_gains = masks.best_start(nodes)
+        profits = np.add.outer([0.0, *accumulate(-node.doubt for node in nodes)], mask_gains)
+        profits -= pace.rate * costs[: len(profits)]
+        profits[:nodes_needed, 1:] = -np.inf
+        size, ahead = divmod(int(profits.argmax()), len(branch_rows))
 
         frontier = lane.output.frontier
-        call = lane.forward(as_draft(nodes[:size], frontier), [lane.layout.branch(0, ahead + 1)] * (ahead > 0))
+        branches = [lane.layout.branch(after, after + ahead + 1)] if ahead else []
+        call = lane.forward(as_draft(nodes[:size], frontier), branches)
         outcome = lane.verify(call)
         lane.commit(call)
-        call.kept = range(lane.output.frontier, frontier + 1 + ahead)
         guesser.extend(outcome.tokens)
-        if ahead:
-            guesser.store(outcome.guesses, frontier + 1)
-        masks.observe(outcome.guesses, frontier + 1, guesser.text)
+        if outcome.guesses:
+            first_guessed = frontier + after + 1
+            call.kept = range(lane.output.frontier, first_guessed + ahead)
+            guesser.store(outcome.guesses, first_guessed)
+            masks.observe(outcome.guesses)
         pace.add(len(outcome.tokens), costs.item(size, ahead))
         yield call
 
@@ -118,40 +113,6 @@ def as_draft(nodes: Sequence[Node], frontier: int) -> Draft:
         parents=[place.get(node.path[:-1], -1) for node in ordered],
         sources=[node.source for node in ordered],
     )
-
-
-class MaskWorth:
-    """What drafting further ahead should win in the next call, from how often each mask has been right so far."""
-
-    def __init__(self, most: int) -> None:
-        self.most = most
-        self._tries = [PRIOR_CALLS] * most
-        self._hits = [PRIOR_CALLS * FIRST_HIT_RATE * HIT_RATE_DECAY**mask for mask in range(most)]
-        self._open: list[tuple[int, int, int]] = []
-        """(mask, position, its favourite token), for the guesses whose position is not yet resolved."""
-
-    def observe(self, guesses: Sequence[dict[int, float]], first_position: int, text: Sequence[int]) -> None:
-        self._open += [(mask, first_position + mask, next(iter(best))) for mask, best in enumerate(guesses)]
-        for mask, position, token in self._open:
-            if position < len(text):
-                self._tries[mask] += 1
-                self._hits[mask] += text[position] == token
-        self._open = [guess for guess in self._open if guess[1] >= len(text)]
-
-    def gains(self, nodes: Sequence[Node]) -> list[float]:
-        """Entry n is for n masks. A mask helps only if this call stops short of it, and the next one gets that far."""
-        passes = [1.0, *[0.0] * self.most]  # the chance that at least so many guesses are accepted
-        for node in nodes:
-            if len(node.path) <= self.most:
-                passes[len(node.path)] -= node.doubt
-        rates = [hits / tries for hits, tries in zip(self._hits, self._tries, strict=True)]
-        gains, arrives = [0.0], 0.0
-        for mask, rate in enumerate(rates):
-            # Right guesses come in runs, so one after another is likelier than its own rate says.
-            onward = (rates[mask - 1] * rates[0]) ** 0.25 if mask else 0
-            arrives = arrives * onward + max(0.0, passes[mask] - passes[mask + 1])
-            gains.append(gains[-1] + ONLY_THE_MASK_KNOWS * rate * arrives)
-        return gains
 
 
 def _longest_branch(layout: Layout, settings: LaneSettings) -> Branch:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import decoding
 from decoding import InputError, collect, generate, race
 from decoding.core.guide import Guide, count_phrases, general_guide
+from decoding.schedules.drafting_ahead import MaskWorth, Node
 from tests.conftest import NEMOTRON, PROBLEM
 from tests.scripted import moody, reciting, serial_greedy
 
@@ -65,3 +66,25 @@ def test_a_guide_survives_its_file():
     assert again.phrases == guide.phrases
     assert again.phrases[(2,)] == (3, {3: 2, 4: 1})
     assert all(np.array_equal(again.scorer[part], weights) for part, weights in guide.scorer.items())
+
+
+@pytest.mark.parametrize(("chance", "after"), [(0.99, 2), (0.3, 0)])
+def test_masks_start_past_the_guesses_that_are_all_but_sure_to_pass(chance, after):
+    nodes = [Node(-chance, (1,), ""), Node(-(chance**2), (1, 2), ""), Node(-0.005, (3,), "")]
+    start = MaskWorth(3).best_start(nodes)
+    assert (start.after, start.nodes_needed) == (after, after)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_branch_is_kept_exactly_when_the_guesses_that_it_read_were_accepted(layout):
+    seen = set()
+    for seed in range(12):
+        (lane,) = collect(race(moody(layout, seed, agreement=3), [0, 1], ["tree"], 6, 60))["lanes"]
+        for step in lane["steps"][:-1]:
+            for branch in step["branches"]:
+                read = list(range(branch["after"]))
+                fits = step.get("path", read)[: len(read)] == read and step["accepted"] >= len(read)
+                assert branch["chosen"] == fits
+                assert fits or not step["kept"]
+                seen.add((bool(read), fits))
+    assert seen == {(False, True), (True, True), (True, False)}

@@ -24,7 +24,7 @@ function verification(iteration) {
 function drafting(step) {
   const chosen = chosenBranch(step);
   if (step.calls.length > 1) return `That is ${count(step.emitted.length, "token")} for ${step.calls.length} calls.`;
-  if (!chosen) return "";
+  if (!chosen) return step.branches.length ? "The same call drafted past a guess that failed, so that is dropped." : "";
   const kept = step.kept.length ? `${count(step.kept.length, "guess is", "guesses are")} kept` : "nothing is left";
   if (step.branches.length === 1) return `The same call drafted ahead: ${kept} for the next.`;
   return `The same call drafted ${step.branches.length} branches: ${kept} of the one that fits.`;
@@ -75,7 +75,10 @@ export function algorithmLines(iteration) {
     lines.push([twoCalls ? "call: draft {D} from {P}" : source, `D = ${list(twoCalls ? proposal : step.draft)}`]);
     lines.push([`call: verify {D}, giving ${sampled ? "{p}" : "{v}"}`, later(list(step.verifier))]);
     if (!twoCalls && step.branches.length === 1)
-      lines.push(["same call: propose {Z} from {P} alone", `Z = ${list(proposal)}`]);
+      lines.push([
+        `same call: propose {Z} from {P} ${step.branches[0].after ? `and the likeliest ${step.branches[0].after} of {D}` : "alone"}`,
+        `Z = ${list(step.branches[0].cells)}`,
+      ]);
     if (step.branches.length > 1)
       lines.push(["same call: propose a {Z} for several {h}", `${step.branches.length} branches`]);
     const tested = step.draft.some((cell) => cell.u !== undefined);
