@@ -4,6 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 from decoding.core.acceptance import Draft
+from decoding.core.conversation import last_turn
 from decoding.files import Json
 from decoding.models.model import Model
 from decoding.races.racing import RacePlan
@@ -43,7 +44,7 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
     yield {
         "event": "result",
         "result": {
-            "prompt": plan.prompt,
+            "prompt": plan.prompt and last_turn(plan.prompt),
             "model": model.name,
             "unknown_words": plan.unknown_words,
             "width": settings.width,

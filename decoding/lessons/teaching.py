@@ -19,7 +19,7 @@ from decoding.lessons.simulation import Guess, drafter_of_quality, simulated_mod
 from decoding.races.runner import Runner
 from decoding.races.settings import RaceOptions
 from decoding.schedules import SCHEDULES, schedule_named
-from decoding.traces.recorder import Recorder, Vocabulary, describe_rows
+from decoding.traces.recorder import Recorder, describe_rows
 
 LAYOUTS = {layout.name: layout(mask_id=1) for layout in (BlockLayout, AlignedLayout, AdaptedLayout)}
 EXAMPLE_PREFIX = 20
@@ -58,13 +58,13 @@ NEXT_WORD = {
     "The": "cat", "cat": "sat", "sat": "on", "on": "a", "a": "warm", "warm": "mat", "mat": "today",
     "today": "too", "too": "The", "dog": "ran", "ran": "to", "to": "a", "in": "a", "red": "rug", "rug": "today",
 }  # fmt: skip
-DRAFTERS_GUESSES = ["The", "cat", "ran", "to", "a", "warm", "mat"]
+DRAFTERS_GUESSES = ["The", "cat", "ran", "to", "a", "warm", "mat", "today", "too", "The"]
 TOY_WORDS = list(NEXT_WORD)
 TOY_WIDTH = 4
 
 
 def iteration_by_hand(draft_words: Sequence[str]) -> Json:
-    """One real Packed-SS iteration after "The cat", on a draft that the learner chose."""
+    """One real Packed-SS iteration after "The cat", on a draft that the learner chose, and the one after it."""
     if len(draft_words) >= TOY_WIDTH or not all(word in TOY_WORDS for word in draft_words):
         raise InputError(f"Choose at most {TOY_WIDTH - 1} draft words from: {', '.join(TOY_WORDS)}.")
 
@@ -74,18 +74,21 @@ def iteration_by_hand(draft_words: Sequence[str]) -> Json:
     def propose(seen: int, position: int) -> Guess:
         return TOY_WORDS.index(DRAFTERS_GUESSES[position]), 0.6
 
-    model = simulated_model([f" {word}" for word in TOY_WORDS], verify, propose)
+    spelled = [f" {word}" for word in TOY_WORDS]
+    model = simulated_model(spelled, verify, propose)
     with Runner(model, [TOY_WORDS.index("The")], LaneSettings("packed", TOY_WIDTH, 16, Sampling())) as runner:
         lane = runner.lane
         lane.step(Draft())
         tokens = [TOY_WORDS.index(word) for word in draft_words]
-        call = lane.forward(Draft(list(lane.unresolved[: len(tokens)]), tokens), [lane.branch_ahead()], TOY_WIDTH)
-        lane.verify(call)
-        lane.commit(call)
-        lane.next_draft(call)
-        step = Recorder(lane, "speculative").record(call, 0.0)
-    assert step is not None
-    return {"step": step, "vocabulary": Vocabulary(model).new_entries(step), "words": TOY_WORDS, "prompt_length": 1}
+        draft, steps = Draft(list(lane.unresolved[: len(tokens)]), tokens), []
+        for _ in range(2):
+            call = lane.forward(draft, [lane.branch_ahead()], TOY_WIDTH)
+            lane.verify(call)
+            lane.commit(call)
+            draft = lane.next_draft(call)
+            steps.append(Recorder(lane, "speculative").record(call, 0.0))
+    vocabulary = {str(token): word for token, word in enumerate([*spelled, "▢"])}
+    return {"steps": steps, "vocabulary": vocabulary, "words": TOY_WORDS, "prompt_length": 1}
 
 
 SAMPLING_WORDS = ["tea", "coffee", "milk", "juice"]
@@ -94,7 +97,7 @@ NEWER_Q = [0.45, 0.3, 0.15, 0.1]
 STORED_QS = {"very stale": [0.1, 0.15, 0.25, 0.5], "a little stale": [0.3, 0.25, 0.25, 0.2], "fresh": NEWER_Q}
 
 
-def sampling_trials(draws: int = 2000) -> Json:
+def sampling_trials(draws: int = 6000) -> Json:
     """Draft tokens drawn from a stored q, judged against that q and, wrongly, against a newer one.
 
     Each trial is [draft token, the uniform draw, what the right test emits, what the wrong test emits].

@@ -37,7 +37,10 @@ def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path
     with open(shared("Save CSV"), encoding="utf-8-sig", newline="") as file:
         assert {row["text"][:2] for row in csv.DictReader(file)} == {"'="}
     for figure, text in {"Figure 1": HOSTILE, "Figure 2": "=<b>x</b>", "The masks": HOSTILE}.items():
-        assert text in "".join(ElementTree.parse(shared(figure)).getroot().itertext())
+        drawing = shared(figure)
+        assert text in "".join(ElementTree.parse(drawing).getroot().itertext())
+        # Outside the page its variables mean nothing, and a shape that names one is drawn black.
+        assert "var(--" not in drawing.read_text(encoding="utf-8")
     assert saved(page, "Save “Throughput” as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
     assert "Linear-SS" in saved(page, "Save “Tokens against NFE” as SVG", tmp_path).read_text()
     expect(visit(shared("A worksheet").as_uri(), offline=True).locator("body")).to_contain_text("=<b>x</b>")

@@ -29,7 +29,9 @@ def test_an_old_link_the_iteration_by_hand_and_the_quiz_by_touch(visit):
     expect(figure).to_contain_text("Accepts 1 of 3")
     page.get_by_label("Draft token 2").select_option("on")
     expect(figure).to_contain_text("Accepts 3 of 3")
-    page.get_by_role("button", name="Next").tap()
+    page.get_by_role("button", name="The next call").tap()
+    expect(figure).to_contain_text("With no draft to check")
+    page.get_by_role("button", name="Next", exact=True).tap()
     for asked, error in enumerate([0, 0, 1], 1):
         expect(figure.locator("tr")).to_have_count(3)
         draft, verifier, proposal = (row.locator("td").all_text_contents() for row in figure.locator("tr").all())
@@ -45,9 +47,11 @@ def test_an_old_link_the_iteration_by_hand_and_the_quiz_by_touch(visit):
 
 def test_the_sampling_lesson_keeps_its_draws(visit):
     page = visit("#lesson=exact")
+    expect(page.locator(".lesson-figure .narration")).to_contain_text("is drawn in its place")
+    press(page, "Start again")
     press(page, "Draw 500 more")
     press(page, "Draw one more")
-    expect(page.locator(".lesson-figure .narration")).to_contain_text("Draw 1501")
+    expect(page.locator(".lesson-figure .narration")).to_contain_text("Draw 501")
 
 
 def test_a_lecture_fits_a_projector_and_needs_only_the_keyboard(visit):

@@ -133,18 +133,23 @@ def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     expect(page.locator(".badge.live")).to_be_visible()
     chart = "document.querySelector('.readings .plot-area')"
     page.wait_for_function(f"{chart}.data?.[0].x.length > 1")
-    press(page, "Stop")
-    expect(badge(page)).to_contain_text("Stopped")
-    page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
-    expect(page.locator(".status:visible")).to_have_text("Stopped.")
     page.locator(".readings").scroll_into_view_if_needed()
     box = page.locator(".readings .nsewdrag").first.bounding_box()
     page.mouse.move(box["x"] + 30, box["y"] + 10)
     page.mouse.down()
+    page.mouse.move(box["x"] + 60, box["y"] + 30)
+    page.wait_for_timeout(1000)  # long enough for a redraw to fall due in mid-drag
     page.mouse.move(box["x"] + 120, box["y"] + 60, steps=3)
     page.mouse.up()
     page.wait_for_function(f"{chart}.layout.xaxis.autorange === false")
     zoom = page.evaluate(f"{chart}.layout.xaxis.range")
+    points = page.evaluate(f"{chart}.data[0].x.length")
+    page.wait_for_function(f"{chart}.data[0].x.length > {points}")
+    assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom
+    press(page, "Stop")
+    expect(badge(page)).to_contain_text("Stopped")
+    page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
+    expect(page.locator(".status:visible")).to_have_text("Stopped.")
     press(page, "Go to the start")
     page.wait_for_function(f"{chart}.data[0].x.length <= 1")
     assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom

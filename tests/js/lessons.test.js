@@ -6,7 +6,7 @@ import { costs, millisecondsAt } from "../../assets/js/trace/cost-model.js";
 import { iterationAt } from "../../assets/js/trace/iteration.js";
 import { questionsOf } from "../../assets/js/trace/questions.js";
 import { standings, winners } from "../../assets/js/trace/ranking.js";
-import { gallery, lanesOf } from "./recordings.js";
+import { gallery, lanesOf, recording } from "./recordings.js";
 
 const PAPERS_LANES = ["ar", "linear", "quadratic", "packed"];
 const lane = (name, key) => lanesOf(name, [key])[0];
@@ -51,6 +51,8 @@ test("wins: each situation has its winner, and Packed-SS can save calls and stil
     assert.deepEqual(first(recording, clock, PAPERS_LANES), [winner], recording);
   }
   assert.ok(calls("loses", "packed") < calls("loses", "linear"));
+  const afterThePrompt = lanesOf("opening").flatMap((index) => index.lane.steps.slice(1));
+  assert.equal(Math.max(...afterThePrompt.flatMap((step) => step.calls.map(({ rows }) => rows))), 72);
 });
 
 test("any-order: it opens with a hole, which is filled later", () => {
@@ -67,8 +69,8 @@ test("branched: it opens on a later branch, and the places change", () => {
 });
 
 test("tree: it opens on a real tree, with a path through it", () => {
-  const { tree, accepted } = stepAt(lane("code", "tree"), moments.firstRescue);
-  assert.ok(accepted > 1 && tree.some(({ parent }, node) => parent !== node - 1));
+  const { tree, accepted, kept } = stepAt(lane("code", "tree"), moments.firstRescue);
+  assert.ok(accepted > 0 && kept.length > 0 && tree.some(({ parent }, node) => parent !== node - 1));
 });
 
 test("the gallery's reasons hold", () => {
@@ -78,4 +80,16 @@ test("the gallery's reasons hold", () => {
   assert.ok(calls("code", "packed") < calls("code", "linear"));
   assert.ok(calls("maths", "lookup") < calls("maths", "ar"));
   assert.ok(new Set(lanesOf("sampling").map(({ lane }) => lane.text)).size > 1);
+});
+
+test("exact: its sums are those of its recording, whose bars sit on p when it opens", () => {
+  const { p, cases } = recording("sampling-lesson");
+  const shortfalls = p.map((chance, word) => Math.round(100 * Math.max(0, chance - cases[0].q[word])));
+  assert.deepEqual([p[0], cases[0].q[0], ...shortfalls], [0.5, 0.1, 40, 15, 0, 0]);
+  for (const { trials } of cases) {
+    for (const [word, chance] of p.entries()) {
+      const share = trials.slice(0, 5000).filter((trial) => trial[2] === word).length / 5000;
+      assert.ok(Math.abs(share - chance) < 0.02);
+    }
+  }
 });

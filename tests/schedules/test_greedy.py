@@ -112,7 +112,7 @@ def test_greedy_and_sampling_share_their_start_up_call(schedule):
 
 def test_figure_2():
     answer = iteration_by_hand(["sat", "in", "a"])
-    step = answer["step"]
+    step, following = answer["steps"]
 
     def words(cells):
         return [answer["vocabulary"][str(cell["id"])].strip() for cell in cells]
@@ -120,6 +120,7 @@ def test_figure_2():
     assert words(step["verifier"]) == ["sat", "on", "a", "warm"]
     assert words(step["branches"][0]["cells"]) == ["ran", "to", "a", "warm"]
     assert step["accepted"] == 1
+    assert words(following["draft"]) == ["a", "warm"]
     assert [token["origin"] for token in step["emitted"]] == ["draft", "correction"]
     assert step["kept"] == [cell["position"] for cell in step["branches"][0]["cells"][2:]]
 

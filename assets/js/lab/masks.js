@@ -1,6 +1,6 @@
 // Attention masks side by side at one scale, from the server's real layout code.
 import { count } from "../lib/format.js";
-import { Heatmap, squareThatFits } from "../race/heatmap.js";
+import { Heatmap, squareThatFits, TICK_PIXELS } from "../race/heatmap.js";
 import { checkbox, choice, Status, slider } from "../ui/controls.js";
 import { h, setChildren, setText } from "../ui/dom.js";
 import { disposePlotsIn } from "../ui/plot.js";
@@ -12,8 +12,9 @@ const LAYOUTS = [
   ["aligned", "Aligned (SetDLM)"],
   ["adapted", "Adapted (SmolLM2 + drafter)"],
 ];
-const LARGEST_SQUARE = 22; // pixels
-const WIDEST_MASK = 490;
+const LARGEST_SQUARE = 32; // pixels
+const EASY_HEIGHT = 200; // a mask is taller only to keep its labels
+const WIDEST_MASK = 570;
 const SMALLEST_LEGIBLE = 1; // below this many pixels a row, each mask gets a scale of its own
 
 /** @typedef {{layout: string, width: number, draft: number, schedules: string[]}} Asked */
@@ -28,9 +29,10 @@ export class MaskPanels {
   #heatmaps = new Map();
   #requests = 0;
 
-  /** @param {Page} page */
-  constructor(page) {
+  /** @param {Page} page @param {boolean} named Whether a title says whose call it is. */
+  constructor(page, named = true) {
     this.page = page;
+    this.named = named;
   }
 
   /** @param {Asked} asked */
@@ -47,10 +49,10 @@ export class MaskPanels {
     const answers = await Promise.all(chosen.map(({ name }) => this.page.ask("masks", { ...shape, schedule: name })));
     if (mine !== this.#requests) return;
     const shown = chosen.flatMap(({ title }, index) =>
-      answers[index].map((call, number) => ({
-        call,
-        name: answers[index].length > 1 ? `${title}, ${number ? "checking" : "drafting"}` : title,
-      })),
+      answers[index].map((call, number) => {
+        const job = number ? "checking" : "drafting";
+        return { call, name: answers[index].length === 1 ? title : this.named ? `${title}, ${job}` : `A ${job} call` };
+      }),
     );
     for (const [name, heatmap] of this.#heatmaps) {
       if (shown.some((panel) => panel.name === name)) continue;
@@ -63,11 +65,14 @@ export class MaskPanels {
       heatmaps.map(({ element }) => element),
     );
     const room = Math.min(WIDEST_MASK, (this.#panels.clientWidth || Infinity) - 22);
-    const shared = Math.min(LARGEST_SQUARE, ...shown.map(({ call }) => squareThatFits(call.rows, room)));
+    /** @param {number} rows @param {number} width */
+    const squareFor = (rows, width) =>
+      Math.min(LARGEST_SQUARE, Math.max(TICK_PIXELS, EASY_HEIGHT / rows), squareThatFits(rows, width));
+    const shared = Math.min(...shown.map(({ call }) => squareFor(call.rows, room)));
     for (const [index, { call, name }] of shown.entries()) {
       this.#heatmaps.set(name, heatmaps[index]);
       setText(heatmaps[index].plot.title, `${name} · ${count(call.rows, "row")}`);
-      const own = Math.min(LARGEST_SQUARE, squareThatFits(call.rows, 0.62 * room));
+      const own = squareFor(call.rows, 0.62 * room);
       heatmaps[index].show(call, { square: shared < SMALLEST_LEGIBLE ? own : shared });
     }
     setText(

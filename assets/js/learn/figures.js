@@ -2,6 +2,7 @@
 
 import { MaskPanels } from "../lab/masks.js";
 import { count, fixed } from "../lib/format.js";
+import { range } from "../lib/tools.js";
 import { costs, millisecondsAt } from "../trace/cost-model.js";
 import { LaneIndex } from "../trace/lane-index.js";
 import { standings, whyItWon } from "../trace/ranking.js";
@@ -13,6 +14,8 @@ import { REGIMES } from "./moments.js";
 /** @typedef {import("./tab.js").Stage} Stage */
 
 const TOKENS_AT_FIRST = 4;
+const ROWS = { min: 8, max: 272, step: 8 };
+const ROW_COUNTS = range(ROWS.max / ROWS.step).map((index) => ROWS.min + ROWS.step * index);
 
 /** @param {Stage} stage */
 export async function oneTokenAtATime({ page }) {
@@ -50,7 +53,7 @@ export async function oneTokenAtATime({ page }) {
 export function costOfRows() {
   const { points } = costs.paper;
   const plot = new Plot(
-    "The time of one call of a large model on a data-centre GPU, as the paper's authors measured it",
+    "The time of one call of a large model on a data-centre GPU, as the inventors of Packed-SS measured it",
     "result",
   );
   const story = h("p.narration", { "aria-live": "polite" });
@@ -65,11 +68,17 @@ export function costOfRows() {
     plot.draw((colour) => ({
       data: [
         {
+          x: ROW_COUNTS,
+          y: ROW_COUNTS.map((x) => millisecondsAt(points, x)),
+          mode: "lines",
+          line: { color: colour("blue") },
+          hoverinfo: "skip",
+        },
+        {
           x: points.map(([x]) => x),
           y: points.map(([, y]) => y),
-          mode: "lines+markers",
-          line: { color: colour("blue") },
-          marker: { size: 9 },
+          mode: "markers",
+          marker: { color: colour("blue"), size: 9 },
           hoverinfo: "x+y",
         },
         { x: [rows], y: [together], mode: "markers", marker: { color: colour("rose"), size: 16 }, hoverinfo: "skip" },
@@ -84,17 +93,17 @@ export function costOfRows() {
   return h(
     "section.card",
     {},
-    h("div.tools", {}, slider("Rows in one call", { min: 8, max: 272, step: 8, value: 32 }, show)),
+    h("div.tools", {}, slider("Rows in one call", { ...ROWS, value: 32 }, show)),
     story,
     plot.element,
   );
 }
 
-/** @param {string[]} schedules @param {boolean} withWidth @returns {(stage: Stage) => HTMLElement} */
+/** @param {string[]} schedules @param {{withWidth?: boolean, named?: boolean}} how @returns {(stage: Stage) => HTMLElement} */
 export const masksOf =
-  (schedules, withWidth) =>
+  (schedules, { withWidth = false, named = true } = {}) =>
   ({ page }) => {
-    const panels = new MaskPanels(page);
+    const panels = new MaskPanels(page, named);
     /** @param {number} width */
     const show = (width) => panels.show({ layout: "block", width, draft: width - 1, schedules });
     requestAnimationFrame(() => show(4));
@@ -109,6 +118,7 @@ export const masksOf =
 /** @param {Stage} stage */
 export async function whenEachWins({ race }) {
   const cause = h("p.narration", { "aria-live": "polite" });
+  const situation = h("p");
   const holder = h("div");
   const chooser = segmented(
     "Situation",
@@ -117,8 +127,9 @@ export async function whenEachWins({ race }) {
   );
   /** @param {string} wanted */
   async function show(wanted) {
-    const { name, recording, clock } = REGIMES.find((regime) => regime.name === wanted) ?? REGIMES[0];
+    const { name, about, recording, clock } = REGIMES.find((regime) => regime.name === wanted) ?? REGIMES[0];
     chooser.show(name);
+    setText(situation, about);
     const view = await race(recording, ["track", "widths"], { clock, only: ["ar", "linear", "quadratic", "packed"] });
     view.player.seek(Infinity);
     holder.replaceChildren(view.element);
@@ -132,5 +143,5 @@ export async function whenEachWins({ race }) {
     );
   }
   await show(REGIMES[0].name);
-  return h("div.stack", {}, chooser, holder, cause);
+  return h("div.stack", {}, chooser, situation, holder, cause);
 }

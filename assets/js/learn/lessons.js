@@ -2,7 +2,7 @@
 import { h } from "../ui/dom.js";
 import { byHand } from "./by-hand.js";
 import { costOfRows, masksOf, oneTokenAtATime, whenEachWins } from "./figures.js";
-import { firstCorrection, firstHole, firstLaterBranch, firstRescue, twoThirdsIn } from "./moments.js";
+import { aThirdIn, firstCorrection, firstHole, firstLaterBranch, firstRescue } from "./moments.js";
 import { quiz } from "./quiz.js";
 import { samplingLesson } from "./sampling.js";
 
@@ -21,6 +21,9 @@ const recorded =
   (...race) =>
   async (stage) =>
     (await stage.race(...race)).element;
+
+/** For a step that comes before any lane has a name. @param {Lesson["figure"]} figure @returns {Lesson["figure"]} */
+const unnamed = (figure) => async (stage) => h("div.unnamed", {}, await figure(stage));
 
 /** The first release numbered its steps, and those links still reach their topic. */
 export const NUMBERED_LINKS = ["rows", "check", "self", "linear", "packed", "exact", "wins", "any-order", "branched"];
@@ -42,7 +45,7 @@ export const LESSONS = [
     title: "Calls are dear, rows are cheap",
     text: [
       "One call can work on several positions of the text at once, and predict the next token at each. Each position in a call is a {row}.",
-      "A large model is billions of numbers, and most of a call is spent fetching them from memory. On a GPU, the kind of chip that runs large models, a few dozen rows then cost hardly more than one. Only beyond that do rows begin to tell.",
+      "A large model is billions of numbers, and most of a call is spent fetching them from memory. On a GPU, the kind of chip that runs large models, a few dozen rows then cost hardly more than a few. Only beyond that do rows begin to tell.",
     ],
     task: "Move the slider. Up to about how many rows is the line flat?",
     figure: costOfRows,
@@ -51,22 +54,23 @@ export const LESSONS = [
     name: "check",
     title: "Guess, then check",
     text: [
-      "Suppose that we had a guess at the next few tokens: a {draft}. One call, with a row for each, says what the model itself would have written at every one of those positions. In this role the model is the {verifier}.",
-      "Guesses are accepted from the left, up to the first that differs. There the verifier's own token goes in, as a {correction}, and the rest is thrown away. If every guess is right, the verifier has already predicted one more token: a {bonus}. Either way, the text is exactly what plain decoding would write.",
-      "In the grid, each column is one position. One call makes the guesses, on the line “Proposal”, and the next call checks them, on the line “Draft”. Such a round is an {iteration}.",
+      "Suppose that we had a guess at the next few tokens: a {draft}. One call says what the model itself would have written at every one of those positions, and at the one after, supposing each time that the guesses before it are right. In this role the model is the {verifier}.",
+      "Guesses are accepted from the left, up to the first that differs. There the verifier's own token goes in, as a {correction}, and the rest is thrown away, since it follows a wrong guess. If every guess is right, that one further token is a {bonus}. Either way, the text is exactly what plain decoding would write.",
+      "Here a tiny model called “classroom” is solving a word problem. In the grid, each column is one position. One call makes the guesses, on the line “Proposal”, and the next call checks them, on the line “Draft”. Such a round is an {iteration}.",
     ],
     task: "This iteration ends in a correction. Step forward, with the buttons or → and ←, until one ends in a bonus.",
-    figure: recorded("small", ["panels"], { only: ["linear"], atCall: firstCorrection }),
+    figure: unnamed(recorded("small", ["panels", "answer"], { only: ["linear"], atCall: firstCorrection })),
   },
   {
     name: "self",
     title: "The model guesses for itself",
     text: [
-      "Where does the draft come from? Some models can fill in several blank positions in one call: quickly, but less surely. In this role the model is the {drafter}. One model that both drafts and verifies is self-speculative, or {SS}.",
-      "What sets the role is the {attention mask}: a table of which rows may read which. Every row reads the earlier text, the grey band. Drafting rows also all read each other, which makes a square. A verifier's row reads only the rows before it, which makes a triangle. Four guesses take five rows, because the last token of the text needs one too.",
+      "Where does the draft come from? Some models can fill in several blank positions (▢) in one call: quickly, but less surely. In this role the model is the {drafter}. One model that both drafts and verifies is self-speculative, or {SS}.",
+      "What sets the role is the {attention mask}: a table of which rows may read which. Every row reads the earlier text, the grey band. Drafting rows also all read each other, which makes a square. A verifier's row reads only itself and the rows before it, which makes a triangle.",
+      "Here the text ends with “cat”, and the four guesses are “sat on a warm”. Each verifier's row predicts the token after it: the row “cat” checks “sat”, and the row “warm” gives the bonus. So four guesses take five rows.",
     ],
-    task: "Point at or tap a row of each table. Can the verifier's second row read its third?",
-    figure: masksOf(["linear"], false),
+    task: "Point at or tap a row of each table. When checking, can “sat” read “on”?",
+    figure: masksOf(["linear"], { named: false }),
   },
   {
     name: "linear",
@@ -76,7 +80,7 @@ export const LESSONS = [
       "But a drafting call adds nothing to the text. It cannot start any sooner, either: the new draft must follow on from wherever the check stops, and that is known only afterwards.",
     ],
     task: "Each ○ is a call in which Linear-SS stood still. Press play, and watch it stall before every brick.",
-    figure: recorded("small", ["track"], { only: ["ar", "linear"], focus: "linear", atCall: twoThirdsIn }),
+    figure: recorded("small", ["track"], { only: ["ar", "linear"], focus: "linear", atCall: aThirdIn, speed: "call" }),
   },
   {
     name: "quadratic",
@@ -85,24 +89,25 @@ export const LESSONS = [
       "Quadratic-SS does not wait to learn where the check stops. In the same call it drafts for every possibility: one branch for “if no guess passes”, one for “if 1 passes”, and so on. Then it keeps the branch that fits. No call is wasted.",
       "The price is rows. Call the number of tokens in a draft its width, {W}. There are about W branches of about W rows each, and that soon leaves the flat part of the cost.",
     ],
-    task: "Raise W from 4 to 15. Linear-SS's calls grow to 16 rows. What do Quadratic-SS's grow to?",
-    figure: masksOf(["linear", "quadratic"], true),
+    task: "Raise W from 4 to 15. Linear-SS's calls grow to 16 rows. What do Quadratic-SS's grow to, and what did so many cost in step 2? (The pictures shrink to fit.)",
+    figure: masksOf(["linear", "quadratic"], { withWidth: true }),
   },
   {
     name: "packed",
     title: "Packed-SS pays in staleness",
     text: [
       "Packed-SS also checks and drafts in one call, but it drafts only once, from the text as it stood before the call. That is drafting one call ahead, and it takes only about 2 × W rows.",
-      "So the grid now holds two different guesses: the old draft, from the call before, and this call's new proposal of W tokens. They start at the same position. Each token that the call adds to the text uses up one token of the proposal, which is discarded. What is left is the next draft. It is stale: it was guessed without seeing the newest tokens, so it is wrong a little more often. If nothing is left, the next call adds just one token, and its proposal refills the draft.",
+      "So the grid holds two different guesses, which start at the same position: the old draft, from the call before, and this call's new proposal of W tokens.",
+      "The call adds some tokens to the text. The proposal's guesses for those positions are no longer needed, and what is left of it becomes the next draft. That draft is stale: it was guessed without seeing the newest tokens, so it is wrong more often. If nothing is left, the next call adds just one token, and refills the draft.",
     ],
-    task: "Change draft token 2 to “on”. More is accepted, so less of the proposal is left. The proposal itself never changes, because it cannot see the draft: in the mask, its rows read none of the verifier's.",
-    figure: async (stage) => h("div.stack", {}, await byHand(stage), masksOf(["packed"], false)(stage)),
+    task: "Press “The next call”, and find the leftover. Then change draft token 2 to “on”: more is accepted, so less is left. The proposal never changes, because its rows read none of the verifier's. (Padding only keeps all calls one size.)",
+    figure: byHand,
   },
   {
     name: "quiz",
     title: "Your turn: predict an iteration",
     text: [
-      "Compare the draft with the line “Verifier”, from the left, and count the tokens that match before the first that does not. Those are accepted.",
+      "Compare the old draft with the line “Verifier”, from the left, and count the tokens that match before the first that does not. Those are accepted.",
       "The text gains those, and one more from the verifier. Discard that many tokens from the front of the proposal, and what is left is the next draft.",
     ],
     task: "Get five right.",
@@ -112,10 +117,11 @@ export const LESSONS = [
     name: "wins",
     title: "When each wins",
     text: [
-      "Speed is the tokens that a call wins, divided by the time that it takes. The paper measured an A100, a GPU on which about 64 rows are nearly free. There, with good guesses, Packed-SS wins: it wastes no call, and can afford long drafts where Quadratic-SS cannot.",
-      "On an ordinary processor every row costs time. Packed-SS's calls have twice the rows of Linear-SS's, so it can save calls and still lose. (Quadratic-SS, with still more rows, sits that race out.) And when drafts are short, little of a proposal is left over, while Quadratic-SS's branches are few and fresh.",
+      "Speed is the tokens that a call wins, divided by the time that it takes. The GPU of step 2 is an A100, on which about 64 rows are nearly free. There, with good guesses, Packed-SS wins: it wastes no call, and can afford long drafts where Quadratic-SS cannot.",
+      "On an ordinary processor every row costs time. Packed-SS's calls have twice the rows of Linear-SS's, so it can save calls and still lose. With poor guesses it can lose even to plain decoding, because its extra rows then buy nothing.",
+      "And when drafts are short, little of a proposal is left over, while Quadratic-SS's branches are few and fresh.",
     ],
-    task: "Try the three situations. In each, compare the calls that a lane made with the time that they took.",
+    task: "Try the three situations. In each, compare the calls that a schedule made with the time that they took.",
     figure: whenEachWins,
   },
   {
@@ -123,10 +129,11 @@ export const LESSONS = [
     title: "An old draft costs speed, never correctness",
     text: [
       "So far the model always took its likeliest token. Then any draft is safe, however stale: only tokens that the verifier would have written get in.",
-      "Often a model instead draws each token at random, which is called sampling. Say the verifier gives a word the chance {p}, and the drafter drew it with chance {q}. The word passes with chance p ÷ q, or always if p is the larger. If it fails, its replacement is drawn from the words that the drafter had under-rated. Together the two routes give exactly p. Here “tea” is drafted 10% of the time and always passes, and it is the replacement another 40% of the time: 50% in all, which is its p.",
-      "There is one condition: q must be the chance that the word was really drawn with. So Packed-SS stores q with the draft, and ignores the newer q that comes with this call's proposal.",
+      "Often a model instead draws each token at random, which is called sampling. Exact then means that every word keeps its chance. Say the verifier gives a word the chance {p}, and the drafter drew it with chance {q}. The word passes with chance p ÷ q, or always if p is the larger. If it fails, a replacement is drawn from the words whose q fell short of p.",
+      "Here 55% of guesses fail. The q of “tea” is 40 points short and that of “coffee” 15, so they share the failures 40 to 15. “Tea” gets 10% by passing and 40% by replacing: 50%, which is its p. This needs the q that the word was really drawn with, so Packed-SS stores q with the draft, and ignores the newer q of this call's proposal.",
+      "That is the whole idea. Rows are cheap, so check many guesses in one call; guess again in the same call; and let the verifier keep the text exact.",
     ],
-    task: "The bars of the “Right” chart sit on p, and those of the “Wrong” chart miss it. Make the draft fresher: what changes is how often it passes.",
+    task: "The “Right” bars sit on p, give or take a point or two of luck, and the “Wrong” bars miss it. Make the draft fresher: what changes is how often it passes.",
     figure: samplingLesson,
   },
   {
@@ -134,10 +141,10 @@ export const LESSONS = [
     title: "Checking in any order",
     optional: true,
     text: [
-      "Left to right, one hard token blocks all the easy ones behind it. Some models can predict any position from any others. They can check the guesses that the drafter was surest of first, and leave holes (▢) to fill later.",
+      "Left to right, one hard token blocks all the easy ones behind it. Some models can predict any position from any others. They can check the guesses that the drafter was surest of first, and leave holes (▢) for a later call to fill in.",
       "Each token then depends on different neighbours, so the answer can differ from the left-to-right one. In the paper, this order was faster and less accurate.",
     ],
-    task: "The answer has a hole. Read the grid's “check order” to see why that position had to wait, then step forward until it is filled.",
+    task: "Guesses have passed beyond a hole. Read the grid's “check order” to see why the hole had to wait, then step forward until it is filled in.",
     figure: recorded("any-order", ["panels", "answer"], { only: ["packed"], atCall: firstHole }),
   },
   {
@@ -146,9 +153,9 @@ export const LESSONS = [
     optional: true,
     text: [
       "Packed-SS drafts one branch, and Quadratic-SS drafts them all. Branched-SS is this project's attempt at the ground between, and is not in the paper.",
-      "Where the drafter was unsure of a guess, the check is likely to stop. Branched-SS spends a fixed budget of rows on branches at those places, and always keeps Packed-SS's own. It then takes the freshest branch that fits. The text is still exact.",
+      "Where the drafter was unsure of a guess, the check is likely to stop. Branched-SS spends a fixed budget of rows on branches at those places, and always keeps Packed-SS's own, which reads no guess. It then takes the freshest branch that fits. The text is still exact. It saves calls, but on an ordinary processor its extra rows make it slower.",
     ],
-    task: "Each “If … pass” row is a branch, and begins at its own place in the draft. The coloured one was taken. Step forward: do the places change?",
+    task: "Each “If … pass” line is a branch. A “+” means that it also serves if more pass, up to the next branch. The coloured one was taken. Step forward: do the places change?",
     figure: recorded("small", ["panels"], { only: ["branched"], atCall: firstLaterBranch }),
   },
   {
@@ -156,10 +163,10 @@ export const LESSONS = [
     title: "Our extension: Packed-Tree",
     optional: true,
     text: [
-      "By the time that a stale draft is checked, the tokens that it missed are known, and using them is nearly free. Between calls, Packed-Tree weighs the drafter's stored guesses against what followed the same words earlier in the text, and in the model's other answers.",
-      "Where it is unsure it checks more than one guess for a position, so its draft is a small tree. The verifier follows whichever path it agrees with. This too is not in the paper, and the text is still exact.",
+      "By the time that a stale draft is checked, the tokens that it missed are known, and using them is nearly free. Between calls, Packed-Tree weighs the drafter's stored guesses against what followed the same words earlier in the text, and against a phrase table: a list of what usually follows them in the model's other answers.",
+      "Where it is unsure it checks more than one guess for a position, so its draft is a small tree. The verifier follows whichever path it agrees with, and the same call drafts ahead, as in Packed-SS. This too is not in the paper, and the text is still exact. It sends a row only where that should pay, which makes it our fastest schedule for this model on a laptop.",
     ],
-    task: "The top row is the path that the verifier took, and each “or” row is another that was on offer. Point at or tap a guess to see where it came from.",
+    task: "The top line is the path that the verifier took, and each “or” line is another that was on offer. Point at or tap a guess to see where it came from.",
     figure: recorded("code", ["panels"], { only: ["tree"], atCall: firstRescue }),
   },
 ];

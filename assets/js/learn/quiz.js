@@ -10,6 +10,7 @@ import { h, setChildren, setText } from "../ui/dom.js";
 
 /** @typedef {import("../trace/questions.js").Question} Question */
 
+const ENOUGH = 5;
 export const QUIZ_RECORDINGS = ["small", "code", "everyday", "maths"];
 
 /** Packed-SS's iterations in those races. @param {Trace[]} traces */
@@ -27,7 +28,7 @@ export async function quiz({ page }) {
   const answers = h("div.tools");
   const result = h("p.narration", { role: "status" });
   const score = h("span.badge");
-  const grid = new Grid("The answer", { probabilities: false });
+  const grid = new Grid("The answer", { forLesson: true });
   // One button serves for both, so that the keyboard never loses its place.
   const action = button("", () => (checked ? pose() : check()), { class: "primary" });
   /** @type {Question[]} */
@@ -71,6 +72,7 @@ export async function quiz({ page }) {
       result,
       h("b", {}, wrong.length ? `✗ Not quite. ${corrections}` : "✓ Right. "),
       narrate(question.iteration),
+      !wrong.length && tally.right === ENOUGH && h("b", {}, ` That makes ${ENOUGH} right: you have the idea.`),
     );
     grid.show(question.iteration);
     setText(action, "Another");
@@ -81,7 +83,7 @@ export async function quiz({ page }) {
   return h(
     "section.card.large-grid.quiz",
     {},
-    h("header", {}, h("h3", {}, "One call of Packed-SS, from a real race"), score),
+    h("header", {}, h("h3", {}, "One call of Packed-SS, from the middle of a real answer"), score),
     given,
     answers,
     h("div", {}, action),

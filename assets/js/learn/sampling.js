@@ -14,6 +14,7 @@ const LAYOUT = {
   yaxis: { range: [0, 0.7], tickformat: ".0%", fixedrange: true },
 };
 const MANY = 500;
+const SETTLED = 5000;
 
 /** @param {import("./tab.js").Stage} stage */
 export async function samplingLesson({ page }) {
@@ -25,7 +26,8 @@ export async function samplingLesson({ page }) {
   );
   const story = h("p.narration", { "aria-live": "polite" });
   let chosen = cases[0];
-  let drawn = 2 * MANY;
+  // Enough draws for the bars to have settled, and the last of them a failure, which is the harder case.
+  let drawn = 1 + chosen.trials.findIndex(([token, , emitted], index) => index >= SETTLED && emitted !== token);
 
   /** @param {string} name @param {number[]} y @param {string} color */
   const bars = (name, y, color, shape = "") => ({

@@ -18,7 +18,7 @@ const LONGEST_TOKEN = 12;
 const MOST_UNUSED_CELLS = 160; // beyond this, a branch that was not taken is drawn as one thin bar
 const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Extended_Pictographic}]/gu;
 /** @type {Record<string, string>} */
-const SOURCE_MARKS = { "the drafter": "M", "earlier text": "T", "the phrase table": "P" };
+const SOURCE_MARKS = { "the drafter": "D", "earlier text": "T", "the phrase table": "P" };
 
 /** @param {string} text */
 const textWidth = (text) => CHARACTER * ([...text].length + (text.match(WIDE)?.length ?? 0));
@@ -42,11 +42,11 @@ function measureColumns(columns, rows, textOf) {
 /**
  * Fixed labels, and a body that may scroll. Null for a call that predicts nothing.
  * @param {Iteration} iteration
- * @param {{probabilities?: boolean}} options
+ * @param {{forLesson?: boolean}} options A lesson's grid has no probabilities, and sets the next draft apart.
  */
-export function drawGrid(iteration, { probabilities = true } = {}) {
+export function drawGrid(iteration, { forLesson = false } = {}) {
   const { step, vocabulary } = iteration;
-  const { columns, rows } = gridRows(iteration);
+  const { columns, rows } = gridRows(iteration, forLesson);
   if (!rows.length) return null;
   const crowded = sum(rows.map((row) => (row.minor ? row.cells.length : 0))) > MOST_UNUSED_CELLS;
   /** @param {Cell} cell */
@@ -75,7 +75,7 @@ export function drawGrid(iteration, { probabilities = true } = {}) {
     const baseline = y + height / 2 + (row.minor ? 3.3 : 4);
     return row.cells.map((cell) => {
       const { x, width } = place(cell.position);
-      const tip = describeCell(cell, vocabulary, probabilities);
+      const tip = describeCell(cell, vocabulary, !forLesson);
       const { mark } = STATES[cell.state];
       return svg(
         "g",
@@ -126,7 +126,8 @@ export function drawGrid(iteration, { probabilities = true } = {}) {
     }
   }
   const end = place(columns[columns.length - 1]);
-  const decided = isComplete(iteration) ? step.emitted.at(-1)?.position : undefined;
+  const firstFork = forLesson ? rows.find(({ kind }) => kind === "fork")?.cells[0] : undefined;
+  const decided = isComplete(iteration) ? (firstFork ?? step.emitted.at(-1))?.position : undefined;
   return {
     labels,
     body,
@@ -147,7 +148,7 @@ export class Grid {
   /** @type {ReturnType<typeof drawGrid>} */
   #drawn = null;
 
-  /** @param {string} name @param {{probabilities?: boolean}} options */
+  /** @param {string} name @param {{forLesson?: boolean}} options */
   constructor(name, options = {}) {
     this.options = options;
     this.element = h("div.grid-scroll", { tabindex: 0, role: "group", "aria-label": name });

@@ -7,16 +7,25 @@ import { escaped, Plot } from "../ui/plot.js";
 import { maskRuns } from "./small-mask.js";
 
 const COLOURS = ["card", "line", "line-strong", "mask-verifier", "mask-padding", "mask-proposal"];
-const TICK_PIXELS = 12;
-const MARGINS = { withTokens: { l: 110, r: 92, t: 8, b: 104 }, bare: { l: 6, r: 84, t: 6, b: 6 } };
+export const TICK_PIXELS = 12;
+const MARGINS = {
+  withTokens: { l: 110, r: 92, t: 8, b: 104 },
+  withWords: { l: 52, r: 84, t: 6, b: 52 },
+  bare: { l: 6, r: 84, t: 6, b: 6 },
+};
 const SMALLEST_PLOT = 64; // Plotly shrinks the margins of anything lower
 const MOST_ROWS_AS_CELLS = 150; // beyond this, the mask is drawn as one picture
 
 /** How many columns stand for all the earlier tokens. @param {number} rows */
 const bandOf = (rows) => Math.ceil(rows / 9);
 
-/** The side of a square, in pixels, at which a mask without tokens fits `width`. @param {number} rows @param {number} width */
-export const squareThatFits = (rows, width) => (width - MARGINS.bare.l - MARGINS.bare.r) / (rows + bandOf(rows));
+/** The side of a square, in pixels, at which an example's mask fits `width`. @param {number} rows @param {number} width */
+export function squareThatFits(rows, width) {
+  /** @param {{l: number, r: number}} margin */
+  const within = ({ l, r }) => (width - l - r) / (rows + bandOf(rows));
+  const labelled = within(MARGINS.withWords);
+  return labelled >= TICK_PIXELS ? labelled : Math.min(TICK_PIXELS - 1, within(MARGINS.bare));
+}
 
 /** Keeps the labels that have room, from the first on. @template {{y: number}} T @param {T[]} labels @param {number} spacing */
 function spacedOut(labels, spacing) {
@@ -53,19 +62,20 @@ export class Heatmap {
 
   /**
    * With an iteration, rows are named by token and by position in the answer, as in its grid. Without one, `square`
-   * gives a cell's side in pixels, so that several masks can share a scale.
-   * @param {Pick<CallTrace, "segments" | "cached">} call
+   * gives a cell's side in pixels, so that several masks can share a scale, and the call's `words` name its rows.
+   * @param {Pick<CallTrace, "segments" | "cached"> & {words?: string[]}} call
    * @param {{iteration?: Iteration, square?: number}} how
    */
   show(call, { iteration, square = 0 }) {
     const mask = maskOf(call);
     const size = mask.rows.length;
     const band = bandOf(size);
-    const margin = iteration ? MARGINS.withTokens : MARGINS.bare;
+    const withWords = call.words && square >= TICK_PIXELS;
+    const margin = iteration ? MARGINS.withTokens : withWords ? MARGINS.withWords : MARGINS.bare;
     this.#mask = mask;
     this.#row = -1;
     this.#names = mask.rows.map((row, index) => {
-      if (!iteration) return String(index + 1);
+      if (!iteration) return call.words?.[index] ?? "";
       const place = row.position - iteration.promptLength + 1;
       return `${shorten(spell(iteration.vocabulary[row.token]), 9)} ${place > 0 ? place : "–"}`;
     });
@@ -89,7 +99,9 @@ export class Heatmap {
       const unit =
         square ||
         Math.min((clientHeight - margin.t - margin.b) / size, (clientWidth - margin.l - margin.r) / (size + band));
-      const axis = this.#axis(iteration ? Math.ceil(TICK_PIXELS / Math.max(unit, 0.01)) : 0);
+      const every = iteration || withWords ? Math.ceil(TICK_PIXELS / Math.max(unit, 0.01)) : 0;
+      const axis = { ...this.#axis(every), fixedrange: !iteration };
+      if (unit >= 20) axis.tickfont.size = 14;
       const gap = unit < 6 ? 0 : 1;
       const steps = COLOURS.flatMap((name, i) => [i, i + 1].map((edge) => [edge / COLOURS.length, colour(name)]));
       return {
@@ -139,7 +151,6 @@ export class Heatmap {
       tickfont: { family: "ui-monospace, monospace", size: 10 },
       showgrid: false,
       showline: false,
-      fixedrange: !every,
       constrain: "domain",
       automargin: false,
     };
@@ -194,13 +205,13 @@ export class Heatmap {
     const row = rows[index];
     this.#row = index;
     const others = rows.filter((_, column) => column !== index && canRead(row, column));
-    const parts = [...Map.groupBy(others, (other) => other.region)].map(
-      ([name, read]) => `${count(read.length, "row")} of “${name}”`,
+    const parts = [...Map.groupBy(others, (other) => other.region)].map(([name, read]) =>
+      read.length === 1 ? `“${this.#names[rows.indexOf(read[0])]}”` : `${read.length} rows of “${name}”`,
     );
     const reads = earlier ? [`the ${count(earlier, "earlier token")}`, ...parts] : parts;
     setText(
       this.caption,
-      `Row “${this.#names[index]}” (${row.region}) reads ${reads.length ? `${reads.join(", ")} and ` : "only "}itself.`,
+      `Row ${index + 1}, “${this.#names[index]}” (${row.region}), reads ${reads.length ? `${reads.join(", ")} and ` : "only "}itself.`,
     );
     if (rows.length <= MOST_ROWS_AS_CELLS) this.plot.draw(); // outlining the row redraws the whole picture
   }

@@ -24,9 +24,9 @@ export class Panel {
 
   /**
    * @param {LaneIndex} lane
-   * @param {{onOpen: () => void, onPoint: (position: number | null) => void, probabilities: boolean}} options
+   * @param {{onOpen: () => void, onPoint: (position: number | null) => void, forLesson: boolean}} options
    */
-  constructor(lane, { onOpen, onPoint, probabilities }) {
+  constructor(lane, { onOpen, onPoint, forLesson }) {
     const { label, key } = lane.lane;
     this.lane = lane;
     this.onPoint = onPoint;
@@ -34,7 +34,7 @@ export class Panel {
     this.narration = h("p.narration");
     this.pictures = h("span.pictures");
     this.rows = h("small.rows");
-    this.grid = new Grid(`${label} grid`, { probabilities });
+    this.grid = new Grid(`${label} grid`, { forLesson });
     const opener = button([this.pictures, this.rows], onOpen, {
       class: "masks",
       "aria-label": `Open the attention mask of ${label}`,

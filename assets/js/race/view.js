@@ -29,7 +29,7 @@ const EVERYTHING = ["track", "widths", "options", "panels", "masks", "answer", "
 const NUMBERS = ["One way", "Two ways", "Three ways", "Four ways", "Five ways", "Six ways", "Seven ways", "Eight ways"];
 const KEYS = {
   track:
-    "A brick is one {call} of the same model, as long as the {tokens} it won; a pale one is still running. ○ only {drafts}.",
+    "A brick is one {call} of the same model, sized by the {tokens} it won, and pale while it runs. A ○ call only {drafts}.",
   timeline: "Each box is one {call} of the model: as wide as its cost, and as tall as its {rows}.",
 };
 
@@ -158,7 +158,7 @@ export class RaceView {
       return new Panel(lane, {
         onOpen,
         onPoint: (position) => this.#light(position, lane),
-        probabilities: this.has("masks"),
+        forLesson: !this.has("masks"),
       });
     });
     this.#panelRow.replaceChildren(...this.#panels.map((panel) => panel.element));
@@ -169,7 +169,7 @@ export class RaceView {
         ? "▢ is a hole, filled later."
         : "",
       this.#panels.some(({ lane }) => lane.lane.steps.some((step) => step.own_draft))
-        ? "M, T, P: guessed by masks, earlier text, phrase table."
+        ? "D, T, P: from the drafter, earlier text, the phrase table."
         : "",
       this.has("masks") ? "Masks share one scale: blue rows verify, pink rows draft." : "",
     ];
@@ -270,7 +270,7 @@ export class RaceView {
     this.track.draw(
       table,
       final.map(({ place }, index) => (ranked && home[index] ? place : 0)),
-      shownCalls,
+      this.has("panels") ? shownCalls : [], // the outlined brick is the one that a panel shows
     );
     this.#timeline.draw();
     for (const panel of this.#panels) {

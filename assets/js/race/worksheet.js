@@ -11,7 +11,7 @@ import { promptText } from "./view.js";
 const QUESTIONS = 6;
 const MOST_COLUMNS = 10;
 export const RULE =
-  "Compare the draft with the verifier's row, from the left. Draft tokens are accepted up to the first that differs. " +
+  "Compare the draft with the verifier's line, from the left. Draft tokens are accepted up to the first that differs. " +
   "The verifier's own token at the next position is added too, if it has one. What the proposal holds beyond the added " +
   "tokens is the next draft.";
 const STYLE = `
@@ -40,13 +40,15 @@ export function givenTable({ given, iteration }) {
 /** Those whose point of decision fits on a page. @param {Question} question */
 export const fitsOnAPage = ({ iteration }) => iteration.step.emitted.length < MOST_COLUMNS;
 
-/** The sheet as an HTML file. Questions are taken evenly from the whole race. @param {LaneIndex[]} lanes */
+/** The sheet as an HTML file. Each lane gets its share of the questions. @param {LaneIndex[]} lanes */
 export function worksheet(lanes) {
-  const all = lanes.flatMap(questionsOf).filter(fitsOnAPage);
-  if (!all.length)
+  const byLane = lanes.map((lane) => questionsOf(lane).filter(fitsOnAPage)).filter((own) => own.length);
+  if (!byLane.length)
     throw new Error("This race has no iteration to predict. Race a lane that drafts, for a few more tokens.");
-  const size = Math.min(QUESTIONS, all.length);
-  const questions = range(size).map((number) => all[Math.floor((number * all.length) / size)]);
+  const questions = byLane.flatMap((own) => {
+    const size = Math.min(Math.ceil(QUESTIONS / byLane.length), own.length);
+    return range(size).map((number) => own[Math.floor((number * own.length) / size)]);
+  });
   const { trace } = lanes[0];
   const page = h(
     "html",
@@ -59,8 +61,9 @@ export function worksheet(lanes) {
       h(
         "p",
         {},
-        `These are real iterations of ${trace.model.name}, asked “${shorten(promptText(trace), 200)}”. ${RULE}`,
+        `These are real iterations of the model “${trace.model.name}”, asked “${shorten(promptText(trace), 200)}”`,
       ),
+      h("p", {}, RULE),
       h(
         "ol.questions",
         {},

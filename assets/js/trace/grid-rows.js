@@ -106,7 +106,7 @@ function proposingRows({ step, callsBefore }) {
       return step.kept.includes(position) ? "kept" : "discarded";
     });
     return {
-      label: afters.length > 1 ? branchName(after, afters) : "Proposal",
+      label: afters.length > 1 || after ? branchName(after, afters) : "Proposal",
       kind: "proposal",
       cells: fates.length ? fates : [voidCell(step.end)],
       call: callsBefore + step.calls.findLastIndex(({ kind }) => kind === "draft" || kind === "both") + 1,
@@ -115,8 +115,8 @@ function proposingRows({ step, callsBefore }) {
   });
 }
 
-/** `columns` are positions in the answer. @param {Iteration} iteration */
-export function gridRows(iteration) {
+/** `columns` are positions in the answer. `apart` gives the next draft its own line. @param {Iteration} iteration */
+export function gridRows(iteration, apart = false) {
   const { step, earlier = () => undefined } = iteration;
   const verifying = verifyingRows(iteration);
   const proposing = proposingRows(iteration);
@@ -129,16 +129,20 @@ export function gridRows(iteration) {
   const proposal = chosenBranch(step)?.cells ?? [];
   const known = new Map([...proposal, ...step.verifier].map((cell) => [cell.position, cell]));
   const verifiedEarlier = columns.flatMap((position) => earlier(position) ?? []);
-  const result = [
+  const text = [
     ...withStates(verifiedEarlier, () => "earlier"),
     ...step.emitted.map((token) => ({ ...known.get(token.position), ...token, state: token.origin })),
-    ...withStates(
-      proposal.filter((cell) => step.kept.includes(cell.position)),
-      () => "kept",
-    ),
   ];
-  /** @type {GridRow[]} */
-  const rows = [...made, { label: "Result", kind: "result", cells: isComplete(iteration) ? result : [] }];
+  const kept = withStates(
+    proposal.filter((cell) => step.kept.includes(cell.position)),
+    () => "kept",
+  );
+  /** @param {string} label @param {GridCell[]} cells @returns {GridRow} */
+  const result = (label, cells) => ({ label, kind: "result", cells: isComplete(iteration) ? cells : [] });
+  const results = apart
+    ? [result("Text", text), ...(kept.length ? [result("Next draft", kept)] : [])]
+    : [result("Result", [...text, ...kept])];
+  const rows = [...made, ...results];
   for (const row of rows) row.cells = row.cells.filter((cell) => cell.position < first + columns.length);
   return { columns, rows };
 }

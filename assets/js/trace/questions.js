@@ -12,14 +12,14 @@ export function questionsOf(index) {
     const { step, ending } = iteration;
     const proposal = step.calls.length === 1 && step.branches.length === 1 ? (chosenBranch(step)?.cells ?? []) : [];
     const nearTheEnd = [...step.verifier, ...proposal].some(({ position }) => position >= step.end - 1);
-    if (!step.draft.length || step.tree || ending || nearTheEnd) return [];
+    if (!step.draft.length || step.tree || (step.own_draft && step.branches.length) || ending || nearTheEnd) return [];
     const answers = [
       { ask: "Draft tokens accepted", answer: step.accepted },
       { ask: "Tokens added to the text", answer: step.emitted.length },
     ];
     if (proposal.length) answers.push({ ask: "Tokens in the next draft", answer: step.kept.length });
     const given = [
-      { label: "Draft", cells: step.draft },
+      { label: proposal.length ? "Old draft" : "Draft", cells: step.draft },
       { label: "Verifier", cells: step.verifier },
       { label: "Proposal", cells: proposal },
     ];

@@ -43,6 +43,7 @@ export function downloadDrawing(name, { width, height, content }) {
       };
     });
     for (const { shape, values } of styled) {
+      shape.removeAttribute("style"); // it would win over these, and may name the page's variables
       for (const [property, value] of values) shape.setAttribute(property, value);
     }
   });

@@ -36,6 +36,7 @@ export class Plot {
   /** @type {[string, (event: Json) => void][]} */
   #listeners = [];
   #drawnAtSize = "";
+  #held = false;
 
   /** `title` heads the figure and names its exports. @param {string} title */
   constructor(title, kind = "") {
@@ -51,14 +52,29 @@ export class Plot {
       if (this.#drawnAtSize !== this.#size()) this.draw();
     });
     this.observer.observe(this.area);
+    this.area.addEventListener("pointerdown", () => this.#hold());
     plots.add(this);
+  }
+
+  /** A redraw replaces the axes that a drag is zooming, so redraws wait until Plotly has seen the release. */
+  #hold() {
+    const released = new AbortController();
+    this.#held = true;
+    const release = () => {
+      released.abort();
+      setTimeout(() => {
+        this.#held = false;
+        if (!this.#drawnAtSize) this.draw();
+      });
+    };
+    for (const event of ["pointerup", "pointercancel"]) addEventListener(event, release, { signal: released.signal });
   }
 
   /** `build` runs again when the theme or the size changes. A hidden chart is drawn when it is shown. */
   draw(build = this.#build) {
     this.#build = build;
     this.#drawnAtSize = "";
-    if (!build || !this.area.clientWidth || !globalThis.Plotly) return;
+    if (!build || this.#held || !this.area.clientWidth || !globalThis.Plotly) return;
     this.#drawnAtSize = this.#size();
     const { data, layout } = figure(build, this.area);
     const size = { width: this.area.clientWidth, height: this.area.clientHeight };
