@@ -4,9 +4,8 @@ import html
 from dataclasses import dataclass, field
 
 from app.exports.standalone import race_page
-from decoding import InputError
 from decoding.limits import whole_number
-from decoding.traces.schema import Trace
+from decoding.traces.schema import Trace, require_trace
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,5 @@ class Replay:
 
 def show(trace: Trace, height: int = 860) -> Replay:
     """Replay a race as a cell's output, with no server and no network. `height` is in pixels."""
-    if not isinstance(trace, dict) or "lanes" not in trace:
-        raise InputError("show needs a trace, from decoding.collect(decoding.race(...)) or decoding.read_trace().")
+    require_trace(trace, "show")
     return Replay(race_page(trace), whole_number("height", height, 100, 10_000))

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from decoding.errors import InputError
-from decoding.traces.schema import Trace
+from decoding.traces.schema import Trace, require_trace
 
 if TYPE_CHECKING:
     import pandas
@@ -13,8 +12,7 @@ def to_frame(trace: Trace) -> "pandas.DataFrame":
     """One row for each iteration of each lane. `nfe`, `seconds` and `tokens` are the lane's totals so far."""
     import pandas
 
-    if not isinstance(trace, dict) or "lanes" not in trace:
-        raise InputError("to_frame needs a trace, from decoding.collect(decoding.race(...)) or decoding.read_trace().")
+    require_trace(trace, "to_frame")
     rows = []
     for lane in trace["lanes"]:
         tokens = nfe = 0

@@ -1,5 +1,6 @@
 """Reading a saved trace, of this release or any earlier one."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ def read_trace(path: str | os.PathLike[str]) -> Trace:
 def parse_trace(data: bytes, name: str = "The file") -> Trace:
     data = unpacked(data, name)
     try:
-        content = parse_json(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        content = parse_json(data.decode(json.detect_encoding(data)))
     except ValueError as error:
         raise InputError(f"{name} is damaged or is not JSON ({error}). Open a race saved as JSON.") from None
     if not isinstance(content, dict) or type(content.get("format")) is not int or "lanes" not in content:

@@ -10,6 +10,7 @@ from decoding.core.conversation import Message
 from decoding.core.rows import Role, Within
 from decoding.core.schedule import Colour, Kind
 from decoding.core.settings import Order
+from decoding.errors import InputError
 from decoding.limits import Count, Label, Seconds, Text
 from decoding.models.model import ModelNotes
 
@@ -222,3 +223,8 @@ def _consistent_trace(trace: Trace) -> Trace:
 
 
 TRACE_SCHEMA: TypeAdapter[Trace] = TypeAdapter(Annotated[Trace, AfterValidator(_consistent_trace)])
+
+
+def require_trace(trace: object, user: str) -> None:
+    if not isinstance(trace, dict) or "lanes" not in trace:
+        raise InputError(f"{user} needs a trace, from decoding.collect(decoding.race(...)) or decoding.read_trace().")
