@@ -1,7 +1,6 @@
-"""Write the prompt files of the two rounds that the shipped SmolLM2 drafter was trained in.
+"""Write the prompt files of the three rounds that the shipped SmolLM2 drafter was trained in.
 
-    python scripts/drafter_prompts.py DATA_FOLDER 1 > round-1.jsonl
-    python scripts/drafter_prompts.py DATA_FOLDER 2 > round-2.jsonl
+    python scripts/drafter_prompts.py DATA_FOLDER 1 > round-1.jsonl     # or 2, or 3
 
 DATA_FOLDER holds the public sets that docs/models.md lists. Only their training portions are read.
 """

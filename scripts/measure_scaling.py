@@ -9,7 +9,7 @@ import psutil
 
 import decoding
 from decoding.races.racing import plan_race
-from decoding.races.runner import Runner, warm_up
+from decoding.races.runner import Runner, cache_capacity, warm_up
 from decoding.races.settings import RaceOptions
 
 SIZES = [(200, 128), (2000, 128), (200, 1280), (2000, 1280)]
@@ -23,7 +23,7 @@ def main() -> None:
     for prompt_tokens, new_tokens in SIZES:
         prompt = FILLER * (prompt_tokens // filler_tokens) + REQUEST
         plan = plan_race(model, prompt, RaceOptions(["packed"], max_new_tokens=new_tokens))
-        list(warm_up(model, plan.prompt_ids, plan.lanes))
+        list(warm_up(model, plan.prompt_ids, plan.lanes, cache_capacity(model, plan.prompt_ids, plan.lanes)))
         with Runner(replace(model, stops=()), plan.prompt_ids, plan.lanes[0]) as runner:  # so it reaches its cap
             runner.advance()
             prefill = runner.seconds

@@ -25,16 +25,16 @@ from app.commands.prompting import add_conversation_arguments, add_file_argument
 from app.exports.results import results_view
 from app.exports.standalone import report_page
 from decoding import limits
-from decoding.bench.baselines import make_baselines
+from decoding.bench.baselines import Peer, make_peers
 from decoding.bench.code import require_code_limits
 from decoding.bench.experiment import describe_experiment, plan_experiment, response_key, run_experiment
-from decoding.bench.folder import ResultFolder, wording_for
+from decoding.bench.folder import ResultFolder, weights_of, wording_for
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
 from decoding.core.conversation import with_system
 from decoding.engines import hardware
 from decoding.errors import InputError
 from decoding.files import Json, write_atomically
-from decoding.models.loading import locate
+from decoding.models.loading import earlier_drafter, locate
 from decoding.schedules.registry import OTHER_LIBRARIES
 
 OWN_PROMPTS_CAP = 256
@@ -67,6 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--baselines", type=names, default=[], help=f"also time any of {','.join(OTHER_LIBRARIES)}")
     parser.add_argument("--llama-server", metavar="URL", help="where llama.cpp serves the same model")
+    parser.add_argument("--llama-log", type=Path, metavar="FILE", help="that server's log, to record its build")
     add_model_arguments(parser)
     add_decoding_arguments(parser, f"the paper's cap for the task, or {OWN_PROMPTS_CAP}")
 
@@ -97,6 +98,7 @@ def run(options: argparse.Namespace) -> None:
     rank, ranks = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
     if ranks > 1 and hardware.choose_device(options.device) == "cuda":
         options.device = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
+    options.adapter = options.adapter or earlier_drafter(model_name(options), weights_of(options.out))
     model = load_model(options)
     experiment = plan_experiment(
         model,
@@ -108,15 +110,18 @@ def run(options: argparse.Namespace) -> None:
         run_code=options.run_code,
         baselines=options.baselines,
     )
-    baselines = None
+    peers: dict[str, Peer] = {}
     if options.baselines:
         weights = locate(model_name(options) or model.name, model.engine.device, options.dtype, False).folder
-        baselines = make_baselines(options.baselines, model, weights, options.llama_server)
+        peers = make_peers(options.baselines, model, weights, options.llama_server, options.llama_log)
+    baselines = {name: peer.decode for name, peer in peers.items()}
+    notes = describe_experiment(model, experiment, wording)
+    notes["environment"] |= {f"{name} build": peer.build for name, peer in peers.items()}
     for skipped in experiment.skipped if rank == 0 else []:
         print(f"Skipped prompt {skipped['prompt_index'] + 1}: {skipped['reason']}", file=sys.stderr)
 
     folder = ResultFolder(options.out)
-    with folder.claimed(describe_experiment(model, experiment, wording), rank), progress_bar() as report:
+    with folder.claimed(notes, rank), progress_bar() as report:
         done = {response_key(response) for response in folder.responses()}
         mine = set(list(experiment.items)[rank::ranks])
         total = experiment.total * len(mine) // len(experiment.items)

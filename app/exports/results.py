@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 
 from decoding.bench.folder import wording_of
+from decoding.bench.llama_cpp import build_warning
 from decoding.bench.paper import paper_results
 from decoding.bench.statistics import on_one_path, summarise
 from decoding.bench.tasks import unlike_the_paper
@@ -56,6 +57,8 @@ def _warnings(run: Json | None, responses: Sequence[Json]) -> list[str]:
     warnings = [] if on_one_path(responses) else [UNFAIR]
     if run and len(responses) < run["total"]:
         warnings.append(f"These results are partial: {len(responses):,} of {run['total']:,} responses.")
+    if run and (build := run["environment"].get("llama.cpp build")) and (doubt := build_warning(str(build))):
+        warnings.append(doubt)
     if not run:
         warnings.append(
             "Without its run.json, the machine and any skipped prompts are unknown, and the run may be partial."

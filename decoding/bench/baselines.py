@@ -1,16 +1,15 @@
 """Other libraries' decoders, timed in the same run as ours. Greedy only."""
 
-import json
 import time
-import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from decoding.bench.ctranslate2 import PRECISIONS, ctranslate2_decoder
+from decoding.bench.ctranslate2 import PRECISIONS, Decode, ctranslate2_decoder
 from decoding.bench.experiment import Baseline
+from decoding.bench.llama_cpp import LlamaServer
 from decoding.core.settings import LaneSettings
 from decoding.engines.hardware import DTYPES
 from decoding.errors import InputError, unknown_name
@@ -22,8 +21,16 @@ from decoding.schedules.registry import OTHER_LIBRARIES
 LOOKUP_TOKENS = 10  # transformers' documented example
 
 
-def make_baselines(names: Sequence[str], model: Model, folder: Path, llama_server: str | None) -> dict[str, Baseline]:
-    """Each is warmed up before it is returned."""
+class Peer(NamedTuple):
+    decode: Baseline
+    """Warmed up."""
+    build: str
+    """Its version, and the processor's instructions that it uses: its speed means little without them."""
+
+
+def make_peers(
+    names: Sequence[str], model: Model, folder: Path, llama_server: str | None, llama_log: Path | None
+) -> dict[str, Peer]:
     for name in names:
         if name not in OTHER_LIBRARIES:
             raise unknown_name("baseline", name, OTHER_LIBRARIES)
@@ -31,21 +38,23 @@ def make_baselines(names: Sequence[str], model: Model, folder: Path, llama_serve
         raise InputError(f"Other libraries cannot load {model.name} without remote code. Leave --baselines out.")
     if "llama.cpp" in names and not llama_server:
         raise InputError("The llama.cpp baseline needs --llama-server, the address of a server running this model.")
-    baselines: dict[str, Baseline] = {}
+    peers: dict[str, Peer] = {}
     stock = None
     for name in names:
         if name == "llama.cpp":
-            baselines[name] = _llama_cpp(model, str(llama_server))
-            continue
-        if name in PRECISIONS:
-            baselines[name] = _ctranslate2(model, folder, name)
-            continue
-        from transformers import AutoModelForCausalLM
+            server = LlamaServer(str(llama_server))
+            peers[name] = Peer(_token_by_token(model, server.decode), server.build(llama_log))
+        elif name in PRECISIONS:
+            decode, build = ctranslate2_decoder(model, folder, name)
+            peers[name] = Peer(_token_by_token(model, decode), build)
+        else:
+            from transformers import AutoModelForCausalLM, __version__
 
-        stock = stock or AutoModelForCausalLM.from_pretrained(folder, dtype=DTYPES[model.engine.dtype])
-        options = {"prompt_lookup_num_tokens": LOOKUP_TOKENS} if name == "prompt-lookup" else {}
-        baselines[name] = _transformers(model, stock.to(model.engine.device), options)
-    return baselines
+            stock = stock or AutoModelForCausalLM.from_pretrained(folder, dtype=DTYPES[model.engine.dtype])
+            options = {"prompt_lookup_num_tokens": LOOKUP_TOKENS} if name == "prompt-lookup" else {}
+            build = f"{__version__}; torch {torch.__version__} with {torch.backends.cpu.get_cpu_capability()}"
+            peers[name] = Peer(_transformers(model, stock.to(model.engine.device), options), build)
+    return peers
 
 
 def _run(model: Model, tokens: list[int], nfe: int, seconds: float, model_seconds: float, rows: list[int]) -> Run:
@@ -84,34 +93,12 @@ def _transformers(model: Model, stock: Any, options: dict[str, int]) -> Baseline
     return lambda ids, settings: generate(ids, settings.max_new_tokens)
 
 
-def _ctranslate2(model: Model, folder: Path, name: str) -> Baseline:
-    decode = ctranslate2_decoder(model, folder, name)
+def _token_by_token(model: Model, decode: Decode) -> Baseline:
+    """For a library that makes one call a token, and does not say how long its model took."""
 
     def generate(ids: list[int], settings: LaneSettings) -> Run:
         tokens, seconds = decode(ids, settings.max_new_tokens)
         return _run(model, tokens, len(tokens), seconds, seconds, [len(ids), 1])
 
     decode(model.prompt_ids("Count: one, two, one, two", 8), 8)
-    return generate
-
-
-def _llama_cpp(model: Model, address: str) -> Baseline:
-    """Uses the server's own clock, so that HTTP is not held against it."""
-
-    def generate(ids: list[int], settings: LaneSettings | None = None) -> Run:
-        cap = settings.max_new_tokens if settings else 8
-        body = {"prompt": ids, "n_predict": cap, "samplers": ["top_k"], "top_k": 1}
-        body |= {"cache_prompt": False, "return_tokens": True}
-        try:
-            request = urllib.request.Request(f"{address.rstrip('/')}/completion", json.dumps(body).encode())
-            with urllib.request.urlopen(request, timeout=600) as response:
-                reply = json.load(response)
-            tokens, seconds = reply["tokens"], (reply["timings"]["prompt_ms"] + reply["timings"]["predicted_ms"]) / 1000
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError(
-                f"No llama.cpp server answered at {address} ({error}). Start llama-server there."
-            ) from None
-        return _run(model, tokens, len(tokens), seconds, seconds, [len(ids), 1])
-
-    generate(model.prompt_ids("Count: one, two, one, two", 8))
     return generate

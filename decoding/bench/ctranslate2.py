@@ -1,5 +1,9 @@
 """CTranslate2 as a baseline. Its wheels choose their instruction set when they run, so they suit any processor."""
 
+import os
+import re
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,8 +17,12 @@ from decoding.models.model import Model
 PRECISIONS = {"ctranslate2": "float32", "ctranslate2-int8": "int8"}
 
 
-def ctranslate2_decoder(model: Model, folder: Path, name: str) -> Callable[[list[int], int], tuple[list[int], float]]:
-    """From (prompt ids, cap) to (new ids, seconds), on as many threads as our engines get."""
+Decode = Callable[[list[int], int], tuple[list[int], float]]
+"""From (prompt ids, cap) to (new ids, seconds)."""
+
+
+def ctranslate2_decoder(model: Model, folder: Path, name: str) -> tuple[Decode, str]:
+    """A decoder on as many threads as our engines get, and what it runs with."""
     try:
         import ctranslate2
     except ImportError:
@@ -23,7 +31,10 @@ def ctranslate2_decoder(model: Model, folder: Path, name: str) -> Callable[[list
 
     device, _, index = model.engine.device.partition(":")
     with tempfile.TemporaryDirectory() as converted:
-        ctranslate2.converters.TransformersConverter(str(folder)).convert(converted, force=True)
+        try:
+            ctranslate2.converters.TransformersConverter(str(folder)).convert(converted, force=True)
+        except (NotImplementedError, ValueError) as error:
+            raise InputError(f"CTranslate2 cannot run {model.name} ({error}). Leave it out of --baselines.") from None
         generator = ctranslate2.Generator(
             converted,
             device,
@@ -31,6 +42,7 @@ def ctranslate2_decoder(model: Model, folder: Path, name: str) -> Callable[[list
             compute_type=PRECISIONS[name],
             intra_threads=torch.get_num_threads(),
         )
+        build = f"{ctranslate2.__version__}; {generator.compute_type}; {_chosen_instructions(converted)}"
     spell, stops = AutoTokenizer.from_pretrained(folder).convert_ids_to_tokens, [marker[0] for marker in model.stops]
 
     def decode(ids: list[int], cap: int) -> tuple[list[int], float]:
@@ -40,4 +52,11 @@ def ctranslate2_decoder(model: Model, folder: Path, name: str) -> Callable[[list
         )
         return result.sequences_ids[0][:cap], time.perf_counter() - started
 
-    return decode
+    return decode, build
+
+
+def _chosen_instructions(converted: str) -> str:
+    """Its C++ log is the only place that says, and says it once a process."""
+    load = [sys.executable, "-c", "import sys, ctranslate2; ctranslate2.Generator(sys.argv[1])", converted]
+    log = subprocess.run(load, env=os.environ | {"CT2_VERBOSE": "1"}, capture_output=True, text=True).stderr
+    return "; ".join(re.findall(r" - ((?:Selected ISA|S?GEMM\w* backend): \w+)", log)) or "instructions unknown"

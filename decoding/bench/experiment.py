@@ -117,9 +117,7 @@ def describe_experiment(model: Model, experiment: Experiment, wording: int = CUR
         "run_code": experiment.run_code,
         "raw": experiment.raw or None,  # as in runs that were stored without this key
     }
-    versions = {
-        name: _version(name) for name in ("packed-ss-explorer", "torch", "transformers", "numba", "ctranslate2")
-    }
+    versions = {name: _version(name) for name in ("packed-ss-explorer", "torch", "transformers", "numba")}
     machine = {"system": platform.platform(terse=True), "cores": os.cpu_count(), "threads": torch.get_num_threads()}
     return {
         "format": BENCHMARK_FORMAT,
@@ -183,7 +181,7 @@ def _response(model: Model, experiment: Experiment, item: Item, place: Json, lan
         "adapter": model.adapter,
         "task": experiment.task,
         **place,
-        "title": SCHEDULES[lane.schedule].title if ours else place["schedule"],
+        "title": SCHEDULES[lane.schedule].title if ours else place["schedule"].replace("-int8", " int8 (lossy)"),
         "engine": model.engine.mode if ours else None,
         "prompt": last_turn(item.prompt),
         **({} if isinstance(item.prompt, str) else {"messages": item.prompt}),

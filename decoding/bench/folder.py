@@ -120,11 +120,19 @@ def wording_of(run: Json) -> int:
     return int(run.get("wording", 1))
 
 
+def _begun(folder: Path) -> Json | None:
+    path = folder / RUN
+    return parse_run(path.read_text(encoding="utf-8", errors="replace")) if path.is_file() else None
+
+
 def wording_for(folder: Path) -> int:
     """A run that has begun keeps its wording."""
-    if not (folder / RUN).is_file():
-        return CURRENT_WORDING
-    return wording_of(parse_run((folder / RUN).read_text(encoding="utf-8", errors="replace")))
+    return wording_of(run) if (run := _begun(folder)) else CURRENT_WORDING
+
+
+def weights_of(folder: Path) -> str | None:
+    """The `weights_id` that a run began with."""
+    return run["settings"].get("weights") if (run := _begun(folder)) else None
 
 
 class ResultFolder:

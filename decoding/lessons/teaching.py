@@ -24,6 +24,7 @@ from decoding.traces.recorder import Recorder, describe_rows
 LAYOUTS = {layout.name: layout(mask_id=1) for layout in (BlockLayout, AlignedLayout, AdaptedLayout)}
 EXAMPLE_PREFIX = 20
 EXAMPLE_WORDS = ["cat", "sat", "on", "a", "warm", "mat", "and", "slept", "until", "the", "sun", "set", "on", "the"]
+SECOND_GUESSES = {"sat": "lay", "on": "in"}  # where a tree forks
 
 
 def mask_choices() -> list[Json]:
@@ -46,10 +47,12 @@ def mask_examples(layout: str, name: str, width: object, draft_length: object) -
 
 
 def _example_call(rows: Rows) -> Json:
-    words = [
-        "▢" if token else EXAMPLE_WORDS[(position - EXAMPLE_PREFIX) % len(EXAMPLE_WORDS)]  # every real token is 0
-        for token, position in zip(rows.tokens, rows.positions, strict=True)
-    ]
+    words = []
+    for row, (token, position) in enumerate(zip(rows.tokens, rows.positions, strict=True)):
+        word = EXAMPLE_WORDS[(position - EXAMPLE_PREFIX) % len(EXAMPLE_WORDS)]
+        if position in rows.positions[:row]:
+            word = SECOND_GUESSES.get(word, word)
+        words.append("▢" if token else word)  # every real token of an example is 0
     return {"cached": EXAMPLE_PREFIX, "rows": len(rows), "segments": describe_rows(rows), "words": words}
 
 

@@ -1,6 +1,6 @@
 """The models that have a short name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from decoding.core.profile import Profile
 
@@ -14,6 +14,8 @@ class Entry:
     parameters: float = 0
     shipped: str | None = None
     """The folder of assets/models that holds the model, or the drafter of a Hub model."""
+    earlier: dict[str, str] = field(default_factory=dict)
+    """The drafters that earlier releases shipped, by `weights_id`. A stored run goes on with the one it began with."""
 
 
 _NEMOTRON = "NVIDIA's Nemotron-Labs-Diffusion {}, one of the paper's models. It drafts with the paper's block masks."
@@ -30,7 +32,8 @@ CATALOG = {
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
         0.135e9,
-        shipped="smollm2-135m-drafter",
+        shipped="smollm2-135m-drafter-2",
+        earlier={"776a2bbeb497ee6c4653ed10+c3d54bfd61292f26bf33e04d": "smollm2-135m-drafter"},
     ),
     "classroom": Entry(_CLASSROOM.format("Nemotron"), Profile("block", classroom=True), shipped="classroom"),
     "classroom-anyorder": Entry(

@@ -175,6 +175,13 @@ def catalog_entry(source: Source) -> Entry | None:
     return CATALOG.get(source) or next((entry for entry in CATALOG.values() if entry.repo == source), None)
 
 
+def earlier_drafter(source: Source | None, weights: str | None) -> Path | None:
+    """The folder of an earlier release's drafter, if `weights` are those. No `source` means the default model."""
+    entries = [catalog_entry(source)] if source else CATALOG.values()
+    folders = (entry.earlier[weights] for entry in entries if entry and weights in entry.earlier)
+    return next((asset("models", folder) for folder in folders), None)
+
+
 def profile_of(source: Source, adapter: bool | Source | None, device: str, dtype: object) -> Profile:
     """What a model can do, without loading it. A Hub model outside the catalog is downloaded to find out."""
     entry = catalog_entry(source)

@@ -51,15 +51,20 @@ def cases(guide: Guide, observations: Sequence[Observation], with_guesses: bool 
     """Every position that a tree could have reached from each stored guess, had it been right so far."""
     for (prompt, answer), guessed in observations:
         guesser = Guesser(guide, prompt)
+        yield from _case(guesser, [], answer[0])
         for done, guesses in guessed:
             guesser.extend(answer[len(guesser.text) - len(prompt) : done + 1])
             if with_guesses:
                 guesser.store(guesses, len(guesser.text))
             depths = len(guesses) + PAST_THE_MASKS if with_guesses else STRIDE
             for end in range(done + 1, min(done + 1 + depths, len(answer))):
-                tokens, _, features = guesser.describe(answer[done + 1 : end])
-                if tokens:
-                    yield features, tokens.index(answer[end]) + 1 if answer[end] in tokens else 0
+                yield from _case(guesser, answer[done + 1 : end], answer[end])
+
+
+def _case(guesser: Guesser, path: list[int], right: int) -> list[Case]:
+    """None, if there is no candidate to learn about."""
+    tokens, _, features = guesser.describe(path)
+    return [(features, tokens.index(right) + 1 if right in tokens else 0)] if tokens else []
 
 
 def fit_scorer(start: Guide, learnt_from: Sequence[Case], seed: int = 0) -> Guide:

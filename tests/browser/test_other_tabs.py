@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.conftest import badge, press, saved, shown_trace
-from tests.conftest import PROBLEM
+from tests.browser.conftest import badge, link, press, saved, shown_trace
+from tests.conftest import DATA, PROBLEM
 
 FIGURES = {
     "tokens": ".sentence", "rows": ".main-svg", "check": ".cell.correction", "self": ".main-svg",
@@ -117,3 +117,17 @@ def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, t
     press(page, "Replay as a race")
     expect(badge(page)).to_contain_text("Your race")
     assert shown_trace(page)["prompt"] == other
+
+
+def test_a_lecture_keeps_a_saved_race_and_a_question_keeps_the_settings(visit):
+    page = visit(link(model="endless", schedules=["ar", "tree"], max_new_tokens=7), reduced_motion="reduce")
+    expect(badge(page)).to_contain_text("Recording")
+    page.get_by_label("Open a race").set_input_files(DATA / "format-1" / "race.json")
+    expect(badge(page)).to_contain_text("Saved race")
+    press(page, "Lecture")
+    page.wait_for_timeout(500)  # time enough for a recording to replace it
+    expect(badge(page)).to_contain_text("Saved race")
+    page.keyboard.press("q")
+    page.keyboard.type("zzz zzz zzz\n")
+    expect(page.locator("#race-view .arena h2")).to_have_text("Two ways to write the same 7 tokens")
+    expect(page.locator("#race-view .legend")).to_contain_text("A guess marked D, T or P")

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 import decoding
 from app.exports.results import results_view
+from decoding.assets import asset
 from decoding.bench.folder import ResultFolder
 from decoding.engines.cpu.engine import CpuEngine
 from decoding.engines.eager import EagerEngine
@@ -73,3 +74,16 @@ def test_a_half_finished_training_run_resumes(cli, tmp_path):
     resumed = load_file(folder / "drafter-1.safetensors")
     assert not torch.equal(resumed["layers.0.out.b"], begun["layers.0.out.b"])
     torch.testing.assert_close(resumed, begun, atol=6e-4, rtol=0.01)
+
+
+def test_a_benchmark_goes_on_with_the_drafter_that_was_shipped_when_it_began(cli, smollm, tmp_path):
+    arguments = ["--model", "smollm2-135m", "--prompts", DATA / "everyday.txt", "--limit", 1, "--max-new-tokens", 4]
+    arguments += ["--device", "cpu", "--schedules", "linear,packed", "--out", tmp_path]
+    assert cli("bench", *arguments, "--adapter", asset("models", "smollm2-135m-drafter"))[0] == 0
+    began_with = json.loads((tmp_path / "run.json").read_text())["settings"]["weights"]
+    assert began_with == "776a2bbeb497ee6c4653ed10+c3d54bfd61292f26bf33e04d" != smollm.weights_id
+    responses = tmp_path / "responses.jsonl"
+    responses.write_text(responses.read_text().splitlines(keepends=True)[0])
+    status, _, err = cli("bench", *arguments)
+    assert status == 0, err
+    assert len(responses.read_text().splitlines()) == 2

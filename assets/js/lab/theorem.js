@@ -119,7 +119,11 @@ export function theoremLab(measure, stop) {
     {},
     button("Measure my prompt", measure, { class: "primary" }),
     button("Stop measuring", stop),
-    h("span.muted", {}, "Uses the Race tab's prompt, model and Packed-SS width, greedily, for up to 96 tokens."),
+    h(
+      "span.muted",
+      {},
+      "Uses the Race tab's whole conversation, model and Packed-SS width, greedily, for up to 96 tokens.",
+    ),
   );
   return { element: h("div.stack", {}, tools, summary, plot.element), show };
 }

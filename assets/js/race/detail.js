@@ -6,7 +6,7 @@ import { algorithmLines, narrate } from "../trace/narration.js";
 import { button, table } from "../ui/controls.js";
 import { h, setChildren, setText } from "../ui/dom.js";
 import { explained } from "../ui/tips.js";
-import { Grid } from "./grid.js";
+import { Grid, namesSources, SOURCES_KEY } from "./grid.js";
 import { Heatmap } from "./heatmap.js";
 import { iterationHeading } from "./panel.js";
 
@@ -25,6 +25,7 @@ export class Detail {
   #heading = h("h2");
   #narration = h("p.narration", { "aria-live": "polite" });
   #grid = new Grid("Grid of the selected iteration");
+  #sources = h("p.muted");
   #algorithm = h("div");
   #heatmap = new Heatmap();
   #table = h("div");
@@ -61,6 +62,7 @@ export class Detail {
         h("header", {}, this.#heading, tools),
         this.#narration,
         this.#grid.element,
+        this.#sources,
         h("div.split", {}, h("div", {}, this.#algorithm, this.#tableHolder), this.#heatmap.element),
       ),
     );
@@ -84,6 +86,7 @@ export class Detail {
     setText(this.#heatmap.plot.title, `Attention mask of call ${calls}`);
     this.#heatmap.element.hidden = !iteration;
     this.#grid.show(iteration);
+    setText(this.#sources, iteration && namesSources(iteration.step) ? SOURCES_KEY : "");
     this.#drawTable();
     this.#grid.revealDecision();
     this.#heatmapSoon();

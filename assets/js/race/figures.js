@@ -4,7 +4,7 @@ import { iterationAt } from "../trace/iteration.js";
 import { maskOf, regionsOf } from "../trace/mask.js";
 import { narrate } from "../trace/narration.js";
 import { svg } from "../ui/dom.js";
-import { drawGrid, drawLegend, LABELS, label, legendStates } from "./grid.js";
+import { drawGrid, drawLegend, LABELS, label, legendStates, namesSources, SOURCES_KEY } from "./grid.js";
 import { iterationHeading } from "./panel.js";
 import { maskRuns } from "./small-mask.js";
 import { drawTimeline } from "./timeline.js";
@@ -14,6 +14,7 @@ import { promptText } from "./view.js";
 /** @typedef {import("./view.js").RaceView} RaceView */
 
 const SLIDE = 960;
+const SLIDE_HEIGHT = 540;
 const MARGIN = 16;
 const TOP = 58;
 const TALLEST_MASK = 300;
@@ -41,10 +42,11 @@ function shownIteration(view, lane) {
 
 /** @param {RaceView} view */
 export function figure1({ player: { lanes, clock } }) {
-  const drawing = drawTimeline(lanes, { clock, moment: Infinity, from: 0, width: SLIDE - 2 * MARGIN, laneHeight: 96 });
+  const laneHeight = Math.min(96, (SLIDE_HEIGHT - TOP - 2 * MARGIN) / lanes.length);
+  const drawing = drawTimeline(lanes, { clock, moment: Infinity, from: 0, width: SLIDE - 2 * MARGIN, laneHeight });
   return titled(
     lanes[0].trace,
-    `Each box is a call: as wide as its cost in ${clockName(clock)}, and as tall as its rows`,
+    `The first calls: each as tall as its rows${clock === "calls" ? "" : `, and as wide as its ${clockName(clock)}`}`,
     drawing,
   );
 }
@@ -72,10 +74,11 @@ export function figure2(view) {
     at(0, 26, grid.labels),
     svg("svg", window, grid.body),
     at(0, grid.height + 40, key.keys),
+    namesSources(iteration.step) && label(0, grid.height + 74, SOURCES_KEY, "subtitle"),
   ];
   return titled(lane.trace, `${lane.lane.label} · ${iterationHeading(iteration)}`, {
     width: key.width,
-    height: grid.height + 60,
+    height: grid.height + 76,
     content,
   });
 }
@@ -85,10 +88,8 @@ export function masksFigure(view) {
   const { lanes } = view.player;
   const drafting = lanes.filter(({ lane }) => lane.kind !== "plain");
   const masks = (drafting.length ? drafting : lanes).flatMap((lane) => {
-    const { step, callsDone } = shownIteration(view, lane);
-    return step.calls
-      .slice(0, callsDone)
-      .map((call) => ({ lane: lane.lane, call, several: step.calls.length > 1, mask: maskOf(call) }));
+    const { step } = shownIteration(view, lane);
+    return step.calls.map((call) => ({ lane: lane.lane, call, several: step.calls.length > 1, mask: maskOf(call) }));
   });
   const sizes = masks.map(({ mask }) => mask.rows.length);
   const room = Math.max(SLIDE - 2 * MARGIN - BESIDE_MASK * masks.length, 70 * masks.length);

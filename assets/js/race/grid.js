@@ -19,6 +19,10 @@ const MOST_UNUSED_CELLS = 160; // beyond this, a branch that was not taken is dr
 const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Extended_Pictographic}]/gu;
 /** @type {Record<string, string>} */
 const SOURCE_MARKS = { "the drafter": "D", "earlier text": "T", "the phrase table": "P" };
+export const SOURCES_KEY = "A guess marked D, T or P is from the drafter, earlier text or the phrase table.";
+
+/** @param {Step} step */
+export const namesSources = ({ draft }) => draft.some((cell) => cell.source);
 
 /** @param {string} text */
 const textWidth = (text) => CHARACTER * ([...text].length + (text.match(WIDE)?.length ?? 0));

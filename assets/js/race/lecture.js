@@ -8,7 +8,7 @@ const SCENES = [
   ["grid", "2 One grid"],
   ["masks", "3 The masks"],
 ];
-const KEYS = "Space plays · ← → one call · ↑ ↓ scene · L lane · C clock · Q question · Esc leaves";
+const KEYS = "Space plays · ← → one call · ↑ ↓ scene · L lane · C clock · Q question · S stops it · Esc leaves";
 /** @type {Clock[]} */
 const CLOCKS = ["paper", "time", "calls"];
 
@@ -21,8 +21,9 @@ export class Lecture {
     placeholder: "A question from the room (Q), then Enter",
   });
 
-  /** @param {import("./view.js").RaceView} view @param {(question: string) => void} ask */
-  constructor(view, ask) {
+  /** @param {import("./view.js").RaceView} view @param {(question: string) => void} ask @param {() => void} stop */
+  constructor(view, ask, stop) {
+    this.stop = stop;
     this.view = view;
     this.element = h(
       "div.lecture-bar",
@@ -54,6 +55,7 @@ export class Lecture {
   leave() {
     document.body.classList.remove("lecturing");
     delete this.view.element.dataset.scene;
+    this.view.transport.toggle.focus({ preventScroll: true });
   }
 
   /** @param {number} scene */
@@ -96,6 +98,7 @@ export class Lecture {
       end: () => view.player.seek(Infinity),
       l: () => this.#nextLane(),
       c: () => view.setClock(CLOCKS[(CLOCKS.indexOf(view.player.clock) + 1) % CLOCKS.length]),
+      s: () => this.stop(),
       q: () => this.#question.focus(),
     };
     const action = actions[event.key.toLowerCase()];

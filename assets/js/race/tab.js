@@ -10,6 +10,7 @@ import { followUp, showModelInput, unknownWordsNotice } from "./conversation.js"
 import { exportItems } from "./exports.js";
 import { RaceForm } from "./form.js";
 import { Lecture } from "./lecture.js";
+import { settingsFrom } from "./settings.js";
 import { RaceView } from "./view.js";
 
 const OPENING_RECORDING = "opening";
@@ -25,6 +26,8 @@ class RaceTab {
   /** How often the visitor has chosen what to see, so that a slow fetch never replaces a later choice. */
   #choices = 0;
   #hasRaced = false;
+  /** Whether the view holds a race that the visitor ran, opened or picked. */
+  #showsOwnChoice = false;
 
   /** @param {Page} page */
   constructor(page) {
@@ -49,7 +52,11 @@ class RaceTab {
         item(title, () => this.showRecording(name, about), about),
       ),
     });
-    this.lecture = new Lecture(view, (question) => this.race(() => this.#settingsFor(question)));
+    this.lecture = new Lecture(
+      view,
+      (question) => this.race(() => this.#settingsFor(question)),
+      () => this.jobs.stop(),
+    );
     view.tools.append(
       button("Lecture", () => this.#startLecture()),
       this.#shareMenu(),
@@ -77,7 +84,10 @@ class RaceTab {
     const { page, view, status } = this;
     /** @param {import("../ui/files.js").SentFile[]} files */
     const openSaved = async ([file]) => {
-      this.#show(JSON.parse(await page.ask("open_race", file)), { label: `Saved race: ${shorten(file.name, 40)}` });
+      this.#show(JSON.parse(await page.ask("open_race", file)), {
+        label: `Saved race: ${shorten(file.name, 40)}`,
+        clock: "time",
+      });
       status.say("");
     };
     const picker = filePicker(
@@ -109,6 +119,7 @@ class RaceTab {
   #show(trace, options) {
     this.#choices++;
     this.#following = Boolean(options.live);
+    this.#showsOwnChoice = true;
     this.view.load(trace, options);
   }
 
@@ -119,6 +130,7 @@ class RaceTab {
       const trace = await this.page.recording(name);
       if (asked !== this.#choices) return;
       this.#show(trace, { label: "Recording", clock: this.page.data.gallery[name].clock, speed: "auto", ...options });
+      this.#showsOwnChoice = name !== OPENING_RECORDING;
       if (words) this.status.say(words);
     });
   }
@@ -158,14 +170,17 @@ class RaceTab {
     this.form.prompt.focus();
   }
 
-  /** The visitor's own race stays. Otherwise the lecture opens on the paper's regime, paused on a telling call. */
+  /** The visitor's own choice stays. Otherwise the lecture opens on the paper's regime, paused on a telling call. */
   #startLecture() {
     this.status.say("");
     this.lecture.enter();
-    if (!this.#hasRaced) this.showRecording(OPENING_RECORDING, "", { atCall: tellingCall });
+    if (!this.#showsOwnChoice && !this.jobs.open) this.showRecording(OPENING_RECORDING, "", { atCall: tellingCall });
   }
 
-  /** A question from the room goes to the first model that knows more than word problems. @param {string} prompt */
+  /**
+   * A question from the room gets the form's model and settings, unless that model knows only word problems.
+   * @param {string} prompt
+   */
   #settingsFor(prompt) {
     const chosen = this.models.filter(({ name }) => name === this.form.values.model);
     const model = [...chosen, ...this.models].find(({ classroom, anyOrder }) => !classroom && !anyOrder);
@@ -173,6 +188,10 @@ class RaceTab {
       throw new Error(
         "No model that can answer a general question is loaded here. This host's models know only maths word problems.",
       );
+    if (model === chosen[0]) {
+      const typed = { ...this.form.values, prompt, history: [] };
+      return { ...settingsFrom(typed, this.form.choices), only_this_model: true };
+    }
     return { model: model.name, prompt, schedules: model.defaultLanes, only_this_model: true };
   }
 

@@ -34,7 +34,7 @@ export function drawTimeline(lanes, { clock, moment, from, width, laneHeight }) 
     1,
     ...lanes.flatMap((lane) => lane.calls.slice(0, 64).map(({ made }) => rowsBesidePrompt(made).all)),
   );
-  const unit = (laneHeight - 16) / tallest;
+  const unit = (laneHeight - 20) / tallest;
 
   /** @param {LaneIndex} lane @param {number} number @param {number} floor */
   function box(lane, number, floor) {

@@ -115,6 +115,8 @@ export class Verdict {
   #drawCharts(lanes) {
     const [byPosition, advances, ranks] = this.#plots;
     this.#charts.hidden = !lanes.length;
+    /** Left to itself, Plotly puts ticks between a few whole numbers. @param {unknown[][]} series */
+    const wholeTicks = (series) => ({ dtick: Math.ceil(Math.max(1, ...series.map(({ length }) => length)) / 8) });
     byPosition.draw((colour) => ({
       data: lanes.map((lane) => {
         const places = acceptanceByPosition(lane);
@@ -129,7 +131,7 @@ export class Verdict {
       }),
       layout: {
         showlegend: true,
-        xaxis: { title: "place in the draft", tickformat: "d" },
+        xaxis: { title: "place in the draft", ...wholeTicks(lanes.map(acceptanceByPosition)) },
         yaxis: { title: "accepted, if reached", tickformat: ".0%", range: [-0.03, 1.05] },
       },
     }));
@@ -141,9 +143,13 @@ export class Verdict {
     });
     advances.draw((colour) => ({
       data: lanes.map((lane) => ({ ...bars(lane, colour), x0: 1, y: advanceCounts(lane) })),
-      layout: { showlegend: true, xaxis: { title: "tokens added", tickformat: "d" }, yaxis: { title: "iterations" } },
+      layout: {
+        showlegend: true,
+        xaxis: { title: "tokens added", ...wholeTicks(lanes.map(advanceCounts)) },
+        yaxis: { title: "iterations" },
+      },
     }));
-    const recorded = lanes.some((lane) => sum(rankCounts(lane)));
+    const ranked = lanes.filter((lane) => sum(rankCounts(lane)));
     const note = {
       text: "No rejection in this race has a recorded rank.",
       showarrow: false,
@@ -153,12 +159,16 @@ export class Verdict {
       y: 0.5,
     };
     ranks.draw((colour) => ({
-      data: lanes.map((lane) => ({ ...bars(lane, colour), x: RANK_BINS.map(({ name }) => name), y: rankCounts(lane) })),
+      data: ranked.map((lane) => ({
+        ...bars(lane, colour),
+        x: RANK_BINS.map(({ name }) => name),
+        y: rankCounts(lane),
+      })),
       layout: {
         showlegend: true,
         xaxis: { title: "where the drafter had ranked it" },
         yaxis: { title: "rejections", rangemode: "nonnegative" },
-        annotations: recorded ? [] : [note],
+        annotations: ranked.length ? [] : [note],
       },
     }));
   }

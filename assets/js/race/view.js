@@ -13,7 +13,7 @@ import { explained } from "../ui/tips.js";
 import { Answer } from "./answer.js";
 import { Charts } from "./charts.js";
 import { Detail } from "./detail.js";
-import { legend, legendStates } from "./grid.js";
+import { legend, legendStates, namesSources, SOURCES_KEY } from "./grid.js";
 import { Panel } from "./panel.js";
 import { largestMask } from "./small-mask.js";
 import { Timeline } from "./timeline.js";
@@ -163,17 +163,21 @@ export class RaceView {
     });
     this.#panelRow.replaceChildren(...this.#panels.map((panel) => panel.element));
     this.#panelRow.dataset.count = String(this.#panels.length);
+    this.#drawLegend();
+  }
+
+  #drawLegend() {
+    const { lanes } = this.player;
     const { trace } = lanes[0];
     const hints = [
       trace.settings.order === "confidence" || trace.lanes.some(({ kind }) => kind === "unverified")
         ? "▢ is a hole, filled later."
         : "",
-      this.#panels.some(({ lane }) => lane.lane.steps.some((step) => step.own_draft))
-        ? "D, T, P: from the drafter, earlier text, the phrase table."
-        : "",
       this.has("masks") ? "Masks share one scale: blue rows verify, pink rows draft." : "",
     ];
-    setChildren(this.#legend, legend(legendStates(lanes), ...hints));
+    const key = legend(legendStates(lanes), ...hints);
+    if (lanes.some(({ lane }) => lane.steps.some(namesSources))) key.lastChild?.before(h("span", {}, SOURCES_KEY));
+    setChildren(this.#legend, key);
   }
 
   /** More of a live race. @param {RaceEvent[]} events */
@@ -182,6 +186,7 @@ export class RaceView {
     for (const lane of this.player.lanes) lane.update();
     this.#largestMask = largestMask(this.player.lanes);
     this.#answer.load(false);
+    this.#drawLegend();
     this.player.advance();
   }
 
@@ -228,7 +233,11 @@ export class RaceView {
     this.#picture.show(picture);
     this.track.element.hidden = picture !== "track";
     this.#timeline.element.hidden = picture !== "timeline";
-    setChildren(this.#key, explained(KEYS[picture] + (this.has("widths") ? " {W}: how far it guesses." : "")));
+    setChildren(
+      this.#key,
+      explained(KEYS[picture]),
+      this.has("widths") && h("span.about-width", {}, explained(" {W}: how far it guesses.")),
+    );
     this.#draw();
   }
 
@@ -295,7 +304,7 @@ export class RaceView {
     const { lanes, clock, live } = this.player;
     const { tokens, known } = trackLength(lanes, live);
     const same = `${lanes.length > 1 ? "the same " : ""}${known ? count(tokens, "token") : "answer"}`;
-    const goal = this.#answer.shared && !trace.settings.temperature ? same : "an answer, each its own";
+    const goal = this.#answer.shared && !trace.settings.temperature ? same : "an answer";
     setText(this.#title, `${NUMBERS[lanes.length - 1]} to write ${goal}`);
     setText(this.#badge, `${this.#label}${trace.cut_short ? ", cut short" : ""} · ${clockName(clock)}`);
     this.#badge.classList.toggle("live", live);

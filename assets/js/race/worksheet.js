@@ -45,9 +45,10 @@ export function worksheet(lanes) {
   const byLane = lanes.map((lane) => questionsOf(lane).filter(fitsOnAPage)).filter((own) => own.length);
   if (!byLane.length)
     throw new Error("This race has no iteration to predict. Race a lane that drafts, for a few more tokens.");
-  const questions = byLane.flatMap((own) => {
+  const questions = byLane.flatMap((own, place) => {
     const size = Math.min(Math.ceil(QUESTIONS / byLane.length), own.length);
-    return range(size).map((number) => own[Math.floor((number * own.length) / size)]);
+    // The lanes write one text, so each starts at another place in it.
+    return range(size).map((number) => own[Math.floor(((number + place / byLane.length) * own.length) / size)]);
   });
   const { trace } = lanes[0];
   const page = h(

@@ -11,7 +11,7 @@ function verification(iteration) {
   const drafted = (step.tree ?? step.draft).filter((cell) => cell.position < step.end).length + pastEnd;
   if (!drafted) return `With no draft to check, it writes one token${added ? `, ${added}` : ""}.`;
   const what = step.tree
-    ? `a path of ${step.accepted} in a tree of ${count(drafted, "guess", "guesses")}`
+    ? `${step.accepted} of the ${count(drafted, "guess", "guesses")} in its tree`
     : `${step.accepted} of ${count(drafted, "draft token")}`;
   const accepted = `Accepts ${what}${pastEnd ? ` (${pastEnd} past the end)` : ""}`;
   if (!own) return `${accepted}.`;
@@ -26,6 +26,7 @@ function drafting(step) {
   if (step.calls.length > 1) return `That is ${count(step.emitted.length, "token")} for ${step.calls.length} calls.`;
   if (!chosen) return step.branches.length ? "The same call drafted past a guess that failed, so that is dropped." : "";
   const kept = step.kept.length ? `${count(step.kept.length, "guess is", "guesses are")} kept` : "nothing is left";
+  if (step.own_draft && step.kept.length) return "The same call drafted ahead, to help build the next draft.";
   if (step.branches.length === 1) return `The same call drafted ahead: ${kept} for the next.`;
   return `The same call drafted ${step.branches.length} branches: ${kept} of the one that fits.`;
 }
@@ -71,7 +72,11 @@ export function algorithmLines(iteration) {
     lines.push([proposal.length ? "{C} ← the most confident" : "call: {C} ← one token after {P}", list(step.emitted)]);
   } else {
     const twoCalls = step.calls.length > 1;
-    const source = step.own_draft ? "make a draft {D} from what is known" : "read the stored draft {D}";
+    const source = step.tree
+      ? "build a {tree}; {D} is the path shown"
+      : step.own_draft
+        ? "make a draft {D} from what is known"
+        : "read the stored draft {D}";
     lines.push([twoCalls ? "call: draft {D} from {P}" : source, `D = ${list(twoCalls ? proposal : step.draft)}`]);
     lines.push([`call: verify {D}, giving ${sampled ? "{p}" : "{v}"}`, later(list(step.verifier))]);
     if (!twoCalls && step.branches.length === 1)

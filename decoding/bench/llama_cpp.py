@@ -1,0 +1,55 @@
+"""A running llama.cpp server as a baseline."""
+
+import json
+import re
+import urllib.request
+from pathlib import Path
+
+from decoding.errors import InputError
+from decoding.files import Json, read_limited
+
+WIDE_INSTRUCTIONS = re.compile(r"\b(AVX2|AVX512|NEON|SVE) = 1|\b(CUDA|ROCm|Metal|MTL) :")
+
+
+def build_warning(build: str) -> str | None:
+    if WIDE_INSTRUCTIONS.search(build):
+        return None
+    return (
+        "Nothing shows that this llama.cpp uses AVX2, NEON or a GPU, and a build without them is several times "
+        "slower. Do not quote its speed. --llama-log records a build's instructions."
+    )
+
+
+class LlamaServer:
+    def __init__(self, address: str) -> None:
+        self._address = address
+
+    def decode(self, ids: list[int], cap: int) -> tuple[list[int], float]:
+        """By the server's own clock, so that HTTP is not held against it."""
+        greedy = {"samplers": ["top_k"], "top_k": 1, "cache_prompt": False, "return_tokens": True}
+        reply = self._ask("completion", {"prompt": ids, "n_predict": cap, **greedy}, "timings")
+        return reply["tokens"], (reply["timings"]["prompt_ms"] + reply["timings"]["predicted_ms"]) / 1000
+
+    def build(self, log: Path | None) -> str:
+        """The server tells its version to anyone, but its instructions only to its log."""
+        properties = self._ask("props", None, "model_path")
+        parts = [str(properties.get("build_info", "no version")), Path(properties["model_path"]).name]
+        if log:
+            found = re.findall(r"system_info: (.*\S)", read_limited(log).decode(errors="replace"))
+            if not found:
+                raise InputError(f"{log} has no system_info line. Start llama-server with -lv 4 --log-file {log}.")
+            parts.append(found[-1])
+        return "; ".join(parts)
+
+    def _ask(self, route: str, body: Json | None, needed: str) -> Json:
+        try:
+            data = None if body is None else json.dumps(body).encode()
+            with urllib.request.urlopen(f"{self._address.rstrip('/')}/{route}", data, timeout=600) as response:
+                reply: Json = json.load(response)
+            if needed not in reply:
+                raise ValueError(f"its reply has no {needed}")
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No llama.cpp server answered at {self._address} ({error}). Start llama-server there."
+            ) from None
+        return reply
