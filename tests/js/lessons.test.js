@@ -69,7 +69,7 @@ test("branched: it opens on a later branch, and the places change", () => {
 });
 
 test("tree: it opens on a real tree, with a path through it", () => {
-  const { tree, accepted, kept } = stepAt(lane("code", "tree"), moments.firstRescue);
+  const { tree, accepted, kept } = stepAt(lane("everyday", "tree"), moments.firstRescue);
   assert.ok(accepted > 0 && kept.length > 0 && tree.some(({ parent }, node) => parent !== node - 1));
 });
 

@@ -167,6 +167,6 @@ export const LESSONS = [
       "Where it is unsure it checks more than one guess for a position, so its draft is a small {tree}. The verifier follows whichever path it agrees with, and the same call drafts ahead, as in Packed-SS. This too is not in the paper, and the text is still exact. It sends a row only where that should pay, which makes it our fastest schedule for this model on a laptop.",
     ],
     task: "The top line is the path that the verifier took, and each “or” line is another that was on offer. Point at or tap a guess to see where it came from.",
-    figure: recorded("code", ["panels"], { only: ["tree"], atCall: firstRescue }),
+    figure: recorded("everyday", ["panels"], { only: ["tree"], atCall: firstRescue }),
   },
 ];
