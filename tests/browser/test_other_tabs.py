@@ -130,4 +130,4 @@ def test_a_lecture_keeps_a_saved_race_and_a_question_keeps_the_settings(visit):
     page.keyboard.press("q")
     page.keyboard.type("zzz zzz zzz\n")
     expect(page.locator("#race-view .arena h2")).to_have_text("Two ways to write the same 7 tokens")
-    expect(page.locator("#race-view .legend")).to_contain_text("A guess marked D, T or P")
+    expect(page.locator("#race-view p.legend")).to_contain_text("A guess marked D, T or P")
