@@ -40,7 +40,7 @@ def _whole_panels(count: int) -> int:
     return -(-count // PANEL)
 
 
-def _pack(matrices: Sequence[Tensor], interleave: bool = False, depth: int | None = None) -> Array:
+def _pack(matrices: Sequence[Tensor], depth: int | None = None) -> Array:
     """[out, in] matrices to panels, zero-padded; as BF16 only if that loses nothing."""
     exact = all(m.dtype == torch.bfloat16 or torch.equal(m.bfloat16().to(m.dtype), m) for m in matrices)
     outputs, inputs = matrices[0].shape
@@ -51,8 +51,6 @@ def _pack(matrices: Sequence[Tensor], interleave: bool = False, depth: int | Non
         padded = matrix.to(dtype)
         if (outputs, inputs) != (panels * PANEL, depth):
             padded = torch.nn.functional.pad(padded, (0, depth - inputs, 0, panels * PANEL - outputs))
-        if interleave:  # each gate panel is followed by its up panel
-            padded = padded.view(2, -1, PANEL, depth).transpose(0, 1)
         if exact:
             target.view(panels, depth, LANES, 2).copy_(padded.reshape(panels, 2, LANES, depth).permute(0, 3, 2, 1))
         else:
@@ -60,13 +58,13 @@ def _pack(matrices: Sequence[Tensor], interleave: bool = False, depth: int | Non
     return packed
 
 
-def _projection(matrices: list[Tensor], lora: list[tuple[Tensor, Tensor]], interleave: bool = False) -> Projection:
-    weights = _pack(matrices, interleave)
+def _projection(matrices: list[Tensor], lora: list[tuple[Tensor, Tensor]]) -> Projection:
+    weights = _pack(matrices)
     if not lora:
         absent = np.zeros((len(matrices), 0, 1, 1), np.uint32)
         return Projection(weights, absent, absent)
     rank = _whole_panels(len(lora[0][0])) * PANEL
-    return Projection(weights, _pack([a for a, _ in lora]), _pack([b for _, b in lora], interleave, rank))
+    return Projection(weights, _pack([a for a, _ in lora]), _pack([b for _, b in lora], rank))
 
 
 class CpuEngine(Engine):
@@ -86,7 +84,7 @@ class CpuEngine(Engine):
 
         def projection(name: str) -> Projection:
             lora = [layer[name] for layer in drafter.lora if name in layer] if drafter else []
-            return _projection([layer[name] for layer in network.layers], lora, interleave=name == "gate_up")
+            return _projection([layer[name] for layer in network.layers], lora)
 
         def vectors(name: str) -> Array:
             return torch.stack([layer.get(name, torch.zeros(0)) for layer in network.layers]).float().numpy()

@@ -29,6 +29,7 @@ def _compiler(**options: Any) -> Callable[[Any], Any]:
 
 compiled = _compiler(error_model="numpy", fastmath={"contract"})
 compiled_sum = _compiler(error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+compiled_maximum = _compiler(fastmath={"nnan", "nsz"})
 compiled_parallel = _compiler(parallel=True)
 
 
@@ -87,11 +88,26 @@ def _sum(values: Array) -> Any:
     return total
 
 
+@compiled_maximum
+def _largest(values: Array) -> Any:
+    peak = values[0]
+    for i in range(len(values)):
+        peak = values[i] if values[i] > peak else peak
+    return peak
+
+
 @compiled
 def _norm(x: Array, weight: Array, eps: float, out: Array) -> None:
     scale = F32(1) / np.sqrt(_dot(x, x) / F32(len(x)) + F32(eps))
     for i in range(len(x)):
         out[i] = x[i] * scale * weight[i]
+
+
+@compiled
+def _swiglu(gate: Array, up: Array, out: Array) -> None:
+    """Give it long runs: a loop as short as one panel is unrolled, and then never vectorised."""
+    for i in range(len(out)):
+        out[i] = gate[i] / (F32(1) + _exp(-gate[i])) * up[i]
 
 
 @compiled
@@ -137,21 +153,19 @@ def _project_share(
     add: bool,
     gated: Array,
 ) -> None:
-    """One thread's columns. With a non-empty `gated`, panels alternate gate and up, and SwiGLU goes there."""
-    together = 2 if len(gated) else 1
-    groups = len(weights) // together
+    """One thread's columns. With a non-empty `gated`, it takes the same ones of gate and up, and SwiGLU goes there."""
+    per_part = len(weights) // 2 if len(gated) else len(weights)
+    start, stop = per_part * share // shares, per_part * (share + 1) // shares
     for first in range(0, len(x), ROW_BLOCK):
         last = min(first + ROW_BLOCK, len(x))
-        for panel in range(together * (groups * share // shares), together * (groups * (share + 1) // shares)):
-            _panel_product(x, weights, panel, out, first, last, add)
-            if len(lora_b) and draft_from < last:
-                _panel_product(low_rank, lora_b, panel, out, max(first, draft_from), last, np.bool_(True))
-            if len(gated) and panel % 2:
-                for row in range(first, last):
-                    gate, up = out[row, (panel - 1) * PANEL :], out[row, panel * PANEL :]
-                    target = gated[row, panel // 2 * PANEL :]
-                    for i in range(PANEL):
-                        target[i] = gate[i] / (F32(1) + _exp(-gate[i])) * up[i]
+        for part in range(0, len(weights), per_part):
+            for panel in range(part + start, part + stop):
+                _panel_product(x, weights, panel, out, first, last, add)
+                if len(lora_b) and draft_from < last:
+                    _panel_product(low_rank, lora_b, panel, out, max(first, draft_from), last, np.bool_(True))
+        for row in range(first, last if len(gated) else first):
+            gate, up = out[row, start * PANEL :], out[row, (per_part + start) * PANEL :]
+            _swiglu(gate, up, gated[row, start * PANEL : stop * PANEL])
 
 
 @compiled_parallel
@@ -215,9 +229,7 @@ def _softmax(scores: Array, open_to: int, group_start: int, group_end: int, skip
     scores[open_to:group_start] = F32(-1e30)
     _fill_skipped(scores, group_start, skips, F32(-1e30))
     seen = scores[:group_end]
-    peak = seen[0]
-    for i in range(len(seen)):
-        peak = max(peak, seen[i])
+    peak = _largest(seen)
     for i in range(len(seen)):
         seen[i] = _exp(seen[i] - peak)
     scores[open_to:group_start] = 0
