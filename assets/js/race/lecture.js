@@ -1,6 +1,7 @@
 // Lecture mode: one screen with no scrolling, in large type, driven by the keyboard alone.
 import { button, segmented } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
+import { MASKS_KEY } from "./small-mask.js";
 
 /** @type {["track" | "grid" | "masks", string][]} */
 const SCENES = [
@@ -15,6 +16,7 @@ const CLOCKS = ["paper", "time", "calls"];
 export class Lecture {
   #scene = 0;
   #scenes = segmented("Scene", SCENES, (name) => this.#show(SCENES.findIndex(([scene]) => scene === name)));
+  #masksKey = h("p", {}, MASKS_KEY);
   #question = h("input", {
     type: "text",
     "aria-label": "A question from the room",
@@ -28,6 +30,7 @@ export class Lecture {
     this.element = h(
       "div.lecture-bar",
       {},
+      this.#masksKey,
       this.#scenes,
       this.#question,
       button("Leave", () => this.leave()),
@@ -63,6 +66,7 @@ export class Lecture {
     this.#scene = Math.max(0, Math.min(SCENES.length - 1, scene));
     const [name] = SCENES[this.#scene];
     this.#scenes.show(name);
+    this.#masksKey.hidden = name !== "masks";
     this.view.element.dataset.scene = name;
     this.view.settle();
   }

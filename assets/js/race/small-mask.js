@@ -10,6 +10,8 @@ export const SHADES = {
   proposal: "mask-proposal",
 };
 
+export const MASKS_KEY = "Masks share one scale: blue rows verify, pink rows draft.";
+
 /** The most rows that any mask of these lanes shows, which sets their shared scale. @param {LaneIndex[]} lanes */
 export function largestMask(lanes) {
   let most = 1;

@@ -15,7 +15,7 @@ import { Charts } from "./charts.js";
 import { Detail } from "./detail.js";
 import { legend, legendStates, namesSources, SOURCES_KEY } from "./grid.js";
 import { Panel } from "./panel.js";
-import { largestMask } from "./small-mask.js";
+import { largestMask, MASKS_KEY } from "./small-mask.js";
 import { Timeline } from "./timeline.js";
 import { Track } from "./track.js";
 import { trackLength } from "./track-painting.js";
@@ -173,7 +173,7 @@ export class RaceView {
       trace.settings.order === "confidence" || trace.lanes.some(({ kind }) => kind === "unverified")
         ? "▢ is a hole, filled later."
         : "",
-      this.has("masks") ? "Masks share one scale: blue rows verify, pink rows draft." : "",
+      this.has("masks") ? MASKS_KEY : "",
     ];
     const key = legend(legendStates(lanes), ...hints);
     if (lanes.some(({ lane }) => lane.steps.some(namesSources))) key.lastChild?.before(h("span", {}, SOURCES_KEY));
