@@ -38,5 +38,5 @@ def disagreement(found: Tensor, expected: Tensor) -> float:
 
 
 def tolerance(dtype: str) -> float:
-    """The most `disagreement` that rounding exbases."""
+    """The most `disagreement` that rounding explains."""
     return 1e-3 if dtype == "float32" else 0.15
