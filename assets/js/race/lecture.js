@@ -30,11 +30,11 @@ export class Lecture {
     this.element = h(
       "div.lecture-bar",
       {},
-      this.#masksKey,
       this.#scenes,
       this.#question,
       button("Leave", () => this.leave()),
       h("p.muted", {}, KEYS),
+      this.#masksKey,
     );
     this.#question.addEventListener("keydown", ({ key }) => {
       if (key !== "Enter") return;

@@ -10,7 +10,7 @@ export const SHADES = {
   proposal: "mask-proposal",
 };
 
-export const MASKS_KEY = "Masks share one scale: blue rows verify, pink rows draft.";
+export const MASKS_KEY = "Masks share one scale: blue rows verify, pink rows draft, faint ones only pad.";
 
 /** The most rows that any mask of these lanes shows, which sets their shared scale. @param {LaneIndex[]} lanes */
 export function largestMask(lanes) {
