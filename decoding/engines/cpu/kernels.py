@@ -29,7 +29,7 @@ def _compiler(**options: Any) -> Callable[[Any], Any]:
 
 compiled = _compiler(error_model="numpy", fastmath={"contract"})
 compiled_sum = _compiler(error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-compiled_maximum = _compiler(fastmath={"nnan", "nsz"})
+compiled_maximum = _compiler(fastmath={"nnan", "nsz"})  # or LLVM will not vectorise a running maximum
 compiled_parallel = _compiler(parallel=True)
 
 
