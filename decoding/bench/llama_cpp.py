@@ -27,7 +27,7 @@ class LlamaServer:
     def decode(self, ids: list[int], cap: int) -> tuple[list[int], float]:
         """By the server's own clock, so that HTTP is not held against it."""
         greedy = {"samplers": ["top_k"], "top_k": 1, "cache_prompt": False, "return_tokens": True}
-        reply = self._ask("completion", {"prompt": ids, "n_predict": cap, **greedy}, "timings")
+        reply = self._ask("completion", {"prompt": ids, "n_predict": cap, **greedy}, "tokens", "timings")
         return reply["tokens"], (reply["timings"]["prompt_ms"] + reply["timings"]["predicted_ms"]) / 1000
 
     def build(self, log: Path | None) -> str:
@@ -41,13 +41,13 @@ class LlamaServer:
             parts.append(found[-1])
         return "; ".join(parts)
 
-    def _ask(self, route: str, body: Json | None, needed: str) -> Json:
+    def _ask(self, route: str, body: Json | None, *needed: str) -> Json:
         try:
             data = None if body is None else json.dumps(body).encode()
             with urllib.request.urlopen(f"{self._address.rstrip('/')}/{route}", data, timeout=600) as response:
                 reply: Json = json.load(response)
-            if needed not in reply:
-                raise ValueError(f"its reply has no {needed}")
+            if missing := [key for key in needed if key not in reply]:
+                raise ValueError(f"its reply has no {missing[0]}")
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No llama.cpp server answered at {self._address} ({error}). Start llama-server there."

@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from decoding import InputError
+from decoding.bench.llama_cpp import LlamaServer
 from tests.conftest import CAUSAL
 
 WITH_AVX2 = "n_threads = 2 | CPU : SSE3 = 1 | AVX = 1 | AVX2 = 1 | FMA = 1 |"
@@ -91,3 +93,10 @@ def test_ctranslate2_records_its_instructions_and_int8_is_marked_lossy(bench, tm
     assert responses["ctranslate2"]["tokens"] == responses["ar"]["tokens"]
     assert "Selected ISA" in environment["ctranslate2 build"]
     assert "lossy" in responses["ctranslate2-int8"]["title"]
+
+
+def test_a_llama_server_that_returns_no_tokens_gets_a_clear_error(llama_server, monkeypatch):
+    reply = LlamaStandIn.reply
+    monkeypatch.setattr(LlamaStandIn, "reply", lambda handler, content: reply(handler, {"timings": content["timings"]}))
+    with pytest.raises(InputError, match="its reply has no tokens"):
+        LlamaServer(llama_server).decode([1, 2], 4)
