@@ -120,9 +120,12 @@ def wording_of(run: Json) -> int:
     return int(run.get("wording", 1))
 
 
+def _read_run(folder: Path) -> Json:
+    return parse_run((folder / RUN).read_text(encoding="utf-8", errors="replace"))
+
+
 def _begun(folder: Path) -> Json | None:
-    path = folder / RUN
-    return parse_run(path.read_text(encoding="utf-8", errors="replace")) if path.is_file() else None
+    return _read_run(folder) if (folder / RUN).is_file() else None
 
 
 def wording_for(folder: Path) -> int:
@@ -172,7 +175,7 @@ class ResultFolder:
             file.truncate(file.read().rfind(b"\n") + 1)
 
     def run(self) -> Json:
-        return parse_run((self.path / RUN).read_text(encoding="utf-8", errors="replace"))
+        return _read_run(self.path)
 
     def responses(self) -> list[Json]:
         with self.lock:

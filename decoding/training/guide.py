@@ -62,7 +62,7 @@ def cases(guide: Guide, observations: Sequence[Observation], with_guesses: bool 
 
 
 def _case(guesser: Guesser, path: list[int], right: int) -> list[Case]:
-    """None, if there is no candidate to learn about."""
+    """Empty, if there is no candidate to learn about."""
     tokens, _, features = guesser.describe(path)
     return [(features, tokens.index(right) + 1 if right in tokens else 0)] if tokens else []
 

@@ -163,9 +163,10 @@ def _project_share(
                 _panel_product(x, weights, panel, out, first, last, add)
                 if len(lora_b) and draft_from < last:
                     _panel_product(low_rank, lora_b, panel, out, max(first, draft_from), last, np.bool_(True))
-        for row in range(first, last if len(gated) else first):
-            gate, up = out[row, start * PANEL :], out[row, (per_part + start) * PANEL :]
-            _swiglu(gate, up, gated[row, start * PANEL : stop * PANEL])
+        if len(gated):
+            for row in range(first, last):
+                gate, up = out[row, start * PANEL :], out[row, (per_part + start) * PANEL :]
+                _swiglu(gate, up, gated[row, start * PANEL : stop * PANEL])
 
 
 @compiled_parallel
