@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from huggingface_hub.constants import HF_ASSETS_CACHE
 
 from decoding.errors import InputError
 from decoding.limits import MAX_FILE_BYTES, MAX_NESTING
@@ -54,6 +55,11 @@ def parse_json(text: str) -> Any:
         if np.cumsum(steps, dtype=np.int32).max(initial=0) > MAX_NESTING:
             raise InputError(f"it nests more than {MAX_NESTING} levels deep")
     return json.loads(text)
+
+
+def remembered(*parts: str) -> Path:
+    """For what is only quicker to keep than to work out again. It lies beside the downloaded models."""
+    return Path(HF_ASSETS_CACHE, "packed-ss-explorer", *parts)
 
 
 def require_writable(path: Path) -> None:

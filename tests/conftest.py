@@ -6,6 +6,8 @@ from pathlib import Path
 # Each worker of pytest-xdist has one core's worth. This must come before torch, and servers inherit it.
 if os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["OMP_NUM_THREADS"] = "1"
+# Row costs that were measured beside other tests must not reach the user's own races.
+os.environ["HF_ASSETS_CACHE"] = str(Path(__file__).parents[1] / "build" / "remembered")
 
 import hypothesis
 import pytest

@@ -1,4 +1,4 @@
-"""Check and time the graph engine on a GPU, with no download, and write a report. Exits with status 1 on a fault."""
+"""Check and time the graph engine on a GPU, and write a report. Exits with status 1 on a fault."""
 
 import argparse
 import sys
@@ -15,6 +15,7 @@ from decoding.network.shapes import SHAPES
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("results/gpu-check.md"), help="default: %(default)s")
     parser.add_argument("--shape", default="nemotron-3b", help=f"{', '.join(SHAPES)} (default: %(default)s)")
+    parser.add_argument("--model", default="smollm2-135m", help="real weights to check, or none (default: %(default)s)")
     parser.add_argument("--device", help="cuda, cuda:N or mps; cpu tries the command itself, with --shape tiny")
     parser.add_argument("--races", type=int, default=SOAK_RACES, help="in the soak (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=20, help="timed calls for each figure (default: %(default)s)")
@@ -25,7 +26,8 @@ def run(options: argparse.Namespace) -> None:
     if device == "cpu" and options.device is None:
         raise InputError(hardware.unusable_gpu() or "This machine has no GPU that torch can use, so nothing was run.")
     races = limits.whole_number("--races", options.races, 1, 1000)
-    report = GpuReport(options.shape, device, races, limits.whole_number("--repeats", options.repeats, 1, 1000))
+    repeats = limits.whole_number("--repeats", options.repeats, 1, 1000)
+    report = GpuReport(options.shape, device, races, repeats, None if options.model == "none" else options.model)
     require_writable(options.out)
     text = ""
     for line in report.lines():

@@ -10,12 +10,12 @@ from rich.table import Table
 from app.commands import console, numbers, printable, progress_bar
 from app.commands.prompting import say
 from decoding import limits
-from decoding.bench.call_cost import CONTEXT, ROW_COUNTS, profile_shape
+from decoding.bench.call_cost import ROW_COUNTS, profile_shape
 from decoding.costs.measuring import ANCHOR_ROWS, measure_machine
 from decoding.costs.shapes import find_shape
-from decoding.engines.busy import BUSY
 from decoding.engines.choice import check_engine_name, require_engine_for
 from decoding.engines.hardware import choose_device, choose_dtype, clear_device_errors
+from decoding.engines.timing import BUSY, CONTEXT
 from decoding.errors import InputError
 from decoding.files import require_writable, write_atomically
 from decoding.network.shapes import SHAPES

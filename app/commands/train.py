@@ -12,21 +12,23 @@ from filelock import FileLock, Timeout
 from app.commands import progress_bar
 from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_request, say, template_options
 from decoding import Model, limits, load
-from decoding.engines import hardware
-from decoding.errors import InputError
+from decoding.engines import hardware, memory
+from decoding.errors import InputError, NoRoomError
 from decoding.files import clear_write_errors, require_writable
 from decoding.models.checkpoint import read_json
 from decoding.models.drafters import ANSWERS_FILE, DRAFTER_CONFIG, load_drafter, save_drafter, save_guide
-from decoding.models.families import family, read_checkpoint
+from decoding.models.families import family, open_checkpoint
 from decoding.models.locating import catalog_entry, locate
+from decoding.training.answers import held_out_prompts, stored_examples
 from decoding.training.classroom import train_classroom
-from decoding.training.drafter import DrafterRecipe, fresh_drafter, held_out_prompts, stored_examples, train_drafter
+from decoding.training.drafter import DrafterRecipe, bytes_to_train, fresh_drafter, require_resumable, train_drafter
 from decoding.training.guide import fit_guide
 from decoding.training.judging import judge
 from decoding.training.loop import STATE_FILE, Budget, Report
 from decoding.training.prompts import PromptsToTrainOn
 
 LONGEST_PROMPT = 1024  # tokens; answers are generated in batches, and each holds its whole prompt
+GPU_BATCH = 8
 LAST_STAGES_SHARE = 0.2  # of the time budget, for fitting the guide and judging the drafter
 MOST_KEPT_BACK = 600  # seconds
 
@@ -45,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--masks", type=int, default=defaults.masks, help="the widest Packed-SS is one more (default: 7)"
     )
-    parser.add_argument("--rank", type=int, default=defaults.rank, help="of the LoRA (default: 32)")
+    parser.add_argument("--rank", type=int, default=defaults.rank, help="of the LoRA (default: 128)")
+    parser.add_argument("--batch", type=int, help=f"answers in one step (default: 1, or {GPU_BATCH} on a GPU)")
     parser.add_argument("--start-from", type=Path, help="a drafter folder to go on from; its masks and rank are kept")
     parser.add_argument("--answer-tokens", type=int, default=defaults.answer_tokens, help="default: 160")
     parser.add_argument("--seed", type=int, default=0)
@@ -110,15 +113,21 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
         limits.whole_number("--rank", options.rank, 1, 512),
         limits.whole_number("--answer-tokens", options.answer_tokens, 2, 1024),
         seed,
+        limits.whole_number("--batch", options.batch or (1 if device == "cpu" else GPU_BATCH), 1, 1024),
     )
+    require_resumable(options.out)
     texts = PromptsToTrainOn(file_request(options), template_options(options), options.out, say)
     found = locate(options.model, device, None, False, report)
     if family(read_json(found.folder / "config.json")) != "causal":
         raise InputError(f"{found.name} drafts by itself and needs no drafter. Race it as it is.")
-    base = read_checkpoint(found.folder)
+    base = open_checkpoint(found.folder)
     start = load_drafter(options.start_from, base.network) if options.start_from else None
     longest = min(LONGEST_PROMPT, base.network.arch.context - recipe.answer_tokens)
     prompts = texts.encoded(base.tokenizer, longest)
+    needed = bytes_to_train(base.network.arch, recipe, device, max(map(len, prompts.ids)))
+    say(f"Training needs about {needed / 1e9:.1f} GB of memory, and {memory.free_bytes(device) / 1e9:.1f} GB is free.")
+    if needed > memory.free_bytes(device):
+        raise NoRoomError("There is not enough memory to train. Free some, or lower --batch or --answer-tokens.")
     name = found.entry.repo if found.entry and found.entry.repo else found.name
     stops = {marker[0] for marker in base.stops}
 
@@ -132,9 +141,7 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
     with _only_writer(options.out), TemporaryDirectory() as untrained:
         if not start:
             save_drafter(Path(untrained), fresh_drafter(base.network, recipe), base.network, {})
-        # This comes first so that any compiling is known of, and paid for, before the time is shared out.
-        report("preparing", None)
-        before, total = loaded(options.start_from or Path(untrained)), 60 * budget.minutes
+        total = 60 * budget.minutes
         kept_back = min(LAST_STAGES_SHARE * total, MOST_KEPT_BACK)
         learning = Budget((total - kept_back) / 60, budget.steps, budget.deadline - kept_back)
         train_drafter(
@@ -144,4 +151,5 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
         trained = loaded(options.out)
         save_guide(options.out, fit_guide(trained, stored_examples(options.out, seed), 0.4 * seconds_left(), report))
         report("judging the drafter", None)
+        before = loaded(options.start_from or Path(untrained))
         return judge(before, trained, held_out_prompts(options.out), seconds_left())

@@ -11,7 +11,7 @@ from decoding.bench.llama_cpp import build_warning
 from decoding.bench.paper import paper_results
 from decoding.bench.statistics import on_one_path, summarise
 from decoding.bench.tasks import unlike_the_paper
-from decoding.engines.busy import BUSY
+from decoding.engines.timing import BUSY
 from decoding.files import Json
 from decoding.schedules import SCHEDULES
 from decoding.traces.lanes import schedule_colours

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from decoding import Model
-from decoding.bench.call_cost import ROW_COUNTS, engine_costs
+from decoding.bench.call_cost import ROW_COUNTS
 from decoding.bench.experiment import Experiment, describe_experiment, run_experiment
 from decoding.core.settings import LaneSettings
+from decoding.engines.timing import engine_costs
 from decoding.lessons.monotonicity import measure_monotonicity
 from decoding.races.racing import RacePlan, run_race
 from decoding.races.runner import WARM_UP_CALLS

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 from statistics import mean
 
-from decoding.bench.call_cost import engine_costs
 from decoding.checks.findings import Finding
 from decoding.core.profile import Profile
-from decoding.engines.busy import BUSY
+from decoding.engines.timing import BUSY, engine_costs
 from decoding.models.model import Model
 from decoding.races.settings import RaceOptions
 from decoding.schedules import SCHEDULES

@@ -1,7 +1,8 @@
-"""Is the graph engine right on this device? It is checked on random weights and on `classroom`, with no download."""
+"""Is the graph engine right on this device? It is checked on random weights, on `classroom` and on a real model."""
 
 import random
 import time
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from decoding.core.profile import Profile
 from decoding.core.rejection import judge
 from decoding.core.rows import Rows
 from decoding.core.sampling import Sampling, draw
+from decoding.core.settings import LaneSettings
 from decoding.engines.eager import EagerEngine
 from decoding.engines.engine import Engine
 from decoding.engines.graphs import GraphEngine
@@ -38,7 +40,11 @@ LORA_RANK = 128  # as Nemotron's
 HOT = 30.0  # random weights agree with no draft, unless the temperature flattens both distributions
 CHECKED_TOKENS = 12
 SOAK_RACES = 50
+SOAK_PROMPTS = (1, 30, 200, 450, 1100)
+MOST_GROWTH = 1.25
 DRAWS = 1000
+ROUNDING_MARGIN = 3
+REAL_PROMPT, REAL_TOKENS = "Explain how a bicycle pump works.", 32
 CLASSROOM_PROBLEMS, CLASSROOM_TOKENS = 2, 96
 CLASSROOM_SAMPLING = {
     "greedy": RaceOptions(max_new_tokens=CLASSROOM_TOKENS),
@@ -48,44 +54,51 @@ CLASSROOM_SAMPLING = {
 
 
 class Shadowed(Engine):
-    """Repeats every call of the graph engine on the eager one, with a cache of its own, and compares the logits."""
+    """Repeats every call of the graph engine on the eager one, with a cache of its own, and compares the logits.
 
-    def __init__(self, graphs: Engine, eager: Engine) -> None:
-        self._graphs, self._eager = graphs, eager
-        self.dtype, self.cost_curve = graphs.dtype, graphs.cost_curve
+    In 16 bits a real model rounds too much for a fixed tolerance. So with an `exact` engine, both are compared with
+    that, and the graphs may be only a little further from it than the eager engine is.
+    """
+
+    def __init__(self, graphs: Engine, exact: Engine | None = None) -> None:
+        assert isinstance(graphs, GraphEngine)
+        eager = EagerEngine(graphs.network, graphs.drafter, graphs.device, graphs.network.norm.dtype)
+        self._graphs, self._shadows = graphs, [eager, exact] if exact else [eager]
+        self.dtype, self.cost_curve, self.pads_calls = graphs.dtype, graphs.cost_curve, graphs.pads_calls
         self.errors: list[float] = []
+        self.rounding: list[float] = []
         self.moves = 0
 
+    def _allowed(self) -> float:
+        return ROUNDING_MARGIN * max(self.rounding) if self.rounding else tolerance(self.dtype)
+
     def agreed(self) -> bool:
-        return all(error <= tolerance(self.dtype) for error in self.errors)
+        return all(error <= self._allowed() for error in self.errors)
 
     def error_words(self) -> str:
-        return f"error {torch.tensor(self.errors).max():.1e} of {tolerance(self.dtype):g} allowed"
+        return f"error {torch.tensor(self.errors).max():.1e} of {self._allowed():.2g} allowed"
 
     def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
-        self._shadow = self._eager.new_cache(capacity)
+        self._caches = [(engine, engine.new_cache(capacity)) for engine in self._shadows]
         return self._graphs.new_cache(capacity, shapes)
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
-        self._shadow.length = cache.length
-        found, expected = self._graphs.forward(rows, cache), self._eager.forward(rows, self._shadow)
+        found, shadowed = self._graphs.forward(rows, cache), []
+        for engine, own in self._caches:
+            own.length = cache.length
+            shadowed.append(engine.forward(rows, own))
         if rows.read:
-            self.errors.append(disagreement(found, expected))
+            self.errors.append(disagreement(found, shadowed[-1]))
+            self.rounding += [disagreement(logits, shadowed[-1]) for logits in shadowed[:-1]]
         return found
 
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
         self.moves += 1
-        self._graphs.move(cache, slots, to)
-        self._eager.move(self._shadow, slots, to)
+        for engine, own in [(self._graphs, cache), *self._caches]:
+            engine.move(own, slots, to)
 
     def release(self, cache: Cache) -> None:
         self._graphs.release(cache)
-
-
-def _shadowed(model: Model) -> Shadowed:
-    graphs = model.engine
-    assert isinstance(graphs, GraphEngine)
-    return Shadowed(graphs, EagerEngine(graphs.network, graphs.drafter, graphs.device, graphs.network.norm.dtype))
 
 
 def random_models(arch: Architecture, device: str, dtype: torch.dtype) -> dict[str, Model]:
@@ -125,7 +138,7 @@ def check_lanes(models: dict[str, Model]) -> Iterator[Finding]:
     """Every lane in every layout, greedy and sampled: each call after the prompt's is a replay, with eager's logits."""
     for (layout, model), temperature in product(models.items(), (0, HOT)):
         for name in _lanes_of(model, temperature):
-            shadowed = _shadowed(model)
+            shadowed = Shadowed(model.engine)
             (lane,) = RaceOptions([name], None, CHECKED_TOKENS, temperature).lanes(model.profile)
             with Runner(replace(model, engine=shadowed), counting_prompt(20), lane) as runner:
                 calls = len(list(runner))
@@ -160,21 +173,25 @@ def soak(models: dict[str, Model], races: int = SOAK_RACES, deadline: float = fl
         model, temperature = rng.choice(list(models.values())), rng.choice([0, HOT])
         names = rng.sample(_lanes_of(model, temperature), rng.randint(2, 4))
         options = RaceOptions([f"{name}:{rng.randint(1, 7)}" for name in names], None, 6, temperature, seed=seed)
-        lanes = collect(run_race(model, plan_race(model, counting_prompt(rng.choice([1, 30, 200, 450])), options)))[
-            "lanes"
-        ]
+        lanes = collect(run_race(model, plan_race(model, counting_prompt(rng.choice(SOAK_PROMPTS)), options)))["lanes"]
         replayed = all(lane["tuned_calls"] == lane["nfe"] - 1 for lane in lanes)
         return replayed, [lane["tokens"] for lane in lanes]
 
-    results = [race(0)]
+    results, reserved = [race(0)], [torch.cuda.memory_reserved()]
     while len(results) < races and time.monotonic() < deadline:
         results.append(race(len(results)))
+        reserved.append(torch.cuda.memory_reserved())
     replayed, repeatable = sum(replayed for replayed, _ in results), race(0) == results[0]
     detail = (
         f"{replayed} of {len(results)} races replayed every later call, and the first gave "
         f"{'the same' if repeatable else 'other'} tokens when it was run again"
     )
-    if replayed < len(results) or not repeatable:
+    # Memory that is never given back would make the second half's peak higher than the first's.
+    half = -(-len(reserved) // 2)
+    early, late = max(reserved[:half]), max(reserved[-half:])
+    if early:
+        detail += f"; GPU memory peaked at {early / 1e9:.1f} GB in the first half, and {late / 1e9:.1f} in the second"
+    if replayed < len(results) or not repeatable or (len(results) >= SOAK_RACES and late > MOST_GROWTH * early):
         return Finding("fault", "Soak", detail)
     return Finding("ok", "Soak", detail) if len(results) == races else Finding("note", "Soak", f"out of time: {detail}")
 
@@ -203,7 +220,7 @@ def check_classroom(model: Model) -> Iterator[Finding]:
     for how, options in CLASSROOM_SAMPLING.items():
         plain: list[Run] = []
         for lane in replace(options, schedules=_lanes_of(model, 1)).lanes(model.profile):
-            shadowed, runs, accepted, own_drafts = _shadowed(model), [], 0, True
+            shadowed, runs, accepted, own_drafts = Shadowed(model.engine), [], 0, True
             for prompt in prompts:
                 with Runner(replace(model, engine=shadowed), prompt, lane) as runner:
                     for call in runner:
@@ -217,3 +234,31 @@ def check_classroom(model: Model) -> Iterator[Finding]:
             text = "plain decoding's text" if same else "another text" if promised else "a sample of its own"
             detail = f"{text}; {accepted} guesses accepted; keys moved {shadowed.moves} times; {shadowed.error_words()}"
             yield Finding("ok" if right else "fault", f"{SCHEDULES[lane.schedule].title}, classroom, {how}", detail)
+
+
+def check_real_weights(model: Model, exact: Model) -> Iterator[Finding]:
+    """Real weights round far more than random ones. `exact` is the same model in float32."""
+    prompt = model.prompt_ids(REAL_PROMPT, REAL_TOKENS)
+    for lane in RaceOptions(_lanes_of(model, 1), max_new_tokens=REAL_TOKENS).lanes(model.profile):
+        shadowed = Shadowed(model.engine, exact.engine)
+        with Runner(replace(model, engine=shadowed), prompt, lane) as runner:
+            calls = len(list(runner))
+        replays = runner.cache.tuned_calls
+        yield Finding(
+            "ok" if shadowed.agreed() and replays == calls - 1 else "fault",
+            f"{runner.schedule.title}, {model.name}, {model.engine.dtype}",
+            f"{replays} of {calls - 1} later calls replayed; against float32, {shadowed.error_words()}",
+        )
+
+
+def waits_a_call(model: Model, prompt: list[int], lane: LaneSettings) -> float:
+    """How often the host waits for a CUDA device in each call after the prompt's, as torch itself counts."""
+    with Runner(model, prompt, lane) as runner, warnings.catch_warnings(record=True) as caught:
+        runner.advance()
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            calls = len(list(runner))
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    return sum("called a synchronizing" in str(warning.message) for warning in caught) / calls

@@ -9,12 +9,13 @@ from importlib.metadata import version
 
 import torch
 
-from decoding.bench.call_cost import CONTEXT, engine_costs, profile_shape
+from decoding.bench.call_cost import profile_shape
 from decoding.checks import gpu
 from decoding.checks.findings import Finding
 from decoding.engines import hardware, memory
 from decoding.engines.choice import build_engine
-from decoding.errors import NoRoomError
+from decoding.engines.timing import CONTEXT, engine_costs
+from decoding.errors import LoadError, NoRoomError
 from decoding.models.loading import load
 from decoding.network.shapes import shape_named
 from decoding.network.transformer import Network
@@ -29,7 +30,8 @@ TIMED_WIDTH = 31  # Nemotron's default
 
 
 class GpuReport:
-    def __init__(self, shape: str, device: str, soak_races: int, repeats: int) -> None:
+    def __init__(self, shape: str, device: str, soak_races: int, repeats: int, model: str | None) -> None:
+        self._model = model
         self._shape, self._arch, self._device = shape, shape_named(shape), device
         self._soak_races, self._repeats = soak_races, repeats
         self._dtype = torch.bfloat16 if device == "cpu" or hardware.has_bfloat16(device) else torch.float16
@@ -45,6 +47,8 @@ class GpuReport:
         yield from self._section("Milliseconds a call", self._call_costs)
         yield from self._section("The fused engine, and a long context", self._engines)
         yield from self._section("A trained model", self._classroom)
+        if self._model:
+            yield from self._section("Real weights", self._real_weights)
         result = "Something failed: see above" if self.failed else "Nothing failed"
         yield from ("", f"**{result}.** This took {time.monotonic() - started:.0f} s.")
 
@@ -136,6 +140,15 @@ class GpuReport:
                 for name, each in runs.items()
             ),
         )
+        if self._device.startswith("cuda"):
+            (prompt,) = gpu.classroom_prompts(model, 1)
+            waits: dict[str, list[str]] = {name: [] for name in runs}
+            for each in gpu.CLASSROOM_SAMPLING.values():
+                for lane in replace(each, schedules=list(runs)).lanes(model.profile):
+                    waits[lane.schedule].append(f"{gpu.waits_a_call(model, prompt, lane):.1f}")
+            yield from ("", "How often the host waits for the device, in each call.", "")
+            rows = ([SCHEDULES[name].title, *counts] for name, counts in waits.items())
+            yield from _table(["Lane", *gpu.CLASSROOM_SAMPLING], rows)
         for kind, call_ms in self._full_call_ms.items() if self._device != "cpu" else ():
             tree, packed = (_per_call(runs[name]) / (call_ms + _ms_between(runs[name])) for name in ("tree", "packed"))
             yield ""
@@ -143,6 +156,18 @@ class GpuReport:
                 f"Projected with these counts onto {self._shape}'s {ROW_COUNTS[-1]}-row call on `{kind}`, Packed-Tree "
                 f"is {tree / packed:.2f} times as fast as Packed-SS. The aim is above 1."
             )
+
+    def _real_weights(self) -> Iterator[str]:
+        try:
+            exact = load(self._model, device=self._device, dtype="float32", engine="eager", draft_model=False)
+        except LoadError as error:
+            yield f"**Not checked.** {error}"
+            return
+        findings: list[Finding] = []
+        for dtype in dict.fromkeys([self._dtype, torch.float16]):
+            model = load(self._model, device=self._device, dtype=dtype, engine="graphs")
+            findings += gpu.check_real_weights(model, exact)
+        yield from _table(["Result", "What", "Detail"], map(self._finding_row, findings))
 
     def _finding_row(self, finding: Finding) -> list[str]:
         self.failed |= finding.status == "fault"

@@ -1,6 +1,6 @@
 """A lane's cache of keys and values, and the sizes of call that an engine prepares it for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
@@ -24,3 +24,8 @@ class Cache:
     """How many of them took the engine's fast path."""
     model_seconds: float = 0.0
     """Time spent inside them."""
+    call_seconds: list[float] = field(default_factory=list)
+
+    def add_time(self, seconds: float) -> None:
+        self.model_seconds += seconds
+        self.call_seconds.append(seconds)

@@ -43,6 +43,8 @@ class Rows:
     """Drafting rows come last, from this index on. Only they get a LoRA."""
     read: list[int] = field(default_factory=list)
     """The rows whose logits are needed, in the order wanted."""
+    last_token: Tensor | None = None
+    """It replaces the last of `tokens`. That lets a GPU go from one guess to the next without telling the host."""
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -82,9 +82,9 @@ def draw_on_host(weights: NDArray[np.float32], uniform: float) -> int:
     return first + int(within.searchsorted(min(point - before, within.item(-1) * (1 - 1e-15)), side="right"))
 
 
-def require_finite(values: list[float]) -> None:
+def require_finite(values: list[float], source: str = "The model") -> None:
     if not math.isfinite(sum(values)):
-        cause = "The model produced NaN or infinite logits. Its weights may be damaged or its dtype too narrow"
+        cause = f"{source} produced NaN or infinite logits. Its weights may be damaged or its dtype too narrow"
         raise RunError(
             f"{cause}: try dtype float32, and run `packed-ss check` on it.", in_page=f"{cause}. Choose another Model."
         )

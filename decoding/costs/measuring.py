@@ -9,14 +9,13 @@ from typing import NamedTuple, cast
 import psutil
 import torch
 
-from decoding.bench.call_cost import causal_rows, settled_timings
 from decoding.core.cost import ModelSize
 from decoding.costs.machines import COSTS_FORMAT
 from decoding.costs.pricing import Machine, bytes_needed, call_seconds
 from decoding.engines import hardware, memory
-from decoding.engines.busy import BUSY
 from decoding.engines.choice import build_engine
 from decoding.engines.engine import Engine
+from decoding.engines.timing import BUSY, causal_rows, settled_timings
 from decoding.errors import NoRoomError
 from decoding.files import Json
 from decoding.network.architecture import Architecture

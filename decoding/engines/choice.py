@@ -1,6 +1,7 @@
 """Which engine runs a network."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 
@@ -11,7 +12,7 @@ from decoding.engines.eager import SMALL_MODEL, EagerEngine
 from decoding.engines.engine import Engine
 from decoding.engines.fused import FusedEngine
 from decoding.engines.graphs import GraphEngine
-from decoding.engines.self_check import draws_agree, first_layer_agrees, probe_logits
+from decoding.engines.self_check import draws_agree, first_layer_agrees, probed
 from decoding.errors import ExplorerError, InputError, LoadError, unknown_name
 from decoding.network.transformer import Drafter, Network
 
@@ -74,12 +75,25 @@ def build_engine(
         return eager
 
 
+def quickest_engine(network: Network, device: str) -> Engine:
+    """For many sequences at once, where a little rounding does no harm."""
+    if device != "cpu":
+        return EagerEngine(network, None, device, torch.bfloat16 if hardware.has_bfloat16(device) else torch.float32)
+    if network.parameters > SMALL_MODEL and can_use_kernels(device, "auto"):
+        with suppress(LoadError):
+            return build_engine(network, None, device, torch.int8, "auto")
+    return build_engine(network, None, device, torch.float32, "auto")
+
+
 def _fused_or_next_best(network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> Engine:
     if hardware.on_zero_gpu():
         fallback, cause = EagerEngine, "ZeroGPU does not allow torch.compile."
     else:
         try:
-            return FusedEngine(network, drafter, device, dtype)
+            build = partial(FusedEngine, device=device, dtype=dtype)
+            if not first_layer_agrees(build, network, drafter):
+                raise ArithmeticError("its compiled layer disagreed with the eager one.")
+            return build(network, drafter)
         except Exception as error:  # the compiler raises a class of its own for each tool that it lacks
             if hardware.out_of_memory(error) or hardware.device_fault():
                 raise
@@ -103,10 +117,5 @@ def _require_working_mps(network: Network, drafter: Drafter | None, dtype: torch
 
 def require_no_overflow(engine: Engine, name: str, vocab: int) -> None:
     """Float16 ends at 65,504, which a model that was trained in BF16 may pass."""
-    cache = engine.new_cache(64)
-    try:
-        logits = probe_logits(engine.forward, engine.forward, cache, vocab, base=20, drafting=7)
-    finally:
-        engine.release(cache)
-    if not logits.isfinite().all():
+    if not probed(engine, vocab).isfinite().all():
         raise LoadError(f"{name} overflows in float16. Load it with dtype float32, or on a GPU that has BF16.")

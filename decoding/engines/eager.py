@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -16,22 +16,21 @@ from decoding.core.rows import Rows, visibility
 from decoding.core.transfer import send
 from decoding.engines.engine import Engine
 from decoding.engines.hardware import synchronize
+from decoding.engines.row_costs import measured_curve
+from decoding.engines.timing import causal_rows
 from decoding.network.layer import EAGER_HALVES, LayerHalves
 from decoding.network.transformer import Drafter, Network, attention, grouped_mask
 
 SMALL_MODEL = 20e6  # parameters; below this a call is mostly torch's own overhead
-ON_GPU = CostCurve(((32, 1.0), (64, 1.07), (272, 1.95)), planning=0.005, layer_overhead=5e8)  # the paper's A100
-ON_CPU = CostCurve(
-    ((1, 1.0), (2, 1.5), (8, 1.7), (64, 3.6), (128, 6.0)), drafting=0.15, planning=0.003, layer_overhead=2e6
-)
-ON_CPU_IF_SMALL = CostCurve(((1, 1.0), (16, 1.35), (64, 2.1), (128, 3.2)), planning=0.035)
+TOY_CURVE = CostCurve(((1, 1.0), (16, 1.35), (64, 2.1), (128, 3.2)), planning=0.035)
+"""A small model is for lessons, whose calls should be the same on every machine. So its costs are not measured."""
 
 
 @dataclass(eq=False)
 class TorchStorage:
     keys_and_values: Tensor
-    timer: tuple[Any, Any] | None = None
-    """CUDA events around a call that has not been settled."""
+    timers: list[tuple[Any, Any]] = field(default_factory=list)
+    """CUDA events around each call that has not been settled."""
 
     @property
     def capacity(self) -> int:
@@ -59,6 +58,11 @@ def row_table(rows: Rows, cached: int, size: int = 0) -> list[list[int]]:
     ]
 
 
+def feed_last_token(table: Tensor, rows: Rows) -> None:
+    if rows.last_token is not None:
+        table[0, len(rows) - 1] = rows.last_token
+
+
 @torch.no_grad()
 def step(
     network: Network,
@@ -69,12 +73,14 @@ def step(
     *,
     draft_from: int | None = None,
     prompt_rows: int = 0,
+    batch_tokens: Tensor | None = None,
     halves: LayerHalves = EAGER_HALVES,
     attention: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor] = attention,
 ) -> Tensor:
     """One pass, over all of `keys_and_values`. It never asks the device for a value, so it can be captured.
 
-    Without `draft_from`, the table tells which rows get the LoRA.
+    Without `draft_from`, the table tells which rows get the LoRA. A cache that holds several sequences gives each of
+    them the same rows, and the same tokens too unless there are `batch_tokens`.
     """
     tokens, positions, sees, starts, ends, skips, slots, read, drafts = table
     drafting = draft_from if draft_from is not None else drafts[:, None].bool() if drafter else 0
@@ -95,8 +101,8 @@ def step(
             return prompt
         return torch.cat([prompt, attention(q[:, :, prompt_rows:], keys, values, mask)], dim=2)
 
-    # A cache that holds several sequences gives each of them the same rows.
-    inputs = F.embedding(tokens, network.embedding).expand(keys_and_values.shape[2], -1, -1)
+    by_sequence = tokens.expand(keys_and_values.shape[2], -1) if batch_tokens is None else batch_tokens
+    inputs = F.embedding(by_sequence, network.embedding)
     hidden = network.hidden_states(inputs, positions[None], attend, drafter, drafting, halves)
     return F.linear(hidden.index_select(1, read[:reads]).flatten(0, 1), network.head).float()
 
@@ -104,6 +110,7 @@ def step(
 class EagerEngine(Engine):
     mode = "eager"
     stored_name = "EagerEngine"
+    toy_curve = TOY_CURVE
 
     def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, str(dtype).removeprefix("torch.")
@@ -111,10 +118,14 @@ class EagerEngine(Engine):
             masks = drafter.mask_embeddings.to(network.embedding.device, network.embedding.dtype)
             network = replace(network, embedding=torch.cat([network.embedding, masks]))
             drafter = drafter.map(lambda tensor: tensor.to(dtype))
-        self.cost_curve = ON_GPU if device != "cpu" else ON_CPU if network.parameters > SMALL_MODEL else ON_CPU_IF_SMALL
         self.network = network.to(device, dtype)
         # Nemotron's adapter stays in float32, as the paper runs it.
         self.drafter = drafter and drafter.map(lambda tensor: tensor.to(device))
+
+    @cached_property
+    def cost_curve(self) -> CostCurve:  # type: ignore[override]
+        arch = self.network.arch
+        return measured_curve(self, arch.size, arch.vocab) if self.network.parameters > SMALL_MODEL else self.toy_curve
 
     def allocate(self, capacity: int, batch: int = 1) -> Tensor:
         arch = self.network.arch
@@ -127,6 +138,7 @@ class EagerEngine(Engine):
         first = rows.segments[0]
         prompt_rows = first.end if cache.length == 0 and first.within == "causal" else 0
         table = send(row_table(rows, cache.length), self.network.norm)
+        feed_last_token(table, rows)
         in_use = cache.storage.keys_and_values[..., : cache.length + len(rows), :]
         return step(
             self.network,
@@ -142,6 +154,17 @@ class EagerEngine(Engine):
         table, stored = send(row_table(rows, context), self.network.norm), self.allocate(context + len(rows), batch)
         return partial(step, self.network, None, table, stored, len(rows.read))
 
+    def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
+        stored = cache.storage.keys_and_values
+        cache.storage = TorchStorage(stored.index_select(2, send(indices, stored)))
+
+    def continue_sequences(self, tokens: Tensor, cache: Cache) -> Tensor:
+        count, beside = tokens.shape[1], self.network.norm
+        table = send(row_table(replace(causal_rows(cache.length, count, 1), read=[count - 1]), cache.length), beside)
+        cache.length += count
+        in_use = cache.storage.keys_and_values[..., : cache.length, :]
+        return step(self.network, None, table, in_use, 1, batch_tokens=tokens.to(beside.device))
+
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
         stored = cache.storage.keys_and_values
         stored[..., to : to + len(slots), :] = stored.index_select(-2, send(slots, stored))
@@ -151,17 +174,17 @@ class EagerEngine(Engine):
             started_at = time.perf_counter()
             logits = self.forward(rows, cache)
             synchronize(self.device)
-            cache.model_seconds += time.perf_counter() - started_at
+            cache.add_time(time.perf_counter() - started_at)
             return logits
         stream = torch.cuda.current_stream(self.device)
         started = stream.record_event(torch.cuda.Event(enable_timing=True))
         logits = self.forward(rows, cache)
-        cache.storage.timer = started, stream.record_event(torch.cuda.Event(enable_timing=True))
+        cache.storage.timers.append((started, stream.record_event(torch.cuda.Event(enable_timing=True))))
         return logits
 
     def settle(self, cache: Cache) -> None:
-        if cache.storage.timer:
-            (started, ended), cache.storage.timer = cache.storage.timer, None
+        for started, ended in cache.storage.timers:
             if not ended.query():  # fetching the call's tokens has usually waited already
                 ended.synchronize()
-            cache.model_seconds += started.elapsed_time(ended) / 1000
+            cache.add_time(started.elapsed_time(ended) / 1000)
+        cache.storage.timers.clear()

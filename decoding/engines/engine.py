@@ -17,6 +17,10 @@ class Engine(ABC):
     """What a benchmark folder records, and compares when it resumes. It must never change."""
     device: str = "cpu"
     dtype: str = "float32"
+    version: str = ""
+    """It changes with code that changes what a call costs."""
+    pads_calls: bool = False
+    """Whether a call costs as much as the smallest of its cache's shapes that holds it."""
     cost_curve: CostCurve = FLAT
     notice: str | None = None
     """What a user should know about this engine, such as why a faster path is not in use."""
@@ -37,6 +41,14 @@ class Engine(ABC):
         """For timing: one call for `batch` sequences, each with these rows after `context` cached tokens."""
         raise NotImplementedError
 
+    def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
+        """Make `cache` a batch of copies of these, among the sequences that it holds. A new cache holds one."""
+        raise NotImplementedError
+
+    def continue_sequences(self, tokens: Tensor, cache: Cache) -> Tensor:
+        """Append [batch, count] tokens, and give the logits that follow each sequence."""
+        raise NotImplementedError
+
     def working_clock(self) -> float:
         """It stands still while other programs keep a call waiting. A GPU's calls never wait for them."""
         return time.thread_time() if self.device == "cpu" else time.perf_counter()
@@ -44,11 +56,11 @@ class Engine(ABC):
     def timed_forward(self, rows: Rows, cache: Cache) -> Tensor:
         started = time.perf_counter()
         logits = self.forward(rows, cache)
-        cache.model_seconds += time.perf_counter() - started
+        cache.add_time(time.perf_counter() - started)
         return logits
 
     def settle(self, cache: Cache) -> None:  # noqa: B027 (only a GPU has anything to wait for)
-        """Wait for the last call to end, so that clocks can be read."""
+        """Wait for the calls to end, so that clocks can be read."""
 
     def release(self, cache: Cache) -> None:
         cache.storage = None

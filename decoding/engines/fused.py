@@ -38,7 +38,7 @@ class FusedEngine(GraphEngine):
     stored_name = "FusedEngine"
 
     def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:
-        """Raises unless it compiles, and agrees with the eager step."""
+        """Raises unless it compiles."""
         super().__init__(network, drafter, device, dtype)
         self.halves = LayerHalves(*map(_compiled, EAGER_HALVES))
         self.mode = "fused CUDA graphs" if self.store.captures else "fused fixed shapes, not captured"

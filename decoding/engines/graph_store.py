@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from decoding.engines import memory
 from decoding.engines.eager import TorchStorage
 
 # Past either limit everything is dropped, and the next race captures what it needs again, off the clock.
 MOST_GRAPHS = 96
-MOST_IDLE_BYTES = 2 * 2**30
+IDLE_SHARE = 0.1
+"""Of the memory that would be free without them, what idle caches and results may take."""
 
 
 class Size(NamedTuple):
@@ -133,18 +135,25 @@ class GraphStore:
         tensors = [storage.keys_and_values for storage in self._storages] + [step.logits for step in self._steps]
         return len(self._steps), sum(tensor.nbytes for tensor in tensors if tensor is not None)
 
-    def _drop_if_due(self) -> None:
-        if self._lanes:
-            return
+    def _holds_too_much(self) -> bool:
         graphs, size = self.held()
-        if self._drop_is_due or graphs > MOST_GRAPHS or size > MOST_IDLE_BYTES:
-            # Reset by hand: a traceback may still hold a graph, which would otherwise die among later siblings.
-            for fixed in self._steps:
-                if fixed.graph is not None:
-                    fixed.graph.reset()
-            for storage in self._storages:
-                storage.steps.clear()
-            self._storages, self._steps, self._pool, self._drop_is_due = [], [], None, False
+        return graphs > MOST_GRAPHS or size > IDLE_SHARE * (size + memory.free_bytes(self.device))
+
+    def _drop_if_due(self) -> None:
+        if not self._lanes and (self._drop_is_due or self._holds_too_much()):
+            self._drop()
+            # A reset only marks the pool as free, and no capture can take such memory (pytorch/pytorch#159594).
+            torch.cuda.empty_cache()
+
+    def _drop(self) -> None:
+        # Reset by hand: a traceback may still hold a graph, which would otherwise die among later siblings.
+        for fixed in self._steps:
+            fixed.logits = None
+            if fixed.graph is not None:
+                fixed.graph.reset()
+        for storage in self._storages:
+            storage.steps.clear()
+        self._storages, self._steps, self._pool, self._drop_is_due = [], [], None, False
 
 
 @cache

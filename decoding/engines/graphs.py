@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,16 +12,16 @@ from decoding.core.cache import Cache, Shape
 from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows
 from decoding.engines import hardware
-from decoding.engines.eager import EagerEngine, row_table, step
+from decoding.engines.eager import EagerEngine, feed_last_token, row_table, step
 from decoding.engines.graph_store import FixedStep, GraphStore, Size, StaticStorage, graph_store
-from decoding.engines.self_check import PROBE_PREFIX, disagreement, probe_logits, tolerance
+from decoding.engines.self_check import PROBE_PREFIX, SAME_ARITHMETIC, disagreement, padded_eagerly, probe_logits
 from decoding.network.layer import EAGER_HALVES
-from decoding.network.transformer import KEYS_A_SPLIT, Drafter, Network, attention, split_attention
+from decoding.network.transformer import Drafter, Network, attention, split_attention
 
-CAPACITY_STEP = KEYS_A_SPLIT  # so that prompts of similar lengths share their graphs
+CAPACITY_STEP = 256  # so that prompts of similar lengths share their graphs
 LONGEST_UNSPLIT = 1024  # keys; below this, splitting them would add more in kernels than it saves
-# A call is padded anyway, so rows are free. Planning is priced for a call of about 4 ms, as a 3B model's should be.
-PADDED = CostCurve(((1, 1.0),), planning=0.035, layer_overhead=4e7)
+FREE_ROWS = CostCurve(((1, 1.0),), planning=0.035)
+"""A small model's calls on this engine show what a lane does where rows are free, as they nearly are on a large GPU."""
 
 
 def spans(capacity: int) -> list[int]:
@@ -32,12 +33,14 @@ def spans(capacity: int) -> list[int]:
 class GraphEngine(EagerEngine):
     stored_name = "GraphEngine"
     halves = EAGER_HALVES
+    pads_calls = True
+    toy_curve = FREE_ROWS
 
     def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:
         super().__init__(network, drafter, device, dtype)
         self.store = graph_store(str(self.network.norm.device))
         self.mode = "CUDA graphs" if self.store.captures else "fixed shapes, not captured"
-        self.cost_curve, self._working = PADDED, True
+        self._working = True
         # The store must not hold the engine itself, or unloading a model would never free it.
         self._identity = object()
         weakref.finalize(self, self.store.drop_soon).atexit = False
@@ -75,7 +78,7 @@ class GraphEngine(EagerEngine):
                 self.store.drop_soon()
                 raise
         storage.keys_and_values.zero_()  # a masked NaN left by an earlier run would still spread
-        storage.lane_sizes = sizes
+        storage.lane_sizes, storage.timers = sizes, []
         return Cache(storage)
 
     def release(self, cache: Cache) -> None:
@@ -113,26 +116,24 @@ class GraphEngine(EagerEngine):
         return GraphStore(str(self.network.norm.device)).capture(table, run).replay
 
     def _checked_step(self, storage: StaticStorage, size: Size) -> FixedStep:
-        """Capture one size, then compare its replays with the eager path: full, and padded."""
+        """Capture one size, then compare its replays, full and padded, with the same arithmetic run eagerly.
+
+        In 16 bits, a real model's logits move by a tenth of their spread when only the shape of a call changes. That
+        is as much as a fault may show. With the shape and the operations kept the same, rounding is the same too.
+        """
         table = torch.tensor(row_table(Rows(), 0, size.rows), device=self.device)
-        run = partial(
-            step,
-            self.network,
-            self.drafter if size.lora else None,
-            table,
-            storage.keys_and_values[..., : size.span, :],
-            size.rows,
-            halves=self.halves,
-            attention=split_attention if size.span > LONGEST_UNSPLIT else attention,
-        )
-        fixed = self.store.capture(table, run)
-        eager, vocab = super().forward, self.network.arch.vocab
+        drafter, attended = self.drafter if size.lora else None, storage.keys_and_values[..., : size.span, :]
+        attend = split_attention if size.span > LONGEST_UNSPLIT else attention
+        options: dict[str, Any] = {"halves": self.halves, "attention": attend}
+        fixed = self.store.capture(table, partial(step, self.network, drafter, table, attended, size.rows, **options))
+        reference = partial(padded_eagerly, self.network, drafter, attended, size.rows, options)
+        prefill, vocab = super().forward, self.network.arch.vocab
         for rows in (size.rows, (size.rows + 1) // 2):
             drafting, results = size.lora * rows // 2, []
-            for forward in (partial(_replay, fixed, size), eager):
+            for forward in (partial(_replay, fixed, size), reference):
                 storage.keys_and_values.zero_()  # or a graph that writes no keys would find the other's
-                results.append(probe_logits(eager, forward, Cache(storage), vocab, rows - drafting, drafting))
-            if not disagreement(*results) <= tolerance(self.dtype):
+                results.append(probe_logits(prefill, forward, Cache(storage), vocab, rows - drafting, drafting))
+            if not disagreement(*results) <= SAME_ARITHMETIC:
                 raise RuntimeError("a fixed-shape step disagreed with the eager path.")
         return fixed
 
@@ -140,4 +141,5 @@ class GraphEngine(EagerEngine):
 def _replay(fixed: FixedStep, size: Size, rows: Rows, cache: Cache) -> Tensor:
     table = torch.tensor(row_table(rows, cache.length, size.rows), device="cpu")
     fixed.table.copy_(table, non_blocking=fixed.table.is_cuda)
+    feed_last_token(fixed.table, rows)
     return fixed.replay()[: len(rows.read)].clone()

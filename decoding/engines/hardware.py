@@ -1,11 +1,13 @@
 """Devices and dtypes: which to use, why a card cannot be used, and when one has failed."""
 
 import os
+import platform
 import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import torch
 from torch.torch_version import TorchVersion
@@ -111,6 +113,19 @@ def choose_dtype(dtype: object, device: str, family: str) -> torch.dtype:
 
 def hardware_name(device: str) -> str:
     return {"cpu": "CPU", "mps": "Apple GPU"}.get(device) or torch.cuda.get_device_name(device)
+
+
+def processor_name(device: str) -> str:
+    """It tells one make and model from another, which `hardware_name` does only for a GPU."""
+    if device.startswith("cuda"):
+        return hardware_name(device)
+    listing = Path("/proc/cpuinfo")
+    facts = (
+        re.findall(r"^(?:model name|cpu family|model|CPU part)\s*: (.*)", listing.read_text(), re.M)
+        if listing.exists()
+        else []
+    )
+    return " ".join(dict.fromkeys([device, platform.processor(), *facts]))
 
 
 def synchronize(device: str) -> None:

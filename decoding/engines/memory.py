@@ -42,8 +42,8 @@ def free_bytes(device: str) -> float:
         return min(free_bytes("cpu"), torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
     if on_zero_gpu():  # no GPU is attached until a race starts
         return ZERO_GPU_BYTES
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(device)[0]
+    # What the allocator keeps for later is free too. Emptying it would make the next lane refill it on its clock.
+    return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
 
 
 def require_memory(name: str, parameters: float, dtype: torch.dtype, device: str, advice: str = "") -> None:

@@ -1,22 +1,26 @@
 """A small fixed call with which a tuned engine checks itself against the eager one."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from decoding.core.cache import Cache
+from decoding.core.cache import Cache, Shape
 from decoding.core.rows import LARGEST_TREE, Rows, Within
 from decoding.core.sampling import Sampling, draw, draw_on_host
-from decoding.core.transfer import fetch
-from decoding.engines.eager import EagerEngine
+from decoding.core.transfer import fetch, send
+from decoding.engines.eager import EagerEngine, row_table, step
 from decoding.engines.engine import Engine
 from decoding.network.transformer import Drafter, Network
 
 Forward = Callable[[Rows, Cache], Tensor]
 PROBE_PREFIX = 5
 CHECKED_VOCABULARY = 512
+SAME_ARITHMETIC = 1e-3
+"""The most `disagreement` between two runs of the same operations on the same shapes."""
 
 
 def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, base: int, drafting: int) -> Tensor:
@@ -39,6 +43,33 @@ def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, b
     return forward(call, cache)
 
 
+def probed(engine: Engine, vocab: int) -> Tensor:
+    """The logits of one such call, on the engine's fast path."""
+    base, drafting = 20, 7
+    cache = engine.new_cache(64, [Shape(base + drafting, base, drafting)])
+    try:
+        cache.calls = 1
+        return probe_logits(engine.forward, engine.forward, cache, vocab, base, drafting)
+    finally:
+        engine.release(cache)
+
+
+def padded_eagerly(
+    network: Network,
+    drafter: Drafter | None,
+    keys_and_values: Tensor,
+    size: int,
+    options: dict[str, Any],
+    rows: Rows,
+    cache: Cache,
+) -> Tensor:
+    """What a fixed step of `size` rows should give. Here the filler is ordinary rows, and nothing is captured."""
+    padded, filler = deepcopy(rows), [0] * (size - len(rows))
+    padded.read += padded.add("padding", filler, filler, sees=0, within="self", drafting=True)
+    table = send(row_table(padded, cache.length), keys_and_values)
+    return step(network, drafter, table, keys_and_values, size, **options)[: len(rows.read)]
+
+
 def disagreement(found: Tensor, expected: Tensor) -> float:
     """The worst row's error, relative to the spread of its logits. A wrong mask or cache gives tenths or more."""
     usable = expected.isfinite()
@@ -47,7 +78,7 @@ def disagreement(found: Tensor, expected: Tensor) -> float:
 
 
 def tolerance(dtype: str) -> float:
-    """The most `disagreement` that rounding explains."""
+    """The most `disagreement` that rounding explains, in one layer of any model or in the whole of a random one."""
     return 1e-3 if dtype == "float32" else 0.15
 
 
@@ -67,8 +98,7 @@ def first_layer_agrees(
     small_drafter = drafter and Drafter(drafter.lora[:1]).map(Tensor.float)
     tried = build(small, small_drafter)
     found, expected = (
-        probe_logits(engine.forward, engine.forward, engine.new_cache(64), vocab, base=20, drafting=7).cpu()
-        for engine in (tried, EagerEngine(small, small_drafter, "cpu", torch.float32))
+        probed(engine, vocab).cpu() for engine in (tried, EagerEngine(small, small_drafter, "cpu", torch.float32))
     )
     return disagreement(found, expected) <= tolerance(tried.dtype)
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ from decoding.models.checkpoint import (
 from decoding.network.transformer import Drafter, Network
 from decoding.schedules.tree.guide import Guide
 
-DRAFTER_FORMAT = 1
+DRAFTER_FORMAT = 2
+"""Format 1 has a LoRA on every projection, in BF16. Format 2 names its projections, and holds them in 8 bits."""
 DRAFTER_CONFIG = "drafter.json"
 ANSWERS_FILE = "training-answers.json"
 GUIDE_FILE = "guide.safetensors"
@@ -33,7 +35,11 @@ SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
 
 
 def weights_id(network: Network, drafter: Drafter | None) -> str:
-    drafting = f"+{sampled_digest([layer['out'][1] for layer in drafter.lora])}" if drafter else ""
+    drafting = (
+        f"+{sampled_digest([layer.get('out', next(iter(layer.values())))[1] for layer in drafter.lora])}"
+        if drafter
+        else ""
+    )
     return network.fingerprint + drafting
 
 
@@ -60,13 +66,15 @@ def trained_on(folder: Path | None) -> frozenset[str]:
 
 def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str, Any]) -> None:
     assert drafter.mask_embeddings is not None
-    tensors = {"mask_embeddings": drafter.mask_embeddings}
+    tensors = {"mask_embeddings": drafter.mask_embeddings.detach().to("cpu", torch.bfloat16)}
     for index, layer in enumerate(drafter.lora):
-        for name, (a, b) in layer.items():
-            tensors |= {f"layers.{index}.{name}.a": a, f"layers.{index}.{name}.b": b}
+        for name, pair in layer.items():
+            for part, matrix in zip("ab", pair, strict=True):
+                exact, key = matrix.detach().to("cpu", torch.float32), f"layers.{index}.{name}.{part}"
+                scales = exact.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127
+                tensors |= {key: (exact / scales).round().to(torch.int8), f"{key}_scales": scales}
     shards: list[Tensors] = [{}]
-    for name, tensor in tensors.items():
-        stored = tensor.detach().to("cpu", torch.bfloat16)
+    for name, stored in tensors.items():
         if shards[-1] and sum(held.nbytes for held in shards[-1].values()) + stored.nbytes > SHARD_BYTES:
             shards.append({})
         shards[-1][name] = stored
@@ -77,7 +85,8 @@ def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str,
         "format": DRAFTER_FORMAT,
         "base_fingerprint": base.fingerprint,
         "masks": len(drafter.mask_embeddings),
-        "rank": len(drafter.lora[0]["out"][0]),
+        "rank": len(next(iter(drafter.lora[0].values()))[0]),
+        "projections": list(drafter.lora[0]),
         "files": files,
     }
     write_atomically(folder / DRAFTER_CONFIG, json.dumps(config | notes, indent=2) + "\n")
@@ -85,9 +94,9 @@ def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str,
 
 def load_drafter(folder: Path, base: Network) -> Drafter:
     config = read_json(folder / DRAFTER_CONFIG)
-    if config.get("format") != DRAFTER_FORMAT:
+    if config.get("format") not in range(1, DRAFTER_FORMAT + 1):
         raise LoadError(
-            f"{folder} has drafter format {config.get('format')}; this release reads {DRAFTER_FORMAT}. "
+            f"{folder} has drafter format {config.get('format')}; this release reads up to {DRAFTER_FORMAT}. "
             "Upgrade Packed-SS Explorer."
         )
     if config["base_fingerprint"] != base.fingerprint:
@@ -97,12 +106,19 @@ def load_drafter(folder: Path, base: Network) -> Drafter:
         )
     tensors = read_tensors([folder / Path(file).name for file in config["files"]])
     shapes, layers, rank = base.arch.projection_shapes(), range(base.arch.layers), config["rank"]
-    expected: dict[str, tuple[int, ...]] = {"mask_embeddings": (config["masks"], base.arch.hidden)}
-    for index in layers:
-        for name, (outputs, inputs) in shapes.items():
-            expected |= {f"layers.{index}.{name}.a": (rank, inputs), f"layers.{index}.{name}.b": (outputs, rank)}
-    require_shapes(tensors, expected, "The drafter")
-    lora = [{n: (tensors[f"layers.{i}.{n}.a"], tensors[f"layers.{i}.{n}.b"]) for n in shapes} for i in layers]
+    names = config.get("projections", list(shapes))
+    expected: dict[str, tuple[int, ...]] = {}
+    for index, name in product(layers, names):
+        outputs, inputs = shapes[name]
+        expected |= {f"layers.{index}.{name}.a": (rank, inputs), f"layers.{index}.{name}.b": (outputs, rank)}
+    if config["format"] > 1:
+        expected |= {f"{key}_scales": (rows, 1) for key, (rows, _) in expected.items()}
+    require_shapes(tensors, expected | {"mask_embeddings": (config["masks"], base.arch.hidden)}, "The drafter")
+
+    def matrix(key: str) -> torch.Tensor:
+        return (tensors[key] * tensors.get(f"{key}_scales", 1)).bfloat16()
+
+    lora = [{name: (matrix(f"layers.{i}.{name}.a"), matrix(f"layers.{i}.{name}.b")) for name in names} for i in layers]
     return Drafter(lora, tensors["mask_embeddings"])
 
 

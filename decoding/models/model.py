@@ -24,6 +24,8 @@ from decoding.prompts.checking import checked_prompt, is_conversation
 from decoding.schedules.tree.guide import Guide
 
 STAND_IN_DRAFT_COST = 0.1
+LAYER_AS_WEIGHTS = 1e6
+"""For models too small to be timed: a layer's fixed cost, as the weights that could be read in that time."""
 
 
 class SizeNotes(TypedDict):
@@ -107,10 +109,19 @@ class Model:
         return self.engine.cost_curve
 
     @property
+    def on_cpu(self) -> bool:
+        return self.engine.device == "cpu"
+
+    @property
     def draft_cost(self) -> float:
         """What a call of its draft model costs, in one-row calls of its own."""
-        small = self.draft_model and self.draft_model.size
-        return self.cost_curve.share(small, self.size) if small and self.size else STAND_IN_DRAFT_COST
+        small = self.draft_model
+        if not (small and small.size and self.size):
+            return STAND_IN_DRAFT_COST
+        if small.cost_curve.one_row_ms and self.cost_curve.one_row_ms:
+            return small.cost_curve.one_row_ms / self.cost_curve.one_row_ms
+        work = [size.weights_read + LAYER_AS_WEIGHTS * size.layers for size in (small.size, self.size)]
+        return work[0] / work[1]
 
     def drafted_by(self, draft_model: "Model") -> "Model":
         return replace(self, draft_model=draft_model, profile=replace(self.profile, draft_model=True))

@@ -11,8 +11,6 @@ from torch.nn import functional as F
 from decoding.network.architecture import Architecture
 from decoding.network.layer import EAGER_HALVES, Drafting, Layer, LayerHalves, LayerSizes, Lora, normed
 
-KEYS_A_SPLIT = 256
-
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 """(layer, queries, keys, values) -> attended values, each [batch, heads, rows, head_dim]."""
 
@@ -32,7 +30,7 @@ class Drafter:
 
 @contextmanager
 def without_cudnn_attention() -> Iterator[None]:
-    """On an H100 torch prefers cuDNN's attention, which plans for 25 to 50 ms whenever the number of keys changes."""
+    """On an H100 torch prefers cuDNN's attention, which makes a new plan whenever the number of keys changes."""
     enabled = torch.backends.cuda.cudnn_sdp_enabled()
     torch.backends.cuda.enable_cudnn_sdp(False)
     try:
@@ -159,15 +157,18 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
 
 
 def split_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
-    """`attention` for a few rows over many keys, whose number is a multiple of `KEYS_A_SPLIT`.
+    """`attention` for a few rows over many keys.
 
     A GPU's fused kernel shares out its work by head and by row, so with eight heads most of the card stands idle while
-    a few blocks read every key. Here each run of keys is a product of its own, and the results are added.
+    a few blocks read every key. Plain products are shared out by key too. The scores stay in float32: in 16 bits they
+    blur a real model's attention, and can overflow (huggingface/transformers#33317).
     """
-    folded = q.reshape(*k.shape[:2], -1, q.shape[-1]) * q.shape[-1] ** -0.5
-    weights = (folded @ k.mT + mask).softmax(-1).unflatten(-1, (-1, KEYS_A_SPLIT)).transpose(-2, -3)
-    by_split: Tensor = weights @ v.unflatten(-2, (-1, KEYS_A_SPLIT))
-    return by_split.sum(-3).reshape(q.shape)
+    head_dim, keys, values = q.shape[-1], k.flatten(0, 1), v.flatten(0, 1)
+    folded = q.reshape(len(keys), -1, head_dim)
+    # Only CUDA has a product of 16-bit factors with a float32 result.
+    scores = torch.bmm(folded, keys.mT, out_dtype=torch.float32) if q.is_cuda else folded.float() @ keys.mT.float()
+    weights = torch.add(mask[0], scores, alpha=head_dim**-0.5).softmax(-1)
+    return (weights.to(v.dtype) @ values).reshape(q.shape)
 
 
 def grouped_mask(visible: Tensor, arch: Architecture, dtype: torch.dtype) -> Tensor:

@@ -11,8 +11,8 @@ from decoding.core.cache import Cache, Shape
 from decoding.core.draft_model import DraftModel
 from decoding.core.lane import Call, Lane
 from decoding.core.settings import LaneSettings
-from decoding.engines.busy import was_kept_waiting
 from decoding.engines.hardware import clear_device_errors
+from decoding.engines.timing import was_kept_waiting
 from decoding.errors import RunError
 from decoding.limits import MAX_IDLE_CALLS
 from decoding.models.model import Model
@@ -24,6 +24,7 @@ WARM_UP_CALLS = 4
 WARM_UP_PROMPT = 8
 WARM_UP_TOKENS = 64
 SHORTEST_JUDGED = 0.1  # seconds; Windows counts a thread's time in steps of 16 ms
+WORTH_A_SHAPE = 0.93  # of the cost of the lane's largest call
 DRAFT_CALL = Shape(2, 2, 0)  # after a draft that passed whole: its last token, and the bonus
 
 
@@ -62,7 +63,18 @@ class Run:
 def call_shapes(model: Model, settings: LaneSettings) -> list[Shape]:
     """The sizes of call that the engine will really get. With the LoRA off, drafting rows are like any others."""
     shapes = schedule_named(settings.schedule).largest_shapes(model.layout, settings)
-    return shapes if model.adapter else [Shape(shape.rows, shape.rows, 0) for shape in shapes]
+    if not model.adapter:
+        shapes = [Shape(shape.rows, shape.rows, 0) for shape in shapes]
+    if not model.engine.pads_calls:
+        return shapes
+    # Where rows are dear, as on a small GPU, a small call must not be padded to the lane's largest.
+    costs = model.cost_curve.up_to(max(shape.rows for shape in shapes))
+    return shapes + [
+        Shape(rows, min(rows, shape.base), min(rows, shape.drafting))
+        for shape in shapes
+        for rows, _ in model.cost_curve.points
+        if rows < shape.rows and costs[rows] < WORTH_A_SHAPE * costs[shape.rows]
+    ]
 
 
 def cache_capacity(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) -> int:
@@ -130,6 +142,7 @@ class Runner:
             engine.settle(self.cache)
             self.seconds += time.perf_counter() - started
             self._working_seconds += engine.working_clock() - working
+            draft_calls = self.lane.draft_model.take_calls() if self._has_draft_model else ()
         self.planning = max(0.0, planned - started - (self._accounted_seconds() - accounted))
         # These rules keep a plug-in's NFE true, and its race finite.
         if not isinstance(call, Call) or not call.verified or self.cache.calls != len(self.rows) + 1:
@@ -142,6 +155,7 @@ class Runner:
             raise RunError(
                 f"The schedule '{self.schedule.name}' made {self._idle_calls} calls in a row that added no token."
             )
+        call.draft_calls = draft_calls
         self._count(call)
         return call
 
@@ -151,8 +165,6 @@ class Runner:
     def _count(self, call: Call) -> None:
         self.rows.append(len(call.plan.rows))
         self._planning_seconds += self.planning
-        if self._has_draft_model:
-            call.draft_calls = self.lane.draft_model.take_calls()
         self._tally.add(call, self.lane.output.end, self.planning)
         if self.lane.output.tokens and not self._first_token_seconds:
             self._first_token_seconds = self.seconds

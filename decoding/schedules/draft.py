@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from decoding.core.lane import Call, Lane
-from decoding.core.sampling import draw_on_host
+from decoding.core.sampling import draw, draw_on_host, require_finite
+from decoding.core.transfer import send
 from decoding.schedules.registry import register_schedule
 from decoding.schedules.tree.pricing import Pace
 
@@ -19,6 +20,9 @@ BANDS = (0.2, 0.4, 0.6, 0.8, 0.95)
 FIRST_CHANCES = (0.3, 0.45, 0.6, 0.72, 0.85, 0.96)
 FIRST_USUAL_CHANCE = 0.7
 FIRST_WEIGHT = 4  # those first chances count for this many guesses
+
+Guesses = tuple[list[int], list[float], Tensor]
+"""The tokens, the probability of each, and the distributions that they came from."""
 
 
 class Record:
@@ -46,35 +50,50 @@ def draft_with_a_model(lane: Lane) -> Iterator[Call]:
     record, pace = Record(), Pace()
     row_costs = lane.cost_curve.up_to(lane.width + 1)[1:].tolist()
     costs = [cost + guesses * lane.draft_model.cost for guesses, cost in enumerate(row_costs)]
+    guess = guess_while_it_pays if lane.draft_model.on_cpu else guess_without_waiting
     while not lane.finished:
-        tokens: list[int] = []
-        confidences, distributions, all_pass = [], [], 1.0
         # The verifier adds a token of its own, so the answer's last place needs no guess.
         room = lane.output.end - lane.output.frontier - 1
-        while True:
-            token, confidence, q = guess(lane, tokens)
-            tokens.append(token)
-            confidences.append(confidence)
-            distributions.append(q)
-            all_pass *= record.chance(confidence)
-            # Stopping may depend on what was drawn. Taking back a guess may not, or sampling would be biased.
-            if token in lane.markers or not more_pays(
-                all_pass, record.usual_chance, costs[len(tokens) : room + 1], pace
-            ):
-                break
-        call = lane.step(lane.own_draft(tokens, torch.cat(distributions)))
+        tokens, confidences, q = guess(lane, record, costs[: room + 1], pace)
+        require_finite(confidences, "The draft model")
+        draft = lane.own_draft(tokens)
+        draft.q = q
+        call = lane.step(draft)
         record.add(confidences, call.outcome.accepted)
         pace.add(len(call.emitted), costs[len(tokens)])
         yield call
 
 
-def guess(lane: Lane, earlier: Sequence[int]) -> tuple[int, float, Tensor]:
-    """The draft model's next token, its probability, and the distribution that it came from."""
+def guess_while_it_pays(lane: Lane, record: Record, costs: Sequence[float], pace: Pace) -> Guesses:
+    """On a CPU it costs nothing to look at each guess, and to stop after a doubtful one."""
     sampling = lane.settings.sampling
-    q = sampling.probabilities(lane.draft_model.logits(earlier)[None])
-    (chances,) = q.cpu().numpy()
-    token = int(chances.argmax()) if sampling.greedy else draw_on_host(chances, lane.random.random())
-    return token, chances.item(token), q
+    tokens: list[int] = []
+    confidences, distributions, all_pass = [], [], 1.0
+    while True:
+        q = sampling.probabilities(lane.draft_model.logits(tokens)[None])
+        (chances,) = q.numpy()
+        require_finite([chances.item(0)], "The draft model")
+        token = int(chances.argmax()) if sampling.greedy else draw_on_host(chances, lane.random.random())
+        tokens.append(token)
+        confidences.append(chances.item(token))
+        distributions.append(q)
+        all_pass *= record.chance(confidences[-1])
+        # Stopping may depend on what was drawn. Taking back a guess may not, or sampling would be biased.
+        if token in lane.markers or not more_pays(all_pass, record.usual_chance, costs[len(tokens) :], pace):
+            return tokens, confidences, torch.cat(distributions)
+
+
+def guess_without_waiting(lane: Lane, record: Record, costs: Sequence[float], pace: Pace) -> Guesses:
+    """A GPU stands idle while the host looks at a guess, so there the number of guesses is settled beforehand."""
+    sampling, count = lane.settings.sampling, 1
+    while more_pays(record.usual_chance**count, record.usual_chance, costs[count:], pace):
+        count += 1
+
+    def choose(logits: Tensor) -> tuple[Tensor, Tensor]:
+        q = sampling.probabilities(logits)
+        return q.argmax(-1) if sampling.greedy else draw(q, send([lane.random.random()], q, torch.float32)), q
+
+    return lane.draft_model.guess_ahead(count, choose)
 
 
 def more_pays(all_pass: float, usual_chance: float, costs: Sequence[float], pace: Pace) -> bool:

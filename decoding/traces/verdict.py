@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from decoding.engines.busy import BUSY
+from decoding.engines.timing import BUSY
 from decoding.traces.loops import loops
 from decoding.traces.schema import LaneTrace, Trace, Verdict
 

@@ -1,59 +1,138 @@
-"""A drafter's training text: the base model's own greedy answers, generated in batches."""
+"""A drafter's training text: the base model's own greedy answers, made in batches and kept in the run's folder."""
 
+import json
+import random
 import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from decoding.network.transformer import Network, attention, grouped_mask
+from decoding.engines.engine import Engine
+from decoding.files import write_atomically
+from decoding.models.checkpoint import read_json
+from decoding.models.drafters import ANSWERS_FILE
+from decoding.training.loop import SAVE_EVERY_SECONDS
+from decoding.training.prompts import TrainingPrompts
 
-PREFILL_COLUMNS = 16
+Example = tuple[list[int], list[int]]
+"""(prompt ids, answer ids)."""
+
+MOST_HELD_OUT = 12
 SHORTEST_ANSWER = 8
+PREFILL_TOKENS = 16  # of each prompt, in one call
+WORTH_SHRINKING = 0.75  # dropping finished answers copies the whole cache, so it waits until only this share goes on
 
 
-@torch.no_grad()
 def greedy_answers(
-    network: Network, prompts: list[list[int]], stops: set[int], cap: int, seconds: float
+    engine: Engine, prompts: list[list[int]], stops: set[int], cap: int, keep_going: Callable[[], bool] = lambda: True
 ) -> list[list[int]]:
-    """Prompts are padded on the left, so batches of similar lengths waste the least. Answers stop after `seconds`."""
-    deadline = time.monotonic() + seconds
-    arch, device, dtype = network.arch, network.embedding.device, network.embedding.dtype
-    longest = max(map(len, prompts))
-    padding = torch.tensor([longest - len(prompt) for prompt in prompts], device=device)
-    padded = torch.tensor([[0] * (longest - len(prompt)) + prompt for prompt in prompts], device=device)
-    shape = (arch.layers, 2, len(prompts), arch.kv_heads, longest + cap, arch.head_dim)
-    cache = torch.zeros(shape, device=device, dtype=dtype)
-
-    def last_hidden(tokens: Tensor, start: int) -> Tensor:
-        end = start + tokens.shape[1]
-        slots, rows = torch.arange(end, device=device), torch.arange(start, end, device=device)[:, None]
-        # A padding row sees itself, because a row that sees nothing is NaN.
-        visible = ((slots <= rows) & (slots >= padding[:, None, None])) | (slots == rows)
-        mask = grouped_mask(visible, arch, dtype)
-
-        def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-            keys, values = cache[layer, :, :, :, :end]
-            keys[:, :, start:], values[:, :, start:] = k, v
-            return attention(q, keys, values, mask)
-
-        positions = (rows.T - padding[:, None]).clamp(min=0)
-        return network.hidden_states(network.embedding[tokens], positions, attend)[:, -1]
-
-    for start in range(0, longest, PREFILL_COLUMNS):
-        hidden = last_hidden(padded[:, start : start + PREFILL_COLUMNS], start)
-    answers: list[list[int]] = [[] for _ in prompts]
-    batch = list(answers)
-    for slot in range(longest, longest + cap):
-        tokens = F.linear(hidden, network.head).argmax(-1)
-        for answer, token in zip(batch, tokens.tolist(), strict=True):
-            if not answer or answer[-1] not in stops:
-                answer.append(token)
-        unfinished = [index for index, answer in enumerate(batch) if answer[-1] not in stops]
-        if not unfinished or (time.monotonic() > deadline and slot - longest >= SHORTEST_ANSWER):
+    """All sequences advance together, so none is padded: one that is still in its prompt just reads on."""
+    shortest, texts = min(map(len, prompts)), [list(prompt) for prompt in prompts]
+    cache = engine.new_cache(max(map(len, prompts)) + cap)
+    # What every prompt begins with, such as a system message, is read once.
+    shared = next((at for at in range(shortest - 1) if len({prompt[at] for prompt in prompts}) > 1), shortest - 1)
+    if shared:
+        engine.continue_sequences(torch.tensor([prompts[0][:shared]]), cache)
+    engine.pick_sequences(cache, [0] * len(prompts))
+    batch, finished = list(range(len(prompts))), set[int]()
+    while len(finished) < len(prompts):
+        start = cache.length
+        end = max(start + 1, min(shortest, start + PREFILL_TOKENS))
+        tokens = [[0] if index in finished else texts[index][start:end] for index in batch]
+        likeliest = engine.continue_sequences(torch.tensor(tokens), cache).argmax(-1).tolist()
+        for index, token in zip(batch, likeliest, strict=True):
+            if index not in finished and len(texts[index]) == end:
+                texts[index].append(token)
+                if token in stops or end + 1 - len(prompts[index]) == cap:
+                    finished.add(index)
+        if not keep_going() and end >= shortest + SHORTEST_ANSWER:
             break
-        if len(unfinished) < 0.8 * len(batch):
-            batch = [batch[index] for index in unfinished]
-            cache, padding, tokens = cache[:, :, unfinished], padding[unfinished], tokens[unfinished]
-        hidden = last_hidden(tokens[:, None], slot)
-    return answers
+        going = [place for place, index in enumerate(batch) if index not in finished]
+        if 0 < len(going) < WORTH_SHRINKING * len(batch):
+            engine.pick_sequences(cache, going)
+            batch = [batch[place] for place in going]
+    engine.release(cache)
+    return [text[len(prompt) :] for text, prompt in zip(texts, prompts, strict=True)]
+
+
+class Answers:
+    """Those of one run. `recipe` identifies it."""
+
+    def __init__(self, folder: Path, prompts: TrainingPrompts, recipe: dict[str, Any]) -> None:
+        self._path, self._seed = folder / ANSWERS_FILE, recipe["seed"]
+        if self._path.exists():
+            self._saved = read_json(self._path)
+            return
+        distinct = [list(ids) for ids in dict.fromkeys(map(tuple, prompts.ids))]
+        count = min(MOST_HELD_OUT, -(-len(distinct) // 10), len(distinct) - 1)
+        self._saved = {
+            "recipe": recipe,
+            "seconds": 0.0,
+            "batches": [],
+            "held_out": random.Random(self._seed).sample(distinct, count),
+            "prompts": prompts.ids,
+            "origin": prompts.origin,
+        }
+
+    @property
+    def seconds(self) -> float:
+        return float(self._saved["seconds"])
+
+    @property
+    def examples(self) -> list[Example]:
+        return [(prompt, answer) for batch in self._saved["batches"] for prompt, answer in batch]
+
+    def make(
+        self, engine: Engine, stops: set[int], *, slots: int, seconds: float, report: Callable[[str, float], None]
+    ) -> None:
+        """Answer prompts until this run has spent `seconds` on that. A batch's cache has room for `slots` tokens.
+
+        `report` is given what is happening, and the seconds that were spent.
+        """
+        saved, cap = self._saved, self._saved["recipe"]["answer_tokens"]
+        started, saved_at = time.perf_counter() - self.seconds, self.seconds
+        count, tokens = len(self.examples), sum(len(answer) for _, answer in self.examples)
+
+        def keep_going() -> bool:
+            spent = time.perf_counter() - started
+            pace = f", {tokens / self.seconds:,.0f} tokens/s" if tokens else ""
+            report(f"answering prompts: {count:,} of {len(saved['prompts']):,}{pace}", spent)
+            return spent < seconds
+
+        try:
+            for prompts in self._batches(slots, cap):
+                if count and seconds - self.seconds < self.seconds / len(saved["batches"]) / 2:
+                    break
+                answers = greedy_answers(engine, prompts, stops, cap, keep_going)
+                saved["batches"].append(list(zip(prompts, answers, strict=True)))
+                saved["seconds"] = time.perf_counter() - started
+                count, tokens = count + len(answers), tokens + sum(map(len, answers))
+                if self.seconds - saved_at > SAVE_EVERY_SECONDS:
+                    write_atomically(self._path, json.dumps(saved, separators=(",", ":")))
+                    saved_at = self.seconds
+        finally:
+            write_atomically(self._path, json.dumps(saved, separators=(",", ":")))
+
+    def _batches(self, slots: int, cap: int) -> Iterator[list[list[int]]]:
+        """Each holds prompts of similar lengths. They come in a random order, so any first few are a fair sample."""
+        done = {tuple(ids) for ids in [*self._saved["held_out"], *(prompt for prompt, _ in self.examples)]}
+        waiting = sorted(set(map(tuple, self._saved["prompts"])) - done)
+        random.Random(self._seed).shuffle(waiting)
+        batches: list[list[list[int]]] = []
+        for prompt in sorted(waiting, key=len):
+            if not batches or (len(batches[-1]) + 1) * (len(prompt) + cap) > slots:
+                batches.append([])
+            batches[-1].append(list(prompt))
+        yield from random.Random(self._seed).sample(batches, len(batches))
+
+
+def held_out_prompts(folder: Path) -> list[list[int]]:
+    return list(read_json(folder / ANSWERS_FILE)["held_out"])
+
+
+def stored_examples(folder: Path, seed: int) -> list[Example]:
+    """The answers that a run has made, shuffled: they are stored in batches of similar prompts."""
+    examples = [(prompt, answer) for batch in read_json(folder / ANSWERS_FILE)["batches"] for prompt, answer in batch]
+    return random.Random(seed).sample(examples, len(examples))

@@ -15,7 +15,7 @@ from decoding.network.transformer import Network, attention, grouped_mask
 from decoding.prompts import classroom
 from decoding.training import classroom_files as files
 from decoding.training.classroom_files import ANSWER, END, MASK, QUESTION
-from decoding.training.loop import Budget, Report, fast_bfloat16, optimise
+from decoding.training.loop import Budget, Report, optimise, training_dtype
 
 PROBLEMS_PER_STEP = 10
 MASK_ROWS = 72
@@ -105,7 +105,7 @@ def train_classroom(
     make_rows, write = (any_order_rows, files.write_setdlm) if any_order else (joint_rows, files.write_nemotron)
     if as_draft:  # a draft model is never shown a mask
         make_rows = causal_rows
-    dtype = torch.bfloat16 if fast_bfloat16(device) else torch.float32
+    dtype = training_dtype(device)
 
     def loss_at(step: int) -> Tensor:
         rng = random.Random(f"{seed}/{step}")

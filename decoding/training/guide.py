@@ -16,10 +16,9 @@ from decoding.races.settings import RaceOptions
 from decoding.schedules.tree.candidates import Sources
 from decoding.schedules.tree.features import Features, features
 from decoding.schedules.tree.guide import SCORER_PARTS, Guide, count_phrases, general_guide
+from decoding.training.answers import Example
 from decoding.training.loop import Report
 
-Example = tuple[list[int], list[int]]
-"""(prompt ids, answer ids)."""
 Observation = tuple[Example, list[tuple[int, list[Guesses]]]]
 """An example, and the drafter's guesses after several lengths of its answer."""
 Case = tuple[Features, int]

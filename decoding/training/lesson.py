@@ -18,7 +18,8 @@ from decoding.prompts import classroom
 from decoding.races.runner import Runner, run_lane
 from decoding.races.settings import RaceOptions
 from decoding.training.answers import greedy_answers
-from decoding.training.drafter import MIXED_BLOCKS, DrafterRecipe, distillation_loss, drafter_optimiser, fresh_drafter
+from decoding.training.distillation import distillation_loss
+from decoding.training.drafter import DrafterRecipe, drafter_optimisers, fresh_drafter
 
 SNAPSHOTS = (0, 3, 10, 30, 100, 300)
 TRAINING_PROBLEMS, TEST_PROBLEMS = 500, 20
@@ -52,9 +53,9 @@ def learning_to_draft(snapshots: Sequence[int] = SNAPSHOTS) -> Json:
         for problems in (classroom.problems(min(TRAINING_PROBLEMS, 1 + snapshots[-1]), "train"), unseen)
     )
     stops = {marker[0] for marker in base.stops}
-    *answers, shown = greedy_answers(network, [*training, tests[0]], stops, RECIPE.answer_tokens, float("inf"))
+    *answers, shown = greedy_answers(base.engine, [*training, tests[0]], stops, RECIPE.answer_tokens)
     drafter = fresh_drafter(network, RECIPE).map(torch.Tensor.requires_grad_)
-    optimiser, rng, found = drafter_optimiser(drafter), random.Random(0), []
+    optimisers, rng, found = drafter_optimisers(network, drafter), random.Random(0), []
     for step in range(snapshots[-1] + 1):
         if step in snapshots:
             engine = EagerEngine(network, drafter.map(torch.Tensor.detach), "cpu", torch.float32)
@@ -62,9 +63,10 @@ def learning_to_draft(snapshots: Sequence[int] = SNAPSHOTS) -> Json:
             model = replace(base, engine=engine, layout=layout, profile=profile, adapter=True)
             found.append({"steps": step, **_snapshot(model, tests, shown)})
         example = training[step % len(training)], answers[step % len(training)]
-        distillation_loss(network, drafter, example, MIXED_BLOCKS, rng).backward()
-        optimiser.step()
-        optimiser.zero_grad()
+        distillation_loss(network, drafter, [example], rng).backward()
+        for optimiser in optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
     hidden = shown[SHOWN_BEFORE - 1 : SHOWN_BEFORE + RECIPE.masks]
     return {
         "prompt": unseen[0].question,

@@ -37,11 +37,10 @@ class Budget:
         return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0)
 
 
-def fast_bfloat16(device: str) -> bool:
-    """Whether BF16 products beat float32 here. Without hardware support they are far slower."""
-    if device != "cpu":
-        return has_bfloat16(device)
-    return bool(torch.cpu._is_avx512_bf16_supported())
+def training_dtype(device: str) -> torch.dtype:
+    """Without support in the hardware, BF16 products are far slower than float32's."""
+    is_quick = torch.cpu._is_avx512_bf16_supported() if device == "cpu" else has_bfloat16(device)
+    return torch.bfloat16 if is_quick else torch.float32
 
 
 def optimise(
@@ -54,12 +53,10 @@ def optimise(
     publish: Callable[[dict[str, Any]], None],
     report: Report,
     seconds: float = 0.0,
-    notes: dict[str, Any] | None = None,
 ) -> None:
     """Minimise `loss_at(step)`, calling `publish` with each checkpoint so that the folder is always usable.
 
     `recipe` identifies the run: a state saved under another recipe is refused. `seconds` is budget already spent.
-    `notes` are saved with the state.
     """
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
     rates = [group["lr"] for group in groups]
@@ -77,7 +74,7 @@ def optimise(
 
     def save() -> None:
         content = io.BytesIO()
-        progress = {"recipe": recipe, "step": step, "seconds": seconds, "loss": smoothed, **(notes or {})}
+        progress = {"recipe": recipe, "step": step, "seconds": seconds, "loss": smoothed}
         torch.save(progress | {"parameters": parameters, "optimisers": [o.state_dict() for o in optimisers]}, content)
         write_atomically(state_path, content.getvalue())
         publish({"steps": step, "minutes": round(seconds / 60, 1), "loss": round(smoothed, 4)})

@@ -5,17 +5,16 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from decoding.core.conversation import Prompt, last_turn
+from decoding.core.conversation import Prompt
 from decoding.errors import InputError
 from decoding.files import Json
 from decoding.models.checkpoint import read_json
 from decoding.models.drafters import ANSWERS_FILE
 from decoding.models.model import TextCodec, encode_prompt
 from decoding.prompts.checking import usable
-from decoding.prompts.request import KEEPS_ITS_PROMPTS, FileRequest, Say
+from decoding.prompts.request import FileRequest, Say
 
 MOST_SKIPS_SHOWN = 5
-ANSWERS_COMPARED = 20
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class PromptsToTrainOn:
         self._is_kept = bool(
             origin and request.is_origin(origin) and origin["chat_template_kwargs"] == template_options
         )
-        self._began_earlier = bool(self._begun) and not origin
-        self._readings = [] if self._is_kept else request.readings(say, earlier_too=self._began_earlier)
+        self._prompts = [] if self._is_kept else request.readings(say, earlier_too=False)[0]
 
     def encoded(self, tokenizer: TextCodec, longest: int) -> TrainingPrompts:
         digest = self._begun.get("recipe", {}).get("prompts")
@@ -55,25 +53,9 @@ class PromptsToTrainOn:
                 raise InputError(f"It is longer than {longest} tokens.")
             return ids
 
-        ids, skipped = usable(self._readings[0], encode)
-        if self._began_earlier and digest_of(ids) != digest:
-            for prompts in self._readings[1:]:
-                if digest_of(earlier := usable(prompts, encode)[0]) == digest:
-                    self._say(KEEPS_ITS_PROMPTS)
-                    return TrainingPrompts(earlier, digest, self._origin)
-            if self._answers_are_to_these_prompts(tokenizer, ids):
-                self._say("These prompts have other ids today, so the run goes on with the answers that it has made.")
-                return TrainingPrompts([], digest, self._origin)
+        ids, skipped = usable(self._prompts, encode)
         if not ids:
             raise InputError(f"No prompt can be used. {skipped[0]}")
         if skipped:
             self._say("\n".join([*skipped[:MOST_SKIPS_SHOWN], f"Skipped {len(skipped)} prompt(s) in all."]))
         return TrainingPrompts(ids, digest_of(ids), self._origin)
-
-    def _answers_are_to_these_prompts(self, tokenizer: TextCodec, ids_today: list[list[int]]) -> bool:
-        """A template that holds the date, for one, gives the same prompts other ids."""
-        answered = [prompt for batch in self._begun["batches"] for prompt, _ in batch][:ANSWERS_COMPARED]
-        if all(prompt in ids_today for prompt in answered):
-            return False  # the ids are as they were, so it is the file that has changed
-        questions = {last_turn(prompt).strip() for prompts in self._readings for prompt in prompts}
-        return all(any(question in text for question in questions) for text in map(tokenizer.decode, answered))

@@ -16,7 +16,7 @@ from decoding.assets import asset
 from decoding.prompts import classroom
 from decoding.schedules.tree.features import NAMES
 from decoding.schedules.tree.guide import SCORER_PARTS, Guide
-from decoding.training.drafter import stored_examples
+from decoding.training.answers import stored_examples
 from decoding.training.guide import cases, fit_scorer, observe
 
 HIDDEN = 48

@@ -11,9 +11,9 @@ import sys
 from dataclasses import replace
 from itertools import product
 
-from decoding.bench.call_cost import causal_rows, settled_timings
 from decoding.costs.measuring import Point, errors, fit, random_engine, unfitted
 from decoding.engines.hardware import choose_dtype
+from decoding.engines.timing import causal_rows, settled_timings
 from decoding.network.shapes import SHAPES
 
 SMALL, LARGE = SHAPES["smollm2-135m"], SHAPES["smollm2-1.7b"]

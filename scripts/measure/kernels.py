@@ -11,8 +11,8 @@ from itertools import product
 
 import torch
 
-from decoding.bench.call_cost import causal_rows, settled_timings
 from decoding.costs.measuring import random_engine
+from decoding.engines.timing import causal_rows, settled_timings
 from decoding.network.shapes import shape_named
 
 ROWS, CONTEXT, REPEATS = (1, 4, 9, 16, 32), 128, 25

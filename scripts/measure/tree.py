@@ -13,7 +13,7 @@ from pathlib import Path
 import decoding
 from decoding.bench.folder import ResultFolder
 from decoding.bench.statistics import summarise
-from decoding.engines.graphs import PADDED
+from decoding.engines.graphs import FREE_ROWS
 from decoding.files import Json
 from decoding.traces.loops import loops
 
@@ -27,7 +27,7 @@ def lane(responses: Sequence[Json], schedule: str, baseline: str = "ar") -> Json
 
 
 def with_free_rows(model: decoding.Model, response: Json, budget: int) -> Json:
-    model.engine.cost_curve = PADDED
+    model.engine.cost_curve = FREE_ROWS
     prompt = response.get("messages", response["prompt"])
     run = decoding.generate(model, prompt, "tree", max_new_tokens=response["max_new_tokens"], max_rows=budget)
     if run.tokens != response["tokens"]:

@@ -13,7 +13,7 @@ from decoding.checks.gpu_report import GpuReport
 from decoding.engines import graphs
 from decoding.network.shapes import SHAPES
 
-TINY = ["gpu-check", "--shape", "tiny", "--device", "cpu", "--races", 2, "--repeats", 2, "--out"]
+TINY = ["gpu-check", "--shape", "tiny", "--device", "cpu", "--races", 2, "--repeats", 2, "--model", "none", "--out"]
 
 
 def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_path):

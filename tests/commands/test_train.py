@@ -64,7 +64,7 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
 
 def test_batched_answers_are_the_models_own(nemotron):
     prompts = [nemotron.prompt_ids(word, 1) for word in WORDS]
-    answers = greedy_answers(nemotron.engine.network, prompts, {11}, 70, float("inf"))
+    answers = greedy_answers(nemotron.engine, prompts, {11}, 70)
     assert answers == [generate(nemotron, prompt, "ar", max_new_tokens=70).tokens for prompt in prompts]
 
 

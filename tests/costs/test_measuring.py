@@ -8,12 +8,12 @@ import pytest
 import torch
 
 import decoding
-from decoding.bench import call_cost
-from decoding.bench.call_cost import Timing, causal_rows, settled_timings
 from decoding.checks import break_even
 from decoding.costs import measuring
 from decoding.costs.machines import machine_named
 from decoding.costs.pricing import call_seconds
+from decoding.engines import timing
+from decoding.engines.timing import Timing, causal_rows, settled_timings
 from decoding.network.shapes import SHAPES
 from tests.conftest import CAUSAL, DATA, NEMOTRON, PROBLEM
 
@@ -64,7 +64,7 @@ def test_a_spoiled_timing_is_repeated_and_failing_that_marked(monkeypatch, waits
         clocks["wall"] += 0.05 + next(waiting)
         clocks["working"] += 0.05
 
-    monkeypatch.setattr(call_cost.time, "perf_counter", lambda: clocks["wall"])
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clocks["wall"])
     (found,) = settled_timings([call], "cpu", 3, lambda: clocks["working"])
     assert (found.ms, found.busy) == (pytest.approx(wanted.ms), wanted.busy)
 

@@ -9,14 +9,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import decoding
 from decoding import generate
-from decoding.bench import call_cost
 from decoding.bench.call_cost import profile_shape
 from decoding.core import acceptance, rejection, walk
 from decoding.core.cache import Shape
 from decoding.core.layout import Branch, Request
 from decoding.core.rows import visibility
 from decoding.core.sampling import Sampling
-from decoding.engines import graphs
+from decoding.engines import graphs, timing
 from decoding.engines.cpu.engine import CpuEngine
 from decoding.engines.eager import EagerEngine, step
 from decoding.engines.graphs import GraphEngine
@@ -141,8 +140,8 @@ def test_timing_waits_until_calls_have_settled(monkeypatch):
     def call():
         clock[0] += next(costs)
 
-    monkeypatch.setattr(call_cost.time, "perf_counter", lambda: clock[0])
-    assert call_cost.settled_timings([call], "cpu", 3, lambda: clock[0]) == [(pytest.approx(50), False)]
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
+    assert timing.settled_timings([call], "cpu", 3, lambda: clock[0]) == [(pytest.approx(50), False)]
 
 
 def test_tuned_calls_count_the_kernels_calls(nemotron):

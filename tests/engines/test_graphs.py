@@ -124,7 +124,7 @@ def test_unloading_a_model_frees_it_but_waits_for_another_models_race(fixed, sto
 
 
 def test_idle_caches_are_bounded_in_bytes(fixed, store, monkeypatch):
-    monkeypatch.setattr(graph_store, "MOST_IDLE_BYTES", 3 * 2**20)
+    monkeypatch.setattr(graph_store.memory, "free_bytes", lambda device: 27 * 2**20)
     sizes = []
     for capacity in range(200, 2400, 256):
         fixed.engine.release(fixed.engine.new_cache(capacity, [Shape(2, 2, 0)]))

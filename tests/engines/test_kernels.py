@@ -17,7 +17,7 @@ import decoding
 from decoding import InputError, LoadError, generate
 from decoding.checks.quantisation import check_quantisation
 from decoding.core.rows import Rows
-from decoding.engines.cpu import curves, int8_tile, kernels
+from decoding.engines.cpu import kernels
 from decoding.engines.cpu.compiling import entry_point
 from decoding.engines.cpu.engine import CpuEngine
 from decoding.network.transformer import Network
@@ -43,10 +43,6 @@ def test_every_path_that_this_processor_can_run_multiplies_rightly(path, tmp_pat
     forced = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": PATHS[path], "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "tests.engines.kernel_paths"]
     assert subprocess.check_output(command, env=os.environ | forced, cwd=ROOT, text=True).strip() == path
-
-
-def test_every_path_has_a_cost_curve():
-    assert curves.INT8.keys() == int8_tile.DOTS.keys()
 
 
 def test_sizes_that_fill_no_panel_or_block():

@@ -8,9 +8,9 @@ from typing import Any
 from numba import njit
 
 Array = Any
-NOT_COMPILED = ("curves.py", "engine.py", "packing.py")
+NOT_COMPILED = ("engine.py", "packing.py")
 _FILES = sorted(path for path in Path(__file__).parent.glob("*.py") if path.name not in NOT_COMPILED)
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES))
+SOURCES_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:12]
 
 
 def _inner(**options: Any) -> Callable[[Any], Any]:
@@ -29,7 +29,7 @@ def entry_point(parallel: bool = False) -> Callable[[Any], Any]:
 
     def compile_function(function: Any) -> Any:
         # Numba watches only the function's own file. With this name, a change to any kernel makes a new cache.
-        function.__qualname__ += f"_{_SOURCES.hexdigest()[:12]}"
+        function.__qualname__ += f"_{SOURCES_DIGEST}"
         options = {"nogil": True, "error_model": "numpy", "parallel": parallel}
         try:
             return njit(cache=True, **options)(function)

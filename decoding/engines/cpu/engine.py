@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numba
 import numpy as np
@@ -11,22 +12,26 @@ import torch
 from torch import Tensor
 
 from decoding.core.cache import Cache, Shape
+from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows
 from decoding.engines.cpu import kernels
-from decoding.engines.cpu.compiling import Array
-from decoding.engines.cpu.curves import cost_curve
+from decoding.engines.cpu.compiling import SOURCES_DIGEST, Array
 from decoding.engines.cpu.kernels import PROJECTIONS, Inputs, PackedNetwork
 from decoding.engines.cpu.packing import Packer, aligned_zeros
 from decoding.engines.cpu.processor import INT8_PATH, PANEL, whole
 from decoding.engines.cpu.products import LORA_A, LORA_B, MATRIX, WEIGHTS
 from decoding.engines.cpu.quantising import BLOCK
+from decoding.engines.eager import SMALL_MODEL
 from decoding.engines.engine import Engine
+from decoding.engines.row_costs import measured_curve
 from decoding.engines.self_check import first_layer_agrees
+from decoding.engines.timing import causal_rows
 from decoding.network.transformer import Drafter, Network
 
 VECTORS = ("attention_norm", "mlp_norm", "q_norm", "k_norm", "qkv_bias")
 # Numba's fallback thread pool aborts the process if two callers enter it at once.
 _ONE_CALLER = threading.Lock()
+TOY_CURVE = CostCurve(((1, 1.0), (6, 1.13), (12, 1.6), (128, 14.8)), planning=0.01)
 
 
 def _packed(network: Network, drafter: Drafter | None, packer: Packer, in_int8: bool) -> PackedNetwork:
@@ -59,6 +64,7 @@ def _packed(network: Network, drafter: Drafter | None, packer: Packer, in_int8: 
 class CpuEngine(Engine):
     mode = "tuned CPU kernels"
     stored_name = "CpuEngine"
+    version = SOURCES_DIGEST
 
     def __init__(self, network: Network, drafter: Drafter | None, in_int8: bool = False) -> None:
         # Starting Numba's pool resets the OpenMP thread count that it shares with torch.
@@ -68,12 +74,20 @@ class CpuEngine(Engine):
 
         if in_int8:
             self.dtype, self.mode = "int8", f"{self.mode} ({INT8_PATH})"
-        self.cost_curve, self._arch, self._packer = cost_curve(in_int8), network.arch, Packer()
+        self._arch, self._packer = network.arch, Packer()
         self._packed = _packed(network, drafter, self._packer, in_int8)
         self._rank = PANEL * int(self._packed.matrices["panels"][..., LORA_A].max())
         self._embedding = network.embedding
         if drafter and drafter.mask_embeddings is not None:
             self._embedding = torch.cat([network.embedding, drafter.mask_embeddings.to(network.embedding.dtype)])
+
+    @cached_property
+    def cost_curve(self) -> CostCurve:  # type: ignore[override]
+        size = self._arch.size
+        curve = measured_curve(self, size, self._arch.vocab) if size.parameters > SMALL_MODEL else TOY_CURVE
+        # A call waits for memory, so the LoRA costs its share of the bytes.
+        by_kind = (self._packed.matrices["panels"] * self._packed.matrices["panel_bytes"]).sum((0, 1))
+        return replace(curve, drafting=round(float(by_kind[LORA_A:].sum() / by_kind[WEIGHTS]), 3))
 
     def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
         return Cache(self._allocate(capacity, batch=1))
@@ -85,12 +99,29 @@ class CpuEngine(Engine):
         return keys, aligned_zeros((*heads, features // PANEL, slots, PANEL), np.float32)
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
+        return self._call(rows, rows.tokens * cache.storage[0].shape[1], cache)
+
+    def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
+        picked = self._allocate(cache.storage[1].shape[-2], len(indices))
+        for old, new in zip(cache.storage, picked, strict=True):
+            np.take(old, indices, axis=1, out=new, mode="clip")  # the default mode would make a second copy
+        cache.storage = picked
+
+    def continue_sequences(self, tokens: Tensor, cache: Cache) -> Tensor:
+        count = tokens.shape[1]
+        rows = replace(causal_rows(cache.length, count, 1), read=[count - 1])
+        logits = self._call(rows, tokens.flatten().tolist(), cache)
+        cache.length += count
+        return logits
+
+    def _call(self, rows: Rows, tokens: list[int], cache: Cache) -> Tensor:
+        """`tokens` are those of one sequence after another."""
         keys, values = cache.storage
         batch, slots = keys.shape[1], cache.length + len(rows)
         if slots > values.shape[-2]:  # the kernels check no bounds
             raise IndexError("The call does not fit in its cache.")
         x = np.zeros((batch * len(rows), whole(self._arch.hidden, BLOCK)), np.float32)
-        x[:, : self._arch.hidden] = self._embedding[rows.tokens * batch].float().numpy()
+        x[:, : self._arch.hidden] = self._embedding[tokens].float().numpy()
         positions = np.array(rows.positions, np.int64)
         read = np.array([sequence * len(rows) + row for sequence in range(batch) for row in rows.read], np.int64)
         bounds = np.array([rows.sees, rows.group_starts, rows.group_ends, rows.skips], np.int64)

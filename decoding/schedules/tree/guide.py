@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from heapq import nlargest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from decoding.schedules.tree.candidates import Clues, Followers, Rated
 
 LONGEST_PHRASE = 3
 FOLLOWERS = 3
+MOST_PHRASES = 100_000  # 4 MB in a file, and about a second to load
 ZERO = np.zeros((), np.float32)  # numpy would convert a Python 0 at every use
 SCORER_PARTS = ("hidden_weights", "hidden_bias", "output_weights", "output_bias")
 
@@ -103,8 +105,8 @@ def count_phrases(examples: Iterable[tuple[Sequence[int], Sequence[int]]]) -> Ph
             for length in range(1, min(LONGEST_PHRASE, end) + 1):
                 counts[tuple(text[end - length : end])][text[end]] += 1
     # A longer phrase that occurred once says little, and those would be most of the table.
+    telling = (phrase for phrase, followers in counts.items() if len(phrase) == 1 or followers.total() > 1)
     return {
-        phrase: (followers.total(), dict(followers.most_common(FOLLOWERS)))
-        for phrase, followers in counts.items()
-        if len(phrase) == 1 or followers.total() > 1
+        phrase: (counts[phrase].total(), dict(counts[phrase].most_common(FOLLOWERS)))
+        for phrase in nlargest(MOST_PHRASES, telling, key=lambda phrase: counts[phrase].total())
     }

@@ -1,0 +1,84 @@
+"""What rows cost on the machine that runs: measured briefly, and remembered for its processor and the model's shape.
+
+Planners use the median of the last few measurements, so one that was taken at a bad moment is soon outvoted.
+"""
+
+import hashlib
+import statistics
+import time
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+from typing import Annotated
+
+import torch
+from pydantic import BaseModel, Field, TypeAdapter
+
+from decoding.core.cost import CostCurve, ModelSize
+from decoding.engines import hardware
+from decoding.engines.engine import Engine
+from decoding.engines.timing import engine_costs
+from decoding.errors import InputError
+from decoding.files import remembered, write_atomically
+from decoding.limits import MAX_ROWS
+
+CPU_ROWS = (1, 4, 6, 8, 12, 16, 32)
+GPU_ROWS = (1, 8, 16, 32, 64, 128)
+CONTEXT = 96  # about the middle of an everyday answer
+REPEATS, MOST_SECONDS = 9, 2.0
+ENOUGH, KEPT = 3, 5
+FRESH_SECONDS = 3600
+PLANNING_MS = 0.1  # Packed-Tree's guide takes about this long to rate one position
+
+
+class Measurement(BaseModel):
+    taken: float
+    ms: dict[int, Annotated[float, Field(gt=0, allow_inf_nan=False)]]
+    """By a call's rows."""
+
+
+_MEASUREMENTS = TypeAdapter(list[Measurement])
+
+
+def _row_counts(engine: Engine) -> tuple[int, ...]:
+    return CPU_ROWS if engine.device == "cpu" else GPU_ROWS
+
+
+def _file(engine: Engine, size: ModelSize) -> Path:
+    machine = hardware.processor_name(engine.device), hardware.model_threads(), torch.__version__
+    setup = machine, engine.mode, engine.dtype, engine.version, size, _row_counts(engine)
+    return remembered("row-costs", f"{hashlib.sha256(repr(setup).encode()).hexdigest()[:16]}.json")
+
+
+def _stored(engine: Engine, size: ModelSize) -> list[Measurement]:
+    try:
+        found = _MEASUREMENTS.validate_json(_file(engine, size).read_bytes())
+    except (OSError, ValueError):
+        return []
+    return [each for each in found if tuple(each.ms) == _row_counts(engine)]
+
+
+def measured_curve(engine: Engine, size: ModelSize, vocab: int, *, again: bool = False) -> CostCurve:
+    """It measures if asked `again`, if few measurements are remembered, or if the last is over an hour old."""
+    known = _stored(engine, size)
+    if again or len(known) < ENOUGH or abs(time.time() - known[-1].taken) > FRESH_SECONDS:
+        counts = _row_counts(engine)
+        timings = engine_costs(engine, vocab, counts, REPEATS, CONTEXT, MOST_SECONDS)
+        new = Measurement(taken=time.time(), ms={rows: ms for rows, (ms, _) in zip(counts, timings, strict=True)})
+        if any(timing.busy for timing in timings):
+            return _curve(known or [new])
+        known = [*known, new][-KEPT:]
+        with suppress(InputError):  # where nothing can be written, each start measures
+            write_atomically(_file(engine, size), _MEASUREMENTS.dump_json(known))
+    return _curve(known)
+
+
+def _curve(measurements: list[Measurement]) -> CostCurve:
+    counts = list(measurements[0].ms)
+    ratios = (statistics.median(each.ms[rows] / each.ms[1] for each in measurements) for rows in counts)
+    costs = list(accumulate(ratios, max))  # more rows cannot be quicker, whatever noise says
+    slope = (costs[-1] - costs[-2]) / (counts[-1] - counts[-2])
+    points = [*zip(counts, costs, strict=True), (MAX_ROWS, costs[-1] + slope * (MAX_ROWS - counts[-1]))]
+    one_row_ms = statistics.median(each.ms[1] for each in measurements)
+    rounded = tuple((rows, round(cost, 3)) for rows, cost in points)
+    return CostCurve(rounded, planning=PLANNING_MS / one_row_ms, one_row_ms=one_row_ms)
