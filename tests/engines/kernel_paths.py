@@ -14,13 +14,13 @@ from scipy.linalg import hadamard
 
 from decoding.engines.cpu.engine import CpuEngine
 from decoding.engines.cpu.packing import Packer
-from decoding.engines.cpu.processor import INT8_PATH, PANEL
-from decoding.engines.cpu.products import panel_product
+from decoding.engines.cpu.processor import INT8_PATH, PANEL, SHORT_SUMS
+from decoding.engines.cpu.products import Factor, panel_product
 from decoding.engines.cpu.quantising import quantise
 from decoding.engines.eager import EagerEngine
 from decoding.engines.self_check import disagreement, probe_logits
 from decoding.network.architecture import Architecture
-from decoding.network.transformer import Network
+from decoding.network.transformer import Drafter, Network
 
 ODD = Architecture(2, 72, 100, 4, 2, 24, 333, 512, 1e-5, {"rope_theta": 1e4}, qk_norm=True, qkv_bias=True)
 DEPTH = 128
@@ -28,20 +28,26 @@ DEPTH = 128
 
 @njit
 def product(x, quantised, records, out):
-    panel_product(x, quantised, records[0], np.int64(0), out, np.int64(0), len(out), np.bool_(False))
+    panel_product(Factor(x, quantised), records[0], np.int64(0), out, np.int64(0), len(out), np.bool_(False))
 
 
 def as_int8_keeps(matrix):
     """The method, written again in plain numpy. The rotation is left in, since it cancels in a product."""
     blocks = matrix.double().numpy().reshape(len(matrix), -1, 64) @ hadamard(64) / 8
     scales = np.abs(blocks).max(-1, keepdims=True) / 127
+    if SHORT_SUMS:
+        pairs = blocks.reshape(*blocks.shape[:2], 2, 8, 2, 2)  # by run, word, half of a word, and byte
+        neighbours, lengths = np.abs(pairs.sum(-1)).max((2, 3, 4)), np.sqrt((pairs**2).sum((3, 5))).max((2, 3))
+        scales = np.maximum(scales, np.maximum(neighbours / 127, lengths / 179)[..., None])
     return (np.round(blocks / scales) * scales).reshape(len(matrix), -1)
 
 
 def check_products():
-    # Whole numbers make the rotation exact. A one-hot row rotates to all 127s, the most that a sum can meet.
+    # Whole numbers make the rotation exact. A row times itself is the most that a sum can meet.
     weights, x = (torch.randint(-999, 1000, (count, DEPTH)).float() for count in (PANEL, 26))
     weights[0] = x[0] = -5 * (torch.arange(DEPTH) % 64 == 3)
+    weights[1] = x[1] = torch.from_numpy(hadamard(64)[:2].sum(0)).repeat(2)  # it rotates to two large neighbours
+    weights[2:6], weights[6:10] = x[2:6], -x[2:6]
     packer = Packer()
     for stored, in_int8 in ((weights, False), (weights.bfloat16(), False), (weights, True)):
         expected = as_int8_keeps(x) @ as_int8_keeps(stored).T if in_int8 else (x.double() @ stored.double().T).numpy()
@@ -55,8 +61,16 @@ def check_products():
 
 
 def check_whole_pass():
-    network = Network.random(replace(ODD, layers=1), 0)
-    engines = EagerEngine(network, None, "cpu", torch.float32), CpuEngine(network, None), CpuEngine(network, None, True)
+    network, shapes = Network.random(replace(ODD, layers=1), 0), ODD.projection_shapes()
+    ranks = dict(zip(shapes, (8, 128, 40, 70), strict=True))
+    lora = {
+        name: (torch.randn(rank, shapes[name][1]), torch.randn(shapes[name][0], rank)) for name, rank in ranks.items()
+    }
+    drafter = Drafter([lora]).map(lambda matrix: matrix / matrix.shape[1] ** 0.5)
+    engines = [
+        EagerEngine(network, drafter, "cpu", torch.float32),
+        *(CpuEngine(network, drafter, b) for b in (False, True)),
+    ]
     eager, exact, rounded = (probe_logits(e.forward, e.forward, e.new_cache(64), ODD.vocab, 20, 7) for e in engines)
     assert disagreement(exact, eager) < 1e-5
     assert 1e-4 < disagreement(rounded, eager) < 0.05

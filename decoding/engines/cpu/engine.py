@@ -34,6 +34,14 @@ _ONE_CALLER = threading.Lock()
 TOY_CURVE = CostCurve(((1, 1.0), (6, 1.13), (12, 1.6), (128, 14.8)), planning=0.01)
 
 
+def _alternating(gate_up: Tensor) -> Tensor:
+    """A block of the gate's rows, then the same block of up's, and so on."""
+    halves = gate_up.unflatten(0, (2, -1))
+    if missing := -halves.shape[1] % BLOCK:
+        halves = torch.nn.functional.pad(halves, (0, 0, 0, missing))
+    return halves.unflatten(1, (-1, BLOCK)).transpose(0, 1).flatten(0, 2)
+
+
 def _packed(network: Network, drafter: Drafter | None, packer: Packer, in_int8: bool) -> PackedNetwork:
     """Each layer is read once and then let go, so the model is never in memory twice."""
     arch, head = network.arch, np.zeros(3, MATRIX)
@@ -42,9 +50,13 @@ def _packed(network: Network, drafter: Drafter | None, packer: Packer, in_int8: 
     vectors: dict[str, list[Tensor]] = {name: [] for name in VECTORS}
     for index, layer in enumerate(network.layers):
         for name, records in zip(PROJECTIONS, matrices[index], strict=True):
-            records[WEIGHTS] = packer.pack(layer[name], in_int8)
+            arranged = _alternating if name == "gate_up" else Tensor.contiguous
+            records[WEIGHTS] = packer.pack(arranged(layer[name]), in_int8)
             if drafter and name in drafter.lora[index]:
-                records[LORA_A], records[LORA_B] = map(packer.pack, drafter.lora[index][name])
+                a, b = drafter.lora[index][name]
+                # In int8 a rank is padded to a whole block, so a small one is smaller as it is.
+                rounded = in_int8 and 2 * len(a) >= BLOCK
+                records[LORA_A], records[LORA_B] = packer.pack(a, rounded), packer.pack(arranged(b), rounded)
         for name, found in vectors.items():
             found.append(layer.get(name, torch.zeros(0)).float())
     return PackedNetwork(

@@ -5,6 +5,7 @@ block the sums are whole numbers and so exact, whichever instruction adds them u
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -12,14 +13,17 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from decoding.engines.cpu import simd
-from decoding.engines.cpu.processor import INT8_PATH, INT8_TILE, LANES, PANEL
-from decoding.engines.cpu.quantising import BLOCK_WORDS, BYTE_WORDS, SCALE, TOTAL
+from decoding.engines.cpu.processor import INT8_PATH, INT8_TILE, LANES, PANEL, SHORT_SUMS
+from decoding.engines.cpu.quantising import BLOCK_WORDS, BYTE_WORDS, RUNS, SCALE, STARTS
 from decoding.engines.cpu.simd import BYTE, CACHE_LINE, FLOAT, FLOATS, INT16, INT32, INT64, WORDS
 
 PANEL_WORDS = BYTE_WORDS + 1
 """For each block and column."""
-WEIGHT_BIAS = 128 if "VNNI" in INT8_PATH else 0
-"""VNNI wants one side unsigned. So weights are stored with this added, and each sum starts that much lower."""
+_SHORTS = ir.VectorType(INT16, 2 * LANES)
+_PAIRS_OF_BYTES, _PAIRS_OF_SHORTS = {
+    8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
+    16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
+}[LANES]
 
 Dot = Callable[[Any, Any, Any, Any], Any]
 """(builder, sums, weights, inputs): to each sum, add the four products of the bytes in its word."""
@@ -38,22 +42,14 @@ def _sdot(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
     return simd.call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, *factors)
 
 
-def _in_pairs(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
-    """x86 without VNNI. It too wants one side unsigned, so the weights hand their signs to the inputs.
+def _short(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
+    """x86 without VNNI. Each half of a word has a sum of its own, until `_widened` joins them."""
+    pairs = simd.call(builder, _PAIRS_OF_BYTES, _SHORTS, _as_bytes(builder, weights), _as_bytes(builder, inputs))
+    return builder.add(sums, pairs)
 
-    A pair of products is at most 2 * 127 * 127, which fits in the 16 bits that it gets.
-    """
-    weights, inputs, count = _as_bytes(builder, weights), _as_bytes(builder, inputs), sums.type.count
-    negative = builder.icmp_signed("<", weights, weights.type(None))
-    sizes = builder.select(negative, builder.neg(weights), weights)
-    if count == 8:
-        name, signed = "llvm.x86.avx2.{}", simd.call(builder, "llvm.x86.avx2.psign.b", inputs.type, inputs, weights)
-        multiply, add = name.format("pmadd.ub.sw"), name.format("pmadd.wd")
-    else:
-        name, signed = "llvm.x86.avx512.{}.512", builder.select(negative, builder.neg(inputs), inputs)
-        multiply, add = name.format("pmaddubs.w"), name.format("pmaddw.d")
-    pairs = simd.call(builder, multiply, ir.VectorType(INT16, 2 * count), sizes, signed)
-    return builder.add(sums, simd.call(builder, add, sums.type, pairs, pairs.type([1] * 2 * count)))
+
+def _widened(builder: Any, sums: Any) -> Any:
+    return simd.call(builder, _PAIRS_OF_SHORTS, WORDS, sums, _SHORTS([1] * 2 * LANES)) if SHORT_SUMS else sums
 
 
 def _portable(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
@@ -78,8 +74,8 @@ def _by_halves(dot: Dot) -> Dot:
 DOTS: dict[str, Dot] = {
     "AVX-512 VNNI": _vnni,
     "AVX-VNNI": _vnni,
-    "AVX-512": _in_pairs,
-    "AVX2": _in_pairs if LANES == 8 else _by_halves(_in_pairs),
+    "AVX-512": _short,
+    "AVX2": _short,
     "Arm sdot": _by_halves(_sdot),
     "portable": _portable,
 }
@@ -88,7 +84,8 @@ DOTS: dict[str, Dot] = {
 def _emit_tile(builder: Any, rows: int, arguments: Any) -> None:
     x, block_stride, panel, blocks, out, out_stride, first_ahead, ahead_step, add = arguments
     sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(2)] for _ in range(rows)]
-    counts = [[cgutils.alloca_once(builder, WORDS) for _ in range(2)] for _ in range(rows)]
+    counting = _SHORTS if SHORT_SUMS else WORDS
+    counts = [[cgutils.alloca_once(builder, counting) for _ in range(2)] for _ in range(rows)]
     ahead = cgutils.alloca_once_value(builder, first_ahead)
 
     def next_columns(weights: Any, word: Any, kind: Any) -> list[Any]:
@@ -101,24 +98,29 @@ def _emit_tile(builder: Any, rows: int, arguments: Any) -> None:
     def of_row(inputs: Any, row: int, word: int, kind: Any) -> Any:
         return simd.load(builder, inputs, kind, 4 * (BLOCK_WORDS * row + word))
 
+    def add_up(weights: Any, inputs: Any, run: int) -> list[list[Any]]:
+        for row in range(rows):
+            start = simd.spread(builder, of_row(inputs, row, STARTS + run, INT32))
+            for count in counts[row]:
+                builder.store(builder.bitcast(start, counting), count)
+        with simd.rolled_loop(builder, BYTE_WORDS * run // RUNS, BYTE_WORDS * (run + 1) // RUNS) as word:
+            columns = next_columns(weights, word, WORDS)
+            for row in range(rows):
+                four = simd.spread(builder, of_row(simd.offset(builder, inputs, word, 4), row, 0, INT32))
+                for count, column in zip(counts[row], columns, strict=True):
+                    builder.store(DOTS[INT8_PATH](builder, builder.load(count), column, four), count)
+        return [[_widened(builder, builder.load(count)) for count in of_one_row] for of_one_row in counts]
+
     with cgutils.for_range(builder, blocks) as block:
         weights = simd.offset(builder, panel, block.index, 4 * PANEL * PANEL_WORDS)
         inputs = builder.add(x, builder.mul(block.index, block_stride))
-        for row in range(rows):
-            start = simd.spread(builder, builder.mul(of_row(inputs, row, TOTAL, INT32), INT32(-WEIGHT_BIAS)))
-            for count in counts[row]:
-                builder.store(start, count)
-        with cgutils.for_range(builder, INT64(BYTE_WORDS)) as word:
-            columns = next_columns(weights, word.index, WORDS)
-            for row in range(rows):
-                four = simd.spread(builder, of_row(simd.offset(builder, inputs, word.index, 4), row, 0, INT32))
-                for count, column in zip(counts[row], columns, strict=True):
-                    builder.store(DOTS[INT8_PATH](builder, builder.load(count), column, four), count)
+        runs = [add_up(weights, inputs, run) for run in range(RUNS)]
         scales = next_columns(weights, INT64(SCALE), FLOATS)
         for row in range(rows):
             row_scale = simd.spread(builder, of_row(inputs, row, SCALE, FLOAT))
-            for total, count, scale in zip(sums[row], counts[row], scales, strict=True):
-                exact, factor = builder.sitofp(builder.load(count), FLOATS), builder.fmul(scale, row_scale)
+            for half, (total, scale) in enumerate(zip(sums[row], scales, strict=True)):
+                exact = builder.sitofp(reduce(builder.add, (run[row][half] for run in runs)), FLOATS)
+                factor = builder.fmul(scale, row_scale)
                 builder.store(simd.multiply_add(builder, exact, factor, builder.load(total)), total)
     simd.store_sums(builder, sums, out, out_stride, add)
 

@@ -9,8 +9,17 @@ from decoding.engines.cpu.arithmetic import F32, norm, swiglu
 from decoding.engines.cpu.attention import attend
 from decoding.engines.cpu.compiling import Array, compiled, entry_point
 from decoding.engines.cpu.processor import PANEL, TILE, whole
-from decoding.engines.cpu.products import INT8, WEIGHTS, project
-from decoding.engines.cpu.quantising import BLOCK, BLOCK_WORDS, quantise_row
+from decoding.engines.cpu.products import (
+    BLOCK_PANELS,
+    INT8,
+    ROW_BLOCK,
+    WEIGHTS,
+    Factor,
+    adapted_product,
+    lower_rank,
+    project,
+)
+from decoding.engines.cpu.quantising import BLOCK, BLOCK_WORDS, quantise_block, quantise_row
 from decoding.engines.cpu.team import Member, new_board, tasks
 from decoding.network.architecture import Architecture
 
@@ -54,13 +63,14 @@ class Scratch(NamedTuple):
     rotation: Array
     """For each row: the cosines, the sines, and the factor on its queries."""
     normed: Array
-    quantised: Array
     low_rank: Array
+    attended: Array
+    gated: Array
+    quantised: Array
+    """Those four, in that order. Numba cannot hand its threads a tuple within a tuple, so `_factors` pairs them."""
     qkv: Array
     scores: Array
-    attended: Array
     gate_up: Array
-    gated: Array
     logits: Array
     board: Array
 
@@ -68,19 +78,30 @@ class Scratch(NamedTuple):
 def new_scratch(arch: Architecture, rank: int, rows: int, reads: int, slots: int, threads: int) -> Scratch:
     """What is multiplied is padded with zeros to whole blocks, and what comes of it has room for whole panels."""
     shapes = arch.projection_shapes()
-    normed, attended, gated = (whole(shapes[name][1], BLOCK) for name in ("qkv", "out", "down"))
+    depths = [whole(depth, BLOCK) for depth in (arch.hidden, rank, shapes["out"][1], arch.intermediate)]
+    normed, low_rank, attended, gated = (np.zeros((rows, depth), F32) for depth in depths)
     return Scratch(
         rotation=np.empty((rows, arch.head_dim + 1), F32),
-        normed=np.zeros((rows, normed), F32),
-        quantised=np.empty((max(normed, attended, gated) // BLOCK, rows, BLOCK_WORDS), np.uint32),
-        low_rank=np.empty((rows, rank), F32),
+        normed=normed,
+        low_rank=low_rank,
+        attended=attended,
+        gated=gated,
+        quantised=np.empty((len(depths), max(depths) // BLOCK, rows, BLOCK_WORDS), np.uint32),
         qkv=np.empty((rows, whole(shapes["qkv"][0], PANEL)), F32),
         scores=np.empty((threads, TILE, whole(slots, PANEL) + PANEL), F32),
-        attended=np.zeros((rows, attended), F32),
-        gate_up=np.empty((rows, whole(shapes["gate_up"][0], PANEL)), F32),
-        gated=np.zeros((rows, gated), F32),
+        gate_up=np.empty((rows, 2 * gated.shape[1]), F32),
         logits=np.empty((reads, whole(arch.vocab, PANEL)), F32),
         board=new_board(threads, MOST_STAGES_A_LAYER * (arch.layers + 1)),
+    )
+
+
+@compiled
+def _factors(work: Scratch) -> tuple[Factor, Factor, Factor, Factor]:
+    return (
+        Factor(work.normed, work.quantised[0]),
+        Factor(work.low_rank, work.quantised[1]),
+        Factor(work.attended, work.quantised[2]),
+        Factor(work.gated, work.quantised[3]),
     )
 
 
@@ -118,22 +139,43 @@ def _rotate_and_store(net: PackedNetwork, call: Inputs, work: Scratch, layer: in
 
 
 @compiled
+def _gate(member: Member, matrices: Array, draft_from: int, work: Scratch) -> None:
+    """The MLP's first half. Its gate and up columns alternate by blocks, so one task can finish a block of results."""
+    normed, low_rank, _, gated = _factors(work)
+    rows, blocks, in_int8 = len(work.gate_up), gated.floats.shape[1] // BLOCK, matrices[WEIGHTS].format == INT8
+    lower_rank(member, normed, matrices, low_rank, draft_from, rows)
+    groups = -(-rows // ROW_BLOCK)
+    for task in tasks(member, groups * blocks):
+        group, block = divmod(task, blocks)
+        first, last = rows * group // groups, rows * (group + 1) // groups
+        for panel in range(2 * BLOCK_PANELS * block, 2 * BLOCK_PANELS * (block + 1)):
+            own_rows = first, draft_from, last
+            adapted_product(normed, low_rank, matrices, panel, work.gate_up, own_rows, np.bool_(False))
+        for row in range(first, last):
+            both = work.gate_up[row, 2 * BLOCK * block :]
+            swiglu(both[:BLOCK], both[BLOCK:], gated.floats[row, BLOCK * block :])
+            if in_int8:
+                quantise_block(gated.floats, row, block, gated.quantised)
+
+
+@compiled
 def _run_layer(member: Member, net: PackedNetwork, call: Inputs, work: Scratch, layer: int) -> None:
     x, rows, matrices, in_int8 = call.x, len(call.x), net.matrices[layer], net.head[WEIGHTS].format == INT8
+    normed, low_rank, attended, gated = _factors(work)
     # Typed flags: Numba would compile a function again for each literal that it is given.
-    replace, add, inner = np.bool_(False), np.bool_(True), matrices[DOWN, WEIGHTS].depth
+    replace, add = np.bool_(False), np.bool_(True)
 
-    def ready(inputs: Array, row: int) -> None:
-        if in_int8:
-            quantise_row(inputs, row, work.quantised)
+    def normalise(weight: Array) -> None:
+        for row in tasks(member, rows):
+            norm(x[row], weight, net.eps, normed.floats[row])
+            if in_int8:
+                quantise_row(normed.floats, row, normed.quantised)
 
-    def multiply(inputs: Array, projection: int, out: Array, adding: Any) -> None:
-        project(member, inputs, work.quantised, matrices[projection], work.low_rank, call.draft_from, out, adding)
+    def multiply(inputs: Factor, projection: int, out: Array, adding: Any) -> None:
+        project(member, inputs, matrices[projection], low_rank, call.draft_from, out, adding)
 
-    for row in tasks(member, rows):
-        norm(x[row], net.attention_norm[layer], net.eps, work.normed[row])
-        ready(work.normed, row)
-    multiply(work.normed, QKV, work.qkv, replace)
+    normalise(net.attention_norm[layer])
+    multiply(normed, QKV, work.qkv, replace)
     # Neighbouring slots share their cache lines, so one thread stores a whole panel of them.
     panels = -(-len(call.positions) // PANEL)
     for task in tasks(member, call.keys.shape[1] * panels):
@@ -141,19 +183,14 @@ def _run_layer(member: Member, net: PackedNetwork, call: Inputs, work: Scratch, 
         for row in range(panel * PANEL, min(len(call.positions), (panel + 1) * PANEL)):
             _rotate_and_store(net, call, work, layer, sequence, row)
     scores = work.scores[member.thread]
-    attend(member, work.qkv, call.keys[layer], call.values[layer], call.bounds, net.heads, scores, work.attended)
+    attend(member, work.qkv, call.keys[layer], call.values[layer], call.bounds, net.heads, scores, attended.floats)
     if in_int8:
         for row in tasks(member, rows):
-            ready(work.attended, row)
-    multiply(work.attended, OUT, x, add)
-    for row in tasks(member, rows):
-        norm(x[row], net.mlp_norm[layer], net.eps, work.normed[row])
-        ready(work.normed, row)
-    multiply(work.normed, GATE_UP, work.gate_up, replace)
-    for row in tasks(member, rows):
-        swiglu(work.gate_up[row, :inner], work.gate_up[row, inner:], work.gated[row])
-        ready(work.gated, row)
-    multiply(work.gated, DOWN, x, add)
+            quantise_row(attended.floats, row, attended.quantised)
+    multiply(attended, OUT, x, add)
+    normalise(net.mlp_norm[layer])
+    _gate(member, matrices[GATE_UP], call.draft_from, work)
+    multiply(gated, DOWN, x, add)
 
 
 @compiled
@@ -163,10 +200,11 @@ def _run_pass(thread: int, net: PackedNetwork, call: Inputs, work: Scratch) -> N
         _find_rotation(net, call.positions[row], work.rotation[row])
     for layer in range(len(net.matrices)):
         _run_layer(member, net, call, work, layer)
+    normed, low_rank, _, _ = _factors(work)
     for index in tasks(member, len(call.read)):
-        norm(call.x[call.read[index]], net.norm, net.eps, work.normed[index])
-        quantise_row(work.normed, index, work.quantised)
-    project(member, work.normed, work.quantised, net.head, work.low_rank, len(call.read), work.logits, np.bool_(False))
+        norm(call.x[call.read[index]], net.norm, net.eps, normed.floats[index])
+        quantise_row(normed.floats, index, normed.quantised)
+    project(member, normed, net.head, low_rank, len(call.read), work.logits, np.bool_(False))
 
 
 @entry_point(parallel=True)

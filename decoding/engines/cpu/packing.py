@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from decoding.engines.cpu.compiling import Array
-from decoding.engines.cpu.int8_tile import PANEL_WORDS, WEIGHT_BIAS
-from decoding.engines.cpu.processor import LANES, PANEL, whole
+from decoding.engines.cpu.int8_tile import PANEL_WORDS
+from decoding.engines.cpu.processor import LANES, PANEL, WEIGHT_BIAS, whole
 from decoding.engines.cpu.products import BFLOAT16, FLOAT32, INT8, MATRIX
 from decoding.engines.cpu.quantising import BLOCK, BYTE_WORDS, quantise
 from decoding.engines.cpu.simd import CACHE_LINE

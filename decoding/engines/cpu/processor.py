@@ -7,7 +7,7 @@ from numba.core.codegen import get_host_cpu_features
 _LISTED = numba.config.CPU_FEATURES
 _FEATURES = set((get_host_cpu_features() if _LISTED is None else _LISTED).split(","))
 
-LANES = 16 if "+avx512f" in _FEATURES else 8
+LANES = 16 if "+avx512bw" in _FEATURES else 8
 """Floats in one vector."""
 PANEL = 2 * LANES
 """Columns of a matrix that are worked on together."""
@@ -17,7 +17,7 @@ TILE = 12 if LANES == 16 else 6
 
 def _int8_path() -> str:
     if LANES == 16:
-        return "AVX-512 VNNI" if "+avx512vnni" in _FEATURES else "AVX-512" if "+avx512bw" in _FEATURES else "AVX2"
+        return "AVX-512 VNNI" if "+avx512vnni" in _FEATURES else "AVX-512"
     if "+avx2" in _FEATURES:
         return "AVX-VNNI" if "+avxvnni" in _FEATURES else "AVX2"
     # On macOS, LLVM lists no features, but every Apple processor has sdot.
@@ -27,8 +27,11 @@ def _int8_path() -> str:
 
 INT8_PATH = _int8_path()
 """The instructions that multiply bytes."""
-INT8_TILE = {"AVX2": 4, "AVX-512": 9, "portable": 2}.get(INT8_PATH, TILE)
-"""Without a dot-product instruction, some registers go to intermediate results."""
+INT8_TILE = 2 if INT8_PATH == "portable" else TILE
+SHORT_SUMS = INT8_PATH in ("AVX2", "AVX-512")
+"""Without VNNI, x86 multiplies bytes twice as fast if their sums can stay in 16 bits for a while."""
+WEIGHT_BIAS = 128 if "AVX" in INT8_PATH else 0
+"""x86 wants one side unsigned. So weights are stored with this added, and each sum starts that much lower."""
 
 
 def whole(count: int, unit: int) -> int:

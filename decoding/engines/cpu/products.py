@@ -1,6 +1,6 @@
 """Rows times a packed matrix, a panel at a time."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from decoding.engines.cpu.compiling import Array, compiled
 from decoding.engines.cpu.float_tile import float_tile
 from decoding.engines.cpu.int8_tile import PANEL_WORDS, int8_tile
 from decoding.engines.cpu.processor import INT8_TILE, PANEL, TILE
-from decoding.engines.cpu.quantising import BLOCK
+from decoding.engines.cpu.quantising import BLOCK, quantise_block
 from decoding.engines.cpu.simd import CACHE_LINE
 from decoding.engines.cpu.team import Member, tasks
 
@@ -19,6 +19,14 @@ WEIGHTS, LORA_A, LORA_B = range(3)
 """The matrices of one projection."""
 PREFETCH_BYTES = 4096
 ROW_BLOCK = 8 * TILE  # a long prompt goes through in blocks whose inputs stay in the L2 cache
+BLOCK_PANELS = BLOCK // PANEL
+
+
+class Factor(NamedTuple):
+    """Rows to multiply, padded with zeros to whole blocks. An int8 matrix reads `quantised`, and any other `floats`."""
+
+    floats: Array
+    quantised: Array
 
 
 @compiled
@@ -57,34 +65,51 @@ def int8_product(
 
 
 @compiled
-def panel_product(
-    x: Array, quantised: Array, matrix: Any, panel: int, out: Array, first: int, last: int, add: bool
-) -> None:
-    """Rows first..last of one panel's columns of `out`. An int8 matrix reads `quantised`, and any other reads `x`."""
+def panel_product(x: Factor, matrix: Any, panel: int, out: Array, first: int, last: int, add: bool) -> None:
+    """Rows first..last of one panel's columns of `out`."""
     weights, rows = matrix.address + panel * matrix.panel_bytes, last - first
     outputs = address(out) + first * out.strides[0] + 4 * PANEL * panel
     if matrix.format == INT8:
-        inputs, blocks = address(quantised) + first * quantised.strides[1], -(-matrix.depth // BLOCK)
-        int8_product(rows, inputs, quantised.strides, weights, blocks, outputs, out.shape[1], add)
+        inputs, blocks = address(x.quantised) + first * x.quantised.strides[1], -(-matrix.depth // BLOCK)
+        int8_product(rows, inputs, x.quantised.strides, weights, blocks, outputs, out.shape[1], add)
     else:
-        inputs, narrow = address(x) + first * x.strides[0], matrix.format == BFLOAT16
-        float_product(rows, narrow, inputs, x.shape[1], weights, matrix.depth, outputs, out.shape[1], add)
+        inputs, narrow = address(x.floats) + first * x.floats.strides[0], matrix.format == BFLOAT16
+        float_product(rows, narrow, inputs, x.floats.shape[1], weights, matrix.depth, outputs, out.shape[1], add)
+
+
+@compiled
+def lower_rank(member: Member, x: Factor, matrices: Array, low_rank: Factor, draft_from: int, rows: int) -> None:
+    """The LoRA's first half, for the rows from `draft_from` on. It is a stage of its own, if there is any to do."""
+    lora_a = matrices[LORA_A]
+    if lora_a.panels == 0 or draft_from >= rows:
+        return
+    for block in tasks(member, -(-lora_a.panels // BLOCK_PANELS)):
+        for panel in range(block * BLOCK_PANELS, min(lora_a.panels, (block + 1) * BLOCK_PANELS)):
+            panel_product(x, lora_a, panel, low_rank.floats, draft_from, rows, np.bool_(False))
+        for row in range(draft_from, rows):
+            quantise_block(low_rank.floats, row, block, low_rank.quantised)
+
+
+@compiled
+def adapted_product(
+    x: Factor, low_rank: Factor, matrices: Array, panel: int, out: Array, rows: tuple[int, int, int], add: bool
+) -> None:
+    """One panel, with the LoRA's second half. `rows` are the first, the first that drafts, and the end."""
+    first, draft_from, last = rows
+    panel_product(x, matrices[WEIGHTS], panel, out, first, last, add)
+    if matrices[LORA_B].panels > 0 and draft_from < last:
+        panel_product(low_rank, matrices[LORA_B], panel, out, max(first, draft_from), last, np.bool_(True))
 
 
 @compiled
 def project(
-    member: Member, x: Array, quantised: Array, matrices: Array, low_rank: Array, draft_from: int, out: Array, add: bool
+    member: Member, x: Factor, matrices: Array, low_rank: Factor, draft_from: int, out: Array, add: bool
 ) -> None:
-    """out (+)= x times the weights, and for the rows from `draft_from` on, times the LoRA too. Two stages at most."""
-    weights, lora_a, lora_b, rows = matrices[WEIGHTS], matrices[LORA_A], matrices[LORA_B], len(out)
-    with_lora = lora_a.panels > 0 and draft_from < rows
-    if with_lora:
-        for panel in tasks(member, lora_a.panels):
-            panel_product(x, quantised, lora_a, panel, low_rank, draft_from, rows, np.bool_(False))
-    blocks = -(-rows // ROW_BLOCK)
-    for task in tasks(member, blocks * weights.panels):
-        block, panel = divmod(task, weights.panels)
-        first, last = rows * block // blocks, rows * (block + 1) // blocks
-        panel_product(x, quantised, weights, panel, out, first, last, add)
-        if with_lora and draft_from < last:
-            panel_product(low_rank, quantised, lora_b, panel, out, max(first, draft_from), last, np.bool_(True))
+    """out (+)= x times the weights, and for the rows from `draft_from` on, times the LoRA too."""
+    rows, panels = len(out), matrices[WEIGHTS].panels
+    lower_rank(member, x, matrices, low_rank, draft_from, rows)
+    groups = -(-rows // ROW_BLOCK)
+    for task in tasks(member, groups * panels):
+        group, panel = divmod(task, panels)
+        own_rows = rows * group // groups, draft_from, rows * (group + 1) // groups
+        adapted_product(x, low_rank, matrices, panel, out, own_rows, add)

@@ -3,7 +3,8 @@
 The inner loops are written that way because no loop that Numba vectorises by itself keeps its sums in registers.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -60,6 +61,24 @@ def store_sums(builder: Any, sums: list[list[Any]], out: Any, out_stride: Any, a
             result = builder.load(total)
             added = builder.fadd(result, builder.load(target, align=4))
             builder.store(builder.select(add, added, result), target, align=4)
+
+
+@contextmanager
+def rolled_loop(builder: Any, first: int, last: int) -> Iterator[Any]:
+    """Gives the index. LLVM would unroll so short a loop, and reorder its sums until they overflow the registers."""
+    before, body, after = builder.block, builder.append_basic_block("body"), builder.append_basic_block("after")
+    builder.branch(body)
+    builder.position_at_end(body)
+    index = builder.phi(INT64)
+    yield index
+    following = builder.add(index, INT64(1))
+    index.add_incoming(INT64(first), before)
+    index.add_incoming(following, builder.block)
+    # A loop's notes begin with themselves.
+    notes = builder.module.add_metadata([body.name, builder.function.name])
+    notes.operands = notes, builder.module.add_metadata(["llvm.loop.unroll.disable"])
+    builder.cbranch(builder.icmp_signed("<", following, INT64(last)), body, after).set_metadata("llvm.loop", notes)
+    builder.position_at_end(after)
 
 
 def for_each_size(builder: Any, rows: Any, most: int, emit: Callable[[int], None]) -> None:
