@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pydantic_core
 from huggingface_hub.constants import HF_ASSETS_CACHE
 
 from decoding.errors import InputError
-from decoding.limits import MAX_FILE_BYTES, MAX_NESTING
+from decoding.limits import MAX_FILE_BYTES, MAX_JSON_VALUES
 
 Json = dict[str, Any]
 """For JSON whose shape is not ours to declare, or that only passes through. Traces have types of their own."""
@@ -24,12 +24,15 @@ Json = dict[str, Any]
 def read_limited(path: str | os.PathLike[str]) -> bytes:
     try:
         with open(path, "rb") as file:
-            too_big = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-            data = b"" if too_big else file.read(MAX_FILE_BYTES + 1)
+            data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {os.fspath(path)}: {error.strerror}. Check the path.") from None
-    if too_big or len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{Path(path).name} is over the limit of {MAX_FILE_BYTES >> 20} MB. Use a smaller file.")
+    return within_limit(data, Path(path).name)
+
+
+def within_limit(data: bytes, name: str) -> bytes:
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MB. Use a smaller one.")
     return data
 
 
@@ -45,16 +48,15 @@ def unpacked(data: bytes, name: str) -> bytes:
     return data
 
 
-def parse_json(text: str) -> Any:
-    """`json.loads`, refusing deep nesting before it recurses. Raises `ValueError`."""
-    if text.count("[") + text.count("{") > MAX_NESTING:
-        raw = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
-        marks = np.frombuffer(raw.translate(None, bytes(set(range(256)) - set(b'"[]{}'))), np.uint8)
-        outside_strings = np.cumsum(marks == ord('"'), dtype=np.uint8) % 2 == 0
-        steps = (np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))) * outside_strings
-        if np.cumsum(steps, dtype=np.int32).max(initial=0) > MAX_NESTING:
-            raise InputError(f"it nests more than {MAX_NESTING} levels deep")
-    return json.loads(text)
+def parse_json(text: str, partial: bool = False, most_values: float = MAX_JSON_VALUES) -> Any:
+    """Raises `ValueError`. With `partial`, the text may end anywhere.
+
+    A value takes many times more memory than its text does, so their number has a limit of its own.
+    """
+    data = text.encode(errors="surrogatepass")
+    if len(data) > most_values and sum(map(data.count, b",[{")) > most_values:
+        raise ValueError(f"it has over {most_values:,} values in one piece, so save it as JSON Lines")
+    return pydantic_core.from_json(data, allow_partial=partial)
 
 
 def remembered(*parts: str) -> Path:

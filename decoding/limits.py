@@ -22,7 +22,8 @@ MAX_TEMPERATURE = 100
 MAX_TOP_K = 10**7
 MAX_SEED = 2**53  # the largest that survives JavaScript
 MAX_FILE_BYTES = 100 * 2**20
-MAX_NESTING = 32
+MAX_HEADER_ROW = 1000
+MAX_JSON_VALUES = 3_000_000
 
 # Bounds on the values in a stored file.
 Count = Annotated[int, Field(ge=0, le=10**7)]

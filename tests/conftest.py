@@ -29,6 +29,10 @@ PROBLEM = "Mia has 9 shells, buys 6 more and then gives 4 to Omar. How many shel
 HOSTILE = "<script>window.hacked=1</script><img src=x onerror=hacked=1> ${hacked=1} {{7*7}} %{x} <b>b</b>"
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and path.suffix != ".lock"}
+
+
 def unavailable(reason):
     """Skip on a laptop, but never in CI."""
     if os.environ.get("CI"):

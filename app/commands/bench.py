@@ -16,6 +16,7 @@ from app.commands import (
     model_name,
     names,
     numbers,
+    outputs,
     printable,
     progress_bar,
     race_options,
@@ -33,15 +34,14 @@ from app.exports.standalone import report_page
 from decoding import Model, limits
 from decoding.bench.baselines import Peer, make_peers
 from decoding.bench.code import require_code_limits
-from decoding.bench.experiment import Experiment, describe_experiment, plan_experiment
-from decoding.bench.folder import ResultFolder
-from decoding.bench.running import as_begun, file_candidates, fill
+from decoding.bench.experiment import describe_experiment, plan_experiment
+from decoding.bench.folder import KEPT_PROMPTS, RESPONSES, RUN, ResultFolder
+from decoding.bench.running import file_items, fill, on_its_first_day, require_same_answers
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
 from decoding.core.conversation import with_system
 from decoding.engines import hardware
 from decoding.errors import InputError, unknown_name
 from decoding.files import Json, write_atomically
-from decoding.models.loading import earlier_drafter
 from decoding.models.locating import locate
 from decoding.schedules.registry import OTHER_LIBRARIES
 
@@ -59,6 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, help="a copy of the task's data, instead of downloading it")
     parser.add_argument("--limit", type=int, help="only the first N prompts")
     parser.add_argument("--out", type=Path, required=True, help="the results folder")
+    outputs.add_overwrite_argument(parser)
     parser.add_argument("--repeats", type=int, help="responses a prompt (default: the paper's)")
     parser.add_argument(
         "--sweep",
@@ -81,23 +82,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_decoding_arguments(parser, f"the paper's cap for the task, or {OWN_PROMPTS_CAP}")
 
 
-def _candidates(options: argparse.Namespace, folder: ResultFolder) -> tuple[str, list[list[Item]], Json | None]:
-    """The task, the sets of prompts that the run may be about, and the origin of a user's own."""
+def _folder(options: argparse.Namespace) -> ResultFolder:
+    """Without our run.json beside it, nothing in it is this run's."""
+    ours = outputs.SUMMARIES | {RESPONSES: outputs.ANYTHING, KEPT_PROMPTS: outputs.ANYTHING, RUN: outputs.RUN}
+    is_begun = outputs.begins_as(options.out / RUN, outputs.RUN)
+    targets = {options.out / name: pattern if is_begun else outputs.NOTHING for name, pattern in ours.items()}
+    return ResultFolder(options.out, outputs.require_free(options, targets, writable=not is_begun))
+
+
+def _items(options: argparse.Namespace, folder: ResultFolder) -> tuple[str, list[Item], Json | None]:
+    """The task, its prompts, and the origin of a user's own."""
     limit = None if options.limit is None else limits.whole_number("--limit", options.limit, 1, 10**9)
     if options.task is not None:
         task = task_name(options.task)
         refuse_file_arguments(options)
         items = task_items(task, options.data, folder.wording())[:limit]
-        return task, [[replace(item, prompt=with_system(item.prompt, options.system)) for item in items]], None
+        return task, [replace(item, prompt=with_system(item.prompt, options.system)) for item in items], None
     if options.data:
         raise InputError("--data names a copy of a --task's data. With --prompts, leave it out.")
     request = file_request(options, limit)
-    return "prompts", file_candidates(request, folder, say), request.origin()
+    return "prompts", file_items(request, folder, say), request.origin()
 
 
 def run(options: argparse.Namespace) -> None:
-    folder = ResultFolder(options.out)
-    task, candidates, origin = _candidates(options, folder)
+    folder = _folder(options)
+    task, items, origin = _items(options, folder)
     chosen = race_options(options, TASKS[task].cap if task in TASKS else OWN_PROMPTS_CAP)
     chosen = replace(chosen, raw=options.raw, chat_template_kwargs=template_options(options))
     repeats = options.repeats
@@ -110,14 +119,9 @@ def run(options: argparse.Namespace) -> None:
     rank, ranks = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
     if ranks > 1 and hardware.choose_device(options.device) == "cuda":
         options.device = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
-    options.adapter = options.adapter or earlier_drafter(model_name(options), folder.weights())
     model = load_model(options)
-
-    def plan(items: list[Item]) -> Experiment:
-        extras = {"sweep": options.sweep, "run_code": options.run_code, "baselines": options.baselines}
-        return plan_experiment(model, task, items, chosen, repeats=repeats, **extras)
-
-    items, experiment = as_begun(candidates, plan, folder, say)
+    extras = {"sweep": options.sweep, "run_code": options.run_code, "baselines": options.baselines}
+    experiment = on_its_first_day(plan_experiment(model, task, items, chosen, repeats=repeats, **extras), folder)
     entrants = [*experiment.baselines]
     entrants += [name for lane in experiment.lanes for name in (lane.schedule, f"{lane.schedule}:{lane.width}")]
     if options.against not in (None, *entrants):
@@ -130,11 +134,14 @@ def run(options: argparse.Namespace) -> None:
     for sentence in experiment.left_out:
         say(sentence)
 
+    folder.require_same(notes)
+    require_same_answers(folder, model, experiment)
+    if earlier := len(folder.responses() if folder.begun() else []):
+        say(f"{earlier:,} of {experiment.total:,} responses were measured by an earlier command, and are kept.")
+    if folder.is_read_only and earlier == experiment.total:
+        _report(results_view(folder.run(), folder.responses(), options.against))
+        return
     with folder.claimed(notes, rank), progress_bar() as report:
-        if earlier := len(folder.responses()):
-            say(f"{earlier:,} of {experiment.total:,} responses were measured by an earlier command, and are kept.")
-            if "made_with" not in folder.run():
-                say("That run did not record its plug-ins or its guide. If they have changed, choose another --out.")
         if origin:
             folder.keep_prompts(origin, [item.prompt for item in items])
         fill(folder, model, experiment, {name: peer.decode for name, peer in peers.items()}, report, rank, ranks)
@@ -169,7 +176,7 @@ def _written_report(folder: ResultFolder, total: int, against: str | None) -> Js
 
 
 def _report(view: Json) -> None:
-    summary, comparison = view["summary"], view["comparisons"][view["reference"]]
+    comparison = view["comparisons"][view["reference"]]
     (first, *headings), *rows = ([*map(printable, row)] for row in comparison["table"])
     table = Table(first, box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in headings:
@@ -180,8 +187,5 @@ def _report(view: Json) -> None:
     print(printable(comparison["conclusion"]))
     for warning in [*view["warnings"], *view["unlike_the_paper"]]:
         print(warning)
-    swept = {row["schedule"] for row in summary if not row["recommended"] and view["fair"]}
-    if best := [
-        f"{row['schedule']}={row['width']}" for row in summary if row["recommended"] and row["schedule"] in swept
-    ]:
-        print(f"Recommended on this machine: --width {','.join(best)}")
+    if view["recommendation"]:
+        print(view["recommendation"])

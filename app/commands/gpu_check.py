@@ -4,16 +4,18 @@ import argparse
 import sys
 from pathlib import Path
 
+from app.commands import outputs
 from decoding import InputError, limits
 from decoding.checks.gpu import SOAK_RACES
 from decoding.checks.gpu_report import GpuReport
 from decoding.engines import hardware
-from decoding.files import require_writable, write_atomically
+from decoding.files import write_atomically
 from decoding.network.shapes import SHAPES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("results/gpu-check.md"), help="default: %(default)s")
+    outputs.add_overwrite_argument(parser)
     parser.add_argument("--shape", default="nemotron-3b", help=f"{', '.join(SHAPES)} (default: %(default)s)")
     parser.add_argument("--model", default="smollm2-135m", help="real weights to check, or none (default: %(default)s)")
     parser.add_argument("--device", help="cuda, cuda:N or mps; cpu tries the command itself, with --shape tiny")
@@ -28,7 +30,7 @@ def run(options: argparse.Namespace) -> None:
     races = limits.whole_number("--races", options.races, 1, 1000)
     repeats = limits.whole_number("--repeats", options.repeats, 1, 1000)
     report = GpuReport(options.shape, device, races, repeats, None if options.model == "none" else options.model)
-    require_writable(options.out)
+    outputs.require_free(options, {options.out: outputs.GPU_REPORT})
     text = ""
     for line in report.lines():
         print(line, flush=True)

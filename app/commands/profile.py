@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
-from app.commands import console, numbers, printable, progress_bar
+from app.commands import console, numbers, outputs, printable, progress_bar
 from app.commands.prompting import say
 from decoding import limits
 from decoding.bench.call_cost import ROW_COUNTS, profile_shape
@@ -17,7 +17,7 @@ from decoding.engines.choice import check_engine_name, require_engine_for
 from decoding.engines.hardware import choose_device, choose_dtype, clear_device_errors
 from decoding.engines.timing import BUSY, CONTEXT
 from decoding.errors import InputError
-from decoding.files import require_writable, write_atomically
+from decoding.files import write_atomically
 from decoding.network.shapes import SHAPES
 
 
@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch", type=numbers, help="default: 1,4")
     parser.add_argument("--context", type=numbers, help="tokens in each cache (default: 128,1024)")
     parser.add_argument("--out", type=Path, help="the file of costs to write, for `project --costs` and the Lab")
+    outputs.add_overwrite_argument(parser)
     parser.add_argument("--device", help="cpu, cuda, cuda:N or mps")
     parser.add_argument("--dtype", help="for the file of costs (default: 16 bits on a GPU, else float32)")
     parser.add_argument("--engine", help="for the file of costs (default: auto)")
@@ -67,7 +68,7 @@ def _measure_costs(options: argparse.Namespace, shape: str, device: str, rows: l
     check_engine_name(engine)
     require_engine_for(dtype, engine)
     if options.out:
-        require_writable(options.out)
+        outputs.require_free(options, {options.out: outputs.COSTS})
     with progress_bar() as report, clear_device_errors():
         costs = measure_machine(
             *find_shape(shape),

@@ -6,6 +6,7 @@ import sys
 from app.commands import printable
 from decoding.errors import InputError
 from decoding.files import Json, parse_json
+from decoding.limits import MAX_HEADER_ROW, whole_number
 from decoding.models.template import checked_options
 from decoding.prompts.request import FileRequest
 from decoding.prompts.source import Reading
@@ -41,15 +42,20 @@ def template_options(options: argparse.Namespace) -> Json:
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--column", help="the column or key of the file that holds the prompts, by name or number")
     parser.add_argument("--sheet", help="the sheet of a workbook to read")
-    parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a table's first row is one")
-    parser.add_argument("--encoding", help="the file's encoding, if it is not Unicode or Windows-1252")
+    header = parser.add_mutually_exclusive_group()
+    header.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a table's first row is one")
+    header.add_argument("--header-row", type=int, metavar="N", help="the row that names the columns, counted from 1")
+    parser.add_argument("--encoding", help="the file's encoding, if it is not Unicode, such as cp1252")
 
 
 def file_request(options: argparse.Namespace, limit: int | None = None) -> FileRequest:
-    reading = Reading(options.column, options.sheet, options.header, options.encoding, options.raw)
+    row = None if options.header_row is None else whole_number("--header-row", options.header_row, 1, MAX_HEADER_ROW)
+    reading = Reading(options.column, options.sheet, options.header, options.encoding, options.raw, row)
     return FileRequest(options.prompts, reading, options.system, limit)
 
 
 def refuse_file_arguments(options: argparse.Namespace) -> None:
-    if options.column or options.sheet or options.encoding or options.header is not None:
-        raise InputError("--column, --sheet, --header and --encoding describe a --prompts file. Leave them out.")
+    if options.column or options.sheet or options.encoding or options.header_row or options.header is not None:
+        raise InputError(
+            "--column, --sheet, --encoding and the header's flags describe a --prompts file. Leave them out."
+        )

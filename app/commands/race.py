@@ -12,12 +12,20 @@ from rich.box import SIMPLE_HEAD
 from rich.live import Live
 from rich.table import Table
 
-from app.commands import add_decoding_arguments, add_model_arguments, console, load_model, printable, race_options
+from app.commands import (
+    add_decoding_arguments,
+    add_model_arguments,
+    console,
+    load_model,
+    outputs,
+    printable,
+    race_options,
+)
 from app.commands.prompting import add_conversation_arguments, say, template_options
 from app.exports.standalone import race_page
 from decoding.core.conversation import Prompt, as_messages, with_system
 from decoding.errors import InputError
-from decoding.files import require_writable, write_atomically
+from decoding.files import within_limit, write_atomically
 from decoding.limits import MAX_FILE_BYTES
 from decoding.prompts.checking import checked_prompt
 from decoding.prompts.files import read_history
@@ -35,25 +43,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_conversation_arguments(parser)
     add_model_arguments(parser)
     add_decoding_arguments(parser, str(DEFAULT_NEW_TOKENS))
+    outputs.add_overwrite_argument(parser)
     parser.add_argument("--json", action="store_true", help="print the trace instead of the table")
     parser.add_argument("--out", type=Path, help="save the race as .json, or as a self-contained .html replay")
 
 
 def _standard_input(raw: bool) -> str:
-    data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"Standard input is over the limit of {MAX_FILE_BYTES >> 20} MB. Give a shorter prompt.")
+    data = within_limit(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "Standard input")
     return data.decode("utf-8" if raw else "utf-8-sig", "surrogateescape")
 
 
 def _prompt(options: argparse.Namespace) -> Prompt:
-    prompt = checked_prompt(_standard_input(options.raw) if options.prompt == "-" else options.prompt, options.raw)
+    prompt: Prompt = _standard_input(options.raw) if options.prompt == "-" else options.prompt
     if options.history:
         history = read_history(options.history)
         for sentence in history.left_out():
             say(sentence)
         earlier = [turn for turns in history.prompts for turn in as_messages(turns)]
-        prompt = checked_prompt([*earlier, *as_messages(prompt)], options.raw)
+        prompt = [*earlier, *as_messages(prompt)]
     return checked_prompt(with_system(prompt, options.system), options.raw)
 
 
@@ -65,7 +72,7 @@ def run(options: argparse.Namespace) -> None:
     if options.out:
         if options.out.suffix.lower() not in (".json", ".html", ".htm"):
             raise InputError(f"--out must end in .json or .html, not '{options.out.name}'.")
-        require_writable(options.out)
+        outputs.require_free(options, {options.out: outputs.RACE})
     model = load_model(options)
     plan = plan_race(model, prompt, chosen)
     if plan.unknown_words:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import decoding
-from app.commands import names, progress_bar
+from app.commands import names, outputs, progress_bar
 from decoding.assets import asset
 from decoding.bench.tasks import task_items
 from decoding.core.conversation import last_turn
 from decoding.errors import unknown_name
-from decoding.files import packed_json, require_writable, write_atomically
+from decoding.files import packed_json, write_atomically
 from decoding.lessons import teaching
 from decoding.lessons.gallery import gallery, typical_problem
 from decoding.lessons.monotonicity import measure_monotonicity
@@ -25,6 +25,7 @@ FIGURES = ("by-hand", "sampling-lesson", "simulation", "theorem", "training")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=asset("recordings"), help="default: the shipped recordings")
+    outputs.add_overwrite_argument(parser)
     parser.add_argument("--only", type=names, help="some of the recordings, by name")
 
 
@@ -33,8 +34,7 @@ def run(options: argparse.Namespace) -> None:
     wanted = options.only or [*races, *FIGURES]
     for name in set(wanted) - {*races, *FIGURES}:
         raise unknown_name("recording", name, [*races, *FIGURES])
-    require_writable(options.out / "any")
-    options.out.mkdir(parents=True, exist_ok=True)
+    outputs.require_free(options, {options.out / f"{name}.json.gz": outputs.RECORDING for name in wanted})
 
     def make(name: str) -> Any:
         if name == "by-hand":

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from urllib.parse import urlencode
 
-from app.commands import printable
-from app.page.static_site import write_site
+from app.commands import outputs, printable
+from app.page.static_site import MANIFEST, site_files
 from decoding import read_trace
+from decoding.files import write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +22,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RACE",
         help="saved races to list among the recordings, each under its file's name",
     )
-    parser.add_argument("--live-url", metavar="URL", help="a running app that visitors can be sent to, such as a Space")
+    parser.add_argument(
+        "--live-url", metavar="URL", help="a running app to send visitors to; none forgets an earlier one"
+    )
+    outputs.add_overwrite_argument(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     own = [(path.name.removesuffix(".gz").removesuffix(".json"), read_trace(path)) for path in options.add]
-    added = write_site(options.out, own, options.live_url)
+    files, added = site_files(options.out, own, options.live_url)
+    pattern = outputs.ANYTHING if (options.out / MANIFEST).exists() else outputs.NOTHING
+    outputs.require_free(options, {options.out / name: pattern for name in files})
+    for name, content in files.items():
+        write_atomically(options.out / name, content)
     print(f"Wrote the site to {options.out}. To look at it: python -m http.server --directory {options.out}")
     for name, entry in added.items():
         print(printable(f"{entry['title']}: index.html#{urlencode({'recording': name})}"))

@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
-from app.commands import progress_bar
+from app.commands import outputs, progress_bar
 from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_request, say, template_options
 from decoding import Model, limits, load
 from decoding.engines import hardware, memory
 from decoding.errors import InputError, NoRoomError
-from decoding.files import clear_write_errors, require_writable
+from decoding.files import clear_write_errors
 from decoding.models.checkpoint import read_json
-from decoding.models.drafters import ANSWERS_FILE, DRAFTER_CONFIG, load_drafter, save_drafter, save_guide
+from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, load_drafter, save_drafter, save_guide
 from decoding.models.families import family, open_checkpoint
 from decoding.models.locating import catalog_entry, locate
 from decoding.training.answers import held_out_prompts, stored_examples
@@ -29,6 +29,8 @@ from decoding.training.prompts import PromptsToTrainOn
 
 LONGEST_PROMPT = 1024  # tokens; answers are generated in batches, and each holds its whole prompt
 GPU_BATCH = 8
+DRAFTER_FILES = (DRAFTER_CONFIG, "drafter-*.safetensors", GUIDE_FILE)
+CLASSROOM_FILES = ("config.json", "model.safetensors", "pytorch_model.bin", "*token*.json", "chat_template.jinja")
 LAST_STAGES_SHARE = 0.2  # of the time budget, for fitting the guide and judging the drafter
 MOST_KEPT_BACK = 600  # seconds
 
@@ -43,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--minutes", type=float, default=45, help="the time budget, earlier runs included (default: 45)"
     )
+    outputs.add_overwrite_argument(parser)
     parser.add_argument("--steps", type=int, help="also stop after this many steps")
     parser.add_argument(
         "--masks", type=int, default=defaults.masks, help="the widest Packed-SS is one more (default: 7)"
@@ -61,7 +64,7 @@ def run(options: argparse.Namespace) -> None:
     budget, verdict = Budget(minutes, steps, time.monotonic() + 60 * minutes), ""
     seed = limits.whole_number("--seed", options.seed, 0, limits.MAX_SEED)
     device, folder, entry = hardware.choose_device(options.device), options.out, catalog_entry(options.model)
-    _require_resumable_or_empty(folder)
+    _require_free(options, CLASSROOM_FILES if entry and entry.profile.classroom else DRAFTER_FILES)
     with progress_bar() as report, hardware.clear_device_errors():
         if entry and entry.profile.classroom:
             if options.prompts or options.start_from:
@@ -79,27 +82,24 @@ def run(options: argparse.Namespace) -> None:
     print(f'{verdict or "Done."}\nRace it with: packed-ss race "PROMPT" {use}')
 
 
-def _require_resumable_or_empty(folder: Path) -> None:
-    require_writable(folder / STATE_FILE)
-    if (folder / STATE_FILE).exists():
-        return
-    if (folder / DRAFTER_CONFIG).exists():
-        raise InputError(
-            f"{folder} holds a finished drafter, which training would overwrite. Choose an empty --out; "
-            "to go on from this drafter, name it with --start-from."
-        )
-    if any(path.name != ANSWERS_FILE for path in folder.glob("*.json")):
-        raise InputError(f"{folder} already holds files that training could overwrite. Choose an empty --out.")
+def _require_free(options: argparse.Namespace, patterns: tuple[str, ...]) -> None:
+    """What a run wrote is its own only while it can resume. A finished drafter alone is somebody's work."""
+    folder: Path = options.out
+    is_begun = (folder / STATE_FILE).exists()
+    targets = {
+        path: outputs.ANYTHING if is_begun else outputs.NOTHING for each in patterns for path in folder.glob(each)
+    }
+    outputs.require_free(options, targets | {folder / STATE_FILE: outputs.ANYTHING})
 
 
 @contextmanager
 def _only_writer(folder: Path) -> Iterator[None]:
     with clear_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    try:
-        claim = FileLock(folder / ".training.lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Training is already running in {folder}. Wait, or choose another --out.") from None
+        try:
+            claim = FileLock(folder / ".training.lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Training is already running in {folder}. Wait, or choose another --out.") from None
     with claim:
         yield
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 
 from app.exports.tables import as_latex, as_markdown, summary_table
-from decoding.bench.conclusion import conclusion, lane_name, usual_reference
+from decoding.bench.conclusion import conclusion, lane_name, recommendation, usual_reference
 from decoding.bench.folder import wording_of
 from decoding.bench.llama_cpp import build_warning
 from decoding.bench.paper import paper_results
@@ -41,6 +41,7 @@ def results_view(run: Json | None, responses: Sequence[Json], against: str | Non
         "summary": summary,
         "comparisons": [_comparison(settings, run, summary, reference) for reference in range(len(summary))],
         "reference": _reference(summary, against),
+        "recommendation": recommendation(summary),
         "is_papers_task": is_papers_task,
         "warnings": _warnings(run, responses),
         "fair": on_one_path(responses),

@@ -1,13 +1,13 @@
 """What the host has decided: the models on offer, and the limits."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from decoding import limits
 from decoding.core.profile import Profile
 from decoding.engines import hardware
-from decoding.engines.choice import check_engine_name, require_engine_for
+from decoding.engines.choice import check_engine_name, int8_is_quickest, require_engine_for
 from decoding.errors import InputError, NoRoomError, unknown_name
 from decoding.models.catalog import CATALOG
 from decoding.models.loading import DraftSource, profile_of
@@ -28,6 +28,14 @@ class HostedModel:
     profile: Profile
     about: str
     draft_model: DraftSource = None
+    dtypes: tuple[str, ...] = ()
+    """The precisions that visitors may choose between, if there is a choice. The quickest is first."""
+    usual_dtype: str | None = None
+    """Which of those a link or a caller gets, if it names none. It is the one that `decoding.load` gives."""
+
+    @property
+    def quickest_dtype(self) -> str | None:
+        return next(iter(self.dtypes), None)
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,20 @@ def _hosted(
         raise InputError(f"--adapter alone is Nemotron's proposal-only LoRA, and {source} has none. Leave it out.")
     about = entry.about if entry and not isinstance(adapter, str) else "A model chosen by this page's host."
     # The optional LoRA is always loaded, so that the page's switch costs nothing.
-    return HostedModel(source, adapter or profile.optional_adapter or None, profile, about, draft_model)
+    hosted = HostedModel(source, adapter or profile.optional_adapter or None, profile, about, draft_model)
+    if entry and entry.repo and entry.shipped and dtype is None and int8_is_quickest(device, engine):
+        return replace(hosted, dtypes=("int8", "float32"), usual_dtype=entry.cpu_dtype or "float32")
+    return hosted
+
+
+def _named(sources: list[str]) -> dict[str, str]:
+    """Each model once, under the end of its path. Where that name is taken, it gets as much more as tells it apart."""
+    named: dict[str, str] = {}
+    by_place = {Path(source) if source in CATALOG else Path(source).resolve(): source for source in reversed(sources)}
+    for place, source in sorted(by_place.items(), key=lambda pair: sources.index(pair[1])):
+        endings = ("/".join(place.parts[-count:]) for count in range(1, len(place.parts) + 1))
+        named[next((ending for ending in endings if ending not in named), f"{source} (built in)")] = source
+    return named
 
 
 def host_config(
@@ -113,11 +134,10 @@ def host_config(
     usual = ZERO_GPU_MODELS if hardware.on_zero_gpu() else CPU_MODELS if target == "cpu" else GPU_MODELS
     hosted: dict[str, HostedModel] = {}
     notices = [unused] if device is None and (unused := hardware.unusable_gpu()) else []
-    for source in dict.fromkeys([default, *(listed or usual)]):
-        name = source if source in CATALOG else Path(source).resolve().name
+    for name, source in _named([default, *(listed or usual)]).items():
         try:
             extras = (adapter, draft_model) if source == default else (None, None)
-            hosted.setdefault(name, _hosted(source, *extras, target, dtype, engine))
+            hosted[name] = _hosted(source, *extras, target, dtype, engine)
         except NoRoomError as error:
             if source == model:
                 raise

@@ -13,8 +13,13 @@ from decoding.engines.memory import return_freed_memory
 from decoding.errors import DeviceError, NoRoomError
 from decoding.files import Json
 from decoding.models.loading import locate_both
+from decoding.models.locating import catalog_entry
 
 RETRY_AFTER_SECONDS = 10
+KEPT_IN_BOTH_PRECISIONS = 5e8  # parameters
+
+Variant = tuple[str, str | None]
+"""A model's name, and its precision where visitors have a choice of it."""
 
 
 @dataclass
@@ -38,7 +43,7 @@ class ModelPool:
     def __init__(self, config: HostConfig, worker: Executor) -> None:
         """Weights are prepared on `worker`, the thread that also runs jobs, so that loading slows no lane's clock."""
         self._config, self._worker = config, worker
-        self._models: dict[str, Loading] = {}
+        self._models: dict[Variant, Loading] = {}
         self._lock = threading.Lock()
         self._fixed = False
         self.device_fault: str | None = None
@@ -48,38 +53,42 @@ class ModelPool:
         """ZeroGPU takes its snapshot of the weights at launch, so nothing loads or unloads after this."""
         self._fixed = True
         for name in self._config.models:
-            self._models[name] = Loading(f"Loading {name}")
-            self._load(name, self._models[name])
-        return {name: self._models[name].result.result() for name in self.loaded()}
+            loading = self._models[name, None] = Loading(f"Loading {name}")
+            self._load((name, None), loading)
+        return {variant[0]: self._models[variant].result.result() for variant in self.loaded()}
 
-    def request(self, name: str) -> Loading:
+    def _variant(self, name: str, dtype: str | None) -> Variant:
+        return name, dtype or self._config.models[name].usual_dtype
+
+    def request(self, name: str, dtype: str | None = None) -> Loading:
         """Start loading `name`, unless it is loaded, loading, or has only just failed."""
         with self._lock:
-            known = self._models.get(name)
+            known = self._models.get(variant := self._variant(name, dtype))
             retry = known and known.failed_at and time.monotonic() - known.failed_at > RETRY_AFTER_SECONDS
             if known is None or (retry and not self._fixed):
-                known = self._models[name] = Loading(f"Loading {name}")
-                threading.Thread(target=self._load, args=(name, known), daemon=True).start()
+                known = self._models[variant] = Loading(f"Loading {name}")
+                threading.Thread(target=self._load, args=(variant, known), daemon=True).start()
             return known
 
-    def status(self, name: str) -> Json:
+    def status(self, name: str, dtype: str | None = None) -> Json:
         if self.device_fault:
             return {"state": "broken", "text": self.device_fault}
-        loading = self._models.get(name)
+        loading = self._models.get(self._variant(name, dtype))
         return loading.status() if loading else {"state": "ready", "text": ""}
 
-    def loaded(self) -> list[str]:
-        return [name for name, loading in list(self._models.items()) if loading.status()["state"] == "ready"]
+    def loaded(self) -> list[Variant]:
+        return [variant for variant, loading in list(self._models.items()) if loading.status()["state"] == "ready"]
 
-    def _load(self, name: str, loading: Loading) -> None:
+    def _load(self, variant: Variant, loading: Loading) -> None:
+        name = variant[0]
         try:
             try:
-                model = self._fetch_and_build(name, loading)
+                model = self._fetch_and_build(variant, loading)
             except NoRoomError:
-                if not self._free_others(name):
+                if not self._free_others(variant):
                     raise
-                model = self._fetch_and_build(name, loading)  # what was freed loads again when it is asked for
-            self._free_others(name)
+                model = self._fetch_and_build(variant, loading)  # what was freed loads again when it is asked for
+            self._free_others(variant)
             loading.result.set_result(model)
         except Exception as error:  # whoever waits must hear of it, whatever it is
             if isinstance(error, DeviceError):
@@ -88,35 +97,42 @@ class ModelPool:
             cause = error.in_page if isinstance(error, ExplorerError) else f"{name} failed to load ({error!r})."
             loading.result.set_exception(LoadError(cause))
 
-    def _fetch_and_build(self, name: str, loading: Loading) -> Model:
-        config, hosted = self._config, self._config.models[name]
+    def _fetch_and_build(self, variant: Variant, loading: Loading) -> Model:
+        config, hosted, dtype = self._config, self._config.models[variant[0]], variant[1] or self._config.dtype
         device, adapter = hardware.choose_device(config.device), hosted.adapter is True
-        locate_both(hosted.source, hosted.draft_model, device, config.dtype, adapter, loading.report, config.engine)
+        locate_both(hosted.source, hosted.draft_model, device, dtype, adapter, loading.report, config.engine)
 
         @hardware.clear_device_errors()
         def build() -> Model:
-            return decoding.load(
+            model = decoding.load(
                 hosted.source,
                 device=config.device,
-                dtype=config.dtype,
+                dtype=dtype,
                 adapter=hosted.adapter,
                 engine=config.engine,
                 progress=loading.report,
                 draft_model=hosted.draft_model,
             )
+            if not self._fixed:  # ZeroGPU has no GPU to measure until a job runs
+                loading.report("Measuring what rows cost on this machine", None)
+                model.measure_costs()
+            return model
 
         # ZeroGPU's stand-in for CUDA is active on the importing thread only.
         return build() if self._fixed else self._worker.submit(build).result()
 
-    def _free_others(self, name: str) -> bool:
+    def _free_others(self, kept: Variant) -> bool:
         """Classroom models are a few megabytes, so they neither leave nor push another out.
 
         A race in progress keeps its own reference, so it is never broken by this.
         """
-        large = [other for other, hosted in self._config.models.items() if not hosted.profile.classroom]
-        others = [other for other in self.loaded() if other in large and other != name]
-        if self._fixed or name not in large:
+        large = [name for name, hosted in self._config.models.items() if not hosted.profile.classroom]
+        if self._fixed or kept[0] not in large:
             return False
+        entry = catalog_entry(self._config.models[kept[0]].source)
+        if entry and entry.parameters < KEPT_IN_BOTH_PRECISIONS:
+            large.remove(kept[0])
+        others = [variant for variant in self.loaded() if variant[0] in large and variant != kept]
         with self._lock:
             for other in others:
                 self._models.pop(other, None)

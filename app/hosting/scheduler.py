@@ -105,16 +105,20 @@ class Scheduler:
         make_job: Callable[[Model], Job] | None,
         cancelled: Cancelled = lambda: False,
         fall_back: bool = False,
+        dtype: str | None = None,
     ) -> Batches:
         """Wait for the model, then run the job: a few batches of events a second. Without a job, only load."""
         self._require_sound_device()
-        self.config.hosted(name)
-        loading = self.pool.request(name)
+        hosted, loading = self.config.hosted(name), self.pool.request(name, dtype)
         while not wait([loading.result], BATCH_SECONDS).done:
             if cancelled():
                 return
             yield [{"event": "status", **loading.status()}]
-        if failure := loading.result.exception():
+        failure = loading.result.exception()
+        if failure and dtype == "int8" != hosted.usual_dtype and "int8" in str(failure):
+            yield [{"event": "notice", "text": f"{failure} This race runs in {hosted.usual_dtype} instead."}]
+            yield from self.work(name, adapter, make_job, cancelled, fall_back)
+        elif failure:
             if not (fall_back and name == "smollm2-135m" and FALLBACK_MODEL in self.config.models):
                 raise LoadError(str(failure))
             yield [{"event": "notice", "text": f"{failure} This race runs on {FALLBACK_MODEL} instead."}]

@@ -18,10 +18,11 @@ from decoding.core.profile import Profile
 from decoding.errors import unknown_name
 from decoding.files import Json
 from decoding.prompts.checking import checked_prompt
-from decoding.prompts.columns import ChoiceError
 from decoding.prompts.files import parse_prompts
-from decoding.prompts.source import Reading
+from decoding.prompts.source import ChoiceError, Reading
 
+PROMPTS_READ = 1000  # the most that any host runs
+READING_SECONDS = 2
 SOURCES = {
     "examples": "This model's examples (no download)",
     "upload": "My own file of prompts",
@@ -49,12 +50,14 @@ def _items(source: str, uploaded: list[Prompt], profile: Profile) -> tuple[str, 
 def benchmark_tab(scheduler: Scheduler) -> None:
     most = scheduler.config.benchmark_prompts
 
+    @services.one_at_a_time
     def read_prompt_file(request: Json) -> Json:
         column, sheet, encoding = (str(request.get(key) or "") or None for key in ("column", "sheet", "encoding"))
-        header = {"yes": True, "no": False}.get(str(request.get("header")))
-        reading = Reading(column, sheet, header, encoding, raw=bool(request.get("raw")))
+        header = str(request.get("header"))
+        row = limits.whole_number("Header", int(header), 1, limits.MAX_HEADER_ROW) if header.isdecimal() else None
+        reading = Reading(column, sheet, False if header == "none" else None, encoding, bool(request.get("raw")), row)
         try:
-            file = parse_prompts(*services.uploaded(request["file"]), reading)
+            file = parse_prompts(*services.uploaded(request["file"]), reading, PROMPTS_READ, READING_SECONDS)
         except InputError as error:  # the page still offers the choices that could settle it
             columns, sheets = (error.columns, error.sheets) if isinstance(error, ChoiceError) else ([], [])
             return {"refusal": error.in_page, "columns": columns, "sheets": sheets}
@@ -87,7 +90,7 @@ def benchmark_tab(scheduler: Scheduler) -> None:
             def make_job(model: Model) -> BenchmarkJob:
                 return BenchmarkJob(plan_experiment(model, task, asked, chosen.options))
 
-            return _as_results(scheduler.work(chosen.model, chosen.adapter, make_job, cancelled))
+            return _as_results(scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, dtype=chosen.dtype))
 
         return work
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from app.hosting.config import HostConfig, HostedModel
+from app.hosting.config import HostConfig
 from decoding import InputError, limits
 from decoding.assets import asset
 from decoding.core.profile import Profile
 from decoding.costs.pricing import Machine
+from decoding.errors import unknown_name
 from decoding.files import Json
 from decoding.lessons.gallery import gallery
 from decoding.lessons.teaching import mask_choices
-from decoding.models.locating import bytes_to_download, catalog_entry
-from decoding.races.settings import RaceOptions, default_lanes
+from decoding.models.locating import bytes_to_download, bytes_to_hold, catalog_entry
+from decoding.races.settings import PAPER_SCHEDULES, RaceOptions, default_lanes, shared_width
 from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import is_built_in
 
@@ -27,6 +28,7 @@ class Chosen:
     adapter: bool
     prompt: object
     options: RaceOptions
+    dtype: str | None
 
 
 def read_settings(config: HostConfig, settings: Json) -> Chosen:
@@ -34,9 +36,14 @@ def read_settings(config: HostConfig, settings: Json) -> Chosen:
     name = settings.get("model") or config.default_model
     if settings.get("adapter") and not config.hosted(name).profile.optional_adapter:
         raise InputError(f"adapter is Nemotron's proposal-only LoRA, and {name} has none. Leave it out.")
+    dtype, offered = settings.get("dtype") or None, config.hosted(name).dtypes
+    if dtype and offered and dtype not in offered:
+        raise unknown_name("dtype", dtype, offered)
+    if dtype and not offered:
+        raise InputError(f"This host offers {name} in one precision only. Leave dtype out.")
     given = {key: settings[key] for key in RaceOptions.__dataclass_fields__ if settings.get(key) is not None}
     given.setdefault("max_new_tokens", config.default_new_tokens)
-    return Chosen(name, bool(settings.get("adapter")), settings.get("prompt", ""), RaceOptions(**given))
+    return Chosen(name, bool(settings.get("adapter")), settings.get("prompt", ""), RaceOptions(**given), dtype)
 
 
 def examples_for(profile: Profile) -> dict[str, str]:
@@ -45,7 +52,7 @@ def examples_for(profile: Profile) -> dict[str, str]:
 
 def offered_choices(config: HostConfig) -> Json:
     return {
-        "models": [_model_choices(name, hosted) for name, hosted in config.models.items()],
+        "models": [_model_choices(name, config) for name in config.models],
         "adapter": config.adapter_on,
         "newTokens": config.default_new_tokens,
         "most": {
@@ -61,17 +68,24 @@ def offered_choices(config: HostConfig) -> Json:
 
 
 def _default_lanes(profile: Profile) -> list[str]:
-    """The page also races Packed-Tree and a draft model. And a host who loads a plug-in wants to see it race."""
-    wanted = [*default_lanes(profile), "tree", "draft", *(name for name in SCHEDULES if not is_built_in(name))]
+    """A host who loads a plug-in wants to see it race."""
+    wanted = [*default_lanes(profile), *(name for name in SCHEDULES if not is_built_in(name))]
     return [name for name in dict.fromkeys(wanted) if SCHEDULES[name].suits(profile)][: limits.MAX_LANES]
 
 
-def _model_choices(name: str, hosted: HostedModel) -> Json:
+def _model_choices(name: str, config: HostConfig) -> Json:
+    hosted = config.models[name]
     profile, entry = hosted.profile, catalog_entry(hosted.source)
     return {
         "name": name,
         "about": hosted.about,
         "downloadBytes": bytes_to_download(entry) if entry else 0,
+        "memoryBytes": bytes_to_hold(
+            hosted.source, config.device, hosted.quickest_dtype or config.dtype, config.engine
+        ),
+        "dtypes": hosted.dtypes,
+        "usualDtype": hosted.usual_dtype,
+        "sharedWidth": shared_width(profile),
         "anyOrder": profile.any_order,
         "optionalAdapter": profile.optional_adapter,
         "classroom": profile.classroom,
@@ -83,6 +97,7 @@ def _model_choices(name: str, hosted: HostedModel) -> Json:
                 "title": schedule.title,
                 "tagline": schedule.tagline,
                 "width": None if schedule.kind == "plain" else schedule.default_width(profile),
+                "sharesWidth": schedule.name in PAPER_SCHEDULES,
                 "maxWidth": schedule.max_width(profile),
                 "maxRows": schedule.default_rows(profile),
             }

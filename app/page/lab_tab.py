@@ -22,7 +22,9 @@ def lab_tab(scheduler: Scheduler) -> None:
     def prepare(request: Json) -> Work:
         chosen = read_settings(scheduler.config, request["settings"])
         if request["measure"] == "cost":
-            return lambda cancelled: scheduler.work(chosen.model, False, lambda _: CostJob(), cancelled)
+            return lambda cancelled: scheduler.work(
+                chosen.model, False, lambda _: CostJob(), cancelled, dtype=chosen.dtype
+            )
         lanes = chosen.options.lanes(scheduler.config.hosted(chosen.model).profile)
         width = next((lane.width for lane in lanes if lane.schedule == "packed"), None)
         options = RaceOptions(["packed"], width, min(THEOREM_TOKENS, scheduler.config.max_new_tokens))
@@ -31,6 +33,6 @@ def lab_tab(scheduler: Scheduler) -> None:
         def make_job(model: Model) -> TheoremJob:
             return TheoremJob(plan_race(model, chosen.prompt, options))
 
-        return lambda cancelled: scheduler.work(chosen.model, chosen.adapter, make_job, cancelled)
+        return lambda cancelled: scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, dtype=chosen.dtype)
 
     view_with_jobs("lab", lab_data(), [services.masks], scheduler, prepare)

@@ -25,14 +25,14 @@ def _race(scheduler: Scheduler, settings: Json, fall_back: bool) -> Work:
     def make_job(model: Model) -> RaceJob:
         return RaceJob(plan_race(model, chosen.prompt, chosen.options))
 
-    return lambda cancelled: scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, fall_back)
+    return lambda cancelled: scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, fall_back, chosen.dtype)
 
 
 def race_tab(scheduler: Scheduler) -> None:
     config = scheduler.config
 
     def model_status(_: object) -> Json:
-        return scheduler.pool.status(config.default_model)
+        return scheduler.pool.status(config.default_model, config.hosted(config.default_model).quickest_dtype)
 
     def prepare(settings: Json) -> Work:
         return _race(scheduler, settings, fall_back=not settings.get("only_this_model"))
@@ -57,6 +57,7 @@ def race_endpoint(scheduler: Scheduler) -> None:
         adapter: bool = False,
         raw: bool = False,
         chat_template_kwargs: dict[str, Any] | None = None,
+        dtype: str | None = None,
     ) -> dict[str, Any]:
         """Race decoding schedules on a prompt, greedily by default, and return the trace."""
         settings = dict(locals())

@@ -3,30 +3,52 @@
 import base64
 import json
 import random
+import threading
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar
 
 from app.exports.results import results_view
 from app.exports.standalone import shell
 from decoding import InputError
 from decoding.bench.folder import KEPT_PROMPTS, parse_responses, parse_run_and_responses
-from decoding.files import Json, unpacked
+from decoding.files import Json, unpacked, within_limit
 from decoding.lessons import teaching
 from decoding.prompts import classroom
-from decoding.prompts.text import decode_text
+from decoding.prompts.source import File, Reading
+from decoding.prompts.text import text_of
 from decoding.traces.reader import parse_trace
+
+Result = TypeVar("Result")
+_READING = threading.Lock()
+
+
+def one_at_a_time(read: Callable[[Json], Result]) -> Callable[[Json], Result]:
+    """For a service that reads an upload: many at once would add up their memory, and crowd out a race."""
+
+    @wraps(read)
+    def in_turn(request: Json) -> Result:
+        with _READING:
+            return read(request)
+
+    return in_turn
 
 
 def uploaded(file: Json) -> tuple[bytes, str]:
-    return base64.b64decode(file["content"]), str(file["name"])[-80:]
+    name = str(file["name"])[-80:]
+    return within_limit(base64.b64decode(file["content"]), name), name
 
 
 def new_problem(_: object) -> str:
     return classroom.problem(random.Random(), "test").question
 
 
+@one_at_a_time
 def open_race(file: Json) -> str:
     return json.dumps(parse_trace(*uploaded(file)), separators=(",", ":"))
 
 
+@one_at_a_time
 def open_results(request: Json) -> Json:
     """The page's own results.json, or a benchmark folder's files."""
     runs, sets = [], []
@@ -35,13 +57,14 @@ def open_results(request: Json) -> Json:
             (".csv", ".html", ".md", ".tex", KEPT_PROMPTS)
         ):  # the responses hold all that these do
             continue
-        text, _ = decode_text(unpacked(data, name), name)
+        text = text_of(File(unpacked(data, name), name, Reading()))
         if not name.lower().endswith(".json"):
             sets.append(parse_responses(text, name))
             continue
         run, responses = parse_run_and_responses(text, name)
         runs.append(run)
-        sets += [responses] * bool(responses)
+        if responses:
+            sets.append(responses)
     if len(runs) > 1 or len(sets) > 1:
         raise InputError("Those files are from more than one run. Open one run at a time.")
     view = results_view(runs[0] if runs else None, sets[0] if sets else [])

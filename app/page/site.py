@@ -68,7 +68,7 @@ class Site:
             race_endpoint(self.scheduler)
         self.demo: gr.Blocks = demo.queue(ESTIMATE_SECONDS, max_size=config.queue_size, api_open=False)
         require_known_gradio(self.demo)
-        let_callers_omit(self.demo, "race", [False, None])  # raw and chat_template_kwargs
+        let_callers_omit(self.demo, "race", [False, None, None])  # raw, chat_template_kwargs and dtype
         self.scheduler.waiting = Line(self.demo, config, partial(waiting_job, self.scheduler)).waiting
 
     def launch(self, block: bool = True) -> str:
@@ -92,7 +92,7 @@ class Site:
         for notice in config.notices:
             print(notice, file=sys.stderr)
         print(f"Packed-SS Explorer is running on {address}", flush=True)
-        self.scheduler.pool.request(config.default_model)
+        self.scheduler.pool.request(config.default_model, config.hosted(config.default_model).quickest_dtype)
         if block:
             self.demo.block_thread()
         return address

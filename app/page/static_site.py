@@ -2,8 +2,8 @@
 
 import json
 import re
-import shutil
 from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 
 from app.exports.standalone import MASTHEAD, plotly_script, script_json, shared_facts, shell, stylesheet
@@ -11,7 +11,7 @@ from app.hosting.config import FALLBACK_MODEL, HostConfig, HostedModel
 from app.page.choices import gallery_menu, lab_data, race_data
 from decoding import InputError, limits
 from decoding.assets import asset
-from decoding.files import Json, clear_write_errors, packed_json, write_atomically
+from decoding.files import Json, packed_json
 from decoding.lessons import teaching
 from decoding.models.catalog import CATALOG
 from decoding.models.checkpoint import read_json
@@ -69,30 +69,34 @@ def _trace_rules() -> Json:
     }
 
 
-def recording_name(title: str) -> str:
+def recording_name(title: str, added: Json) -> str:
     """For a file and a link. The prefix keeps it apart from the names of the shipped recordings."""
-    return "my-" + re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:60]
+    stem = "my-" + re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:60]
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in names if name not in added or added[name]["title"] == title)
 
 
-def _earlier_additions(folder: Path) -> Json:
-    if (folder / MANIFEST).exists():
-        return dict(read_json(folder / MANIFEST).get("added", {}))
-    if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
-        raise InputError(f"{folder} already holds files that the site could overwrite. Choose an empty --out.")
-    return {}
+def _live_url(folder: Path, given: str | None) -> str | None:
+    """Without a new one, that of the site which is already there."""
+    if given is None and (folder / MANIFEST).exists() and (index := folder / "index.html").exists():
+        found = re.search(rb'"liveUrl":("(?:[^"\\]|\\.)*")', index.read_bytes())
+        return str(json.loads(found[1])) if found else None
+    if given and given != "none" and not re.match(r"https?://\S+$", given):
+        raise InputError(f"--live-url must be an address that starts with https:// or http://, not '{given[:60]}'.")
+    return None if given == "none" else given
 
 
-def write_site(folder: Path, own: Sequence[tuple[str, Trace]] = (), live_url: str | None = None) -> Json:
-    """`own` are a lecturer's races, each with its title. Those added before stay. Returns all of their entries."""
-    if live_url and not re.match(r"https?://\S+$", live_url):
-        raise InputError(f"--live-url must be an address that starts with https:// or http://, not '{live_url[:60]}'.")
-    names = [recording_name(title) for title, _ in own]
-    if twice := [name for name in names if names.count(name) > 1]:
+def site_files(
+    folder: Path, own: Sequence[tuple[str, Trace]] = (), live_url: str | None = None
+) -> tuple[dict[str, str | bytes], Json]:
+    """What to write in `folder`, and the entries of a lecturer's `own` races. Those that were added before stay."""
+    titles, live_url = [title for title, _ in own], _live_url(folder, live_url)
+    if twice := [title for title in titles if titles.count(title) > 1]:
         raise InputError(f"Two added races would both be called {twice[0]}. Rename one of their files.")
-    added = _earlier_additions(folder)
-    files: dict[str, str | bytes] = {}
-    for name, (title, trace) in zip(names, own, strict=True):
-        prompt = trace["prompt"] if isinstance(trace["prompt"], str) else ""
+    added = dict(read_json(folder / MANIFEST).get("added", {})) if (folder / MANIFEST).exists() else {}
+    files: dict[str, str | bytes] = {MANIFEST: ""}  # first, so that an interrupted site is still known as ours
+    for title, trace in own:
+        name, prompt = recording_name(title, added), trace["prompt"] if isinstance(trace["prompt"], str) else ""
         added[name] = {"title": title, "about": f"{trace['model']['name']}: {prompt[:120]}", "clock": "time"}
         files[f"recordings/{name}.json.gz"] = packed_json(trace)
     entry = CATALOG[FALLBACK_MODEL]
@@ -112,11 +116,6 @@ def write_site(folder: Path, own: Sequence[tuple[str, Trace]] = (), live_url: st
             files[f"masks/{layout}-{schedule['name']}.json.gz"] = packed_json(_masks(layout, schedule["name"]))
     if not (folder / "README.md").exists():
         files["README.md"] = SPACE_CARD
-    for name, content in files.items():
-        write_atomically(folder / name, content)
-    with clear_write_errors(folder):
-        for shipped in ("js", "recordings"):
-            shutil.copytree(asset(shipped), folder / shipped, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        for single in (asset("icon.svg"), plotly_script()):
-            shutil.copyfile(single, folder / single.name)
-    return added
+    shipped = [*asset("js").rglob("*.js"), *asset("recordings").iterdir(), asset("icon.svg")]
+    files |= {path.relative_to(asset()).as_posix(): path.read_bytes() for path in shipped}
+    return files | {plotly_script().name: plotly_script().read_bytes()}, added

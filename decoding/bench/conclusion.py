@@ -1,9 +1,11 @@
 """A benchmark's result in one sentence, with how sure it is."""
 
+import math
 from collections.abc import Sequence
 
 from decoding.bench.statistics import FEWEST_PROMPTS
 from decoding.files import Json
+from decoding.schedules import SCHEDULES
 from decoding.traces.verdict import UNFAIR, counted
 
 
@@ -45,3 +47,22 @@ def conclusion(summary: Sequence[Json], reference: int) -> str:
     if high < 1:
         return f"No lane is faster than {other}: the best, {name}, runs at {figures}{ending}"
     return f"No lane is clearly faster or slower than {other}: the best, {name}, runs at {figures}{ending}"
+
+
+def recommendation(summary: Sequence[Json]) -> str:
+    """The widths to use, after a sweep whose timings can be trusted. Empty if nothing was swept."""
+    swept = {row["schedule"] for row in summary if not row["recommended"]}
+    best = [row for row in summary if row["recommended"] and row["schedule"] in swept]
+    if not best or best[0]["over"][0][0] is None:
+        return ""
+    if any(row["busy"] for row in summary):
+        return "No widths are recommended, because other programs spoiled some timings."
+    if summary[0]["prompts"] < FEWEST_PROMPTS:
+        return f"No widths are recommended from fewer than {FEWEST_PROMPTS} prompts."
+    losing = [row for row in best if (row["speed_over_plain"] or math.inf) <= 1]
+    planning = [row for row in best if row["schedule"] in SCHEDULES and SCHEDULES[row["schedule"]].chooses_width]
+    flags = ",".join(f"{row['schedule']}={row['width']}" for row in best if row not in losing + planning)
+    sentences = [f"Recommended on this machine: --width {flags}"] if flags else []
+    sentences += [f"{row['title']} did not beat plain decoding at any width." for row in losing]
+    sentences += [f"{row['title']} chooses its own width for each call." for row in planning if row not in losing]
+    return "\n".join(sentences)

@@ -11,12 +11,13 @@ from importlib.metadata import PackageNotFoundError, version
 import torch
 
 from decoding import limits
-from decoding.bench.provenance import made_with
+from decoding.bench.provenance import code_versions, made_with
 from decoding.bench.tasks import Item
 from decoding.core.conversation import last_turn
 from decoding.core.profile import Profile
 from decoding.core.schedule import Schedule
 from decoding.core.settings import LaneSettings
+from decoding.engines.hardware import processor_name
 from decoding.errors import InputError
 from decoding.files import Json
 from decoding.models.drafters import prompt_mark
@@ -125,7 +126,7 @@ def plan_experiment(
     )
 
 
-def prompts_digest(experiment: Experiment) -> str:
+def _prompts_digest(experiment: Experiment) -> str:
     return hashlib.sha256(repr(sorted(experiment.items.items())).encode()).hexdigest()
 
 
@@ -139,7 +140,7 @@ def describe_experiment(model: Model, experiment: Experiment, wording: int = CUR
         "engine": model.engine.stored_name,
         "task": experiment.task,
         "prompts": len(experiment.items),
-        "prompts_sha256": prompts_digest(experiment),
+        "prompts_sha256": _prompts_digest(experiment),
         "lanes": [[lane.schedule, lane.width or None, lane.max_rows] for lane in experiment.lanes],
         "baselines": list(experiment.baselines),
         "order": "confidence" if any(lane.order == "confidence" for lane in experiment.lanes) else "ltr",
@@ -152,11 +153,14 @@ def describe_experiment(model: Model, experiment: Experiment, wording: int = CUR
     }
     versions = {name: _version(name) for name in ("packed-ss-explorer", "torch", "transformers", "numba")}
     machine = {"system": platform.platform(terse=True), "cores": os.cpu_count(), "threads": torch.get_num_threads()}
+    machine["processor"] = processor_name(model.engine.device)
     return {
         "format": BENCHMARK_FORMAT,
         "settings": settings,
         "wording": wording,
         "made_with": made_with(model, experiment.lanes),
+        "code": code_versions(model, experiment.lanes),
+        "row_costs": model.cost_curve.points,
         "model": notes,
         "environment": versions | machine | {"python": platform.python_version()},
         "skipped": experiment.skipped,

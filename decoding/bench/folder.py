@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -15,7 +15,7 @@ from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
 from decoding.core.conversation import Message, Prompt
 from decoding.errors import InputError
 from decoding.files import Json, clear_write_errors, parse_json, write_atomically
-from decoding.limits import Count, Label, Seconds, Text
+from decoding.limits import MAX_FILE_BYTES, MAX_JSON_VALUES, Count, Label, Seconds, Text
 from decoding.prompts.wording import CURRENT_WORDING
 from decoding.traces.schema import RunDetails, Settings, strict
 
@@ -68,6 +68,8 @@ class RunNotes(TypedDict):
     skipped: list[Skipped]
     left_out: NotRequired[list[Text]]
     made_with: NotRequired[dict[Label, Label]]
+    code: NotRequired[dict[Label, Label]]
+    row_costs: NotRequired[list[Any]]
     today: NotRequired[Label]
     total: Count
     responses: NotRequired[list[Response]]
@@ -82,7 +84,7 @@ class KeptPrompts(TypedDict):
 
 def _checked(shape: TypeAdapter[Any], text: str, where: str) -> Json:
     try:
-        content = parse_json(text)
+        content = parse_json(text, most_values=MAX_FILE_BYTES if shape is _KEPT else MAX_JSON_VALUES)
         if isinstance(content, dict) and "lanes" in content:  # first, since a race's formats are numbered apart
             raise InputError("it is a saved race, which opens in the Race tab, under Share")
         if (
@@ -122,7 +124,8 @@ def _distinct(responses: list[Json], name: str) -> list[Json]:
 def parse_responses(text: str, name: str = RESPONSES) -> list[Json]:
     """A last line that a kill cut short is passed over."""
     *lines, last = text.split("\n")
-    lines += [last] * last.rstrip().endswith(("null}", "true}", "false}"))
+    if last.rstrip().endswith(("null}", "true}", "false}")):
+        lines.append(last)
     responses = [_checked(_RESPONSE, line, f"Line {n} of {name}") for n, line in enumerate(lines, 1) if line.strip()]
     return _distinct(responses, name)
 
@@ -132,62 +135,78 @@ def wording_of(run: Json) -> int:
 
 
 class ResultFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.lock = FileLock(path / ".locks" / "responses")
+    def __init__(self, path: Path, given_up: Sequence[Path] = ()) -> None:
+        """`given_up` are files in it that are somebody else's, and that the user has allowed to be replaced."""
+        self.path, self._given_up = path, given_up
+        self.is_read_only = path.is_dir() and not os.access(path, os.W_OK)
+        self.lock = nullcontext() if self.is_read_only else FileLock(path / ".locks" / "responses")
 
     @contextmanager
     def claimed(self, run: Json, rank: int) -> Iterator[None]:
-        """Start or resume `run` as this rank. Other settings, or a second copy of the command, are refused."""
-        try:
-            (self.path / ".locks").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another --out.") from None
-        try:
-            claim = FileLock(self.path / ".locks" / f"rank-{rank}").acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"A benchmark is already running in {self.path}. Wait, or choose another --out.") from None
-        with claim:
-            with self.lock:
-                self._start_or_resume(run)
+        """Start or resume `run` as this rank. A second copy of the command is refused."""
+        with ExitStack() as claim:
+            with clear_write_errors(self.path):
+                (self.path / ".locks").mkdir(parents=True, exist_ok=True)
+                try:
+                    claim.enter_context(FileLock(self.path / ".locks" / f"rank-{rank}", timeout=0))
+                except Timeout:
+                    raise InputError(
+                        f"A benchmark is already running in {self.path}. Wait, or choose another --out."
+                    ) from None
+                with self.lock:
+                    self._start_or_resume(run)
             yield
 
     def _start_or_resume(self, run: Json) -> None:
+        for path in self._given_up:
+            path.unlink(missing_ok=True)
+        self._given_up = ()
         if not (self.path / RUN).exists():
-            if any((self.path / name).exists() for name in (RESPONSES, "summary.csv", "report.html")):
-                raise InputError(f"{self.path} holds results without their {RUN}. Choose another --out.")
             write_atomically(self.path / RUN, json.dumps(run, indent=2) + "\n")
-        saved, wanted = self.run()["settings"], run["settings"]
-        if changed := [f"{k} was {saved.get(k)}, now {v}" for k, v in wanted.items() if saved.get(k) != v]:
+        self.require_same(run)  # another rank, or another command, may have begun it meanwhile
+        with open(self.path / RESPONSES, "ab+") as file:
+            file.seek(0)
+            file.truncate(file.read().rfind(b"\n") + 1)
+
+    def require_same(self, run: Json) -> None:
+        """Refuses to take another experiment's results for this one's, or to add to them with other code."""
+        if not (saved := self.begun()):
+            return
+        then, now = saved.get("made_with", {}), run["made_with"]
+        # An earlier release recorded fewer parts. `require_same_answers` stands in for the others.
+        parts = then.keys() | now.keys() if "code" in saved else then.keys() & now.keys()
+        settings = [
+            f"{k} was {saved['settings'].get(k)}, now {v}"
+            for k, v in run["settings"].items()
+            if saved["settings"].get(k) != v
+        ]
+        changed = sorted(part for part in parts if then.get(part) != now.get(part))
+        if settings:
             raise InputError(
-                f"{self.path} holds a run with other settings: {'; '.join(changed)}. "
+                f"{self.path} holds a run with other settings: {'; '.join(settings)}. "
                 "Repeat those settings to resume it, or choose another --out."
             )
-        # A run that an earlier release began has no such record, and still resumes.
-        now: Json = run.get("made_with", {})
-        then: Json = self.run().get("made_with", now)
-        if changed := sorted(part for part in then.keys() | now.keys() if then.get(part) != now.get(part)):
+        if changed:
             raise InputError(
                 f"{self.path} holds results from before a change to {' and '.join(changed)}. "
                 "Choose another --out to measure afresh, or undo the change to resume."
             )
-        with open(self.path / RESPONSES, "ab+") as file:
-            file.seek(0)
-            file.truncate(file.read().rfind(b"\n") + 1)
+        renewed = [part for part, version in run["code"].items() if saved.get("code", {}).get(part) != version]
+        if renewed and len(self.responses()) < saved["total"]:
+            raise InputError(
+                f"{self.path} holds an unfinished run from before a change to {' and '.join(renewed)}. What it has "
+                "still opens in the page. Choose another --out to measure afresh."
+            )
 
     def run(self) -> Json:
         return parse_run(self._read(RUN))
 
     def begun(self) -> Json | None:
-        return self.run() if (self.path / RUN).is_file() else None
+        return self.run() if (self.path / RUN).is_file() and self.path / RUN not in self._given_up else None
 
     def wording(self) -> int:
         """A run that has begun keeps its wording."""
         return wording_of(run) if (run := self.begun()) else CURRENT_WORDING
-
-    def weights(self) -> str | None:
-        """The `weights_id` that the run began with."""
-        return run["settings"].get("weights") if (run := self.begun()) else None
 
     def kept_prompts(self) -> Json | None:
         if not (self.begun() and (self.path / KEPT_PROMPTS).is_file()):
@@ -204,7 +223,7 @@ class ResultFolder:
 
     def responses(self) -> list[Json]:
         with self.lock:
-            return parse_responses(self._read(RESPONSES))
+            return parse_responses(self._read(RESPONSES)) if (self.path / RESPONSES).exists() else []
 
     def append(self, response: Json) -> None:
         path = self.path / RESPONSES

@@ -1,45 +1,51 @@
 """A benchmark that fills a folder, from its start or from where it stopped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from decoding.bench.experiment import Baseline, Experiment, prompts_digest, response_key, run_experiment
+from decoding.bench.experiment import Baseline, Experiment, response_key, run_experiment
 from decoding.bench.folder import ResultFolder
 from decoding.bench.tasks import Item
 from decoding.errors import InputError
 from decoding.models.model import Model
 from decoding.models.template import TODAY
-from decoding.prompts.request import KEEPS_ITS_PROMPTS, FileRequest, Say
+from decoding.prompts.request import FileRequest, Say
+from decoding.schedules import SCHEDULES
 
 
-def file_candidates(request: FileRequest, folder: ResultFolder, say: Say) -> list[list[Item]]:
-    """The sets of prompts that the run may be about. There are several only if an earlier release began it."""
+def file_items(request: FileRequest, folder: ResultFolder, say: Say) -> list[Item]:
     kept = folder.kept_prompts()
     if kept and request.is_origin(kept["origin"]):
         say(f"Going on with the {len(kept['prompts']):,} prompt(s) that this run read from {kept['origin']['name']}.")
-        readings = [kept["prompts"]]
-    else:
-        readings = request.readings(say, earlier_too=folder.begun() is not None and not kept)
-    return [[Item(prompt) for prompt in prompts] for prompts in readings]
+        return list(map(Item, kept["prompts"]))
+    return list(map(Item, request.prompts(say)))
 
 
-def as_begun(
-    candidates: Sequence[list[Item]], plan: Callable[[list[Item]], Experiment], folder: ResultFolder, say: Say
-) -> tuple[list[Item], Experiment]:
-    """The candidate that the folder's run began with, on the date that it began. Failing that, the first."""
-    run = folder.begun()
-    for number, items in enumerate(candidates if run else []):
-        try:
-            experiment = plan(items)
-        except InputError:
-            continue
-        assert run is not None
-        if prompts_digest(experiment) == run["settings"].get("prompts_sha256"):
-            if number:
-                say(KEEPS_ITS_PROMPTS)
-            date = {TODAY: run[TODAY]} if TODAY in run else {}
-            return items, replace(experiment, template_options=experiment.template_options | date)
-    return candidates[0], plan(candidates[0])
+def on_its_first_day(experiment: Experiment, folder: ResultFolder) -> Experiment:
+    """A template that writes the date keeps the one on which the run began."""
+    run = folder.begun() or {}
+    date = {TODAY: run[TODAY]} if TODAY in run else {}
+    return replace(experiment, template_options=experiment.template_options | date)
+
+
+def require_same_answers(folder: ResultFolder, model: Model, experiment: Experiment) -> None:
+    """Some folders know their model only by a sample of its weights. So their first prompt is answered again."""
+    if not (run := folder.begun()) or "code" in run:
+        return
+    stored = {response_key(response): response for response in folder.responses()}
+    first = min(experiment.items)
+    # A lane that has changed since may draw another sample, and says nothing about the model.
+    lanes = [lane for lane in experiment.lanes if SCHEDULES[lane.schedule].version == 1 or lane.sampling.greedy]
+    again = replace(
+        experiment, items={first: experiment.items[first]}, lanes=lanes, repeats=1, baselines=(), run_code=False
+    )
+    for response in filter(None, run_experiment(model, again) if lanes and stored else ()):
+        compared = ("tokens", "nfe") if SCHEDULES[response["schedule"]].version == 1 else ("tokens",)
+        if (before := stored.get(response_key(response))) and any(before[key] != response[key] for key in compared):
+            raise InputError(
+                f"{folder.path} holds results from before a change to the model: {response['title']} now answers its "
+                "first prompt otherwise. Choose another --out to measure afresh."
+            )
 
 
 def fill(

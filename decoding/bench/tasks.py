@@ -16,8 +16,7 @@ from decoding.files import read_limited, unpacked, write_atomically
 from decoding.limits import MAX_FILE_BYTES
 from decoding.prompts import classroom
 from decoding.prompts.json_files import json_records
-from decoding.prompts.records import Unusable
-from decoding.prompts.text import decode_text
+from decoding.prompts.source import File, Reading, Unusable
 from decoding.prompts.wording import CURRENT_WORDING, WORDINGS, Wording, maths_prompt
 
 Row = dict[str, Any]
@@ -142,18 +141,14 @@ def task_items(name: str, data: Path | None = None, wording: int = CURRENT_WORDI
         problems = classroom.problems(CLASSROOM_PROBLEMS, "test")
         return [Item(problem.question, "classroom", str(problem.result)) for problem in problems]
     path = data or _downloaded(name)
-    return _items(name, _text(read_limited(path), path.name), path.name, wording)
+    return _items(name, read_limited(path), path.name, wording)
 
 
-def _text(data: bytes, file: str) -> str:
-    return decode_text(unpacked(data, file), file)[0]
-
-
-def _items(name: str, text: str, file: str, wording: int = CURRENT_WORDING) -> list[Item]:
+def _items(name: str, data: bytes, file: str, wording: int = CURRENT_WORDING) -> list[Item]:
     make, items = TASKS[name].item, []
     assert make is not None
     try:
-        records = json_records(text, file)
+        records = list(json_records(File(unpacked(data, file), file, Reading())))
     except InputError as error:
         raise InputError(f"{error} For prompts of your own, use --prompts.") from None
     for where, row in records:
@@ -183,7 +178,6 @@ def _downloaded(name: str) -> Path:
                     raise http.client.IncompleteRead(data)
         except (OSError, http.client.HTTPException) as error:
             raise DownloadError(f"Could not download {name} from {url} ({type(error).__name__}).") from None
-        text = _text(data, url)
-        _items(name, text, url)  # only a file that reads is cached
-        write_atomically(path, text)
+        _items(name, data, url)  # only a file that reads is cached
+        write_atomically(path, unpacked(data, url))
     return path

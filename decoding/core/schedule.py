@@ -53,6 +53,10 @@ class Schedule:
     """Whether greedy proposals must come with their probabilities, which costs a softmax."""
     drafts_past_width: bool = False
     """Whether a branch may cover W + 1 positions, which takes one more trained mask."""
+    chooses_width: bool = False
+    """Whether W is only a limit, within which it plans each call."""
+    version: int = 1
+    """Raise it whenever the same prompt would get other calls, so that no benchmark mixes the two."""
 
     def refusal(self, profile: Profile) -> str | None:
         """Why a model cannot run this schedule, if it cannot."""

@@ -28,6 +28,15 @@ def can_use_kernels(device: str, engine: str) -> bool:
     return device == "cpu" and engine in ("auto", "tuned") and find_spec("numba") is not None
 
 
+def int8_is_quickest(device: str, engine: str) -> bool:
+    """It is wherever the processor has instructions that multiply bytes."""
+    if not can_use_kernels(device, engine):
+        return False
+    from decoding.engines.cpu.processor import INT8_PATH
+
+    return INT8_PATH != "portable"
+
+
 def require_engine_for(dtype: torch.dtype, engine: str) -> None:
     if dtype == torch.int8 and not can_use_kernels("cpu", engine):
         remedy = "Install numba" if engine in ("auto", "tuned") else f"Leave out the engine {engine}"
@@ -79,7 +88,7 @@ def quickest_engine(network: Network, device: str) -> Engine:
     """For many sequences at once, where a little rounding does no harm."""
     if device != "cpu":
         return EagerEngine(network, None, device, torch.bfloat16 if hardware.has_bfloat16(device) else torch.float32)
-    if network.parameters > SMALL_MODEL and can_use_kernels(device, "auto"):
+    if network.parameters > SMALL_MODEL and int8_is_quickest(device, "auto"):
         with suppress(LoadError):
             return build_engine(network, None, device, torch.int8, "auto")
     return build_engine(network, None, device, torch.float32, "auto")

@@ -125,7 +125,7 @@ def processor_name(device: str) -> str:
         if listing.exists()
         else []
     )
-    return " ".join(dict.fromkeys([device, platform.processor(), *facts]))
+    return " ".join(dict.fromkeys(filter(None, facts or [platform.processor(), device])))
 
 
 def synchronize(device: str) -> None:

@@ -46,9 +46,13 @@ def free_bytes(device: str) -> float:
     return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
 
 
+def weight_bytes(parameters: float, dtype: torch.dtype) -> float:
+    return parameters * (INT8_BYTES if dtype == torch.int8 else dtype.itemsize)
+
+
 def require_memory(name: str, parameters: float, dtype: torch.dtype, device: str, advice: str = "") -> None:
     """`dtype` is the one in which the weights are held."""
-    weights = parameters * (INT8_BYTES if dtype == torch.int8 else dtype.itemsize)
+    weights = weight_bytes(parameters, dtype)
     needs = {device: weights * HEADROOM}
     # ZeroGPU keeps the weights on the host until the page starts.
     needs.setdefault("cpu", weights if on_zero_gpu() else weights * SHARE_PASSING_THROUGH_HOST)

@@ -1,6 +1,6 @@
 """The models that have a short name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from decoding.core.profile import Profile
 
@@ -14,8 +14,6 @@ class Entry:
     parameters: float = 0
     shipped: str | None = None
     """The folder of assets/models that holds the model, or the drafter of a Hub model."""
-    earlier: dict[str, str] = field(default_factory=dict)
-    """The drafters that earlier releases shipped, by `weights_id`. A stored run goes on with the one it began with."""
     draft_model: str | None = None
     cpu_dtype: str | None = None
     """The default on a CPU, where it is not float32."""
@@ -36,7 +34,6 @@ CATALOG = {
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
         0.135e9,
         shipped="smollm2-135m-drafter-2",
-        earlier={"776a2bbeb497ee6c4653ed10+c3d54bfd61292f26bf33e04d": "smollm2-135m-drafter"},
     ),
     "smollm2-1.7b": Entry(
         "SmolLM2-1.7B-Instruct, which gives sensible answers, with the 135M model to draft for it. On a CPU it runs "

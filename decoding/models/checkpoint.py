@@ -1,9 +1,8 @@
 """Checkpoint files to a `Network` and back. Reading is strict, and runs no code from the files."""
 
-import hashlib
 import json
 import pickle
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from decoding.errors import LoadError
+from decoding.models.fingerprints import sampled_digest
 from decoding.network.architecture import Architecture
 from decoding.network.layer import Layer
 from decoding.network.transformer import Network
@@ -100,14 +100,6 @@ def _layer_parts(arch: Architecture) -> dict[str, dict[str, tuple[int, ...]]]:
 
 def _key(layer: int, part: str) -> str:
     return f"model.layers.{layer}.{part}" + ("" if part.endswith(".bias") else ".weight")
-
-
-def sampled_digest(tensors: Iterable[Tensor]) -> str:
-    digest = hashlib.sha256()
-    for tensor in tensors:
-        sample = tensor.flatten()[:: max(1, tensor.numel() // 4096)]
-        digest.update(sample.to(torch.bfloat16).float().cpu().numpy().tobytes())
-    return digest.hexdigest()[:24]
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,8 @@ import torch
 
 from decoding.errors import LoadError
 from decoding.files import write_atomically
-from decoding.models.checkpoint import (
-    Tensors,
-    read_json,
-    read_tensor_file,
-    read_tensors,
-    require_shapes,
-    sampled_digest,
-)
+from decoding.models.checkpoint import Tensors, read_json, read_tensor_file, read_tensors, require_shapes
+from decoding.models.fingerprints import sampled_digest, tensors_digest
 from decoding.network.transformer import Drafter, Network
 from decoding.schedules.tree.guide import Guide
 
@@ -43,12 +37,9 @@ def weights_id(network: Network, drafter: Drafter | None) -> str:
     return network.fingerprint + drafting
 
 
-def drafter_digest(drafter: Drafter | None) -> str:
-    """Of all its weights. `weights_id` samples only some, and must stay as stored runs know it."""
-    if drafter is None:
-        return ""
+def drafter_digest(drafter: Drafter) -> str:
     tensors = [tensor for layer in drafter.lora for pair in layer.values() for tensor in pair]
-    return sampled_digest(tensors + ([] if drafter.mask_embeddings is None else [drafter.mask_embeddings]))
+    return tensors_digest(tensors + ([] if drafter.mask_embeddings is None else [drafter.mask_embeddings]))
 
 
 def prompt_mark(ids: Sequence[int]) -> str:
@@ -84,6 +75,7 @@ def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str,
     config = {
         "format": DRAFTER_FORMAT,
         "base_fingerprint": base.fingerprint,
+        "base_digest": base.digest(),
         "masks": len(drafter.mask_embeddings),
         "rank": len(next(iter(drafter.lora[0].values()))[0]),
         "projections": list(drafter.lora[0]),
@@ -99,7 +91,10 @@ def load_drafter(folder: Path, base: Network) -> Drafter:
             f"{folder} has drafter format {config.get('format')}; this release reads up to {DRAFTER_FORMAT}. "
             "Upgrade Packed-SS Explorer."
         )
-    if config["base_fingerprint"] != base.fingerprint:
+    # Format 1 knew its base only by a sample of the weights.
+    if config["base_fingerprint"] != base.fingerprint or (
+        config.get("base_digest") and config["base_digest"] != base.digest()
+    ):
         raise LoadError(
             f"The drafter in {folder} was made for another base model ({config.get('base', 'unnamed')}). "
             "Load it with that base, or make one for this base with `packed-ss train`."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from decoding.errors import ExplorerError, LoadError
 from decoding.limits import MAX_WIDTH
 from decoding.models.checkpoint import EMBEDDING, Read, Tensors, fuse, read_json, read_tensors, weight_paths
 from decoding.models.drafters import NEMOTRON_ADAPTER
+from decoding.models.fingerprints import weights_digest
 from decoding.models.tokenizer import Tokenizer
 from decoding.network.architecture import Architecture
 from decoding.network.transformer import Network
@@ -103,8 +104,13 @@ def open_checkpoint(
     """Its layers are read each time that they are asked for. Without a `dtype`, weights stay as they are stored."""
     config = read_json(folder / "config.json")
     reader = {"nemotron": _nemotron, "setdlm": _setdlm, "causal": _causal}[family(config)]
+
+    def build(arch: Architecture, read: Read) -> Network:
+        network = fuse(arch, read, lambda tensor: tensor.to(device, dtype), on_layer)
+        return replace(network, digest=cache(partial(weights_digest, weight_paths(folder), read)))
+
     with clear_config_errors(folder):
-        return reader(folder, config, partial(fuse, place=lambda tensor: tensor.to(device, dtype), on_layer=on_layer))
+        return reader(folder, config, build)
 
 
 def read_checkpoint(folder: Path, device: str = "cpu", dtype: torch.dtype | None = None) -> Checkpoint:

@@ -16,7 +16,6 @@ from decoding.engines.eager import SMALL_MODEL
 from decoding.errors import InputError, NoRoomError
 from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.models import hub
-from decoding.models.catalog import CATALOG
 from decoding.models.checkpoint import read_json
 from decoding.models.draft_models import require_fit_to_draft
 from decoding.models.drafters import (
@@ -30,6 +29,7 @@ from decoding.models.drafters import (
     weights_id,
 )
 from decoding.models.families import clear_config_errors, family, open_checkpoint, own_profile
+from decoding.models.fingerprints import small_file_digests
 from decoding.models.locating import Located, Source, catalog_entry, default_model, dtype_for, locate, quiet
 from decoding.models.model import Model
 
@@ -126,6 +126,8 @@ def _built(
         raise NoRoomError(f"Out of memory while loading {found.name}. Free some, or choose a smaller model.") from None
     if checkpoint.notice:
         running.add_notice(checkpoint.notice)
+    digest_of_weights = network.digest
+    parts = small_file_digests(found.folder) | ({"the drafter's weights": drafter_digest(drafter)} if drafter else {})
     loaded = Model(
         found.name,
         running,
@@ -142,7 +144,7 @@ def _built(
         guide=guide,
         markers=checkpoint.tokenizer.special_ids,
         size=network.arch.size,
-        drafter_digest=drafter_digest(drafter),
+        digests=lambda: parts | {"the weights": digest_of_weights()},
         trained_on=trained_on(drafter_folder),
     )
     del checkpoint, network, drafter
@@ -161,13 +163,6 @@ def _precision_notice(chosen: torch.dtype, device: str, parameters: int) -> str 
             "half as many bytes and be up to twice as quick, but lanes could part at a near tie."
         )
     return None
-
-
-def earlier_drafter(source: Source | None, weights: str | None) -> Path | None:
-    """The folder of an earlier release's drafter, if `weights` are those. No `source` means the default model."""
-    entries = [catalog_entry(source)] if source else CATALOG.values()
-    folders = (entry.earlier[weights] for entry in entries if entry and weights in entry.earlier)
-    return next((asset("models", folder) for folder in folders), None)
 
 
 def profile_of(

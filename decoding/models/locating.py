@@ -65,7 +65,7 @@ def locate(
         config = read_json(folder / "config.json")
         stored = hardware.DTYPES.get(config.get("torch_dtype") or config.get("dtype") or "", torch.float32)
         wanted = hardware.choose_dtype(dtype, device, family(config))
-        _require_room(name, file_bytes / stored.itemsize, stored, wanted, device, engine)
+        _require_room(name, file_bytes / stored.itemsize, _held_as(stored, wanted, device, engine), device, engine)
 
     revision = entry.revision if entry else None
     if not entry and os.path.isdir(os.path.expanduser(name)):
@@ -91,13 +91,13 @@ def locate(
     return Located(name, folder, revision, entry)
 
 
-def _require_room(
-    name: str, parameters: float, stored: torch.dtype, wanted: torch.dtype, device: str, engine: str
-) -> None:
-    on_kernels = can_use_kernels(device, engine)
-    # The CPU kernels keep BF16 weights as they are stored, and widen them as they go.
-    held = stored if on_kernels and (stored, wanted) == (torch.bfloat16, torch.float32) else wanted
-    advice = ", load it with dtype int8" if on_kernels and wanted != torch.int8 else ""
+def _held_as(stored: torch.dtype, wanted: torch.dtype, device: str, engine: str) -> torch.dtype:
+    """The CPU kernels keep BF16 weights as they are stored, and widen them as they go."""
+    return stored if can_use_kernels(device, engine) and (stored, wanted) == (torch.bfloat16, torch.float32) else wanted
+
+
+def _require_room(name: str, parameters: float, held: torch.dtype, device: str, engine: str) -> None:
+    advice = ", load it with dtype int8" if can_use_kernels(device, engine) and held != torch.int8 else ""
     memory.require_memory(name, parameters, held, device, advice)
 
 
@@ -105,11 +105,22 @@ def _with_its_draft(entry: Entry) -> list[Entry]:
     return [entry, CATALOG[entry.draft_model]] if entry.draft_model else [entry]
 
 
-def require_room_for(name: str, entry: Entry, device: str, dtype: object, engine: str = "auto") -> None:
+def _weights_held(name: str, entry: Entry, device: str, dtype: object, engine: str) -> tuple[float, torch.dtype]:
     kind = "nemotron" if entry.profile.optional_adapter else ""
     wanted = hardware.choose_dtype(dtype_for(name, device, dtype, engine), device, kind)
     parameters = sum(each.parameters for each in _with_its_draft(entry))
-    _require_room(name, parameters, _stored_dtype(entry), wanted, device, engine)
+    return parameters, _held_as(_stored_dtype(entry), wanted, device, engine)
+
+
+def require_room_for(name: str, entry: Entry, device: str, dtype: object, engine: str = "auto") -> None:
+    _require_room(name, *_weights_held(name, entry, device, dtype, engine), device, engine)
+
+
+def bytes_to_hold(name: str, device: str | None, dtype: object, engine: str) -> float:
+    """0 for a model outside the catalog."""
+    entry = catalog_entry(name)
+    held = entry and _weights_held(name, entry, hardware.choose_device(device), dtype, engine)
+    return memory.HEADROOM * memory.weight_bytes(*held) if held else 0
 
 
 def _stored_dtype(entry: Entry) -> torch.dtype:

@@ -1,6 +1,6 @@
 """A loaded model: its engine, layout and tokenizer, and the profile of what it can do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NotRequired, Protocol, cast
 
@@ -20,7 +20,6 @@ from decoding.engines.hardware import hardware_name
 from decoding.errors import InputError, RunError
 from decoding.files import Json
 from decoding.limits import Label, Size, Text
-from decoding.prompts.checking import checked_prompt, is_conversation
 from decoding.schedules.tree.guide import Guide
 
 STAND_IN_DRAFT_COST = 0.1
@@ -70,10 +69,9 @@ class TextCodec(Protocol):
     def unknown_words(self, message: str) -> list[str]: ...
 
 
-def encode_prompt(tokenizer: TextCodec, prompt: object, raw: bool, options: Json) -> list[int]:
-    """Check a text or a conversation, and return its ids. `options` are the chat template's."""
-    checked = checked_prompt(prompt, raw)
-    return tokenizer.encode_raw(last_turn(checked)) if raw else tokenizer.encode_chat(checked, options)
+def encode_prompt(tokenizer: TextCodec, prompt: Prompt, raw: bool, options: Json) -> list[int]:
+    """`options` are the chat template's."""
+    return tokenizer.encode_raw(last_turn(prompt)) if raw else tokenizer.encode_chat(prompt, options)
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class Model:
     adapter: bool = False
     """Whether drafting rows get the engine's LoRA."""
     weights_id: str = ""
-    """Fingerprints of the base weights and the drafter, so that results from other weights are never mixed in."""
+    """From a sample of its weights and its drafter's, as every release has recorded it."""
     parameters: int = 0
     longest_prompt: int = limits.MAX_PROMPT_TOKENS
     warmed: set[object] = field(default_factory=set, repr=False)
@@ -99,7 +97,8 @@ class Model:
     markers: frozenset[int] = field(default=frozenset(), repr=False)
     size: ModelSize | None = field(default=None, repr=False)
     """None for a stand-in that has no weights."""
-    drafter_digest: str = field(default="", repr=False)
+    digests: Callable[[], dict[str, str]] = field(default=dict, repr=False)
+    """Of each part that decides its answers or its calls, by the part's name in words."""
     trained_on: frozenset[str] = field(default=frozenset(), repr=False)
     """The marks of the prompts that its drafter learnt from, where they are known."""
     draft_model: "Model | None" = field(default=None, repr=False)
@@ -107,6 +106,10 @@ class Model:
     @property
     def cost_curve(self) -> CostCurve:
         return self.engine.cost_curve
+
+    def measure_costs(self) -> list[CostCurve]:
+        """Its own curve, and any draft model's. Asked ahead of a race, it spares that race the wait."""
+        return [model.cost_curve for model in (self, self.draft_model) if model]
 
     @property
     def on_cpu(self) -> bool:
@@ -148,11 +151,12 @@ class Model:
         self.engine.move(cache, slots, to)
 
     def prompt_ids(
-        self, prompt: object, max_new_tokens: int, raw: bool = False, options: Json | None = None
+        self, prompt: Prompt, max_new_tokens: int, raw: bool = False, options: Json | None = None
     ) -> list[int]:
-        """Check a prompt, cheapest test first, and return its ids."""
-        if isinstance(prompt, str) or is_conversation(prompt):
-            prompt = encode_prompt(self.tokenizer, prompt, raw, options or {})
+        """Of a prompt that `checked_prompt` has passed."""
+        return self.checked_ids(encode_prompt(self.tokenizer, prompt, raw, options or {}), max_new_tokens)
+
+    def checked_ids(self, prompt: object, max_new_tokens: int) -> list[int]:
         if not isinstance(prompt, list | tuple):
             raise InputError(
                 f"The prompt must be text or a list of token ids or of messages, not {type(prompt).__name__}."

@@ -48,9 +48,11 @@ class Network:
     head: Tensor
     frequencies: Tensor
     fingerprint: str = ""
-    """Identifies the weights as their files hold them, whatever dtype they run in."""
+    """Of a sample of the weights as their files hold them, whatever dtype they run in."""
     map_head: Callable[[], Tensor] | None = None
     """Set if `head` still lies in its file. It maps it afresh, so that the pages are given back after one reading."""
+    digest: Callable[[], str] = str
+    """Of every weight, which takes longer. It is empty for weights that came from no file."""
 
     def read_head(self) -> Tensor:
         return self.map_head() if self.map_head else self.head

@@ -1,15 +1,12 @@
 """From whatever a caller gives as a prompt to a checked one."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Mapping
 
 from decoding.core.conversation import Prompt, as_prompt
 from decoding.errors import InputError
 from decoding.limits import check_prompt_text
 from decoding.prompts.records import Conversation, read_record
-
-Prepared = TypeVar("Prepared")
 
 
 def is_conversation(prompt: object) -> bool:
@@ -20,7 +17,7 @@ def is_conversation(prompt: object) -> bool:
 
 def checked_prompt(prompt: object, raw: bool = False) -> Prompt:
     if is_conversation(prompt):
-        prompt = finished(read_record(prompt, raw=raw))
+        prompt = finished(read_record(prompt))
     if isinstance(prompt, str):
         check_prompt_text(prompt, may_be_blank=raw)
         return prompt
@@ -49,14 +46,3 @@ def finished(conversation: Conversation) -> Prompt:
     if tools:
         messages[-1]["tools"] = tools
     return as_prompt(messages)
-
-
-def usable(prompts: Sequence[Prompt], prepare: Callable[[Prompt], Prepared]) -> tuple[list[Prepared], list[str]]:
-    """What `prepare` makes of each prompt that it accepts, and a sentence for each that it refuses."""
-    kept, skipped = [], []
-    for number, prompt in enumerate(prompts, 1):
-        try:
-            kept.append(prepare(prompt))
-        except InputError as error:
-            skipped.append(f"Skipped prompt {number}: {error}")
-    return kept, skipped

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from decoding.errors import InputError
+from decoding.prompts.source import ChoiceError
 
 MAIN_KEYS = ("prompt", "prompts", "question", "questions")
 CONVERSATION_KEYS = ("turns", "messages", "conversations", "conversation")
@@ -12,21 +12,9 @@ REQUEST_KEYS = ("body", "params", "request", "item", "row")
 """Batch and evaluation files wrap each request in one of these."""
 OTHER_KEYS = ("query", "instruction", "problem", "text", *CONVERSATION_KEYS, "input", *LATER_CONVERSATION_KEYS)
 """In the order in which they are preferred."""
+MESSAGE_KEYS = (*CONVERSATION_KEYS, *LATER_CONVERSATION_KEYS, *REQUEST_KEYS)
+"""Those whose value is never a prompt's own text."""
 _MENTIONS_A_PROMPT = re.compile(r"prompt|question|problem|query|instruction", re.IGNORECASE)
-
-
-class ChoiceError(InputError):
-    """Choosing one of `columns` or `sheets`, or saying whether there is a header, would settle it."""
-
-    def __init__(self, cause: str, columns: Sequence[str]) -> None:
-        self.cause, self.columns = cause, [column.strip() for column in columns if column.strip()][:200]
-        self.sheets: list[str] = []
-        listed = ", ".join(column[:40] for column in self.columns)[:300]
-        super().__init__(
-            f"{cause} Its columns are: {listed}. Choose one with --column, by its name or its number. "
-            "If there is no header, add --no-header.",
-            in_page=f"{cause} Choose a Column below, and say under Header whether the first row is one.",
-        )
 
 
 def normal_key(key: str) -> str:

@@ -2,81 +2,110 @@
 
 import csv
 import io
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import islice
 
 from decoding.errors import InputError
-from decoding.limits import MAX_FILE_BYTES
-from decoding.prompts.records import Unusable
-from decoding.prompts.source import Reading, Source
-from decoding.prompts.tables import HEADER_SEARCH_ROWS, Row, filled, is_plain_header, named_header, table_source
+from decoding.limits import MAX_PROMPT_CHARACTERS
+from decoding.prompts.source import File, Reading, Source, Unusable
+from decoding.prompts.tables import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    filled,
+    is_plain_header,
+    may_be_a_title,
+    named_header,
+    table_source,
+)
+from decoding.prompts.text import lines_of
 
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\x1f"
-csv.field_size_limit(MAX_FILE_BYTES)
+LONGEST_ROW = 10 * MAX_PROMPT_CHARACTERS
+MOST_COLUMNS = 16_384  # as in Excel
+csv.field_size_limit(LONGEST_ROW)
 
 
-def _sample(text: str, delimiter: str) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    return list(islice(filter(filled, reader), HEADER_SEARCH_ROWS))
+def _sample(start: str, delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
-def starts_with_header(text: str) -> bool:
-    line = text.lstrip().partition("\n")[0]
-    return any(is_plain_header(cells) for delimiter in DELIMITERS for cells in _sample(line, delimiter)[:1])
+def starts_with_header(start: str) -> bool:
+    line = start.lstrip().partition("\n")[0]
+    return any(is_plain_header(next(_sample(line, delimiter), [])) for delimiter in DELIMITERS)
 
 
-def delimited_source(text: str, name: str, reading: Reading) -> Source:
-    lines = list(io.StringIO(text, newline=""))
-    rows = _rows(lines, _delimiter(text, reading), name, reading)
-    return table_source(list(rows), name, reading)
+def delimited_source(file: File, start: str) -> Source:
+    """`start` is the beginning of its text."""
+    return table_source(_rows(file, _delimiter(start, file.reading)), file.name, file.reading)
 
 
-def _delimiter(text: str, reading: Reading) -> str:
+def _delimiter(start: str, reading: Reading) -> str:
     """The one that shows a header, or else that gives most rows as many cells. In one column there is none."""
 
     def evidence(delimiter: str) -> tuple[bool, int]:
-        rows = _sample(text, delimiter)
-        if reading.header is not False and (start := named_header(rows, reading.column)) is not None:
-            return True, len(rows[start])
-        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
+        below_titles = islice(_sample(start, delimiter), (reading.header_row or 1) - 1, None)
+        rows = list(islice(filter(filled, below_titles), HEADER_SEARCH_ROWS))
         # Within a sentence a space follows a comma, and between cells none does.
-        is_prose = delimiter != "\t" and text.count(delimiter) == text.count(f"{delimiter} ")
+        is_prose = delimiter != "\t" and start.count(delimiter) == start.count(f"{delimiter} ")
+        if reading.header is not False and (header := named_header(rows, reading.column)) is not None:
+            in_doubt = not (reading.header or reading.header_row or is_prose) and may_be_a_title(rows[header:])
+            return True, len(rows[header + 1 if in_doubt else header])
+        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
         return False, width if count > len(rows) / 2 and not is_prose else 1
 
     best = max(DELIMITERS, key=evidence)
     return best if evidence(best)[1] > 1 else NO_DELIMITER
 
 
-def _rows(lines: list[str], delimiter: str, name: str, reading: Reading) -> Iterator[Row]:
-    start = 0
-    while start < len(lines):
-        remaining = (lines[index] for index in range(start, len(lines)))
-        reader = csv.reader(remaining, delimiter=delimiter, skipinitialspace=not reading.raw, strict=True)
-        place, as_written = f"line {start + 1}", lines[start].rstrip("\r\n").split(delimiter)
+def _rows(file: File, delimiter: str) -> Iterator[Row]:
+    """A row whose quotes cannot be right is taken for one line, and the lines after it are read again."""
+    unread, again, number = lines_of(file), deque[str](), 1
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        length = 0
+        while line := again.popleft() if again else next(unread, ""):
+            taken.append(line)
+            if (length := length + len(line)) > LONGEST_ROW:
+                raise csv.Error("unexpected end of data")
+            yield line
+
+    def refusal(fault: str) -> InputError:
+        return InputError(
+            f"The quotes from line {number} of {file.name} on {fault}. "
+            "Close them and double any inside a cell, or save the file as .xlsx."
+        )
+
+    while True:
+        taken.clear()
+        cells: list[str] | Unusable | None
         try:
-            cells, length = next(reader), reader.line_num
+            cells = next(
+                csv.reader(lines(), delimiter=delimiter, skipinitialspace=not file.reading.raw, strict=True), None
+            )
         except csv.Error as error:
-            is_open = reader.line_num > 1 or "end of data" in str(error)
-            if delimiter == "\t" or not is_open:  # many programs write TSV, or one column, with no quoting at all
-                is_whole = delimiter in ("\t", NO_DELIMITER) or all(cell.count('"') % 2 == 0 for cell in as_written)
-                yield place, as_written if is_whole else Unusable("Its quotes are unbalanced.")
-            elif start == len(lines) - 1:
-                yield place, Unusable("It opens a quote that is never closed, as if the file were cut short.")
+            if len(taken[0]) > LONGEST_ROW:
+                cells = Unusable(f"It has over {LONGEST_ROW:,} characters.")
+            elif delimiter == "\t" or not (len(taken) > 1 or "end of data" in str(error)):
+                # Many programs write TSV, or one column, with no quoting at all.
+                cells = taken[0].rstrip("\r\n").split(delimiter)
+                if delimiter not in ("\t", NO_DELIMITER) and any(cell.count('"') % 2 for cell in cells):
+                    cells = Unusable("Its quotes are unbalanced.")
+            elif len(taken) == 1:
+                cells = Unusable("It opens a quote that is never closed, as if the file were cut short.")
             else:
-                raise _open_quote(start, name, "are unbalanced") from None
-            start += 1
-            continue
-        physical = [line.rstrip("\r\n").split(delimiter) for line in lines[start : start + length]]
-        if delimiter == "\t" and length > 1 and all(len(row) == filled(row) == len(cells) > 1 for row in physical):
-            raise _open_quote(start, name, f"are an open quote that joins {length} lines, or else plain text")
-        yield place, cells
-        start += length
-
-
-def _open_quote(index: int, name: str, fault: str) -> InputError:
-    return InputError(
-        f"The quotes from line {index + 1} of {name} on {fault}. "
-        "Close them and double any inside a cell, or save the file as .xlsx."
-    )
+                raise refusal("are unbalanced") from None
+            again.extendleft(reversed(taken[1:]))
+            del taken[1:]
+        if cells is None:
+            return
+        if isinstance(cells, list) and len(cells) > MOST_COLUMNS:
+            cells = Unusable(f"It has over {MOST_COLUMNS:,} cells.")
+        elif isinstance(cells, list) and delimiter == "\t" and len(taken) > 1:
+            physical = (line.rstrip("\r\n").split(delimiter) for line in taken)
+            if all(len(row) == filled(row) == len(cells) > 1 for row in physical):
+                raise refusal(f"are an open quote that joins {len(taken)} lines, or else plain text")
+        yield f"line {number}", cells
+        number += len(taken)

@@ -1,50 +1,67 @@
 """JSON and JSON Lines as records."""
 
 import re
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from decoding.errors import InputError
 from decoding.files import parse_json
 from decoding.prompts.columns import MAIN_KEYS, OTHER_KEYS, REQUEST_KEYS, normal_key, prompt_keys
 from decoding.prompts.messages import is_turn
-from decoding.prompts.records import SUBJECT_KEYS, SYSTEM_KEYS, Unusable
+from decoding.prompts.records import SUBJECT_KEYS, SYSTEM_KEYS
 from decoding.prompts.sheets import first_with_prompts
-from decoding.prompts.source import Reading, Record, Source, numbered
-from decoding.prompts.text import lines_of
+from decoding.prompts.source import File, Reading, Record, Source, Unusable, numbered
+from decoding.prompts.text import lines_of, text_of
 
 PARTS_OF_A_PROMPT = (*SYSTEM_KEYS, *SUBJECT_KEYS, "history", "tools", "functions")
+SAMPLED_LINES = 10
+FIRST_STRETCH = 2**18  # characters
 
 
-def json_records(text: str, name: str) -> list[Record]:
-    """The items of a JSON list, the lines of JSON Lines, or else the one value. A bad line is `Unusable`."""
-    try:
-        content = parse_json(text)
-    except ValueError as error:
-        records = [(f"line {n}", _parsed(line)) for n, line in enumerate(lines_of(text), 1) if line.strip()]
-        if (
-            2 * sum(isinstance(record, Unusable) for _, record in records) <= len(records)
-            and "[" not in text.split()[:1]
-        ):
-            return records
-        # jq writes one indented object after another.
-        content = _parsed("[" + re.sub(r"(?m)^\}\s*^\{", "},{", text) + "]")
-        if isinstance(content, Unusable):
-            raise InputError(f"{name} is not valid JSON or JSON Lines ({error}). Fix it there.") from None
-    return numbered(content if isinstance(content, list) else [content])
+def json_records(file: File) -> Iterator[Record]:
+    """The lines of JSON Lines, the items of a JSON list, or else the one value. A bad line is `Unusable`."""
+    start = text_of(file, FIRST_STRETCH).lstrip()
+    if start.startswith("[") and "\n" not in start and not file.name.lower().endswith((".jsonl", ".jsonl.gz")):
+        return numbered(_items(file))  # sampling its one line would read the whole file
+    sample = list(islice(filter(str.strip, lines_of(file)), SAMPLED_LINES))
+    whole_lines = sum(isinstance(_parsed(line), dict | list | str) for line in sample) if len(sample) > 1 else 0
+    if whole_lines and 2 * whole_lines >= len(sample) and sample[0].strip() not in ("[", "{"):
+        return ((place, _parsed(line)) for place, line in numbered(lines_of(file), "line") if line.strip())
+    return numbered(_items(file))
 
 
 def _parsed(line: str) -> Any:
     try:
-        return parse_json(line.lstrip("\ufeff"))  # files that were joined keep their byte order marks
+        return parse_json(line)
     except ValueError as error:
-        return Unusable(f"It is not valid JSON ({getattr(error, 'msg', error)}).")
+        return Unusable(f"It is not valid JSON ({str(error).split(' at line ')[0]}).")
 
 
-def json_source(text: str, name: str, reading: Reading) -> Source:
-    records = json_records(text, name)
-    if len(records) == 1 and isinstance(records[0][1], dict):
-        return _unwrapped(records[0][1], name, reading)
-    return Source(records)
+def _items(file: File) -> Iterator[Any]:
+    """A list is parsed in ever longer stretches, so that its first items cost only what they hold."""
+    given, stretch = 0, FIRST_STRETCH
+    try:
+        while stretch < len(file.data) // 4 and (text := text_of(file, stretch)).lstrip().startswith("["):
+            whole = parse_json(text, partial=True)[given:-1]
+            yield from whole
+            given, stretch = given + len(whole), 4 * stretch
+        # jq writes one indented object after another.
+        text, joints = re.subn(r"(?m)^\}\s*^\{", "},{", text_of(file))
+        content = parse_json(f"[{text}]" if joints else text)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{file.name} is not valid JSON or JSON Lines ({error}). Fix it there.") from None
+    yield from content[given:] if isinstance(content, list) else [content]
+
+
+def json_source(file: File) -> Source:
+    records = json_records(file)
+    ahead = list(islice(records, 2))
+    if len(ahead) == 1 and isinstance(ahead[0][1], dict):
+        return _unwrapped(ahead[0][1], file.name, file.reading)
+    return Source(chain(ahead, records))
 
 
 def _unwrapped(content: dict[str, Any], name: str, reading: Reading) -> Source:
@@ -65,11 +82,11 @@ def _unwrapped(content: dict[str, Any], name: str, reading: Reading) -> Source:
             raise InputError(f"{name} holds several lists ({', '.join(lists)[:100]}). Keep only the one of prompts.")
         if key in named and isinstance(lists[key][0], str):  # a table, stored column by column
             beside = {other: items for other, items in lists.items() if len(items) == len(lists[key])}
-            return Source(numbered([dict(zip(beside, row, strict=True)) for row in zip(*beside.values(), strict=True)]))
+            return Source(numbered(dict(zip(beside, row, strict=True)) for row in zip(*beside.values(), strict=True)))
         return Source(numbered(lists[key]))
 
     source = first_with_prompts(list(named or lists), read, reading.sheet, name, "list")
-    first = source.records[0][1]
+    first = source.first()
     columns = first if named and isinstance(first, dict) else {}
     for key in content:
         if key not in source.sheets and key not in columns:

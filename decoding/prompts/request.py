@@ -6,14 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from decoding.core.conversation import Prompt, with_system
-from decoding.errors import InputError
-from decoding.files import Json, read_limited, unpacked
-from decoding.prompts.earlier import earlier_readings
-from decoding.prompts.files import AUTOMATIC, parse_prompts
+from decoding.files import Json, read_limited
+from decoding.prompts.files import AUTOMATIC, read_prompts
 from decoding.prompts.source import Reading
 
 Say = Callable[[str], None]
-KEEPS_ITS_PROMPTS = "This run goes on with the prompts that it began with, which the file would not give today."
 
 
 @dataclass(frozen=True)
@@ -36,18 +33,7 @@ class FileRequest:
         is_a_pipe = self.path.exists() and not self.path.is_file()
         return not is_a_pipe and all(stored.get(k) == value for k, value in self.origin().items() if k != ignored)
 
-    def readings(self, say: Say, earlier_too: bool) -> list[list[Prompt]]:
-        """The file's prompts. With `earlier_too`, also those that each earlier release would have found in it."""
-        data, name = read_limited(self.path), self.path.name
-        readings = earlier_readings(unpacked(data, name), name, self.reading) if earlier_too else []
-        try:
-            file = parse_prompts(data, name, self.reading)
-        except InputError:
-            if not any(readings):
-                raise
-        else:
-            say("\n".join(file.account()))
-            readings.insert(0, file.prompts)
-        return [
-            [with_system(prompt, self.system) for prompt in prompts[: self.limit]] for prompts in readings if prompts
-        ]
+    def prompts(self, say: Say) -> list[Prompt]:
+        file = read_prompts(self.path, self.reading, self.limit)
+        say("\n".join(file.account()))
+        return [with_system(prompt, self.system) for prompt in file.prompts]

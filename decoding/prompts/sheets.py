@@ -3,43 +3,40 @@
 from collections.abc import Callable, Sequence
 
 from decoding.errors import InputError
-from decoding.prompts.columns import ChoiceError, normal_key
-from decoding.prompts.source import Source
+from decoding.prompts.columns import normal_key
+from decoding.prompts.source import ChoiceError, Source
+
+WITH_PROMPTS, IN_DOUBT, WITHOUT_HEADER, EMPTY_OR_REFUSED = range(4)
+"""In the order in which they are chosen. A sheet of notes can be read as a list with no header."""
 
 
 def first_with_prompts(
     sheets: Sequence[str], read: Callable[[str], Source], wanted: str | None, name: str, unit: str = "sheet"
 ) -> Source:
     """The `wanted` sheet, or the first that has prompts. Every other is named among its omissions."""
-    readable: dict[str, Source] = {}
-    refusals: dict[str, InputError] = {}
-    for sheet in sheets:
+
+    def kind(sheet: str) -> int:
         try:
-            readable[sheet] = read(sheet)
+            source = read(sheet)
+            if source.first() is None:
+                return EMPTY_OR_REFUSED
         except InputError as error:
-            refusals[sheet] = error
-    if wanted:
-        chosen = next((sheet for sheet in sheets if normal_key(sheet) == normal_key(wanted)), None)
-        if chosen is None:
-            raise InputError(f"{name} has no {unit} '{wanted[:40]}'. It has: {', '.join(sheets)[:300]}.")
-    else:
-        # A sheet of notes can be read as a list with no header, so one with a header goes first.
-        ranked = sorted(readable, key=lambda sheet: (not readable[sheet].records, readable[sheet].has_header is False))
-        with_columns = [sheet for sheet, refusal in refusals.items() if isinstance(refusal, ChoiceError)]
-        is_sure = ranked and readable[ranked[0]].records and readable[ranked[0]].has_header is not False
-        chosen = [*(ranked if is_sure else []), *with_columns, *ranked, *sheets][0]
-    if chosen in refusals:
-        if isinstance(refusal := refusals[chosen], ChoiceError):
-            refusal.sheets = list(sheets)
-        raise refusal
-    source = readable[chosen]
+            return IN_DOUBT if isinstance(error, ChoiceError) else EMPTY_OR_REFUSED
+        return WITHOUT_HEADER if source.has_header is False else WITH_PROMPTS
+
+    kinds = {sheet: kind(sheet) for sheet in sheets}
+    named = [sheet for sheet in sheets if not wanted or normal_key(sheet) == normal_key(wanted)]
+    if not named:
+        raise InputError(f"{name} has no {unit} '{str(wanted)[:40]}'. It has: {', '.join(sheets)[:300]}.")
+    chosen = min(named, key=kinds.__getitem__)
+    try:
+        source = read(chosen)
+    except ChoiceError as error:
+        error.sheets = list(sheets)
+        raise
     source.sheets, source.form = list(sheets), f"{unit} '{chosen}' of {len(sheets)}"
     for sheet in sheets:
         if sheet != chosen:
-            other = readable.get(sheet)
-            holds_prompts = other and other.records and other.has_header is not False
-            reason = (
-                "It also holds prompts, and was not read" if holds_prompts else "It has no column named for prompts"
-            )
+            reason = "It also holds prompts, and was not read" if kinds[sheet] == WITH_PROMPTS else "It was not read"
             source.omissions.add(f"{unit} '{sheet[:40]}'", f"{reason}. One {unit} is read at a time")
     return source

@@ -1,13 +1,13 @@
 """Rows of cells as records: where the header is, and which column holds the prompts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
 
 from decoding.errors import InputError
-from decoding.prompts.columns import MAIN_KEYS, ChoiceError, mentions_a_prompt, normal_key, prompt_column, prompt_keys
+from decoding.prompts.columns import MAIN_KEYS, mentions_a_prompt, normal_key, prompt_column, prompt_keys
 from decoding.prompts.messages import CONTENT_KEYS, ROLE_KEYS
-from decoding.prompts.records import Unusable
-from decoding.prompts.source import Reading, Source
+from decoding.prompts.source import ChoiceError, Omissions, Reading, Record, Source, Unusable
 
 HEADER_SEARCH_ROWS = 30
 _COLUMN_NAME = re.compile(r"(?!\d+$)[^\s?!:]*(\s+[^\s?!:]+){0,2}")
@@ -17,8 +17,8 @@ Row = tuple[str, Cells | Unusable]
 """(where it is in its file, its cells)."""
 
 
-def filled(cells: Cells) -> int:
-    return sum(isinstance(cell, Unusable) or bool(cell.strip()) for cell in cells)
+def filled(cells: Cells | Unusable) -> int:
+    return 1 if isinstance(cells, Unusable) else sum(isinstance(cell, Unusable) or bool(cell.strip()) for cell in cells)
 
 
 def _texts(cells: Cells | Unusable) -> list[str]:
@@ -50,50 +50,79 @@ def named_header(rows: Sequence[Sequence[str]], column: str | None) -> int | Non
         is_title = filled(cells) == 1 and is_plain_header(following)
         under_titles = all(filled(above) < max(2, filled(cells)) for above in rows[:index])
         is_named = _names(cells, prompt_keys(column)) or lists_turns(cells) or _names(cells, ["custom_id"])
-        if is_named and not is_title and (under_titles or is_plain_header(cells)):
+        is_sure = is_plain_header(cells) or (bool(column) and _only_names(cells))
+        if is_named and not is_title and (under_titles or is_sure):
             return index
     return None
 
 
-def table_source(rows: Sequence[Row], name: str, reading: Reading, ragged: bool = False) -> Source:
+def may_be_a_title(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the second row, which has only short names where later ones have sentences, could be the header."""
+    if len(rows) < 3 or filled(rows[1]) < max(2, filled(rows[0])) or (filled(rows[0]) > 1 and _names_a_prompt(rows[0])):
+        return False
+    return _only_names(rows[1]) and not any(_only_names(cells) for cells in rows[2:])
+
+
+def _names_a_prompt(cells: Sequence[str]) -> bool:
+    return _only_names(cells) and (_names(cells, prompt_keys(None)) or lists_turns(cells))
+
+
+def table_source(rows: Iterator[Row], name: str, reading: Reading, ragged: bool = False) -> Source:
     """In a `ragged` table, cells beyond the header are unnamed columns. In any other they mean a stray delimiter."""
-    rows = [(place, cells) for place, cells in rows if isinstance(cells, Unusable) or filled(cells)]
-    source = Source([])
-    if not rows:
-        return source
-    start, source.has_header = _start([_texts(cells) for _, cells in rows[:HEADER_SEARCH_ROWS]], name, reading)
-    for place, _ in rows[:start]:
-        source.omissions.add(place, "It is above the header")
-    header, body = _texts(rows[start][1]), rows[start + source.has_header :]
-    width = max(len(_texts(cells)) for _, cells in rows[start:]) if ragged or not source.has_header else len(header)
-    columns = _column_names(header if source.has_header else [], width)
-    source.column = _chosen_column(columns, [_texts(cells) for _, cells in body[:HEADER_SEARCH_ROWS]], name, reading)
-    for place, cells in body:
-        if isinstance(cells, Unusable):
-            source.records.append((place, cells))
-        elif source.has_header and list(map(normal_key, _texts(cells))) == list(map(normal_key, header)):
-            source.omissions.add(place, "It repeats the header")
-        elif filled(cells[width:]):
-            cause = "It has more cells than the header. Put double quotes around text that holds the delimiter."
-            source.records.append((place, Unusable(cause)))
-        else:
-            seen = [reading.as_seen(cell) if isinstance(cell, str) else cell for cell in cells]
-            named = [*header, *[""] * width] if source.has_header else [""] * width
-            kept = zip(columns, [*seen, *[""] * width], named, strict=False)
-            source.records.append((place, {key: cell for key, cell, heading in kept if cell or heading.strip()}))
-    return source
+    omissions, counted = Omissions(), ((number, row) for number, row in enumerate(rows, 1) if filled(row[1]))
+    top = list(islice(counted, HEADER_SEARCH_ROWS + (reading.header_row or 0)))
+    if not top:
+        return Source(iter(()))
+    numbers, sample = [number for number, _ in top], [_texts(cells) for _, (_, cells) in top]
+    start, has_header = _start(numbers, sample, name, reading)
+    for _, (place, _) in top[:start]:
+        omissions.add(place, "It is above the header")
+    header = sample[start] if has_header else []
+    is_open = ragged or not has_header
+    columns = _column_names(header, max(map(len, sample[start:])) if is_open else len(header))
+    column = _chosen_column(columns, sample[start + has_header :], name, reading)
+    headings = list(map(normal_key, header))
+
+    def records() -> Iterator[Record]:
+        for _, (place, cells) in chain(top[start + has_header :], counted):
+            if isinstance(cells, Unusable):
+                yield place, cells
+            elif header and list(map(normal_key, _texts(cells))) == headings:
+                omissions.add(place, "It repeats the header")
+            elif not is_open and filled(cells[len(columns) :]):
+                yield (
+                    place,
+                    Unusable("It has more cells than the header. Put double quotes around text with a delimiter."),
+                )
+            else:
+                seen = [reading.as_seen(cell) if isinstance(cell, str) else cell for cell in cells]
+                keys = columns if len(seen) <= len(columns) else _column_names(header, len(seen))
+                named = zip_longest(keys, seen, headings, fillvalue="")
+                yield place, {key: cell for key, cell, heading in named if cell or heading or key == column}
+
+    return Source(records(), omissions=omissions, column=column, has_header=has_header)
 
 
-def _start(rows: list[list[str]], name: str, reading: Reading) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header."""
+def _start(numbers: list[int], rows: list[list[str]], name: str, reading: Reading) -> tuple[int, bool]:
+    """The index of the table's first row, and whether it is a header. `numbers` count the empty rows too."""
+    if reading.header_row:
+        if reading.header_row not in numbers:
+            raise InputError(f"Row {reading.header_row} of {name} is empty, so it is not the header. Choose another.")
+        return numbers.index(reading.header_row), True
     if reading.header is False:
         return 0, False
-    by_number = bool(reading.column and reading.column.isdecimal())
-    if (named := named_header(rows, None if by_number else reading.column)) is not None:
-        return named, True
-    if max(map(filled, rows)) > 1:
-        return next(index for index, cells in enumerate(rows) if filled(cells) > 1), True
-    if reading.header or (reading.column and not by_number):
+    named_column = None if reading.column and reading.column.isdecimal() else reading.column
+    start = named_header(rows, named_column)
+    is_settled = reading.header or (named_column and start is not None)
+    if start is None:
+        start = next((index for index, cells in enumerate(rows) if filled(cells) > 1), None)
+    if start is not None:
+        if not is_settled and may_be_a_title(rows[start:]):
+            first, second = (f"row {numbers[at]} ({', '.join(rows[at])[:60]})" for at in (start, start + 1))
+            doubt = f"The header of {name} may be {first}, or that is a title and the header is {second}."
+            raise InputError(f"{doubt} Say which, with --header-row N.", in_page=f"{doubt} Say which under Header.")
+        return start, True
+    if reading.header or named_column:
         return 0, True
     first = "".join(rows[0]).strip()
     if len(rows) > 1 and _only_names([first]) and not first.endswith(".") and not _only_names(rows[1]):

@@ -1,42 +1,52 @@
-"""A file's bytes as text."""
+"""A file's bytes as text: Unicode, unless the person names another encoding."""
 
-import math
-
-import charset_normalizer
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from decoding.errors import InputError
+from decoding.prompts.source import File
 
-# Left to choose among every code page, the library misreads most short Western files. It also takes some for UTF-16,
-# unless that is only on offer for bytes with a NUL among them.
-WITHOUT_NULS = ["utf_8", "utf_16", "cp1252"]
-WITH_NULS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+COMMON_ENCODINGS = (
+    "cp1252 is what Excel writes in Western Europe and America, cp1250 in Central Europe, cp1251 in Cyrillic"
+)
 
 
-def decode_text(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and the encoding that it was read in."""
-    if not encoding:
-        likely = WITH_NULS if b"\0" in data else WITHOUT_NULS
-        matches = charset_normalizer.from_bytes(
-            data, cp_isolation=likely, preemptive_behaviour=False, threshold=math.inf
-        )
-        # Bytes are hardly ever valid UTF-8 by accident, however odd their text looks.
-        found = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-        if found is None:
-            cause = ", and it has NUL bytes, as binary or damaged files do" * (likely is WITH_NULS)
-            unclear = f"The encoding of {name} is unclear{cause}. Save it as UTF-8"
-            raise InputError(f"{unclear}, or use --encoding.", in_page=f"{unclear}, or choose an Encoding.")
-        encoding = found.encoding.replace("_", "-")
+def encoding_of(file: File) -> str:
+    return file.reading.encoding or json.detect_encoding(file.data[:4])
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[io.TextIOWrapper]:
+    encoding = encoding_of(file)
     try:
-        text = data.decode(encoding)
+        yield io.TextIOWrapper(io.BytesIO(file.data), encoding, newline="")
     except LookupError:
         raise InputError(f"There is no encoding '{encoding[:40]}'. Use a name such as utf-8 or cp1250.") from None
     except UnicodeError:
-        raise InputError(f"{name} is not in the encoding {encoding}. Name another, or save it as UTF-8.") from None
+        cause = f"{file.name} is not in the encoding {encoding}. Save it as UTF-8, or"
+        raise InputError(
+            f"{cause} name its own with --encoding: {COMMON_ENCODINGS}.",
+            in_page=f"{cause} choose its Encoding below: {COMMON_ENCODINGS}.",
+        ) from None
+
+
+def _clean(text: str, file: File) -> str:
+    """Files that were joined keep their byte order marks, and DOS ends a file with Ctrl-Z."""
     if "\0" in text:
-        raise InputError(f"{name} contains NUL characters, so it is binary or damaged. Save it as UTF-8.")
-    return text.lstrip("\ufeff").rstrip("\x1a"), encoding
+        raise InputError(f"{file.name} contains NUL characters, so it is binary or damaged. Save it as UTF-8 text.")
+    return text.lstrip("\ufeff").rstrip("\x1a")
 
 
-def lines_of(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this leaves a form feed or U+2028 within its line, as editors do."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+def text_of(file: File, characters: int = -1) -> str:
+    """All of it, or only its first `characters`."""
+    with _opened(file) as stream:
+        return _clean(stream.read(characters), file)
+
+
+def lines_of(file: File) -> Iterator[str]:
+    """With their endings. Unlike `str.splitlines`, this leaves a form feed or U+2028 within its line, as editors do."""
+    with _opened(file) as stream:
+        for line in file.in_time(stream):
+            yield _clean(line, file)

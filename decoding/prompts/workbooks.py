@@ -2,54 +2,62 @@
 
 import datetime
 import io
+import math
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from decoding.errors import InputError
 from decoding.limits import MAX_FILE_BYTES
-from decoding.prompts.records import Unusable
 from decoding.prompts.sheets import first_with_prompts
-from decoding.prompts.source import Reading, Source, numbered
+from decoding.prompts.source import File, Source, Unusable, numbered
 from decoding.prompts.tables import Row, table_source
 
+LARGEST_UPLOADED = 10 * 2**20
+"""Unpacked. All of a workbook's text is read before its first row, and that cannot be stopped at a deadline."""
 _PLAIN_NUMBER = re.compile(r"(?P<grouped>#,##)?(?P<digits>0+)(\.(?P<decimals>0+))?(?P<percent>%)?")
 
 
-def workbook_source(data: bytes, name: str, reading: Reading) -> Source:
-    sheets = _sheets(data, name)
+@contextmanager
+def _refused_if_broken(message: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, TimeoutError):
+        raise
+    except Exception:  # each way in which such a file can be broken has a class of its own
+        raise InputError(message) from None
 
-    def read(sheet: str) -> Source:
-        return table_source(sheets[sheet], f"Sheet '{sheet}' of {name}", reading, ragged=True)
 
-    return first_with_prompts(list(sheets), read, reading.sheet, name)
+def _require_size(file: File, unpacked: float) -> None:
+    most = MAX_FILE_BYTES if file.deadline == math.inf else LARGEST_UPLOADED
+    if unpacked > most:
+        raise InputError(f"{file.name} unpacks to over {most >> 20} MB. Use a smaller one, or save it as CSV.")
 
 
-def _sheets(data: bytes, name: str) -> dict[str, list[Row]]:
-    """Hidden sheets come last."""
+def workbook_source(file: File) -> Source:
     import openpyxl
 
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_FILE_BYTES:
-            raise InputError(f"{name} unpacks to over {MAX_FILE_BYTES >> 20} MB. Use a smaller one.")
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which do not concern the text
-            values, formulas = (
-                openpyxl.load_workbook(io.BytesIO(data), True, data_only=only) for only in (True, False)
-            )
-            visible_first = sorted(values.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-            return {sheet.title: _rows(sheet, formulas[sheet.title]) for sheet in visible_first}
-    except InputError:
-        raise
-    except Exception:  # each way in which a workbook can be broken has a class of its own
-        raise InputError(f"{name} is an archive, but no readable .xlsx workbook. Save it as CSV or .xlsx.") from None
+    broken = f"{file.name} is an archive, but no readable .xlsx workbook. Save it as CSV or .xlsx."
+    # The warnings are about styles and extensions, which do not concern the text.
+    with _refused_if_broken(broken), warnings.catch_warnings(action="ignore"):
+        _require_size(file, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(file.data)).infolist()))
+        values, formulas = (openpyxl.load_workbook(io.BytesIO(file.data), True, data_only=b) for b in (True, False))
+        visible_first = sorted(values.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
 
+    def rows(title: str) -> Iterator[Row]:
+        with _refused_if_broken(broken):
+            for sheet in (values[title], formulas[title]):
+                sheet.reset_dimensions()  # some programs state too few rows, and the rest would go unread
+            both = zip(values[title].iter_rows(), formulas[title].iter_rows(), strict=True)
+            yield from numbered((list(map(_as_shown, *pair)) for pair in file.in_time(both)), "row")
 
-def _rows(values: Any, formulas: Any) -> list[Row]:
-    for sheet in (values, formulas):
-        sheet.reset_dimensions()  # some programs state too few rows, and the rest would go unread
-    pairs = enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1)
-    return [(f"row {number}", list(map(_as_shown, cells, written))) for number, (cells, written) in pairs]
+    def read(title: str) -> Source:
+        return table_source(rows(title), f"Sheet '{title}' of {file.name}", file.reading, ragged=True)
+
+    return first_with_prompts([sheet.title for sheet in visible_first], read, file.reading.sheet, file.name)
 
 
 def _as_shown(cell: Any, written: Any) -> str | Unusable:
@@ -76,12 +84,21 @@ def _as_shown(cell: Any, written: Any) -> str | Unusable:
     return Unusable(f"Its cell is a date or a number in the format {style[:30]}, and not text. Format it as text.")
 
 
-def parquet_source(data: bytes, name: str) -> Source:
+def parquet_source(file: File) -> Source:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise InputError(f"{name} is Parquet, which needs pyarrow. Install that, or save the file as CSV.") from None
-    try:
-        return Source(numbered(pyarrow.parquet.read_table(io.BytesIO(data)).to_pylist(), "row"), "Parquet")
-    except (OSError, ValueError, OverflowError, pyarrow.ArrowException):
-        raise InputError(f"{name} is a damaged Parquet file. Save it again.") from None
+        raise InputError(f"{file.name} is Parquet, which needs pyarrow. Install that, or save it as CSV.") from None
+
+    def rows() -> Iterator[dict[str, Any]]:
+        with _refused_if_broken(f"{file.name} is a damaged Parquet file. Save it again."):
+            table = pyarrow.parquet.ParquetFile(io.BytesIO(file.data))
+            for index in range(table.num_row_groups):
+                group = table.metadata.row_group(index)
+                # A list of a million equal numbers takes a few bytes in the file, and eight a number in memory.
+                values = sum(group.column(column).num_values for column in range(group.num_columns))
+                _require_size(file, (group.total_byte_size + 8 * values) / max(1, group.num_rows))
+                for batch in table.iter_batches(1, [index], use_threads=False):
+                    yield from batch.to_pylist()
+
+    return Source(numbered(rows(), "row"), "Parquet")

@@ -43,10 +43,10 @@ def plan_race(model: Model, prompt: object, options: RaceOptions) -> RacePlan:
         raise InputError(f"model must come from decoding.load(), and this is {type(model).__name__}.")
     lanes = options.lanes(model.profile)
     template_options = {} if options.raw else model.tokenizer.pinned(options.template_options())
-    ids = model.prompt_ids(prompt, lanes[0].max_new_tokens, options.raw, template_options)
     if not isinstance(prompt, str) and not is_conversation(prompt):
-        return RacePlan(None, ids, lanes, [])
+        return RacePlan(None, model.checked_ids(prompt, lanes[0].max_new_tokens), lanes, [])
     checked = checked_prompt(prompt, options.raw)
+    ids = model.prompt_ids(checked, lanes[0].max_new_tokens, options.raw, template_options)
     typed = " ".join(message["content"] for message in as_messages(checked))
     unknown_words, left_out = model.tokenizer.unknown_words(typed), model.tokenizer.left_out(checked, template_options)
     return RacePlan(checked, ids, lanes, unknown_words, options.raw, template_options, left_out)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from decoding import limits
-from decoding.core.profile import Profile
+from decoding.core.profile import ByModel, Profile
 from decoding.core.sampling import Sampling
 from decoding.core.schedule import Schedule
 from decoding.core.settings import LaneSettings, Order
@@ -14,7 +14,10 @@ from decoding.files import Json
 from decoding.models.template import checked_options
 from decoding.schedules import schedule_named
 
-DEFAULT_SCHEDULES = ("ar", "linear", "quadratic", "packed")
+PAPER_SCHEDULES = ("linear", "quadratic", "packed")
+DEFAULT_SCHEDULES = ("ar", *PAPER_SCHEDULES)
+SHARED_WIDTH = ByModel(block=7, adapted=3)
+"""The one W at which the paper's three, taken together, were quickest. docs/performance.md has the sweep."""
 DEFAULT_NEW_TOKENS = 128
 
 
@@ -22,6 +25,10 @@ def default_lanes(profile: Profile) -> tuple[str, ...]:
     if profile.masks != 0:
         return DEFAULT_SCHEDULES
     return ("ar", "lookup", "draft") if profile.draft_model else ("ar", "lookup")
+
+
+def shared_width(profile: Profile) -> int:
+    return min(SHARED_WIDTH.of(profile), *(schedule_named(name).max_width(profile) for name in PAPER_SCHEDULES))
 
 
 @dataclass(frozen=True)

@@ -120,4 +120,6 @@ register_schedule(
     needs_drafter=False,
     needs_draft_model=True,
     needs_left_to_right=True,
+    chooses_width=True,
+    version=2,
 )

@@ -53,4 +53,6 @@ register_schedule(
     colour="brown",
     width=ByModel(block=16, adapted=8),
     needs_drafter=False,
+    chooses_width=True,
+    version=2,
 )

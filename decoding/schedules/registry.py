@@ -21,8 +21,6 @@ SOURCES: dict[str, bytes] = {}
 """For each schedule that came from a file: that file as it was run, and the modules beside it that are in use."""
 OTHER_LIBRARIES = ("transformers", "prompt-lookup", "llama.cpp", "ctranslate2", "ctranslate2-int8")
 """A benchmark lists these decoders beside the schedules."""
-ONCE_FREE = ("draft",)
-"""Names that an earlier release let a plug-in take. Such a plug-in still loads, and replaces our lane."""
 LONGEST_TITLE, LONGEST_TAGLINE = 40, 80
 
 
@@ -34,7 +32,7 @@ def register_schedule(name: str, decode: Callable[[Lane], Iterator[Call]], **det
     """
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_-]{0,29}", name):
         raise InputError(f"A schedule's name is up to 30 small letters, digits, - and _, such as 'mine', not {name!r}.")
-    if name in OTHER_LIBRARIES or (name in SCHEDULES and is_built_in(name) and name not in ONCE_FREE):
+    if name in OTHER_LIBRARIES or (name in SCHEDULES and is_built_in(name)):
         raise InputError(f"'{name}' is taken by a built-in lane. Choose another name.")
     if not callable(decode):
         raise InputError(f"The schedule '{name}' needs a generator function that takes a lane.")

@@ -1,6 +1,7 @@
 """Reading a saved trace, of this release or any earlier one."""
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ def read_trace(path: str | os.PathLike[str]) -> Trace:
 def parse_trace(data: bytes, name: str = "The file") -> Trace:
     data = unpacked(data, name)
     try:
-        content = parse_json(data.decode(json.detect_encoding(data)))
+        content = parse_json(data.decode(json.detect_encoding(data)), most_values=math.inf)
     except ValueError as error:
         raise InputError(f"{name} is damaged or is not JSON ({error}). Open a race saved as JSON.") from None
     if not isinstance(content, dict) or type(content.get("format")) is not int or "lanes" not in content:

@@ -39,8 +39,8 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def write_tokenizer(folder: Path, tokenizer: Tokenizer) -> None:
-    tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
+    write_atomically(folder / "tokenizer.json", tokenizer.to_str(pretty=True))
+    write_atomically(folder / "chat_template.jinja", CHAT_TEMPLATE)
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": MARKERS[END], "unk_token": MARKERS[UNKNOWN]}
     _write_json(folder / "tokenizer_config.json", config)
 

@@ -56,7 +56,7 @@ def distillation_loss(network: Network, drafter: Drafter, examples: Sequence[Exa
     reach = WEIGHT_AFTER_MISS + (1 - WEIGHT_AFTER_MISS) * passes
     ends = torch.tensor([len(text) for text in texts], device=device)
     weights = (reach.cumprod(-1) / reach).flatten(1) * (positions < ends[:, None])
-    return torch.sum(weights * cross_entropy) / weights.sum()
+    return torch.sum(weights * cross_entropy / weights.sum())
 
 
 @torch.no_grad()

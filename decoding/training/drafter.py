@@ -12,7 +12,7 @@ from decoding.engines import memory
 from decoding.engines.choice import quickest_engine
 from decoding.errors import InputError
 from decoding.models.checkpoint import read_json
-from decoding.models.drafters import ANSWERS_FILE, save_drafter, weights_id
+from decoding.models.drafters import ANSWERS_FILE, drafter_digest, save_drafter
 from decoding.network.architecture import Architecture
 from decoding.network.transformer import Drafter, Network
 from decoding.training.answers import Answers, Example
@@ -83,9 +83,9 @@ def train_drafter(
     """`start` is a drafter to go on from, in place of a fresh one of the recipe's masks and rank."""
     identity = asdict(recipe) | {
         "method": METHOD,
-        "base": base.fingerprint,
+        "base": base.digest(),
         "prompts": prompts.digest,
-        "start_from": weights_id(base, start) if start else None,
+        "start_from": drafter_digest(start) if start else None,
     }
     if (folder / ANSWERS_FILE).exists():
         require_same_recipe(folder, read_json(folder / ANSWERS_FILE)["recipe"], identity)

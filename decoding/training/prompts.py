@@ -5,13 +5,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from decoding.core.conversation import Prompt
 from decoding.errors import InputError
 from decoding.files import Json
 from decoding.models.checkpoint import read_json
 from decoding.models.drafters import ANSWERS_FILE
 from decoding.models.model import TextCodec, encode_prompt
-from decoding.prompts.checking import usable
 from decoding.prompts.request import FileRequest, Say
 
 MOST_SKIPS_SHOWN = 5
@@ -39,21 +37,22 @@ class PromptsToTrainOn:
         self._is_kept = bool(
             origin and request.is_origin(origin) and origin["chat_template_kwargs"] == template_options
         )
-        self._prompts = [] if self._is_kept else request.readings(say, earlier_too=False)[0]
+        self._prompts = [] if self._is_kept else request.prompts(say)
 
     def encoded(self, tokenizer: TextCodec, longest: int) -> TrainingPrompts:
         digest = self._begun.get("recipe", {}).get("prompts")
         if self._is_kept:
             return TrainingPrompts(self._begun["prompts"], digest, self._begun["origin"])
         options = {} if self._request.reading.raw else tokenizer.pinned(self._options)
-
-        def encode(prompt: Prompt) -> list[int]:
-            ids = encode_prompt(tokenizer, prompt, self._request.reading.raw, options)
-            if len(ids) > longest:
-                raise InputError(f"It is longer than {longest} tokens.")
-            return ids
-
-        ids, skipped = usable(self._prompts, encode)
+        ids, skipped = [], []
+        for number, prompt in enumerate(self._prompts, 1):
+            try:
+                encoded = encode_prompt(tokenizer, prompt, self._request.reading.raw, options)
+                if len(encoded) > longest:
+                    raise InputError(f"It is longer than {longest} tokens.")
+                ids.append(encoded)
+            except InputError as error:
+                skipped.append(f"Skipped prompt {number}: {error}")
         if not ids:
             raise InputError(f"No prompt can be used. {skipped[0]}")
         if skipped:

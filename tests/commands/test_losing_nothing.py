@@ -1,4 +1,4 @@
-"""Training and benchmarks under a second writer, Ctrl-C, a full disk and damaged files."""
+"""Commands beside users' own files, and under a second writer, Ctrl-C, a full disk and damaged files."""
 
 import errno
 import gzip
@@ -10,9 +10,10 @@ import pytest
 from filelock import FileLock
 
 import decoding
+from app.page import static_site
 from decoding import files
 from decoding.training import drafter
-from tests.conftest import CAUSAL, DATA
+from tests.conftest import CAUSAL, DATA, contents
 
 
 @pytest.fixture
@@ -24,22 +25,19 @@ def train(cli, tmp_path):
     return run
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix != ".lock"}
-
-
 def full_disk(*_):
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def test_a_broken_prompt_is_skipped_and_a_finished_drafter_is_never_replaced(train, tmp_path):
     status, _, errors = train("--steps", 1)
-    assert (status, "Line 1: The prompt is not valid Unicode" in errors) == (0, True)
+    assert status == 0
+    assert "Left out. Line 1" in errors
     (tmp_path / "training-state.pt").write_bytes((tmp_path / "training-state.pt").read_bytes()[:999])
     assert "truncated or damaged" in train("--steps", 2)[2]
     (tmp_path / "training-state.pt").unlink()
     before = contents(tmp_path)
-    assert "holds a finished drafter" in train("--steps", 2)[2]
+    assert "--overwrite" in train("--steps", 2)[2]
     assert contents(tmp_path) == before
 
 
@@ -84,3 +82,58 @@ def test_a_race_that_unpacks_past_the_limit_is_not_called_damaged(tmp_path, monk
     monkeypatch.setattr(files, "MAX_FILE_BYTES", len(trace_text) - 1)
     with pytest.raises(decoding.InputError, match="unpacks to more than"):
         decoding.read_trace(tmp_path / "race.json.gz")
+
+
+SMALL = ["--model", "classroom", "--max-new-tokens", 4]
+BENCH = ["bench", "--task", "classroom", "--limit", 1, *SMALL]
+TRAIN = ["train", "--model", "classroom-small", "--steps", 1]
+PROFILE = ["profile", "--model", "tiny", "--repeats", 1, "--batch", "1,2", "--context", "8,64"]
+# The command, its --out within a folder, and a file of the user's in that folder.
+IN_THE_WAY = [
+    (["race", "Hi", *SMALL], "chat.json", "chat.json"),
+    (["race", "Hi", *SMALL], "page.html", "page.html"),
+    (PROFILE, "costs.json", "costs.json"),
+    (["record", "--only", "by-hand"], ".", "by-hand.json.gz"),
+    *((BENCH, ".", name) for name in ("summary.md", "summary.tex", "run.json", "responses.jsonl")),
+    *((TRAIN, ".", name) for name in ("model.safetensors", "chat_template.jinja")),
+]
+
+
+@pytest.mark.parametrize(("command", "out", "name"), IN_THE_WAY, ids=[name for _, _, name in IN_THE_WAY])
+def test_a_users_file_is_replaced_only_when_asked_and_our_own_always(cli, tmp_path, command, out, name):
+    (tmp_path / name).write_text("Mine")
+    status, _, errors = cli(*command, "--out", tmp_path / out)
+    assert status == 2
+    assert name in errors
+    assert "--overwrite" in errors
+    assert contents(tmp_path) == {name: b"Mine"}
+    assert cli(*command, "--out", tmp_path / out, "--overwrite")[0] == 0
+    assert (tmp_path / name).read_bytes() != b"Mine"
+    assert cli(*command, "--out", tmp_path / out)[0] == 0
+
+
+def test_an_input_is_never_replaced(cli, tmp_path):
+    chat = tmp_path / "chat.json"
+    chat.write_text("[]")
+    (tmp_path / "link.json").symlink_to(chat)
+    status, _, errors = cli("race", "Hi", *SMALL, "--history", chat, "--out", tmp_path / "link.json", "--overwrite")
+    assert status == 2
+    assert "inputs" in errors
+    assert chat.read_text() == "[]"
+
+
+def test_a_site_keeps_races_with_like_names_and_its_live_address(cli, tmp_path, trace_text, monkeypatch):
+    monkeypatch.setattr(static_site, "WIDEST_MASK", 1)
+    for name, more in (("C++.json", ["--live-url", "https://example.org/app"]), ("C#.json", [])):
+        (tmp_path / name).write_text(trace_text)
+        assert cli("site", "--out", tmp_path / "site", "--add", tmp_path / name, *more)[0] == 0
+    added = json.loads((tmp_path / "site" / static_site.MANIFEST).read_text())["added"]
+    assert [entry["title"] for entry in added.values()] == ["C++", "C#"]
+    assert "https://example.org/app" in (tmp_path / "site" / "index.html").read_text()
+
+
+def test_a_finished_benchmark_on_a_read_only_disk_prints_its_results(cli, tmp_path, monkeypatch):
+    _, table, _ = cli(*BENCH, "--out", tmp_path)
+    monkeypatch.setattr(os, "access", lambda *_, **__: False)
+    monkeypatch.setattr(FileLock, "acquire", full_disk)
+    assert cli(*BENCH, "--out", tmp_path)[:2] == (0, table)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numba
 import pytest
@@ -142,3 +143,18 @@ def test_a_change_to_an_imported_kernel_refreshes_the_cache(tmp_path):
     for value in ("1", "22"):
         (tmp_path / "inner.py").write_text(f"from compiling import compiled\n@compiled\ndef value(): return {value}")
         assert subprocess.check_output([sys.executable, tmp_path / "outer.py"], text=True).strip() == value
+
+
+@pytest.mark.parametrize("suffix", [".nbc", ".nbi"])
+def test_a_damaged_cache_is_rebuilt(tmp_path, suffix):
+    shutil.copy(ROOT / "decoding/engines/cpu/compiling.py", tmp_path)
+    (tmp_path / "kernel.py").write_text(
+        "from compiling import entry_point\n@entry_point()\ndef kernel(): return 7\n"
+        "print(kernel(), sum(kernel.stats.cache_hits.values()))"
+    )
+    run = partial(subprocess.check_output, [sys.executable, tmp_path / "kernel.py"], text=True)
+    run()
+    (cached,) = tmp_path.rglob(f"*{suffix}")
+    cached.write_bytes(cached.read_bytes()[:60])
+    assert run().split() == ["7", "0"]
+    assert run().split() == ["7", "1"]

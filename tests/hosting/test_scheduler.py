@@ -46,11 +46,11 @@ def test_switching_frees_the_old_model_and_a_failed_load_leaves_it_working(sched
     first = weakref.ref(scheduler.pool.request("nemotron-tiny").result.result().engine)
     with pytest.raises(LoadError, match="truncated"):
         events(racing(scheduler, "broken"))
-    assert scheduler.pool.loaded() == ["nemotron-tiny"]
+    assert scheduler.pool.loaded() == [("nemotron-tiny", None)]
     assert collect(events(racing(scheduler, "nemotron-tiny")))["lanes"][0]["text"] == "melts sn"
     events(racing(scheduler, "checkpoint"))
     gc.collect()
-    assert scheduler.pool.loaded() == ["checkpoint"]
+    assert scheduler.pool.loaded() == [("checkpoint", None)]
     assert first() is None
 
 

@@ -1,4 +1,4 @@
-"""A run goes on from the prompts, and under the objective, that it began with.
+"""An unfinished run goes on if today's code would go on with it alike. If not, it is refused, and left as it was.
 
 tests/data/begun holds runs that each release began on one file, which each of them read differently.
 """
@@ -7,45 +7,60 @@ import json
 import shutil
 
 import pytest
+from safetensors.torch import load_file, save_file
 
+import decoding
 from decoding.prompts import request
-from decoding.training import drafter
-from tests.conftest import CAUSAL, DATA, NEMOTRON
+from tests.conftest import CAUSAL, DATA, NEMOTRON, contents
 
-BEGUN = DATA / "begun"
+BEGUN, UNFINISHED = DATA / "begun", DATA / "format-1" / "unfinished"
 FILE = BEGUN / "changed.jsonl"
 BENCH = ["bench", "--model", NEMOTRON, "--device", "cpu", "--schedules", "ar,packed", "--max-new-tokens", 8]
 TRAIN = ["train", "--model", CAUSAL, "--device", "cpu", "--masks", 5, "--rank", 2, "--answer-tokens", 24]
 
 
-def outputs(path):
-    return [(r.get("messages", r["prompt"]), r["tokens"]) for r in map(json.loads, path.read_text().splitlines())]
+def outputs(text):
+    return [(r["prompt"], r["schedule"], r["seed"], r["tokens"]) for r in map(json.loads, text.splitlines())]
+
+
+def refusal(cli, folder, *command):
+    before = contents(folder)
+    status, _, errors = cli(*command, "--out", folder)
+    assert status == 2
+    assert contents(folder) == before
+    return errors
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("classroom", ["--task", "classroom", "--limit", 2, "--schedules", "linear,packed,branched"]),
+        ("mbpp", ["--task", "mbpp", "--data", UNFINISHED / "mbpp.jsonl", "--schedules", "ar,packed"]),
+    ],
+)
+def test_a_half_finished_benchmark_resumes_to_the_released_result(cli, tmp_path, name, arguments):
+    folder = shutil.copytree(UNFINISHED / name, tmp_path / name)
+    begun = (folder / "responses.jsonl").read_text()
+    options = ["--model", "classroom", "--device", "cpu", "--temperature", 1, "--repeats", 1, "--max-new-tokens", 12]
+    status, _, errors = cli("bench", *arguments, *options, "--out", folder)
+    assert status == 0, errors
+    resumed = (folder / "responses.jsonl").read_text()
+    assert resumed.startswith(begun)
+    assert outputs(resumed) == outputs((UNFINISHED / f"{name}-finished.jsonl").read_text())
+    assert (folder / "report.html").exists()
 
 
 @pytest.mark.parametrize("release", ["f582a6d", "fb00dba"])
-def test_a_benchmark_resumes_from_the_prompts_that_a_release_read(cli, tmp_path, release):
+def test_a_benchmark_whose_file_is_now_read_otherwise_is_refused(cli, tmp_path, release):
     folder = shutil.copytree(BEGUN / release / "benchmark", tmp_path / "run")
-    status, _, errors = cli(*BENCH, "--prompts", FILE, "--out", folder)
-    assert (status, request.KEEPS_ITS_PROMPTS in errors) == (0, True), errors
-    assert outputs(folder / "responses.jsonl") == outputs(BEGUN / release / "finished.jsonl")
+    assert "choose another --out" in refusal(cli, folder, *BENCH, "--prompts", FILE)
 
 
-@pytest.mark.parametrize(("release", "objective"), [("f582a6d", 1), ("fb00dba", 2)])
-def test_training_resumes_under_its_objective_every_time(cli, tmp_path, monkeypatch, release, objective):
-    folder, used, loss = shutil.copytree(BEGUN / release / "training", tmp_path / "run"), [], drafter.distillation_loss
-    monkeypatch.setattr(drafter, "distillation_loss", lambda *arguments: used.append(arguments[3]) or loss(*arguments))
-    for steps in (6, 7):
-        status, _, errors = cli(*TRAIN, "--prompts", FILE, "--steps", steps, "--out", folder)
-        assert status == 0, errors
-    assert used == [objective] * 2
-
-
-@pytest.mark.parametrize(("command", "name"), [(BENCH, "benchmark"), ([*TRAIN, "--steps", 6], "training")])
-def test_another_file_is_still_refused(cli, tmp_path, command, name):
-    folder = shutil.copytree(BEGUN / "fb00dba" / name, tmp_path / "run")
-    (tmp_path / "other.txt").write_text("One\nTwo\nThree")
-    status, _, errors = cli(*command, "--prompts", tmp_path / "other.txt", "--out", folder)
-    assert (status, "other settings" in errors) == (2, True)
+@pytest.mark.parametrize("release", ["f582a6d", "fb00dba"])
+def test_training_that_a_release_began_is_refused_and_its_drafter_is_a_start(cli, tmp_path, release):
+    folder = shutil.copytree(BEGUN / release / "training", tmp_path / "run")
+    assert "--start-from" in refusal(cli, folder, *TRAIN, "--prompts", FILE, "--steps", 6)
+    assert cli(*TRAIN, "--prompts", FILE, "--steps", 1, "--start-from", folder, "--out", tmp_path / "next")[0] == 0
 
 
 @pytest.mark.parametrize("command", [BENCH, [*TRAIN, "--steps", 2]])
@@ -55,8 +70,73 @@ def test_a_new_run_needs_neither_the_reader_nor_the_file_again(cli, tmp_path, mo
     assert cli(*arguments)[0] == 0
     file.write_text('{"prompt": "Edited"}')
     assert cli(*arguments)[0] == 2
-    monkeypatch.delattr(request, "parse_prompts")
+    monkeypatch.delattr(request, "read_prompts")
     shutil.copy(FILE, file)
     assert cli(*arguments)[0] == 0
     file.unlink()
     assert cli(*arguments)[0] == 0
+
+
+def merge_a_lora(model):
+    tensors = {name: tensor.clone() for name, tensor in load_file(model / "model.safetensors").items()}
+    for name in tensors:
+        if "q_proj" in name or "v_proj" in name:
+            tensors[name] = tensors[name].flip(0)
+    save_file(tensors, model / "model.safetensors")
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+CHANGES = {
+    "the weights": merge_a_lora,
+    "the model's config": lambda model: edit(model / "config.json", '"rms_norm_eps": ', '"rms_norm_eps": 1.0, "was": '),
+    "the chat template": lambda model: edit(model / "chat_template.jinja", "<think>", "<ponder>"),
+}
+
+
+@pytest.fixture
+def finished(cli, tmp_path):
+    """A model of the test's own, a finished benchmark of it, and the command without its --out."""
+    model = shutil.copytree(CAUSAL, tmp_path / "model")
+    command = ["bench", "--model", model, "--prompts", DATA / "everyday.txt", "--limit", 2, "--max-new-tokens", 8]
+    assert cli(*command, "--out", tmp_path / "run")[0] == 0
+    return model, tmp_path / "run", command
+
+
+def without(folder, *keys):
+    run = json.loads((folder / "run.json").read_text())
+    (folder / "run.json").write_text(json.dumps({key: value for key, value in run.items() if key not in keys}))
+
+
+@pytest.mark.parametrize("part", CHANGES)
+def test_a_changed_model_is_never_given_the_old_ones_results(cli, finished, part):
+    model, folder, command = finished
+    CHANGES[part](model)
+    assert f"a change to {part}" in refusal(cli, folder, *command)
+
+
+def test_nor_is_it_in_a_folder_that_holds_no_digests(cli, finished):
+    model, folder, command = finished
+    without(folder, "code", "made_with")
+    assert cli(*command, "--out", folder)[0] == 0
+    merge_a_lora(model)
+    assert "a change to the model" in refusal(cli, folder, *command)
+
+
+def test_two_versions_of_a_lane_are_never_mixed(cli, finished):
+    _, folder, command = finished
+    without(folder, "code")
+    responses = folder / "responses.jsonl"
+    responses.write_text(responses.read_text().splitlines(keepends=True)[0])
+    assert "unfinished run from before a change to Lookup" in refusal(cli, folder, *command)
+
+
+def test_a_drafter_is_refused_by_a_base_that_differs_only_in_attention(cli, tmp_path):
+    model = shutil.copytree(CAUSAL, tmp_path / "model")
+    assert cli("train", "--model", model, "--prompts", FILE, "--steps", 1, "--out", tmp_path / "drafter")[0] == 0
+    merge_a_lora(model)
+    with pytest.raises(decoding.LoadError, match="another base"):
+        decoding.load(model, adapter=tmp_path / "drafter")

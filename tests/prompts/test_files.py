@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import sys
+import tracemalloc
 from contextlib import suppress
 
 import pandas
@@ -63,10 +64,11 @@ def test_any_saved_table_gives_its_prompts(texts, delimiter, ending, encoding, h
     rows = [line for row in rows for line in ([row, [""] * len(row), []] if with_gaps else [row])]
     data = as_table(above + rows, delimiter, ending).encode(encoding)
     assert parse_prompts(data, "p.csv", encoding=encoding) == texts
-    assert parse_prompts(data, "p.csv") == texts
+    if encoding != "cp1252":
+        assert parse_prompts(data, "p.csv") == texts
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("encoding", ENCODINGS[:-1])
 @pytest.mark.parametrize(
     "text",
     [
@@ -110,7 +112,7 @@ def test_particular_files(name, content, expected):
         ("p.txt", b"<!DOCTYPE html><html><body><p>Why?</p></body></html>", "HTML"),
         ("table.md", (DATA / "prompt-files" / "table.md").read_bytes(), "Markdown table"),
         ("quoted2.tsv", (DATA / "prompt-files" / "quoted2.tsv").read_bytes(), "open quote"),
-        ("p.json", b"[" * 1000, "levels deep"),
+        ("p.json", b"[" * 1000, "recursion limit"),
         ("p.txt", b" \n", "empty"),
     ],
 )
@@ -189,7 +191,6 @@ def test_what_was_read_is_shown_and_a_column_or_an_encoding_settles_it():
     folder = DATA / "prompt-files"
     summary = account(folder / "unquoted_comma.csv")
     assert all(part in summary for part in ("2 prompts", "from 'prompt'", "Not used: 'category'", "“If it rains”"))
-    assert "cp1252" in account(folder / "pl.csv")
     assert files.read_prompts(folder / "pl.csv", Reading(encoding="cp1250")).prompts[0].endswith("Wyjaśnij proszę")
     assert parse_prompts(b"prompt,question\na,b", "p.csv", column="Question") == ["b"]
     with pytest.raises(InputError, match="RTF"):
@@ -198,19 +199,83 @@ def test_what_was_read_is_shown_and_a_column_or_an_encoding_settles_it():
         files.read_prompts(folder / "pl.csv", Reading(encoding="klingon"))
 
 
+@pytest.mark.parametrize(("name", "message"), [("cp1251.csv", "--encoding.*cp1251"), ("stray-nul.txt", "NUL")])
+def test_bytes_that_are_not_unicode_text_are_never_guessed_at(name, message):
+    with pytest.raises(InputError, match=message):
+        files.read_prompts(DATA / "prompt-files" / name)
+
+
+@pytest.mark.parametrize("name", ["title-of-two-cells.csv", "title-named-questions.csv"])
+def test_where_a_title_could_be_the_header_the_person_says_which(name):
+    path = DATA / "prompt-files" / name
+    with pytest.raises(InputError, match=r"may be row 1 .* the header is row 2 .*--header-row"):
+        files.read_prompts(path)
+    with pytest.raises(InputError, match="--column"):
+        files.read_prompts(path, Reading(header_row=2))
+    read = files.read_prompts(path, Reading(header_row=2, column="2")).prompts
+    assert len(read) == 8
+    assert read[0].startswith("Mia has")
+
+
+def test_a_header_row_counts_empty_rows_as_a_spreadsheet_does():
+    table = b"Title,Date\n\nprompt,other\nWhy?,x\n"
+    assert parse_prompts(table, "p.csv", header_row=3) == ["Why?"]
+    with pytest.raises(InputError, match=r"Row 2 of p\.csv is empty"):
+        parse_prompts(table, "p.csv", header_row=2)
+
+
 @pytest.mark.parametrize(
-    ("text", "encoding"),
+    ("record", "expected"),
     [
-        ("25°C in °F", "utf-8"),
-        ("\x1b[32mOù?\x1b[0m", "utf-8"),
-        ("25°C in °F", "cp1252"),
-        ("Café?\n", "cp1252"),
-        ("¿Qué es el amor?", "cp1252"),
-        ("为什么", "utf-16"),
+        ({"input": "Who?", "context": "A mill."}, "A mill.\n\nWho?"),
+        ({"input": "", "context": "A mill."}, "A mill."),
+        ({"question": "Who?", "documents": ["One.", "Two."]}, "One.\n\nTwo.\n\nWho?"),
+        ({"prompt": "Read: A mill. Who?", "context": "A mill."}, "Read: A mill. Who?"),
     ],
 )
-def test_a_very_short_file_is_not_taken_for_another_encoding(text, encoding):
-    assert parse_prompts(text.encode(encoding), "p.txt") == [text.strip()]
+def test_a_document_goes_with_its_question_once(record, expected):
+    assert parse_prompts(json.dumps(record).encode(), "p.jsonl") == [expected]
+
+
+LARGE = {
+    "p.txt": lambda count: b"Hi\n" * count,
+    "p.csv": lambda count: b"id,prompt\n" + b"1,Hi\n" * count,
+    "p.jsonl": lambda count: b'{"prompt":"Hi"}\n' * count,
+    "p.json": lambda count: b"[" + b'{"prompt":"Hi"},' * count + b'"Hi"]',
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_the_first_prompts_of_a_large_file_cost_less_memory_than_the_file(name):
+    data = LARGE[name](4_000_000)
+    tracemalloc.start()
+    try:
+        file = files.parse_prompts(data, name, limit=20)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert file.prompts == ["Hi"] * 20
+    assert "the first 20 prompts" in file.account()[0]
+    assert peak < len(data) / 2
+
+
+def test_a_long_json_list_is_read_whole_across_its_stretches():
+    texts = [f"Prompt {number}" for number in range(100_000)]
+    assert parse_prompts(json.dumps([{"prompt": text} for text in texts]).encode(), "p.json") == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("p.txt", b"\n" * 10**7, "within 0.05 s"),
+        ("p.csv", b"id,prompt\n" + b",\n" * 10**7, "within 0.05 s"),
+        ("p.json", b'{"a":[' + b"{}," * 2 * 10**6 + b"{}]}", "values in one piece|within 0.05 s"),
+    ],
+    ids=["blank lines", "empty rows", "empty objects"],
+)
+def test_a_file_with_nothing_in_it_cannot_keep_a_server_reading(name, content, message):
+    with pytest.raises(InputError, match=message):
+        files.parse_prompts(content, name, seconds=0.05)
 
 
 def test_workbooks_and_parquet(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 // Choosing a file of prompts, and seeing what was read from it before anything runs.
 import { raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
+import { range } from "../lib/tools.js";
 import { button, choice, Status } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
 import { filePicker } from "../ui/files.js";
@@ -20,6 +21,7 @@ const ENCODINGS = [
   "mac_roman",
 ];
 
+const HEADER_ROWS = range(30).map((row) => String(row + 1));
 const AUTOMATIC = { sheet: "", column: "", header: "", encoding: "" };
 
 export class PromptFile {
@@ -61,10 +63,10 @@ export class PromptFile {
     this.#readRaw = raceTab.isRaw();
     const read = await this.page.ask("read_prompt_file", { file: this.#file, raw: this.#readRaw, ...this.#asked });
     /** @param {string} label @param {keyof typeof AUTOMATIC} key @param {string[]} values */
-    const option = (label, key, values) => {
+    const option = (label, key, values, inWords = (/** @type {string} */ value) => shorten(value, 50)) => {
       // A choice that led to a refusal stays on offer, so that it can be seen and taken back.
       const offered = [...new Set([...values, this.#asked[key]])].filter(Boolean);
-      const named = offered.map((value) => /** @type {[string, string]} */ ([value, shorten(value, 50)]));
+      const named = offered.map((value) => /** @type {[string, string]} */ ([value, inWords(value)]));
       const reread = (/** @type {string} */ value) => {
         this.#asked = { ...this.#asked, [key]: value };
         if (key === "sheet" || key === "header") this.#asked.column = ""; // the columns are others now
@@ -76,7 +78,7 @@ export class PromptFile {
       this.#options,
       option("Sheet", "sheet", read.sheets),
       option("Column", "column", read.columns),
-      option("Header", "header", ["yes", "no"]),
+      option("Header", "header", ["none", ...HEADER_ROWS], (row) => (row === "none" ? "None" : `Row ${row}`)),
       option("Encoding", "encoding", ENCODINGS),
     );
     if (read.refusal) throw new Error(read.refusal);

@@ -66,8 +66,10 @@ export class Session {
   /** Race other settings, such as a benchmark's, and leave what is typed alone. @param {Json} settings */
   replay(settings) {
     // A result says `adapter` of any drafter, but only Nemotron's can be asked for.
-    const adapter = Boolean(settings.adapter && modelNamed(this.choices, settings.model).optionalAdapter);
-    return this.#start(() => ({ ...settings, adapter }), false);
+    const model = modelNamed(this.choices, settings.model);
+    const adapter = Boolean(settings.adapter && model.optionalAdapter);
+    const dtype = model.dtypes.includes(settings.dtype) ? settings.dtype : undefined;
+    return this.#start(() => ({ ...settings, adapter, dtype }), false);
   }
 
   /** A question from the room gets the form's model and settings, unless that model knows only word problems. @param {string} prompt */

@@ -3,12 +3,16 @@ import { listed } from "../lib/format.js";
 import { sentTurns, threadOf } from "./thread.js";
 
 /**
- * @typedef {{name: string, title: string, tagline: string, width: number | null, maxWidth: number, maxRows: number | null}} ScheduleChoice
+ * @typedef {{name: string, title: string, tagline: string, width: number | null, sharesWidth: boolean, maxWidth: number, maxRows: number | null}} ScheduleChoice
  *
  * @typedef {object} ModelChoice
  * @property {string} name
  * @property {string} about
  * @property {number} downloadBytes What its first race must fetch.
+ * @property {number} memoryBytes
+ * @property {string[]} dtypes The precisions on offer, the quickest first. Empty where there is no choice.
+ * @property {string | null} usualDtype What a link means if it names none.
+ * @property {number} sharedWidth The one W of the paper's schedules.
  * @property {boolean} anyOrder
  * @property {boolean} optionalAdapter
  * @property {boolean} classroom
@@ -33,6 +37,8 @@ import { sentTurns, threadOf } from "./thread.js";
  * @property {string} templateOptions A JSON object, or empty.
  * @property {string[]} lanes
  * @property {Record<string, string>} widths
+ * @property {boolean} shareWidth Whether the paper's schedules share one W, where none is typed.
+ * @property {string} dtype Empty for the quickest.
  * @property {boolean} byConfidence
  * @property {boolean} adapter
  * @property {Record<keyof typeof NUMBER_LABELS, string>} numbers
@@ -82,12 +88,24 @@ function readTemplateOptions({ templateOptions, thinking }) {
   return Object.keys(options).length ? { chat_template_kwargs: options } : {};
 }
 
+/**
+ * The W that a lane gets if none is typed.
+ * @param {Form} form @param {ModelChoice} model @param {ScheduleChoice} schedule
+ */
+export const untypedWidth = (form, model, schedule) =>
+  form.shareWidth && schedule.sharesWidth ? model.sharedWidth : schedule.width;
+
+/** @param {Form} form @param {ModelChoice} model @returns {string | undefined} */
+export const dtypeOf = (form, model) => (model.dtypes.includes(form.dtype) ? form.dtype : model.dtypes[0]);
+
 /** A lane for each width that is typed. Throws an error that names the field at fault. @param {Form} form @param {Choices} choices */
 export function lanesFrom(form, choices) {
-  const lanes = modelNamed(choices, form.model)
-    .schedules.filter(({ name }) => form.lanes.includes(name))
+  const model = modelNamed(choices, form.model);
+  const lanes = model.schedules
+    .filter(({ name }) => form.lanes.includes(name))
     .flatMap((schedule) => {
       const widths = schedule.width === null ? [] : readWidths(schedule, form.widths[schedule.name]);
+      if (!widths.length && form.shareWidth && schedule.sharesWidth) widths.push(model.sharedWidth);
       return widths.length ? [...new Set(widths)].map((width) => `${schedule.name}:${width}`) : [schedule.name];
     });
   if (!lanes.length) throw new Error("Choose at least one lane under Settings.");
@@ -115,6 +133,7 @@ export function settingsFrom(form, choices) {
     raw: form.raw,
     ...(form.raw ? {} : readTemplateOptions(form)),
     schedules,
+    ...(model.dtypes.length > 0 && { dtype: dtypeOf(form, model) }),
     adapter: form.adapter && model.optionalAdapter,
     order: form.byConfidence && model.anyOrder ? "confidence" : "ltr",
     max_new_tokens: number("max_new_tokens", 1, most.newTokens),
@@ -147,6 +166,11 @@ export function formFrom(settings, choices) {
   // A tool's result is no question to type over, so it stays in the thread.
   const question = last?.role === "tool" ? "" : messages.pop()?.content;
   const typed = typeof settings.prompt === "string" ? settings.prompt : question;
+  const widths = Object.fromEntries(lanes.map((name) => [name, widthsOf(name)]));
+  const isFresh = !Object.keys(settings).length;
+  const sharing = model.schedules.filter(({ name, sharesWidth }) => sharesWidth && name in widths);
+  const shareWidth = isFresh || sharing.every(({ name }) => widths[name] === String(model.sharedWidth));
+  for (const { name } of shareWidth ? sharing : []) widths[name] = "";
   const numbers = Object.keys(NUMBER_LABELS).map((key) => [key, String(settings[key] ?? "")]);
   return {
     model: model.name,
@@ -154,7 +178,9 @@ export function formFrom(settings, choices) {
     ...threadOf(messages, settings.chat_template_kwargs, last?.tools),
     raw: Boolean(settings.raw),
     lanes,
-    widths: Object.fromEntries(lanes.map((name) => [name, widthsOf(name)])),
+    widths,
+    shareWidth,
+    dtype: isFresh ? "" : String(settings.dtype ?? model.usualDtype ?? ""),
     byConfidence: settings.order === "confidence",
     adapter: Boolean(settings.adapter ?? choices.adapter),
     numbers: Object.fromEntries(numbers),

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
 
 Array = Any
 NOT_COMPILED = ("engine.py", "packing.py")
@@ -24,16 +26,29 @@ compiled_sum = _inner(fastmath={"contract", "reassoc", "nsz"})
 compiled_maximum = _inner(fastmath={"nnan", "nsz"})  # or LLVM will not vectorise a running maximum
 
 
+class _HealingCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
+            super().save_overload(sig, data)
+
+
 def entry_point(parallel: bool = False) -> Callable[[Any], Any]:
     """For a function that Python calls. It is cached on disk, along with everything that it calls."""
 
     def compile_function(function: Any) -> Any:
         # Numba watches only the function's own file. With this name, a change to any kernel makes a new cache.
         function.__qualname__ += f"_{SOURCES_DIGEST}"
-        options = {"nogil": True, "error_model": "numpy", "parallel": parallel}
-        try:
-            return njit(cache=True, **options)(function)
-        except RuntimeError:  # no folder is writable, as in a read-only container, so every start compiles
-            return njit(**options)(function)
+        kernel: Any = njit(nogil=True, error_model="numpy", parallel=parallel)(function)
+        with suppress(RuntimeError):  # no folder is writable, as in a read-only container, so every start compiles
+            kernel._cache = _HealingCache(function)
+        return kernel
 
     return compile_function

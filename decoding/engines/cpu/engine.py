@@ -39,7 +39,7 @@ def _alternating(gate_up: Tensor) -> Tensor:
     halves = gate_up.unflatten(0, (2, -1))
     if missing := -halves.shape[1] % BLOCK:
         halves = torch.nn.functional.pad(halves, (0, 0, 0, missing))
-    return halves.unflatten(1, (-1, BLOCK)).transpose(0, 1).flatten(0, 2)
+    return torch.flatten(halves.unflatten(1, (-1, BLOCK)).transpose(0, 1), 0, 2)
 
 
 def _packed(network: Network, drafter: Drafter | None, packer: Packer, in_int8: bool) -> PackedNetwork:

@@ -77,4 +77,6 @@ register_schedule(
     outline=outline,
     bound=bound,
     needs_left_to_right=True,
+    chooses_width=True,
+    version=2,
 )
