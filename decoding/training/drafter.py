@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from decoding.engines import memory
-from decoding.engines.choice import quickest_engine
+from decoding.engines.choice import int8_is_quickest, quickest_engine
+from decoding.engines.eager import SMALL_MODEL
 from decoding.errors import InputError
 from decoding.models.checkpoint import read_json
 from decoding.models.drafters import ANSWERS_FILE, drafter_digest, save_drafter
@@ -55,13 +56,26 @@ def _slot_bytes(arch: Architecture, device: str) -> int:
     return 2 * arch.layers * arch.size.key_width * (4 if device == "cpu" else 2)
 
 
+def _learns_in_int8(arch: Architecture, device: str) -> bool:
+    return arch.size.parameters > SMALL_MODEL and int8_is_quickest(device, "auto")
+
+
+def _for_learning(base: Network, device: str) -> Network:
+    if not _learns_in_int8(base.arch, device):
+        return base.to(device, training_dtype(device))
+    from decoding.engines.cpu.frozen import frozen
+
+    return frozen(base)
+
+
 def bytes_to_train(arch: Architecture, recipe: DrafterRecipe, device: str, longest_prompt: int) -> float:
     """The peak of the stage that needs most: answering, or learning."""
     itemsize, tokens = training_dtype(device).itemsize, longest_prompt + recipe.answer_tokens
     # What the backward pass keeps of one mask row in each layer, and the logits with their gradients.
     mask_row = arch.layers * (4 * arch.intermediate + 10 * arch.hidden) + 4 * arch.vocab
     text_row = 6 * arch.layers * arch.size.key_width + arch.vocab
-    learning = itemsize * (arch.size.parameters + recipe.batch * (MASK_ROWS * mask_row + tokens * text_row))
+    weights = arch.size.parameters * (2 * memory.INT8_BYTES if _learns_in_int8(arch, device) else itemsize)
+    learning = weights + itemsize * recipe.batch * (MASK_ROWS * mask_row + tokens * text_row)
     # A batch's cache is there twice while finished answers are dropped from it.
     answering = memory.INT8_BYTES * arch.size.parameters + 2 * CPU_SLOTS * _slot_bytes(arch, device)
     return memory.HEADROOM * max(learning, answering)
@@ -104,7 +118,7 @@ def train_drafter(
     if not examples:
         raise InputError("The model ends every answer at once, so there is nothing to learn from. Use other prompts.")
 
-    network = base.to(device, training_dtype(device))
+    network = _for_learning(base, device)
     drafter = (start or fresh_drafter(network, recipe)).map(lambda t: t.to(device, torch.float32).requires_grad_())
     batches_of = lru_cache(1)(lambda epoch: _batches(examples, recipe.batch, random.Random(f"{recipe.seed}/{epoch}")))
     steps_an_epoch = len(batches_of(0))
@@ -118,7 +132,7 @@ def train_drafter(
     notes = {"base": base_name, "answers": len(examples), "answer_tokens": sum(len(a) for _, a in examples)}
     notes |= {"batch": recipe.batch} | ({"start_from": identity["start_from"]} if start else {})
     optimise(
-        drafter_optimisers(network, drafter, RATE_SHARE_WHEN_CONTINUING if start else 1),
+        drafter_optimisers(base, drafter, RATE_SHARE_WHEN_CONTINUING if start else 1),
         loss_at,
         budget=budget,
         folder=folder,
@@ -146,7 +160,7 @@ def drafter_optimisers(network: Network, drafter: Drafter, rate_share: float = 1
     groups = [{"params": [drafter.mask_embeddings], "lr": rate_share * MASK_RATE * _typical_size(network.embedding)}]
     for name, (a, _) in drafter.lora[0].items():
         rank, inputs = a.shape
-        size = sum(_typical_size(layer[name]) for layer in network.layers) / len(network.layers)
+        size = sum(_typical_size(layer[name]) for layer in network.layers) / network.arch.layers
         rates = A_RATE / inputs**0.5, B_RATE * size * (inputs / rank) ** 0.5
         groups += [
             {"params": [layer[name][which] for layer in drafter.lora], "lr": rate_share * rate}
