@@ -15,7 +15,7 @@ from decoding.engines.timing import BUSY
 from decoding.files import Json
 from decoding.schedules import SCHEDULES
 from decoding.traces.lanes import schedule_colours
-from decoding.traces.verdict import UNFAIR
+from decoding.traces.verdict import CONFIDENCE_ORDER, UNFAIR
 
 LISTED_PROMPTS = 2000
 _LATER_COLUMNS = ("acceptance_", "first_token_s", "speed_over_plain", "draft_", "looping", "busy", "dtype")
@@ -27,7 +27,8 @@ def results_view(run: Json | None, responses: Sequence[Json], against: str | Non
     summary = summarise(responses)
     settings = {key: responses[0][key] for key in _SETTINGS} if responses else {}
     settings["order"] = "confidence" if any(response["order"] == "confidence" for response in responses) else "ltr"
-    settings["max_rows"] = next((response["max_rows"] for response in responses if response["max_rows"]), None)
+    budgets = {response["max_rows"] for response in responses} - {None}
+    settings["max_rows"] = budgets.pop() if len(budgets) == 1 else None  # they differ only where each has its default
     settings["raw"] = any(response.get("raw") for response in responses)
     settings["chat_template_kwargs"] = responses[0].get("chat_template_kwargs") if responses else None
     settings["dtype"] = (
@@ -92,6 +93,8 @@ def paper_view(other_schedules: Sequence[str] = ()) -> Json:
 def _warnings(run: Json | None, responses: Sequence[Json]) -> list[str]:
     warnings = [] if on_one_path(responses) else [UNFAIR]
     warnings += run.get("left_out", []) if run else []
+    if any(response["order"] == "confidence" for response in responses):
+        warnings.append(CONFIDENCE_ORDER)
     if run and len(responses) < run["total"]:
         warnings.append(f"These results are partial: {len(responses):,} of {run['total']:,} responses.")
     if run and (build := run["environment"].get("llama.cpp build")) and (doubt := build_warning(str(build))):

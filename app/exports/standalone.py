@@ -50,7 +50,8 @@ def shared_facts() -> Json:
     """What every view needs beside its own data."""
     glossary = json.loads(asset("glossary.json").read_text(encoding="utf-8"))
     points = paper_probe()["ms_per_nfe_by_rows"]
-    return {"paperPoints": points, "glossary": glossary, "featured": "packed", **cost_facts()}
+    cast = {"featured": "packed", "rivals": {"calls": "linear", "rows": "quadratic"}}
+    return {"paperPoints": points, "glossary": glossary, **cast, **cost_facts()}
 
 
 def _modules() -> dict[str, str]:

@@ -45,7 +45,7 @@ def _theme() -> gr.Theme:
     }  # fmt: skip
     both = shared | {f"{name}_dark": value for name, value in shared.items()}
     theme = gr.themes.Base(
-        primary_hue="pink", neutral_hue="stone", font=["system-ui", "sans-serif"], font_mono=["monospace"]
+        primary_hue="stone", neutral_hue="stone", font=["system-ui", "sans-serif"], font_mono=["monospace"]
     )
     return theme.set(**both, color_accent="var(--accent)", input_border_width="1px", button_border_width="1px")
 

@@ -24,7 +24,7 @@ TABS = {"race": "Race", "learn": "Learn", "lab": "Lab"}
 WIDEST_MASK = 31  # the end of the Lab's slider
 NEEDS_MODEL = (
     "Your own prompts and measurements need a live model, which this site does not have. "
-    "To get one, install Packed-SS Explorer and run “packed-ss serve”."
+    "To get one, run “make run” in a copy of Packed-SS Explorer's source."
 )
 SPACE_CARD = (
     "---\ntitle: Packed-SS Explorer\nsdk: static\n---\n\nMade by `packed-ss site`. Serve this folder as it is.\n"

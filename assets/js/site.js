@@ -4,7 +4,7 @@ import { fetchPacked, unzipped } from "./bridge/packed-files.js";
 import { parseJson } from "./lib/json.js";
 import { useFacts } from "./state/facts.js";
 import { checkedTrace } from "./trace/reader.js";
-import { Status } from "./ui/controls.js";
+import { button, Status } from "./ui/controls.js";
 import { followSystemTheme } from "./ui/dom.js";
 import { plotly } from "./ui/plot.js";
 import { useGlossary } from "./ui/tips.js";
@@ -61,8 +61,16 @@ async function start(room) {
     onLost() {},
   };
   const status = new Status();
-  root.append(status.element);
-  await status.attempt(async () => (await import(`./${room}/tab.js`)).start(page));
+  try {
+    (await import(`./${room}/tab.js`)).start(page);
+  } catch {
+    // A browser remembers that a script failed to load, until the page is loaded again.
+    status.fail(NOT_LOADED);
+    root.append(
+      status.element,
+      button("Try again", () => location.reload()),
+    );
+  }
 }
 
 const started = new Set();
@@ -84,7 +92,12 @@ useGlossary(facts.glossary);
 plotly.url = own("plotly.min.js").href;
 element("no-server").remove();
 for (const [index, room] of ROOMS.entries()) {
-  element(`${room}-button`).addEventListener("click", () => show(room));
+  element(`${room}-button`).addEventListener("click", ({ isTrusted }) => {
+    // A link that opens a tab is already an entry in the history.
+    if (isTrusted && element(`${room}-view`).hidden) history.pushState({ room }, "");
+    else history.replaceState({ ...history.state, room }, "");
+    show(room);
+  });
   element(`${room}-button`).addEventListener("keydown", (event) => {
     const step = { ArrowLeft: ROOMS.length - 1, ArrowRight: 1 }[event.key];
     if (!step) return;
@@ -94,5 +107,7 @@ for (const [index, room] of ROOMS.entries()) {
     next.click();
   });
 }
+const showAddressed = () => show(history.state?.room ?? (linked().has("lesson") ? "learn" : "race"));
+addEventListener("popstate", showAddressed);
 show("race");
-if (linked().has("lesson")) show("learn");
+showAddressed();

@@ -6,7 +6,7 @@ import { RaceView } from "./race/view.js";
 import { useFacts } from "./state/facts.js";
 import { Player } from "./state/player.js";
 import { costs } from "./trace/cost-model.js";
-import { button, menu, Status } from "./ui/controls.js";
+import { item, menu, Status } from "./ui/controls.js";
 import { followSystemTheme, h } from "./ui/dom.js";
 import { useGlossary } from "./ui/tips.js";
 
@@ -27,8 +27,8 @@ export function open(kind, facts) {
   const player = new Player();
   const view = new RaceView(player);
   const status = new Status();
-  view.tools.append(menu("Save", exportItems(player, status)));
-  view.answerTools.append(button("Model input", () => showModelInput(trace, root)));
+  view.transport.element.append(menu("Save", exportItems(player, status)));
+  view.transport.options.panel.append(item("Model input", () => showModelInput(trace, root)));
   root.append(status.element, view.element);
   Object.assign(root, { view });
   player.load(trace, { label: `Recorded ${trace.recorded.slice(0, 10)}`, own: true, clock: opensOn?.clock });

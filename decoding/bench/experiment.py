@@ -91,7 +91,7 @@ def plan_experiment(
         lanes = list(dict.fromkeys(swept))
     asked_options = options.template_options()
     template_options = {} if options.raw else model.tokenizer.pinned(asked_options)
-    kept, skipped, left_out, trained_on = {}, [], set(), 0
+    kept, skipped, left_out, trained_on, foreign = {}, [], set(), 0, 0
     for index, item in enumerate(items):
         prompt = item.prompt
         if model.profile.any_order and isinstance(prompt, str) and not options.raw:
@@ -99,12 +99,18 @@ def plan_experiment(
         try:
             ids = model.prompt_ids(prompt, lanes[0].max_new_tokens, options.raw, template_options)
             trained_on += prompt_mark(ids) in model.trained_on
+            foreign += bool(model.tokenizer.unknown_words(last_turn(prompt)))
             kept[index] = replace(item, prompt=prompt)
             left_out.update(model.tokenizer.left_out(prompt, template_options))
         except InputError as error:
             skipped.append({"prompt_index": index, "reason": str(error)})
     if not kept:
         raise InputError(f"No prompt can be run. The first: {skipped[0]['reason'] if skipped else 'there is none.'}")
+    if foreign:
+        left_out.add(
+            f"Warning: {foreign} of these {len(kept)} prompts have words that this model does not know, so its answers "
+            "to them may be nonsense."
+        )
     if trained_on:
         left_out.add(
             f"Warning: the drafter was trained on {trained_on} of these {len(kept)} prompts, so it does better on them "

@@ -19,6 +19,7 @@ from decoding.lessons.simulation import Guess, drafter_of_quality, simulated_mod
 from decoding.races.runner import Runner
 from decoding.races.settings import RaceOptions
 from decoding.schedules import SCHEDULES, schedule_named
+from decoding.traces.lanes import schedule_colours
 from decoding.traces.recorder import Recorder, describe_rows
 from decoding.traces.schema import Step
 
@@ -31,7 +32,8 @@ SECOND_GUESSES = {"sat": "lay", "on": "in"}  # where a tree forks
 def mask_choices() -> list[Json]:
     """The schedules whose masks can be drawn. A draft model's lane has the same as Lookup."""
     names = [name for name, schedule in SCHEDULES.items() if not (schedule.needs_any_order or name == "draft")]
-    return [{"name": name, "title": SCHEDULES[name].title} for name in names]
+    colours = schedule_colours(names)
+    return [{"name": name, "title": SCHEDULES[name].title, "colour": colours[name]} for name in names]
 
 
 def mask_examples(layout: str, name: str, width: object, draft_length: object) -> list[Json]:

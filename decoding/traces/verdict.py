@@ -8,6 +8,7 @@ from decoding.traces.schema import LaneTrace, Trace, Verdict
 
 TIE = 1.02  # closer than this, one run cannot tell two lanes apart
 LOOPS = "But the answer loops, and text that repeats itself flatters speculation."
+CONFIDENCE_ORDER = "Confidence order changes the output in general: what a token is conditioned on follows the order."
 UNFAIR = "Lanes ran on different paths of the engine, so no winner is named by time."
 
 
@@ -16,8 +17,13 @@ def counted(number: int, noun: str) -> str:
 
 
 def places(rates: Sequence[float], margin: float = TIE) -> list[int]:
-    """One more than the number of lanes that were clearly faster. assets/js/trace/ranking.js has the same rule."""
-    return [1 + sum(other > margin * rate for other in rates) for rate in rates]
+    """A lane shares the place of the fastest one that it cannot be told from, as in assets/js/trace/ranking.js."""
+    ordered, leader, place_of = sorted(rates, reverse=True), 0, {}
+    for rank, rate in enumerate(ordered):
+        if ordered[leader] > margin * rate:
+            leader = rank
+        place_of[rate] = leader + 1
+    return [place_of[rate] for rate in rates]
 
 
 def ran_alike(counts: Iterable[tuple[int, int]]) -> bool:
@@ -130,9 +136,7 @@ def _outputs(trace: Trace, divergences: dict[str, int]) -> str:
         f"{lane['label']} verifies nothing, so it is not lossless." for lane in lanes if lane["kind"] == "unverified"
     ]
     if settings["order"] == "confidence":
-        notes.append(
-            "Confidence order changes the output in general: what a token is conditioned on follows the order."
-        )
+        notes.append(CONFIDENCE_ORDER)
     elif any(lane["kind"] != "unverified" for lane in differing):
         notes.append(
             "In float32 that takes a near-exact tie between two tokens, or else a fault."

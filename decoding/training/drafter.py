@@ -25,11 +25,11 @@ METHOD = 3
 """It changes whenever an unfinished run would not go on as it began."""
 PROJECTIONS = ("out",)
 """A LoRA on each further projection would be one more stage in every layer of every drafting call."""
-ANSWER_SHARE = 0.25  # of the time budget, at most
+ANSWER_SHARE = 0.2  # of the time budget, at most
 CPU_SLOTS = 8192  # tokens in the cache of a batch of answers; more rows than this gives are no quicker there
 GPU_SLOTS = 2**20
 BATCHES_SORTED_TOGETHER = 8
-A_RATE, B_RATE, MASK_RATE = 0.01, 2.4e-3, 0.04
+A_RATE, B_RATE, MASK_RATE = 0.02, 5e-3, 0.1
 """Each is in units of the weights beside it, so that they suit any model."""
 RATE_SHARE_WHEN_CONTINUING = 0.5  # full rates would undo much of what a trained drafter knows
 

@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import ExitStack
 from urllib.parse import urlencode
 
@@ -34,7 +35,7 @@ def visit(browser, server):
         own = (*([only] if isinstance(only, str) else only), "data:", "blob:", "file:")
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.goto(address if ":/" in address[:8] else server.url + address)
+        page.goto(address if re.match(r"\w+:", address) else server.url + address)
         return page
 
     yield open_tab
@@ -65,12 +66,26 @@ def badge(page):
     return page.locator("#race-view .about .badge")
 
 
+def go_to_the_end(page):
+    page.locator("#race-view, #root").get_by_label("Playback position").press("End")
+
+
+def go_to_the_start(page):
+    page.locator("#race-view, #root").get_by_label("Playback position").press("Home")
+
+
+def set_clock(page, name):
+    press(page, "View")
+    press(page, name)
+    page.keyboard.press("Escape")
+
+
 def run_race(page, prompt):
     prompt_box(page).fill(prompt)
     press(page, "Race")
     expect(page.locator("#race-view .about .prompt")).to_contain_text(prompt[:40])
     expect(badge(page)).to_contain_text("Your race")
-    press(page, "Go to the end")
+    go_to_the_end(page)
 
 
 def open_race(page, name, trace):

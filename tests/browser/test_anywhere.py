@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect
 
 from scripts.serving import ROOT, free_port
-from tests.browser.conftest import badge, open_race, press, prompt_box, run_race
+from tests.browser.conftest import badge, choose, open_race, press, prompt_box, run_race
 from tests.conftest import PROBLEM, unavailable
 
 # Nothing but the two proxy_pass lines concerns the page. The rest lets nginx run without privileges.
@@ -51,11 +51,11 @@ const until = async (ready) => { while (!ready()) await new Promise((resolve) =>
   await until(() => find(".about .badge")?.textContent.startsWith("Recording"));
   find("button.go").click();
   await until(() => find(".about .badge").textContent.startsWith("Your race"));
-  find("[aria-label='Go to the end']").click();
+  document.querySelector("#race-view .ps").view.player.seekEnd();
   find(".plot figcaption button").click();
   await until(() => find(".main-svg"));
   const glossary = getComputedStyle(find("abbr"));
-  done([find(".answer .text").textContent, Boolean(find(".panel .cell")), glossary.borderBottomStyle]);
+  done([find(".answer .text").textContent, Boolean(find(".band .cell")), glossary.borderBottomStyle]);
 })();
 """
 
@@ -105,7 +105,7 @@ def test_at_the_root_and_in_a_frame_it_races_and_a_lecture_fits_the_window(visit
     page = outer.frame_locator("iframe")
     run_race(page, PROBLEM)
     expect(page.locator(".answer .text")).to_contain_text("answer is 11.")
-    press(page, "Lecture")
+    choose(page, "View", "Lecture")
     expect(page.locator("body")).to_have_attribute("style", re.compile("--seen-height: 900px;"))
     box = page.locator("#race-view .race").bounding_box()
     assert box["y"] + box["height"] <= 900
@@ -127,20 +127,19 @@ def test_on_a_phone_no_tab_overflows_and_axe_finds_nothing_serious(visit, scheme
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
         assert page.evaluate(SERIOUS) == []
 
-    press(page, "A typical call")
-    page.get_by_text("Charts of how the drafts fared").click()
+    page.get_by_text("The result on every clock").click()
     check(".verdict .main-svg")
-    for menu in ("Examples", "Settings", "Share"):
+    for menu in ("Examples", "Settings", "View", "Share"):
         press(page, menu)
         box = page.locator(".menu-panel:visible").bounding_box()
         assert 0 <= box["x"] <= PHONE - box["width"]
         page.keyboard.press("Escape")
     page.locator(".answer").scroll_into_view_if_needed()
-    expect(page.get_by_role("button", name="Go to the end")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="Step forward one call")).to_be_in_viewport()
     prompt_box(page).fill(" ")
     press(page, "Race")
     expect(page.get_by_text("The prompt is empty")).to_be_visible()
-    for lesson, ready in {"quiz": ".quiz table", "training": ".training td", "methods": "dd"}.items():
+    for lesson, ready in {"quiz": ".quiz .cell", "training": ".training td", "methods": "dd"}.items():
         page.evaluate(f"location.hash = 'lesson={lesson}'")
         check(ready)
     page.get_by_role("tab", name="Lab").click()

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import app
 import decoding
-from tests.browser.conftest import badge, press, run_race, saved, shown_trace
+from tests.browser.conftest import badge, go_to_the_end, run_race, saved, shown_trace
 from tests.conftest import DATA, HOSTILE
 
 # Counts the pixels of a video's frame that are far from white.
@@ -19,8 +19,8 @@ PAINTED = """() => {
   const pen = new OffscreenCanvas(width, height).getContext("2d");
   pen.drawImage(video, 0, 0);
   const dark = (...box) => pen.getImageData(...box).data.filter((value, at) => at % 4 === 1 && value < 170).length;
-  const inside = dark(4, 4, width - 8, height - 8);
-  return { inside, onTheEdge: dark(0, 0, width, height) - inside };
+  const onTheEdge = dark(0, 0, width, height) - dark(4, 4, width - 8, height - 8);
+  return { picture: dark(30, 120, 780, 560), inside: dark(860, 120, 400, 560), onTheEdge };
 }"""
 
 
@@ -34,7 +34,7 @@ def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path
     (tmp_path / "in.json").write_text(json.dumps(trace))
     page.get_by_label("Open a race").set_input_files(tmp_path / "in.json")
     expect(badge(page)).to_contain_text("Saved race: in.json")
-    press(page, "Go to the end")
+    go_to_the_end(page)
     expect(page.locator(".verdict")).to_contain_text(HOSTILE)
 
     for content, message in [("{", "not JSON"), ('{"format": 9, "lanes": []}', "newer release")]:
@@ -48,7 +48,12 @@ def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path
     assert decoding.read_trace(shared("Save JSON"))["lanes"] == trace["lanes"]
     with open(shared("Save CSV"), encoding="utf-8-sig", newline="") as file:
         assert {row["text"][:2] for row in csv.DictReader(file)} == {"'="}
-    for figure, text in {"Figure 1": HOSTILE, "Figure 2": "=<b>x</b>", "The masks": HOSTILE}.items():
+    for figure, text in {
+        "The picture": "=<b>x</b>",
+        "Figure 1": HOSTILE,
+        "Figure 2": "=<b>x</b>",
+        "The masks": HOSTILE,
+    }.items():
         assert text[:12] in "".join(ElementTree.parse(shared(figure)).getroot().itertext())
     assert saved(page, "Save “Throughput” as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
     assert "Linear-SS" in saved(page, "Save “Tokens against NFE” as SVG", tmp_path).read_text()
@@ -75,7 +80,8 @@ def test_a_race_of_the_first_release_gets_the_new_views_and_makes_a_clip(visit, 
     slide.evaluate("document.querySelector('video').playbackRate = 8")
     slide.wait_for_function("document.querySelector('video').ended")
     late = slide.evaluate(PAINTED)
-    assert late["inside"] > 2 * early["inside"] > 0  # the bricks have filled the track
+    assert late["inside"] > early["inside"] > 0  # the bricks have filled the track
+    assert late["picture"] > 5000
     assert late["onTheEdge"] == 0
 
 

@@ -1,16 +1,17 @@
 """The tour, Lecture mode, the Lab and the Benchmark tab."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
-from tests.browser.conftest import badge, link, press, run_race, saved, shown_trace
+from tests.browser.conftest import badge, choose, link, press, run_race, saved, shown_trace
 from tests.conftest import DATA, HOSTILE, PROBLEM
 
 DOUBLE_TAP_MS = 550  # a button ignores a second tap that comes sooner
 FIGURES = {
     "tokens": ".sentence", "rows": ".main-svg", "check": ".cell.correction", "self": ".main-svg",
-    "linear": ".track-row", "quadratic": ".main-svg", "packed": ".main-svg", "quiz": "table",
+    "linear": ".arrow", "quadratic": ".main-svg", "packed": ".main-svg", "quiz": ".cell.open",
     "wins": ".track-row", "exact": ".main-svg", "training": "td.wrong", "methods": "dd", "paying": ".main-svg",
     "any-order": ".hole", "tree": ".cell.draft",
 }  # fmt: skip
@@ -36,22 +37,22 @@ def test_an_old_link_the_iteration_by_hand_and_the_quiz_by_touch(visit):
     expect(figure).to_contain_text("Accepts 1 of 3")
     page.get_by_label("Draft token 2").select_option("on")
     expect(figure).to_contain_text("Accepts 3 of 3")
-    page.get_by_role("button", name="The next call").tap()
-    expect(figure).to_contain_text("With no draft to check")
     page.get_by_role("button", name="Next", exact=True).tap()
-    for asked, error in enumerate([0, 0, 1], 1):
-        expect(figure.locator("tr")).to_have_count(3)
-        draft, verifier, proposal = (row.locator("td").all_text_contents() for row in figure.locator("tr").all())
-        matches = [*(guess == token for guess, token in zip(filter(None, draft), verifier, strict=False)), False]
-        accepted = matches.index(False)
-        answers = [accepted + error, accepted + 1, max(0, len(list(filter(None, proposal))) - accepted - 1)]
-        for picker, answer in zip(figure.locator("select").all(), answers, strict=True):
-            picker.select_option(str(answer))
-        page.wait_for_timeout(DOUBLE_TAP_MS)
-        page.get_by_role("button", name="Check", exact=True).tap()
-        expect(figure.locator(".badge")).to_have_text(f"Score: {asked - error} of {asked}")
+
+    def told(words, score):
+        expect(figure.get_by_role("status")).to_contain_text(words)
+        expect(figure.locator(".badge")).to_have_text(f"Score: {score}")
         page.wait_for_timeout(DOUBLE_TAP_MS)
         page.get_by_role("button", name="Another").tap()
+
+    won = figure.locator(".quiz .row-verifier .cell:is(.correction, .bonus)").get_attribute("data-position")
+    figure.locator(f".row-proposal .cell[data-position='{int(won) + 1}']").tap()
+    told("Right. The call settled", "1 of 1")
+    figure.get_by_label("Your answer").fill("40")
+    figure.get_by_label("Your answer").press("Enter")
+    told(re.compile(r"Not quite: it is [36]\. Each stair"), "1 of 2")
+    figure.locator(".row-proposal").nth(figure.locator(".cell.draft").count()).locator(".cell").first.tap()
+    told("The others wasted", "2 of 3")
 
 
 def test_the_sampling_lesson_keeps_its_draws(visit):
@@ -65,15 +66,24 @@ def test_the_sampling_lesson_keeps_its_draws(visit):
 
 def test_a_lecture_fits_a_projector_and_needs_only_the_keyboard(visit):
     page = visit(viewport={"width": 1280, "height": 720})
-    page.get_by_role("button", name="Lecture").press("Enter")
-    for shown, count in {".track-row": 4, ".grid-scroll": 1, ".pictures": 3}.items():
-        expect(page.locator(f"#race-view {shown}:visible")).to_have_count(count)
-        box = page.locator("#race-view .race").bounding_box()
-        assert box["y"] + box["height"] <= 720
-        page.keyboard.press("ArrowDown")
+    expect(badge(page)).to_contain_text("Recording")
+    choose(page, "View", "Lecture")
+
+    def every_scene_fits():
+        for scene, shown in enumerate(
+            [".band + .band", ".band:nth-child(2):last-child", ".track-row", ".named-mask"], 1
+        ):
+            page.keyboard.press(str(scene))
+            expect(page.locator(f"#race-view {shown}").first).to_be_visible()
+            assert page.evaluate("document.querySelector('#race-view .ps').getBoundingClientRect().bottom") <= 720
+
+    every_scene_fits()
     page.keyboard.press("q")
     page.keyboard.type("Why is the sky blue?\n")
     expect(page.locator("#race-view .about .prompt")).to_contain_text("endless, asked “Why is the sky blue?”")
+    expect(badge(page)).to_contain_text("Your race")
+    page.keyboard.press("End")
+    every_scene_fits()
     page.keyboard.press("Escape")
     expect(page.locator("body.lecturing")).to_have_count(0)
 
@@ -131,8 +141,10 @@ def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, t
     expect(page.get_by_role("heading", name="The paper's results")).to_be_visible()
     tab.get_by_label("A file of prompts", exact=True).set_input_files(tmp_path / "mine.csv")
     expect(tab.locator(".status.error")).to_contain_text("Choose a Column below")
+    tab.get_by_label("How many").fill("3")
     tab.get_by_label("Column").select_option("Body")
     expect(tab).to_contain_text("Read 2 prompts in mine.csv (utf-16), from 'Body'")
+    expect(tab.get_by_label("How many")).to_have_value("3")
     press(page, "Run benchmark")
     expect(page.get_by_text("Measured: classroom on 2 prompts")).to_be_visible()
     expect(page.get_by_role("button", name="Run benchmark")).to_be_visible()
@@ -159,10 +171,10 @@ def test_a_lecture_keeps_a_saved_race_and_a_question_keeps_the_settings(visit):
     expect(badge(page)).to_contain_text("Recording")
     page.get_by_label("Open a race").set_input_files(DATA / "format-1" / "race.json")
     expect(badge(page)).to_contain_text("Saved race")
-    press(page, "Lecture")
+    choose(page, "View", "Lecture")
     page.wait_for_timeout(500)  # time enough for a recording to replace it
     expect(badge(page)).to_contain_text("Saved race")
     page.keyboard.press("q")
     page.keyboard.type("zzz zzz zzz\n")
     expect(page.locator("#race-view .arena h2")).to_have_text("Two ways to write the same 7 tokens")
-    expect(page.locator("#race-view p.legend")).to_contain_text("A guess marked D, T or P")
+    expect(page.locator("#race-view p.legend")).to_contain_text("A guess marked ◆")

@@ -12,7 +12,18 @@ from app.exports.standalone import race_page
 from app.page.site import REMEMBERED_TABS
 from decoding.traces.reader import parse_trace
 from scripts.serving import serve
-from tests.browser.conftest import badge, choose, link, press, prompt_box, run_race, shown_trace
+from tests.browser.conftest import (
+    badge,
+    choose,
+    go_to_the_end,
+    go_to_the_start,
+    link,
+    press,
+    prompt_box,
+    run_race,
+    set_clock,
+    shown_trace,
+)
 from tests.conftest import PROBLEM
 from tests.traces.test_shared_rules import mask_of
 
@@ -23,29 +34,31 @@ LONG_RACE = {"model": "endless", "prompt": "zzz", "temperature": 50, "max_new_to
 READ_EVERY_CALL = """(key) => {
   const { player } = document.querySelector("#race-view .ps").view;
   const lane = player.lanes.find(({ lane }) => lane.key === key);
-  const part = (selector) => document.querySelector(`.panel[data-lane="${key}"] ${selector}`);
+  const last = (selector) => [...document.querySelectorAll(`.band[data-lane="${key}"] ${selector}`)].at(-1);
   return lane.calls.map((_, call) => {
     player.seekCall(lane, call + 1);
     return {
       track: document.querySelector(`.track-row[data-lane="${key}"] .score`).textContent,
-      heading: part(".when").textContent,
-      narration: part(".narration").textContent,
-      mask: part(".rows").firstChild.textContent,
-      accepted: new Set([...part(".grid-scroll").querySelectorAll(".cell.draft")].map((c) => c.dataset.position)).size,
+      call: last(".call-name")?.textContent,
+      rows: Number(last(".mask")?.dataset.rows),
+      accepted: last(".row-draft")?.querySelectorAll(".cell.draft").length,
     };
   });
 }"""
 
 READ_THE_VIEWS = """() => {
   const find = (selector) => document.querySelector(`#race-view ${selector}`);
-  const last = (part) => Number(part.textContent.match(/(\\d+)\\D*$/)?.[1] ?? 0);
-  const calls = [...document.querySelectorAll("#race-view .panel")].map((panel) => [
-    last(find(`.track-row[data-lane="${panel.dataset.lane}"] .score`)),
-    last(panel.querySelector(".when")),
-  ]);
   const status = [...document.querySelectorAll("#race-view .status")].map((line) => line.textContent).join();
-  return { calls, status, button: find("button.go").textContent, live: Boolean(find(".badge.live")) };
+  return { status, button: find("button.go").textContent, live: Boolean(find(".badge.live")) };
 }"""
+OPEN_A_CALL = 'document.querySelector(".beside-call")?.dispatchEvent(new Event("click", { bubbles: true }))'
+# Whether each arrow of a lane leads from a guess to the same token in the next call's draft.
+ARROWS = """(key) => [...document.querySelectorAll(`.band[data-lane="${key}"] .arrow`)].flatMap((arrow) => {
+  const { left, right, top, bottom } = arrow.getBoundingClientRect();
+  const ends = [top - 5, bottom + 5].map((y) =>
+    document.elementsFromPoint((left + right) / 2, y).map((part) => part.closest(".cell")).find(Boolean));
+  return ends.every(Boolean) ? [ends.map((cell) => cell.querySelector(".token").textContent)] : [];
+})"""
 
 
 def numbers(text):
@@ -66,26 +79,36 @@ def crowd_out_every_tab(server):
             client.post("gradio_api/component_server", json=ask).raise_for_status()
 
 
-def test_the_opening_race_fits_the_screen_and_its_winner_follows_the_clock(visit):
+def test_the_first_screen_is_one_picture_with_few_controls(visit):
     page = visit(reduced_motion="reduce")
-    expect(badge(page)).to_have_text("Recording · time projected on the paper's A100")
-    expect(page.locator(".panel .pictures")).to_have_count(3)
-    assert bottom(page, ".readings > *") <= 900
+    expect(badge(page)).to_have_text("Recording · measured time")
+    expect(page.locator(".band > header b")).to_have_text(["Plain", "Linear-SS", "Quadratic-SS", "Packed-SS"])
+    assert page.locator("#race-view :is(.ask, .race-bar) :is(button, input, select, textarea):visible").count() <= 10
+    for key in ("linear", "quadratic", "packed"):
+        falls = page.evaluate(ARROWS, key)
+        assert falls
+        assert all(above == below for above, below in falls)
+    assert bottom(page, ".picture, .readings > *") <= 900
+    page.set_viewport_size({"width": 1280, "height": 720})
+    assert bottom(page, ".band, .charts") <= 720
+
+
+def test_the_winner_the_places_and_the_claims_follow_the_clock(visit):
+    page = visit("#recording=regime", reduced_motion="reduce")
+    expect(badge(page)).to_contain_text("the paper's A100")
+    expect(page.locator(".claims li[data-held=true]")).to_have_count(4)
     for name, clock in {"The paper's A100": "paper", "Measured": "time", "Model calls": "calls"}.items():
-        press(page, name)
-        press(page, "Go to the end")
+        set_clock(page, name)
         expect(page.locator(".headline")).to_have_text(
-            page.locator(f".outcome[data-clock={clock}] .winner").inner_text()
+            page.locator(f".outcome[data-clock={clock}] .winner").text_content()
         )
         for row in page.locator(".track-row").all():
             first = row.locator(".place").inner_text() == "1st"
             named = row.locator("b").first.inner_text() in re.split(" wins| tie", page.inner_text(".headline"))[0]
             assert first == named
-    page.set_viewport_size({"width": 1280, "height": 720})
-    assert bottom(page, ".panel") <= 720
 
 
-def test_track_grid_narration_mask_and_verdict_agree_on_every_call(visit):
+def test_track_picture_masks_and_verdict_agree_on_every_call(visit):
     page = visit(link(model="classroom", width=4, schedules=["ar", "linear", "quadratic", "packed", "tree", "mine"]))
     run_race(page, PROBLEM)
     trace = shown_trace(page)
@@ -98,50 +121,83 @@ def test_track_grid_narration_mask_and_verdict_agree_on_every_call(visit):
         )
         shown, tokens, calls = iter(page.evaluate(READ_EVERY_CALL, lane["key"])), 0, 0
         for step in lane["steps"]:
-            for done in range(1, len(step["calls"]) + 1):
+            for done, call in enumerate(step["calls"], 1):
                 seen, complete, calls = next(shown), done == len(step["calls"]), calls + 1
                 tokens += len(step["emitted"]) * complete
                 assert numbers(seen["track"]) == [tokens, calls]
-                assert numbers(seen["heading"])[-1] == calls
-                assert numbers(seen["mask"]) == [call["rows"] for call in step["calls"][:done]]
-                accepted = sum(token["origin"] == "draft" for token in step["emitted"]) * complete
-                assert seen["accepted"] == accepted
-                assert not accepted or numbers(seen["narration"])[0] == accepted
-        assert (tokens, calls) == (len(lane["tokens"]), lane["nfe"])
+                assert seen["call"] == f"call {calls}"
+                assert seen["rows"] == call["rows"]
+                if complete:
+                    assert seen["accepted"] == sum(token["origin"] == "draft" for token in step["emitted"])
+        assert tokens == len(lane["tokens"])
 
 
 def test_pointing_clicking_and_keys(visit):
-    page = visit(reduced_motion="reduce")
-    press(page, "Go to the end")
-    packed = shown_trace(page)["lanes"][3]
-    bar = page.locator(".track-row[data-lane=packed] canvas")
-    second_brick = {"x": bar.bounding_box()["width"] * (1 + len(packed["steps"][1]["emitted"]) / 2) / 90, "y": 15}
-    bar.hover(position=second_brick)
-    expect(page.locator(".ps-tip")).to_contain_text(packed["text"].split()[1])
-    bar.click(position=second_brick)
-    panel = page.locator(".panel[data-lane=packed]")
-    expect(panel.locator(".when")).to_have_text("Iteration 1 · call 2")
-    panel.locator(".cell.draft").last.hover()
-    expect(page.locator(".ps-tip")).to_contain_text("drafter q = ")
+    page = visit("#recording=small", reduced_motion="reduce")
+    expect(page.locator(".about .prompt")).to_contain_text("shells")
+    page.locator(".answer .text > span").nth(40).click()
+    for band in page.locator(".band:has(.cell)").all():
+        expect(band.locator(".cell[data-position='40']:is(.draft, .correction, .bonus)")).to_have_count(1)
+    band = page.locator(".band[data-lane=packed]")
+    band.locator(".cell.kept").first.hover()
+    expect(page.locator(".ps-tip")).to_contain_text(re.compile(r"reads the verified text and 5 masks\.\sCall \d+ "))
+    expect(band.locator(".lit-row")).to_have_count(1)
     expect(page.locator(".answer [data-lit-token]")).to_have_count(1)
-    page.evaluate("document.activeElement.blur()")
-    page.keyboard.press("ArrowRight")
-    expect(panel.locator(".when")).to_contain_text("call 3")
-    press(page, "Open the attention mask of Packed-SS")
-    page.wait_for_function(f"{HEATMAP}?.length === 64")
-    call = packed["steps"][2]["calls"][0]
+
+    page.mouse.move(0, 0)
+    page.locator(".staircase").focus()
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.locator(".band[data-lane=linear] .lit-row")).to_have_count(1)
+    expect(page.locator(".ps-tip")).to_contain_text("guessed it")
+    page.keyboard.press("Enter")
+    expect(page.locator("dialog.detail h2")).to_contain_text("Linear-SS")
+    page.keyboard.press("Escape")
+
+    mask = band.locator(".beside-call").last
+    number = int(mask.get_attribute("data-call"))
+    mask.click()
+    call = shown_trace(page)["lanes"][3]["steps"][number - 1]["calls"][0]
+    page.wait_for_function(f"{HEATMAP}?.length === {call['rows']}")
     roles = [segment["role"] for segment in call["segments"] for _ in segment["tokens"]]
     drawn = page.evaluate(f"{HEATMAP}.map((row) => [...row])")
     for shades, reads, role in zip(drawn, mask_of(call), roles, strict=True):
-        assert set(shades[:-64]) == {HEATMAP_SHADES["cache"]}
-        assert shades[-64:] == [HEATMAP_SHADES[role] * int(may_read) for may_read in reads]
-    expect(page.locator("dialog.detail .plot-area")).to_contain_text(f"{call['cached']} ")
+        assert set(shades[: -len(roles)]) == {HEATMAP_SHADES["cache"]}
+        assert shades[-len(roles) :] == [HEATMAP_SHADES[role] * int(may_read) for may_read in reads]
     page.keyboard.press("Escape")
     page.evaluate("document.activeElement.blur()")
+    page.keyboard.press("ArrowRight")
+    expect(band.locator(".call-name").last).to_have_text(f"call {number + 1}")
     page.keyboard.press("Space")
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
-    press(page, "Call timeline")
-    expect(page.locator(".key-line")).to_contain_text("as wide as its cost")
+
+
+def test_a_reload_keeps_the_prompt_the_settings_the_thread_and_the_races_until_they_are_cleared(visit):
+    page = visit(link(model="endless", max_new_tokens=4), reduced_motion="reduce")
+    run_race(page, "sun")
+    press(page, "Follow up")
+    prompt_box(page).fill("half a quest")
+    page.reload()
+    expect(page.locator(".about .prompt")).to_contain_text("endless, asked “sun”")
+    expect(prompt_box(page)).to_have_value("half a quest")
+    expect(page.locator(".thread .turn")).to_have_count(2)
+    press(page, "Settings")
+    expect(page.get_by_label("New tokens")).to_have_value("4")
+    press(page, "Clear them")
+    expect(badge(page)).to_contain_text("Recording")
+    page.reload()
+    expect(badge(page)).to_contain_text("Recording")
+    expect(prompt_box(page)).to_have_value(PROBLEM)
+
+
+def test_a_browser_that_refuses_storage_still_races(visit, server):
+    page = visit("about:blank")
+    page.add_init_script("""
+        Storage.prototype.setItem = IDBFactory.prototype.open = () => { throw new DOMException("", "SecurityError"); };
+    """)
+    page.goto(server.url)
+    run_race(page, PROBLEM)
+    expect(page.locator(".status:visible")).to_contain_text("would not store the race")
 
 
 def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
@@ -171,7 +227,7 @@ def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     expect(badge(page)).to_contain_text("Stopped")
     page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
     expect(page.locator(".status:visible")).to_have_text("Stopped.")
-    press(page, "Go to the start")
+    go_to_the_start(page)
     page.wait_for_function(f"{chart}.data[0].x.length <= 1")
     assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom
     parse_trace(json.dumps(shown_trace(page)).encode())
@@ -198,7 +254,7 @@ def test_a_system_prompt_a_follow_up_and_raw_text(visit):
     assert [turn["content"] for turn in shown_trace(page)["messages"]] == [*thread, "moon"]
     press(page, "Remove exchange 1")
     expect(page.locator(".thread .turn[data-role=user] span")).to_have_text(["ice", "moon"])
-    press(page, "Model input")
+    choose(page, "View", "Model input")
     expect(page.locator("dialog[open]")).to_contain_text(shown_trace(page)["model_input"])
     page.keyboard.press("Escape")
     press(page, "Settings")
@@ -217,20 +273,19 @@ def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_pa
     (tmp_path / "race.html").write_text(race_page(trace))
     page = visit((tmp_path / "race.html").as_uri(), reduced_motion="reduce")
     expect(page.locator(".answer .text")).to_contain_text("語!")
-    press(page, "Step back one call")
+    page.locator(".answer .text > span").nth(3).click()
+    expect(page.locator(".staircase")).to_contain_text("‹F0›")
+    go_to_the_start(page)
     press(page, "Step forward one call")
-    expect(page.locator(".panel .grid-scroll")).to_contain_text("‹F0›")
-    press(page, "Go to the start")
-    press(page, "Step forward one call")
-    press(page, "Open the attention mask of Quadratic-SS")
+    page.locator(".beside-call").click()
     page.wait_for_function(f"{HEATMAP}?.length === 6 + 32")
 
 
 def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(visit, server):
     page = visit()
     model = page.get_by_label("Model", exact=True)
-    model.select_option("classroom-anyorder")
     press(page, "Settings")
+    model.select_option("classroom-anyorder")
     page.get_by_label("order of confidence").check()
     page.get_by_label("Native", exact=True).check()
     choose(page, "Examples", "New problem")
@@ -239,14 +294,15 @@ def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(vis
     run_race(page, PROBLEM)
     expect(page.locator(".verdict")).to_contain_text("Confidence order changes the output")
     assert "bonus" not in page.locator("#race-view .race").inner_text()
-    press(page, "Model calls")
-    press(page, "Go to the start")
+    set_clock(page, "Model calls")
+    go_to_the_start(page)
     holes = 0
     for _ in range(14):
         press(page, "Step forward one call")
         holes += page.locator(".text .hole").count()
     assert holes
-    expect(page.locator(".panel[data-lane=packed] .grid-labels")).to_contain_text("check order")
+    expect(page.locator(".band[data-lane=packed] .labels")).to_contain_text("check order")
+    press(page, "Settings")
     model.select_option("classroom")
     run_race(page, "Tom has 4 pens.")
     assert "Traceback" not in server.log.read_text()
@@ -261,18 +317,17 @@ def test_a_short_random_walk(visit):
         go.dblclick,
         lambda: press(page, "Step forward one call"),
         lambda: press(page, "Step back one call"),
-        lambda: press(page, "Go to the end"),
+        lambda: go_to_the_end(page),
         lambda: page.locator("#race-view .transport input[type=range]").click(position={"x": 40, "y": 5}),
         lambda: page.locator(".track-row button").last.click(),
-        lambda: (page.locator(".panel .masks button").first.click(), page.keyboard.press("Escape")),
+        lambda: (go_to_the_end(page), page.evaluate(OPEN_A_CALL), page.keyboard.press("Escape")),
         lambda: page.locator("#race-view").get_by_text("Follow up").dispatch_event("click"),
         lambda: choose(page, "Examples", "Short drafts"),
-        lambda: (press(page, "Lecture"), page.evaluate("history.back()"), expect(go).to_be_visible()),
+        lambda: (choose(page, "View", "Lecture"), page.evaluate("history.back()"), expect(go).to_be_visible()),
     ]
     for action in dice.sample(actions * 2, 2 * len(actions)):
         action()
         seen = page.evaluate(READ_THE_VIEWS)
-        assert all(track == grid for track, grid in seen["calls"]), seen
         assert not (seen["button"] == "Stop" and "Stopped" in seen["status"]), seen
         assert not (seen["button"] == "Race" and seen["live"]), seen
 

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from app.cli import main
 from decoding.assets import asset
-from tests.browser.conftest import badge, choose, open_race, press, saved
+from tests.browser.conftest import badge, choose, go_to_the_start, open_race, press, saved
 from tests.browser.test_other_tabs import walk_the_tour
 from tests.conftest import DATA, HOSTILE
 
@@ -66,23 +66,28 @@ def test_the_tour_and_the_lab_work_and_what_needs_a_model_says_so(visit, site):
     lab.get_by_label("Width W").fill("31")
     expect(lab.locator(".mask-panels figcaption").last).to_contain_text("64 rows")
     press(page, "Measure my prompt")
-    expect(lab.locator(".status.error")).to_contain_text("packed-ss serve")
+    expect(lab.locator(".status.error")).to_contain_text("make run")
+    expect(lab.get_by_role("link", name="Open the live app")).to_be_visible()
+    page.go_back()
+    expect(lab).to_be_hidden()
 
 
 def test_a_link_leads_to_a_call_of_a_lecturers_own_recording(visit, site, tmp_path):
-    page = visit(site[1], only=site[1], reduced_motion="reduce")
+    page = visit(site[1], only=site[1], reduced_motion="reduce", permissions=["clipboard-read", "clipboard-write"])
     choose(page, "Examples", "Week 1: <b>shells")
     expect(page.locator(".about .prompt")).to_contain_text("<script>")
-    press(page, "Go to the start")
+    go_to_the_start(page)
     press(page, "Step forward one call")
     press(page, "Step forward one call")
     choose(page, "Share", "Link to this call")
-    assert page.url.endswith("#recording=my-week-1-b-shells&lane=packed&call=2&clock=time")
-    other = visit(page.url, only=site[1])
+    expect(page.locator(".status:visible")).to_contain_text("Copied a link")
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.endswith("#recording=my-week-1-b-shells&lane=packed&call=2&clock=time")
+    other = visit(copied, only=site[1])
     expect(other.locator(".track-row[data-lane=packed] .score")).to_contain_text("in 2 calls")
     exported = visit(saved(other, "Export HTML", tmp_path, "Share").as_uri(), offline=True)
     expect(exported.locator(".about .prompt")).to_contain_text("<script>")
-    assert other.locator(".text, .grid-scroll, .about .prompt span").evaluate_all("all => all.every(e => !e.translate)")
+    assert other.locator("div.text, .strip, .about .prompt span").evaluate_all("all => all.every(e => !e.translate)")
 
 
 def test_saved_races_of_every_format_open_and_a_bad_one_is_named(visit, site, trace_text):

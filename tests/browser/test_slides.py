@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import decoding
 from decoding.assets import asset
-from tests.browser.conftest import badge, choose, open_race, press, saved
+from tests.browser.conftest import badge, choose, open_race, press, saved, set_clock
 from tests.conftest import PROBLEM
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -27,12 +27,12 @@ OUTSIDE = """(text) => {
 }"""
 READ_WORKSHEET = """(text) => {
   const sheet = new DOMParser().parseFromString(text, "text/html");
-  const all = (selector, within = sheet) => [...within.querySelectorAll(selector)];
-  const line = (row) => [row.cells[0].textContent, all("td", row).map((cell) => cell.textContent)];
+  const all = (selector) => [...sheet.querySelectorAll(selector)];
+  const picture = (item) => sheet.querySelector(item.querySelector("use").getAttribute("href"));
+  const texts = (part) => [...part.querySelectorAll("text")].map((each) => each.textContent);
   return {
-    rules: all(".rule").map((rule) => rule.dataset.rule),
-    questions: all(".questions table").map((table) => Object.fromEntries([...table.rows].map(line))),
-    key: all(".answers li b").map((answer) => answer.textContent.match(/\\d+/g).map(Number)),
+    questions: all(".questions li").map((item) => ({ kind: item.dataset.kind, drawn: texts(picture(item)) })),
+    key: all(".answers li b").map((answer) => answer.textContent),
   };
 }"""
 SHOW_CALL = """([key, share]) => {
@@ -62,27 +62,15 @@ def words(part):
     return " ".join(text.text or "" for text in part.iter(f"{SVG}text"))
 
 
-def cells_in(row):
-    more = re.fullmatch(r"… (\d+) in all", row[-1])
-    return int(more[1]) if more else sum(map(bool, row))
-
-
-def as_a_student_would(question, rules):
-    """Follows the sheet's own rules, from its table alone."""
-    draft = question.get("Draft") or question["Old draft"]
-    if "u" in question:
-        assert "test" in rules
-        lines = (filter(None, question[name]) for name in "pqu")
-        passes = [not u.startswith("…") and float(u) < float(p) / float(q) for p, q, u in zip(*lines, strict=True)]
-    else:
-        assert "compare" in rules
-        passes = [guess == token for guess, token in zip(draft, question["Verifier"], strict=False)]
-    accepted = [*passes, False].index(False)
-    added = accepted + ("u" in question or cells_in(question["Verifier"]) > accepted)
-    if "Proposal" not in question:
-        return [accepted, added]
-    assert "next" in rules
-    return [accepted, added, cells_in(question["Proposal"]) - sum(map(bool, question["Proposal"][:added]))]
+def check_homework(sheet):
+    """tests/js/questions.test.js solves the questions. Here each entry of the key must belong to its own picture."""
+    for question, answer in zip(sheet["questions"], sheet["key"], strict=True):
+        drawn = [text.removeprefix("·") for text in question["drawn"]]
+        if question["kind"] == "cost":
+            rows = [int(text.split()[0]) for text in drawn if re.fullmatch(r"\d+ rows?", text)]
+            assert answer == f"{sum(20 + 2 * count for count in rows)}. "
+        elif question["kind"] != "calls":
+            assert any(text.startswith(re.search("“(.*)”", answer)[1][:10]) for text in drawn)
 
 
 def check_figure_1(drawing, trace):
@@ -107,9 +95,10 @@ def check_figure_2(drawing, step):
 
 
 def check_masks(drawing):
-    assert of_class(drawing, "mask")
-    for mask in of_class(drawing, "mask"):
-        drawn = {run.get("y") for run in of_class(mask, "run")}
+    assert of_class(drawing, "named-mask")
+    assert "dark rows verify" in words(drawing)
+    for mask in of_class(drawing, "named-mask"):
+        drawn = {row for run in of_class(mask, "run") for row in re.findall(r"M\d+ (\d+)", run.get("d"))}
         assert int(re.search(r"(\d+) rows?\b", words(mask))[1]) == len(drawn)
 
 
@@ -132,12 +121,13 @@ def test_each_student_gets_another_sheet_and_a_seed_gives_the_same_one_again(vis
         page.get_by_label("Students").fill(str(students))
         page.keyboard.press("Escape")
         made = homework(page, tmp_path)
-        assert [as_a_student_would(question, made["rules"]) for question in made["questions"]] == made["key"]
+        check_homework(made)
         each = len(made["questions"]) // students
         return [json.dumps(made["questions"][start : start + each]) for start in range(0, each * students, each)]
 
     whole_class = sheets(1, 150)
     assert len(set(whole_class)) == 150
+    assert len({question["kind"] for question in json.loads(whole_class[0])}) >= 4
     assert sheets(42, 1) == [whole_class[41]]
 
 
@@ -159,18 +149,19 @@ def test_every_slide_is_whole_and_true_and_every_worksheet_leads_to_its_key(visi
         check_masks(slide("The masks"))  # of the prompt's call, where most rows are folded away
         step = lane["steps"][page.evaluate(SHOW_CALL, [lane["key"], 0.3])]
         check_figure_2(slide("Figure 2"), step)
+        assert len(of_class(slide("The picture"), "band")) == len(trace["lanes"])
         page.evaluate("document.querySelector('#race-view .ps').view.player.setClock('time')")
         check_figure_1(slide("Figure 1"), trace)
         sheet = homework(page, tmp_path)
         assert len(sheet["questions"]) >= 3
-        assert [as_a_student_would(question, sheet["rules"]) for question in sheet["questions"]] == sheet["key"]
+        check_homework(sheet)
 
 
 def test_an_exported_page_opens_on_the_clock_and_the_winner_that_were_shown(visit, tmp_path):
     page = visit(reduced_motion="reduce")
     choose(page, "Examples", "Dear rows")
     expect(page.locator(".about .prompt")).to_contain_text("prime")
-    press(page, "Model calls")
+    set_clock(page, "Model calls")
     expect(page.locator(".headline")).to_contain_text("Packed-SS wins")
     exported = visit(saved(page, "Export HTML", tmp_path, "Share").as_uri(), offline=True, reduced_motion="reduce")
     expect(exported.locator(".headline")).to_have_text(page.locator(".headline").inner_text())

@@ -1,12 +1,16 @@
 // A stand-in for app/page/views.py. Nothing happens until the test says so, and then in any order.
+import assert from "node:assert/strict";
 import { gallery, recording } from "./recordings.js";
+
+globalThis.reportError = assert.ifError;
 
 const schedules = ["ar", "linear", "packed"].map((name) => ({ name, title: name, width: 4, maxWidth: 8 }));
 const model = (name, classroom) => ({
   name,
   about: "",
   classroom,
-  schedules,
+  schedules: classroom ? schedules : schedules.filter(({ name }) => name !== "linear"),
+  dtypes: [],
   defaultLanes: ["ar", "packed"],
   examples: { first: `Ask ${name}` },
 });
@@ -107,4 +111,24 @@ export class FakeServer {
   dropTheConnection() {
     if (this.#queue.splice(0).length) this.#listeners.lost();
   }
+}
+
+/** A stand-in for the browser's storage. A full one takes nothing. */
+export function fakeStore(isFull = false) {
+  let form = null;
+  let races = [];
+  return {
+    form: () => structuredClone(form),
+    keepForm(kept) {
+      if (!isFull) form = kept;
+    },
+    races: async () => races,
+    keepRace: async (race) => !isFull && races.push(race) > 0,
+    dropRacesBefore(id) {
+      races = races.filter((race) => race.id >= id);
+    },
+    clear() {
+      [form, races] = [null, []];
+    },
+  };
 }

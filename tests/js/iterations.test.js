@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { csv } from "../../assets/js/lib/csv.js";
 import { millisecondsAt } from "../../assets/js/trace/cost-model.js";
 import { gridRows } from "../../assets/js/trace/grid-rows.js";
-import { isComplete, iterationAt, tellingCall } from "../../assets/js/trace/iteration.js";
+import { isComplete, iterationAt } from "../../assets/js/trace/iteration.js";
 import { algorithmLines, narrate } from "../../assets/js/trace/narration.js";
 import { gallery, lanesOf } from "./recordings.js";
 
@@ -15,7 +15,7 @@ test("the result row holds the tokens that were added, and the words have no gap
     for (let call = 1; call <= lane.calls.length; call++) {
       const iteration = iterationAt(lane, call);
       const added = gridRows(iteration)
-        .rows.at(-1)
+        .find(({ kind }) => kind === "result")
         ?.cells.filter(({ state }) => state !== "kept" && state !== "earlier");
       const wanted = isComplete(iteration) ? iteration.step.emitted : [];
       assert.deepEqual(
@@ -25,13 +25,6 @@ test("the result row holds the tokens that were added, and the words have no gap
       assert.doesNotMatch([narrate(iteration), ...algorithmLines(iteration)].join(), /undefined|NaN/);
     }
     assert.equal(lane.tokensAfter(lane.calls.length), lane.lane.tokens.length);
-  }
-});
-
-test("a finished lane rests on an iteration that checked a draft, and not on its last", () => {
-  for (const lane of lanes.filter(({ lane }) => lane.kind === "speculative")) {
-    assert.ok(tellingCall(lane) < lane.calls.length);
-    assert.ok(iterationAt(lane, tellingCall(lane)).step.draft.length);
   }
 });
 

@@ -6,7 +6,6 @@ import { usualSetup } from "../../assets/js/state/facts.js";
 import { costs, millisecondsAt } from "../../assets/js/trace/cost-model.js";
 import { iterationAt } from "../../assets/js/trace/iteration.js";
 import { project, workloadsOf } from "../../assets/js/trace/projection.js";
-import { questionsOf } from "../../assets/js/trace/questions.js";
 import { standings, winners } from "../../assets/js/trace/ranking.js";
 import { gallery, lanesOf, recording } from "./recordings.js";
 
@@ -35,25 +34,12 @@ test("linear: it stalls before every brick, and still beats plain decoding", () 
   assert.ok(calls("small", "linear") < calls("small", "ar"));
 });
 
-test("quiz: its rule gives every answer", () => {
-  const questions = ["small", "code", "everyday", "maths"].flatMap((name) => questionsOf(lane(name, "packed")));
-  assert.ok(questions.length > 50);
-  for (const { given, answers } of questions) {
-    const [draft, verifier, proposal] = given;
-    const accepted = [...draft.cells.map((text, place) => text === verifier.cells[place]), false].indexOf(false);
-    assert.deepEqual(
-      answers.map(({ answer }) => answer),
-      [accepted, accepted + 1, proposal.total - accepted - 1],
-    );
-  }
-});
-
 test("wins: each situation has its winner, and Packed-SS can save calls and still lose", () => {
   for (const { recording, clock, winner } of moments.REGIMES) {
     assert.deepEqual(first(recording, clock, PAPERS_LANES), [winner], recording);
   }
   assert.ok(calls("loses", "packed") < calls("loses", "linear"));
-  const afterThePrompt = lanesOf("opening").flatMap((index) => index.lane.steps.slice(1));
+  const afterThePrompt = lanesOf("regime").flatMap((index) => index.lane.steps.slice(1));
   assert.equal(Math.max(...afterThePrompt.flatMap((step) => step.calls.map(({ rows }) => rows))), 72);
 });
 
@@ -64,15 +50,15 @@ test("any-order: it opens with a hole, which is filled later", () => {
   assert.ok(call < packed.calls.length);
 });
 
-test("training: the answer never changes, near masks are learnt first, and the calls fall", () => {
+test("training: the answer never changes, every mask comes right and stays so, and the calls fall", () => {
   const { hidden, snapshots } = recording("training");
   const [untrained, last] = [snapshots[0], snapshots.at(-1)];
   const right = ({ guesses }) => guesses.map((guess, place) => guess === hidden[place]);
   assert.equal(new Set(snapshots.map(({ answer }) => answer)).size, 1);
   assert.ok(untrained.steps === 0 && untrained.tokens_per_call < 1.3 && last.tokens_per_call > 2.5);
   assert.ok(last.loss < untrained.loss / 3);
-  const halfTrained = right(snapshots.find(({ loss }) => loss < 2));
-  assert.ok(halfTrained[0] && halfTrained[1] && halfTrained.slice(2).includes(false));
+  const allRight = snapshots.map((snapshot) => right(snapshot).every(Boolean));
+  assert.ok(allRight.indexOf(true) > 0 && allRight.slice(allRight.indexOf(true)).every(Boolean));
 });
 
 test("methods: each that we have is raced, writes the same text and saves calls, and small calls are not free", () => {
@@ -111,7 +97,7 @@ test("tree: it opens on a real tree, with a path through it", () => {
 });
 
 test("the gallery's reasons hold", () => {
-  assert.deepEqual(first("opening", gallery.opening.clock), ["packed"]);
+  assert.deepEqual(first("regime", gallery.regime.clock), ["packed"]);
   for (const name of ["small", "loses"]) assert.ok(!first(name, gallery[name].clock).includes("packed"));
   assert.deepEqual(first("everyday", gallery.everyday.clock), ["tree"]);
   assert.deepEqual(first("draft", gallery.draft.clock), ["draft"]);

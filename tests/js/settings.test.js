@@ -5,7 +5,7 @@ import { formFrom, settingsFrom, switchModel } from "../../assets/js/state/setti
 function model(name, maxWidth) {
   const schedule = (name, width) => ({ name, title: name, width, maxWidth });
   const schedules = [schedule("ar", null), schedule("packed", 4)];
-  return { name, schedules, defaultLanes: ["ar", "packed"], examples: { one: `Ask ${name}` } };
+  return { name, schedules, dtypes: [], defaultLanes: ["ar", "packed"], examples: { one: `Ask ${name}` } };
 }
 
 const choices = {

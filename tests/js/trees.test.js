@@ -36,7 +36,7 @@ test("a node's row reads just its ancestors, and the path taken is the text that
 test("each node has a place of its own, to the right of its parent and no higher", () => {
   for (const iteration of iterations) {
     const { nodes, lines } = treeOf(iteration.step);
-    const cells = gridRows(iteration).rows.flatMap((row) => row.cells.filter(({ node }) => node !== undefined));
+    const cells = gridRows(iteration).flatMap((row) => row.cells.filter(({ node }) => node !== undefined));
     assert.equal(new Set(cells.map(({ node, position }) => `${lines[node]} ${position}`)).size, nodes.length);
     for (const [node, { parent, position }] of nodes.entries())
       assert.ok(parent < 0 || (position === nodes[parent].position + 1 && lines[node] >= lines[parent]));

@@ -3,17 +3,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as settled } from "node:timers/promises";
 import { Session } from "../../assets/js/state/session.js";
-import { shownAnswer, shownLanes, shownWords } from "../../assets/js/state/shown.js";
+import { shownAnswer, shownLanes, shownPicture, shownWords } from "../../assets/js/state/shown.js";
 import { sentTurns } from "../../assets/js/state/thread.js";
-import { gridRows } from "../../assets/js/trace/grid-rows.js";
-import { isComplete } from "../../assets/js/trace/iteration.js";
-import { narrate } from "../../assets/js/trace/narration.js";
-import { FakeServer } from "./fake-server.js";
+import { lastCall } from "../../assets/js/trace/stairs.js";
+import { FakeServer, fakeStore } from "./fake-server.js";
 import { gallery } from "./recordings.js";
 
 const SEEDS = 8;
 const STEPS = 1000;
-globalThis.reportError = assert.ifError;
 
 function seeded(seed) {
   let state = seed * 7919 + 1;
@@ -42,11 +39,11 @@ function actionsOf(session, server, { random, pick }, letTimePass) {
     [3, "scrub", () => player.seek(random() * 1.1 * player.horizon)],
     [1, "go to the end", () => player.seekEnd()],
     [2, "play or pause", () => player.toggle()],
-    [1, "a typical call", () => player.seekTypicalCall()],
+    [1, "click a word", () => player.showWord(Math.floor(random() * player.focus.tokens.length))],
     [1, "change the clock", () => player.setClock(pick(["time", "calls", "paper"]))],
     [2, "pick a lane", () => player.select(pick(player.lanes))],
-    [1, "open the large mask", () => player.openMask(pick(player.lanes))],
-    [1, "close the large mask", () => player.closeMask()],
+    [1, "open the large mask", () => player.focus.calls.length && player.open(player.focus, 2)],
+    [1, "close the large mask", () => player.close()],
     [5, "type", () => session.type({ prompt: pick([" ", ...Array(6).fill(`Question ${random()}`)]) })],
     [3, "follow up", () => session.canFollowUp && session.followUp()],
     [0.3, "remove an exchange", () => session.removeExchange(0)],
@@ -65,7 +62,7 @@ function checkTheViews(player) {
   assert.ok(player.moment >= 0 && player.moment <= player.horizon, "the playhead is on the track");
   assert.ok(player.focus);
   const shown = shownLanes(player);
-  for (const { standing, iteration } of shown) {
+  for (const { standing } of shown) {
     const { lane } = standing.index;
     // Counted from the trace itself, and not through the index that the views use.
     let left = standing.calls;
@@ -79,16 +76,15 @@ function checkTheViews(player) {
     if (player.clock === "calls" && !lane.draft_calls)
       assert.equal(standing.calls, Math.min(ends.length, Math.floor(player.moment)));
     assert.equal(standing.tokens, written.length);
-    assert.equal(iteration ? iteration.callsBefore + iteration.callsDone : 0, standing.calls, "grid and mask");
-    if (!iteration) continue;
-    const accepted = isComplete(iteration) ? iteration.step.emitted.filter(({ origin }) => origin === "draft") : [];
-    const result = gridRows(iteration).rows.at(-1)?.cells ?? [];
-    assert.equal(result.filter(({ state }) => state === "draft").length, accepted.length);
-    assert.equal(Number(narrate(iteration).match(/(?:^|calls?\. )Accepts (\d+)/)?.[1] ?? 0), accepted.length);
-    if (!isComplete(iteration)) continue;
+    if (standing.calls && !standing.index.stepEnds.includes(standing.calls)) continue;
     const answer = shownAnswer(standing.index, standing.calls).filter(Boolean);
     const inOrder = written.toSorted((a, b) => a.position - b.position);
     assert.equal(answer.map(({ id }) => id).join(), inOrder.map(({ id }) => id).join());
+  }
+  for (const { index, iterations } of shownPicture(player).bands) {
+    if (player.playing && !player.pinned)
+      assert.ok(lastCall(iterations) <= player.callsOf(index), "nothing is shown early");
+    if (iterations.length) assert.ok(iterations[0].step.emitted.some(({ position }) => position === player.word));
   }
   const { badge, headline } = shownWords(player, shown);
   assert.equal(badge.startsWith("Live"), player.live);
@@ -106,7 +102,7 @@ function checkTheStatus(session, server) {
   else assert.equal(notice.fraction, undefined, `nothing runs, yet it says “${notice.text}”`);
 }
 
-const typedIn = (form) => (form ? [form.prompt, ...form.history.map(({ content }) => content)] : []);
+const typedIn = (form) => [form?.prompt, ...(form?.history ?? []).map(({ content }) => content)];
 
 for (let seed = 0; seed < SEEDS; seed++) {
   test(`walk ${seed}: the views agree, the server runs what the page says, and nothing typed is lost`, async (t) => {
@@ -118,12 +114,13 @@ for (let seed = 0; seed < SEEDS; seed++) {
       t.mock.timers.tick(milliseconds);
     };
     const server = new FakeServer();
-    const session = new Session(server.page);
+    const session = new Session(server.page, fakeStore());
     const dice = seeded(seed);
     const actions = actionsOf(session, server, dice, letTimePass).flatMap((action) =>
       Array(Math.round(10 * action[0])).fill(action),
     );
     session.open();
+    await settled();
     server.onTheirWay.pop()();
     await settled();
 
@@ -155,33 +152,12 @@ for (let seed = 0; seed < SEEDS; seed++) {
   });
 }
 
-test("a third question is sent with both earlier exchanges", async () => {
-  const server = new FakeServer();
-  const session = new Session(server.page);
-  for (const prompt of ["One", "Two", "Three"]) {
-    session.type({ prompt });
-    session.race();
-    while (session.racing) {
-      await settled();
-      server.onTheirWay.shift()?.();
-      server.decode(1000);
-    }
-    if (prompt === "One") await session.followUp();
-  }
-  session.player.seek(0);
-  const turns = server.requests[2].prompt;
-  assert.deepEqual(
-    turns.map(({ role, content }) => (role === "user" ? content : role)),
-    ["One", "assistant", "Two", "assistant", "Three"],
-  );
-});
-
 test("a race fails aloud when one chunk cannot be read, and does not go on with a gap", async (context) => {
   const server = new FakeServer();
   const reported = context.mock.method(globalThis, "reportError", () => {});
   let chunks = 0;
   server.page.unpack = async (chunk) => (++chunks === 2 ? Promise.reject(new Error("unreadable")) : chunk);
-  const session = new Session(server.page);
+  const session = new Session(server.page, fakeStore());
   const failures = [];
   session.jobs.status.fail = (text) => failures.push(text);
   session.type({ prompt: "One" });

@@ -121,9 +121,9 @@ function ratioFigures(rows, paperRows, colours) {
 function timeFigure(rows) {
   const unit = rows.find((row) => row.schedule === "linear") ?? rows[0];
   const parts = [
-    { key: "model_s", name: "in the model", shade: "mask-verifier", shape: "" },
-    { key: "draft_s", name: "in the draft model", shade: "teal", shape: "." },
-    { key: "non_model_s", name: "outside it", shade: "amber", shape: "/" },
+    { key: "model_s", name: "in the model", shade: "muted", shape: "" },
+    { key: "draft_s", name: "in the draft model", shade: "line-strong", shape: "." },
+    { key: "non_model_s", name: "outside it", shade: "line", shape: "/" },
   ].filter(({ key }) => rows.some((row) => row[key]));
   return figure("Where the time goes", (colour) => ({
     data: parts.map(({ key, name, shade, shape }) => ({

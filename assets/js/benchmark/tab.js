@@ -47,6 +47,7 @@ class BenchmarkTab {
   /** @type {{time: number, done: number} | null} */
   #firstResponses = null;
   #drawnAt = 0;
+  #isCountTyped = false;
 
   /** @param {Page} page */
   constructor(page) {
@@ -63,7 +64,10 @@ class BenchmarkTab {
     });
     this.file = new PromptFile(page, () => {
       this.source.input.value = "upload";
-      this.count.valueAsNumber = this.file.prompts.length;
+      if (!this.#isCountTyped) this.count.valueAsNumber = this.file.prompts.length;
+    });
+    this.count.addEventListener("input", () => {
+      this.#isCountTyped = true;
     });
     this.jobs = new Jobs(page, "benchmark", status, {
       onBegin: () => this.#begin(),
@@ -80,7 +84,7 @@ class BenchmarkTab {
     /** @param {import("../ui/files.js").SentFile[]} files */
     const openSaved = async (files) => {
       this.#show(await page.ask("open_results", { files }), null);
-      status.say("");
+      if (!this.jobs.open) status.say("");
     };
     const picker = filePicker(
       "Saved results",
@@ -138,7 +142,7 @@ class BenchmarkTab {
     this.#own = { responses: [], view: null };
     this.#firstResponses = null;
     this.#drawnAt = -Infinity;
-    this.#show(null, null);
+    this.#show(null, this.#own);
     setText(this.go, "Stop benchmark");
   }
 
@@ -150,7 +154,8 @@ class BenchmarkTab {
       this.#own.view = event.view;
       if (!this.#unsaved.includes(this.#own)) this.#unsaved.push(this.#own);
       this.#keep();
-      if (performance.now() - this.#drawnAt > REDRAW_MILLISECONDS) this.#show(event.view, this.#own);
+      if (this.#onShow !== this.#own) this.#drawUnsaved();
+      else if (performance.now() - this.#drawnAt > REDRAW_MILLISECONDS) this.#show(event.view, this.#own);
     }
   }
 
@@ -165,7 +170,9 @@ class BenchmarkTab {
 
   #end() {
     setText(this.go, "Run benchmark");
-    this.#show(this.#own.view, this.#own);
+    // Results that were opened meanwhile stay on show.
+    if (this.#onShow === this.#own) this.#show(this.#own.view, this.#own);
+    else this.#drawUnsaved();
   }
 
   /** Gradio reloads the page when its server restarts, so unsaved runs are kept for as long as the tab lives. */
@@ -187,10 +194,10 @@ class BenchmarkTab {
       h(
         "p.status",
         {},
-        `Not saved: an earlier run of ${run.view.settings.model} on ${count(run.view.prompts.length, "prompt")}. `,
-        button("Show", () => this.#show(run.view, run), { disabled: this.jobs.open }),
+        `Not saved: a run of ${run.view.settings.model} on ${count(run.view.prompts.length, "prompt")}. `,
+        button("Show", () => this.#show(run.view, run)),
         " ",
-        button("Discard", () => this.#saved(run)),
+        button("Discard", () => this.#saved(run), { disabled: this.jobs.open && run === this.#own }),
       );
     setChildren(
       this.#warnings,

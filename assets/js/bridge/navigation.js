@@ -23,11 +23,11 @@ export const raceTab = {
 
 /** @param {Record<string, string>} parameters @param {import("../state/notice.js").Notice} status @param {string} what */
 export async function copyLink(parameters, status, what) {
-  history.replaceState(null, "", new URL(`#${new URLSearchParams(parameters)}`, location.href));
+  const { href } = new URL(`#${new URLSearchParams(parameters)}`, location.href);
   try {
-    await navigator.clipboard.writeText(location.href);
+    await navigator.clipboard.writeText(href);
     status.say(`Copied a link to ${what}.`);
   } catch {
-    status.say(`This is a link to ${what}: ${location.href}`);
+    status.say(`This is a link to ${what}: ${href}`);
   }
 }

@@ -139,7 +139,7 @@ export class CostLab {
           x: points.map(([x]) => x),
           y: points.map(([, y]) => y),
           mode: "markers",
-          marker: { color: colour("rose"), size: 10 },
+          marker: { color: colour("ink"), size: 10 },
         },
         {
           name: "straight-line fit",

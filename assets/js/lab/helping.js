@@ -120,7 +120,7 @@ export class HelpLab {
           x: points.map(([rows]) => rows),
           y: points.map(([, milliseconds]) => milliseconds),
           mode: "markers",
-          marker: { color: colour("rose"), size: 9, symbol: "circle-open", line: { width: 2 } },
+          marker: { color: colour("ink"), size: 9, symbol: "circle-open", line: { width: 2 } },
         },
       ],
       layout: {

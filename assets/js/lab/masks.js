@@ -52,15 +52,19 @@ export class MaskPanels {
   /** @param {Asked} asked */
   async #refresh({ schedules, ...shape }) {
     const mine = ++this.#requests;
-    /** @type {{name: string, title: string}[]} */
+    /** @type {{name: string, title: string, colour: LaneDescription["colour"]}[]} */
     const chosen = this.page.data.masks.filter((/** @type {Json} */ { name }) => schedules.includes(name));
     /** @type {CallTrace[][]} */
     const answers = await Promise.all(chosen.map(({ name }) => this.page.ask("masks", { ...shape, schedule: name })));
     if (mine !== this.#requests) return;
-    const shown = chosen.flatMap(({ title }, index) =>
+    const shown = chosen.flatMap(({ title, colour }, index) =>
       answers[index].map((call, number) => {
         const job = number ? "checking" : "drafting";
-        return { call, name: answers[index].length === 1 ? title : this.named ? `${title}, ${job}` : `A ${job} call` };
+        return {
+          call,
+          colour,
+          name: answers[index].length === 1 ? title : this.named ? `${title}, ${job}` : `A ${job} call`,
+        };
       }),
     );
     for (const [name, heatmap] of this.#heatmaps) {
@@ -69,6 +73,8 @@ export class MaskPanels {
       this.#heatmaps.delete(name);
     }
     const heatmaps = shown.map(({ name }) => this.#heatmaps.get(name) ?? new Heatmap(name));
+    for (const [index, { element }] of heatmaps.entries())
+      element.style.setProperty("--lane", `var(--${shown[index].colour})`);
     setChildren(
       this.#panels,
       heatmaps.map(({ element }) => element),

@@ -1,8 +1,9 @@
 // The Lab tab: projections, masks, a simulation and Theorem 3.2.
 
 import { raceTab } from "../bridge/navigation.js";
+import { liveAppLink } from "../race/recordings.js";
 import { Jobs } from "../state/jobs.js";
-import { Status } from "../ui/controls.js";
+import { button, Status } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { explained } from "../ui/tips.js";
 import { CostLab } from "./cost.js";
@@ -20,7 +21,7 @@ const ABOUT_COST =
 const ABOUT_THEOREM =
   "The paper proves that Packed-SS needs no more calls than Linear-SS, assuming that more context never turns a " +
   "right guess into a wrong one. Each line below is one {draft}. Under that assumption, a column that has turned " +
-  "blue stays blue all the way down; a cross marks where it does not.";
+  "dark stays dark all the way down; a cross marks where it does not.";
 
 /** @param {string} title @param {string} about @param {Child} content */
 const card = (title, about, content) =>
@@ -29,9 +30,12 @@ const card = (title, about, content) =>
 /** @param {Page} page */
 export function start(page) {
   const status = new Status();
-  page.root.append(status.element);
+  const retry = button("Try again", () => start(page), { hidden: true });
+  page.root.replaceChildren(status.element, retry);
   status.attempt(async () => {
-    const [simulation, example] = await Promise.all([page.recording("simulation"), page.recording("theorem")]);
+    const loading = Promise.all([page.recording("simulation"), page.recording("theorem")]);
+    loading.catch(() => retry.removeAttribute("hidden"));
+    const [simulation, example] = await loading;
     const jobs = new Jobs(page, "measurement", status, {
       onEvents(events) {
         for (const event of events) {
@@ -56,6 +60,7 @@ export function start(page) {
       h(
         "div.stack",
         {},
+        page.data.liveUrl && h("p.muted", {}, "Measuring needs a live model. ", liveAppLink(page)),
         card("Would it help me?", ABOUT_HELP, new HelpLab(page).element),
         card("Masks", ABOUT_MASKS, masksLab(page)),
         card("Any drafter, any cost", ABOUT_COST, cost.element),

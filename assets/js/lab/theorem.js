@@ -70,7 +70,7 @@ function figure({ tokens, right, violations, paths }, colour) {
         hoverongaps: false,
         colorscale: [
           [0, colour("line")],
-          [1, colour("mask-padding")],
+          [1, colour("line-strong")],
         ],
         hovertemplate: "token %{x} from a prefix of %{y}: %{text}<extra></extra>",
       },
@@ -86,7 +86,7 @@ function figure({ tokens, right, violations, paths }, colour) {
         x: violations.map(([, position]) => position + 1),
         y: violations.map(([prefix]) => prefix),
         mode: "markers",
-        marker: { symbol: "x-thin", size: 6, line: { color: colour("correction"), width: 2 } },
+        marker: { symbol: "x-thin", size: 6, line: { color: colour("ink"), width: 2 } },
         hoverinfo: "skip",
       },
     ],

@@ -1,48 +1,44 @@
 // Figure 2 by hand: the learner edits a draft, and sees what the real Packed-SS did with it.
-import { Grid } from "../race/grid.js";
 import { Heatmap } from "../race/heatmap.js";
 import { legend } from "../race/legend.js";
+import { Staircase } from "../race/staircase.js";
+import { laneColour } from "../race/track.js";
+import { iterationAt } from "../trace/iteration.js";
+import { LaneIndex } from "../trace/lane-index.js";
 import { rowsOf } from "../trace/mask.js";
 import { narrate } from "../trace/narration.js";
-import { choice, segmented } from "../ui/controls.js";
+import { pictureOf } from "../trace/stairs.js";
+import { choice } from "../ui/controls.js";
 import { h, setQuoted } from "../ui/dom.js";
 
 const FIGURE_2 = ["sat", "in", "a"];
-/** @type {[string, string][]} */
-const CALLS = [
-  ["0", "This call"],
-  ["1", "The next call"],
-];
 const MASK_SQUARE = 15; // pixels
 
 /** @param {import("./tab.js").Stage} stage */
 export async function byHand({ page }) {
-  const grid = new Grid("Your iteration", { forLesson: true });
+  const picture = new Staircase({ choose() {} });
   const story = h("p.narration", { "aria-live": "polite" });
-  const mask = new Heatmap("This call's attention mask");
-  const which = segmented("Call", CALLS, (chosen) => draw(Number(chosen)));
+  const mask = new Heatmap("The attention mask of call 1");
   /** @type {{steps: Record<string, Step[]>, vocabulary: Record<string, string>, choices: string[][], prompt_length: number}} */
-  const { steps: byDraft, vocabulary, choices, prompt_length: promptLength } = await page.recording("by-hand");
-  let steps = byDraft[FIGURE_2.join(" ")];
+  const { steps: byDraft, choices, ...known } = await page.recording("by-hand");
+  /** It has only what the picture needs of a race. @type {Json} */
+  const trace = {
+    ...known,
+    model: { layout: "block" },
+    settings: { temperature: 0, order: "ltr", max_new_tokens: 16 },
+  };
+  /** @type {Json} */
+  const lane = { key: "by-hand", label: "Packed-SS", colour: "rose", kind: "speculative", width: 4 };
 
-  /** @param {number} index */
-  function draw(index) {
-    const step = steps[index];
-    /** @type {Iteration} */
-    const iteration = {
-      step,
-      vocabulary,
-      promptLength,
-      kind: "speculative",
-      name: "",
-      callsBefore: 1 + index,
-      callsDone: 1,
-    };
-    const [call] = step.calls;
-    which.show(String(index));
-    grid.show(iteration);
-    setQuoted(story, narrate(iteration));
-    mask.show({ ...call, words: rowsOf(call).map(({ token }) => vocabulary[token].trim()) }, { square: MASK_SQUARE });
+  /** @param {string[]} draft */
+  function draw(draft) {
+    const index = new LaneIndex(trace, { ...lane, steps: byDraft[draft.join(" ")] });
+    const first = iterationAt(index, 1);
+    const [call] = first.step.calls;
+    picture.show(pictureOf([index], first.step.emitted[0].position, undefined, 2));
+    setQuoted(story, `Call 1: ${narrate(first)}`);
+    const words = rowsOf(call).map(({ token }) => known.vocabulary[token].trim());
+    mask.show({ ...call, words }, { square: MASK_SQUARE });
   }
 
   function edited() {
@@ -50,11 +46,10 @@ export async function byHand({ page }) {
     const length = chosen.includes("") ? chosen.indexOf("") : chosen.length;
     // A draft has no gaps, so nothing can follow “(none)”.
     for (const [place, picker] of pickers.entries()) picker.hidden = place > length;
-    steps = byDraft[chosen.slice(0, length).join(" ")];
-    draw(0);
+    draw(chosen.slice(0, length));
   }
 
-  draw(0);
+  draw(FIGURE_2);
   const pickers = choices.map((words, place) => {
     const options = ["", ...words].map((word) => /** @type {[string, string]} */ ([word, word || "(none)"]));
     const picker = choice(`Draft token ${place + 1}`, options, FIGURE_2[place], edited);
@@ -62,12 +57,12 @@ export async function byHand({ page }) {
     return picker;
   });
   return h(
-    "section.card.large-grid",
-    {},
+    "section.card",
+    { style: laneColour(lane) },
     h("p", {}, h("span.badge", {}, "Toy model"), " The text so far is “The cat”, and W is 4."),
-    h("div.tools", {}, pickers, which),
-    grid.element,
-    legend(["draft", "rejected", "correction", "bonus", "unreached", "discarded", "kept"]),
+    h("div.tools", {}, pickers),
+    picture.element,
+    legend(["kept", "draft", "rejected", "correction", "bonus", "unreached", "discarded"]),
     story,
     h("div.mask-panels", {}, mask.element),
   );

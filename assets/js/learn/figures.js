@@ -6,7 +6,7 @@ import { range } from "../lib/tools.js";
 import { costs, millisecondsAt } from "../trace/cost-model.js";
 import { LaneIndex } from "../trace/lane-index.js";
 import { standings, whyItWon } from "../trace/ranking.js";
-import { button, segmented, slider } from "../ui/controls.js";
+import { button, Status, segmented, slider } from "../ui/controls.js";
 import { h, quoted, setChildren, setText } from "../ui/dom.js";
 import { Plot } from "../ui/plot.js";
 import { REGIMES } from "./moments.js";
@@ -71,17 +71,17 @@ export function costOfRows() {
           x: ROW_COUNTS,
           y: ROW_COUNTS.map((x) => millisecondsAt(points, x)),
           mode: "lines",
-          line: { color: colour("blue") },
+          line: { color: colour("muted") },
           hoverinfo: "skip",
         },
         {
           x: points.map(([x]) => x),
           y: points.map(([, y]) => y),
           mode: "markers",
-          marker: { color: colour("blue"), size: 9 },
+          marker: { color: colour("muted"), size: 9 },
           hoverinfo: "x+y",
         },
-        { x: [rows], y: [together], mode: "markers", marker: { color: colour("rose"), size: 16 }, hoverinfo: "skip" },
+        { x: [rows], y: [together], mode: "markers", marker: { color: colour("ink"), size: 16 }, hoverinfo: "skip" },
       ],
       layout: {
         xaxis: { title: "rows in the call", type: "log", tickvals: [8, 16, 32, 64, 128, 256], fixedrange: true },
@@ -120,18 +120,19 @@ export async function whenEachWins({ race }) {
   const cause = h("p.narration", { "aria-live": "polite" });
   const situation = h("p");
   const holder = h("div");
+  const status = new Status();
   const chooser = segmented(
     "Situation",
     REGIMES.map(({ name }) => [name, name]),
-    show,
+    (name) => status.attempt(() => show(name)),
   );
   /** @param {string} wanted */
   async function show(wanted) {
     const { name, about, recording, clock } = REGIMES.find((regime) => regime.name === wanted) ?? REGIMES[0];
+    const view = await race(recording, ["track"], { clock, only: ["ar", "linear", "quadratic", "packed"] });
     chooser.show(name);
     setText(situation, about);
-    const view = await race(recording, ["track", "widths"], { clock, only: ["ar", "linear", "quadratic", "packed"] });
-    view.player.seek(Infinity);
+    view.player.seekEnd();
     holder.replaceChildren(view.element);
     setText(
       cause,
@@ -143,5 +144,5 @@ export async function whenEachWins({ race }) {
     );
   }
   await show(REGIMES[0].name);
-  return h("div.stack", {}, chooser, situation, holder, cause);
+  return h("div.stack", {}, chooser, status.element, situation, holder, cause);
 }

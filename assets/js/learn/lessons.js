@@ -61,10 +61,10 @@ export const LESSONS = [
     text: [
       "Suppose that we had a guess at the next few tokens: a {draft}. One call says what the model itself would have written at every one of those positions, and at the one after, supposing each time that the guesses before it are right. In this role the model is the {verifier}.",
       "Guesses are accepted from the left, up to the first that differs. There the verifier's own token goes in, as a {correction}, and the rest is thrown away, since it follows a wrong guess. If every guess is right, that one further token is a {bonus}. Either way, the text is exactly what plain decoding would write.",
-      "Here a tiny model called “classroom” is solving a word problem. In the grid, each column is one position. One call makes the guesses, on the line “Proposal”, and the next call checks them, on the line “Draft”. Such a round is an {iteration}.",
+      "Here a tiny model called “classroom” is solving a word problem. In the picture, each column is one position, and calls go down the page. One call makes the guesses, on the line “Proposal”, and the next call checks them, on the line “Draft”. Such a round is an {iteration}.",
     ],
-    task: "This iteration ends in a correction. Step forward, with the buttons or → and ←, until one ends in a bonus.",
-    figure: unnamed(recorded("small", ["panels", "answer"], { only: ["linear"], atCall: firstCorrection })),
+    task: "The last iteration here ends in a correction. Step forward, with the buttons or → and ←, until one ends in a bonus.",
+    figure: unnamed(recorded("small", ["picture", "answer"], { only: ["linear"], atCall: firstCorrection })),
   },
   {
     name: "self",
@@ -84,8 +84,13 @@ export const LESSONS = [
       "The simplest {schedule}, or rule for what each call does, is Linear-SS: one call drafts, the next checks, and so on. It already beats plain decoding.",
       "But a drafting call adds nothing to the text. It cannot start any sooner, either: the new draft must follow on from wherever the check stops, and that is known only afterwards.",
     ],
-    task: "Each ○ is a call in which Linear-SS stood still. Press play, and watch it stall before every brick.",
-    figure: recorded("small", ["track"], { only: ["ar", "linear"], focus: "linear", atCall: aThirdIn, speed: "call" }),
+    task: "Every second call adds no token, and is a ○ on the track. Press play, and watch it stall before every brick.",
+    figure: recorded("small", ["picture", "track"], {
+      only: ["ar", "linear"],
+      focus: "linear",
+      atCall: aThirdIn,
+      speed: "call",
+    }),
   },
   {
     name: "quadratic",
@@ -102,18 +107,18 @@ export const LESSONS = [
     title: "Packed-SS pays in staleness",
     text: [
       "Packed-SS also checks and drafts in one call, but it drafts only once, from the text as it stood before the call. That is drafting one call ahead, and it takes only about 2 × W rows.",
-      "So the grid holds two different guesses, which start at the same position: the old draft, from the call before, and this call's new proposal of W tokens.",
+      "So a call holds two different guesses, which start at the same position: the draft, from the call before, and this call's new proposal of W tokens.",
       "The call adds some tokens to the text. The proposal's guesses for those positions are no longer needed, and what is left of it becomes the next draft. That draft is stale: it was guessed without seeing the newest tokens, so it is wrong more often. If nothing is left, the next call adds just one token, and refills the draft.",
     ],
-    task: "Press “The next call”, and find the leftover. Then change draft token 2 to “on”: more is accepted, so less is left. The proposal never changes, because its rows read none of the verifier's. (Padding only keeps all calls one size.)",
+    task: "Follow the arrows: the leftover falls into the next call. Then change draft token 2 to “on”: more is accepted, so less is left. The proposal never changes, because its rows read none of the verifier's. (Padding only keeps all calls one size.)",
     figure: byHand,
   },
   {
     name: "quiz",
-    title: "Your turn: predict an iteration",
+    title: "Your turn",
     text: [
-      "Compare the old draft with the line “Verifier”, from the left, and count the tokens that match before the first that does not. Those are accepted.",
-      "The text gains those, and one more from the verifier. Discard that many tokens from the front of the proposal, and what is left is the next draft.",
+      "Each picture is from a real race. Answer by choosing a token in it, or with a number.",
+      "Remember what falls into the next call: the part of a proposal that lies beyond the tokens which were just added.",
     ],
     task: "Get five right.",
     figure: quiz,
@@ -150,7 +155,7 @@ export const LESSONS = [
       "The {loss} is large when the right tokens got little probability. One training step nudges the weights so that the loss falls a little, and the next step hides other tokens. Nobody has to label anything.",
       "Here only a small add-on is trained, and only the masks' rows use it. The verifier never changes, so nor does the answer. All that a better drafter buys is fewer calls.",
     ],
-    task: "Slide from no training to the last step. Which masks does it get right first, the near ones or the far ones? What happens to the calls?",
+    task: "Slide from no training to the last step. How many steps does it need to get every mask right? What happens to the calls?",
     figure: learningToDraft,
   },
   {
@@ -183,8 +188,8 @@ export const LESSONS = [
       "Left to right, one hard token blocks all the easy ones behind it. Some models can predict any position from any others. They can check the guesses that the drafter was surest of first, and leave holes (▢) for a later call to fill in.",
       "Each token then depends on different neighbours, so the answer can differ from the left-to-right one. In the paper, this order was faster and less accurate.",
     ],
-    task: "Guesses have passed beyond a hole. Read the grid's “check order” to see why the hole had to wait, then step forward until it is filled in.",
-    figure: recorded("any-order", ["panels", "answer"], { only: ["packed"], atCall: firstHole }),
+    task: "Guesses have passed beyond a hole. Read the line “check order” to see why the hole had to wait, then step forward until it is filled in.",
+    figure: recorded("any-order", ["picture", "answer"], { only: ["packed"], atCall: firstHole }),
   },
   {
     name: "tree",
@@ -195,6 +200,6 @@ export const LESSONS = [
       "Where it is unsure it checks more than one guess for a position, so its draft is a small {tree}. The verifier follows whichever path it agrees with, and the same call drafts ahead, as in Packed-SS. This too is not in the paper, and the text is still exact. It sends a row only where that should pay, which makes it our fastest schedule for this model on a laptop.",
     ],
     task: "Each box of the tree is one row of the call, joined to the guess that it follows. The thick edges are the path that the verifier took. Point at or tap a guess to see where it came from.",
-    figure: recorded("everyday", ["panels"], { only: ["tree"], atCall: firstRescue }),
+    figure: recorded("everyday", ["picture"], { only: ["tree"], atCall: firstRescue }),
   },
 ];

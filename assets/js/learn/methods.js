@@ -15,7 +15,7 @@ export async function otherMethods({ race }) {
     METHODS.map(({ name }) => [name, name]),
     show,
   );
-  player.seek(Infinity);
+  player.seekEnd();
 
   /** @param {string} wanted */
   function show(wanted) {
@@ -31,7 +31,7 @@ export async function otherMethods({ race }) {
         : "No: this project does not have it",
       "Quoted, not measured here": quoted
         ? `${quoted}× plain decoding's speed in Spec-Bench, on another model and a GPU`
-        : "The paper's own figures are in the app's Benchmark tab",
+        : "None: the paper measures it against Linear-SS, and not against plain decoding",
     };
     chooser.show(name);
     player.select(raced?.index ?? player.lanes[0]);

@@ -39,7 +39,7 @@ export const REGIMES = /** @type {const} */ ([
     name: "Good guesses, cheap rows",
     about:
       "The times are what these calls would take on the GPU. No call has more than 72 rows, which allows Quadratic-SS only W = 7.",
-    recording: "opening",
+    recording: "regime",
     clock: "paper",
     winner: "packed",
   },

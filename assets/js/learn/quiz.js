@@ -1,101 +1,97 @@
-// Predict an iteration. Questions are drawn at random from real races, and none repeats until all have been asked.
-import { range } from "../lib/tools.js";
-import { Grid } from "../race/grid.js";
-import { givenTable } from "../race/worksheet.js";
+// Questions on the picture. They are drawn at random from real races, one of each kind in turn.
+import { Staircase } from "../race/staircase.js";
 import { LaneIndex } from "../trace/lane-index.js";
-import { narrate } from "../trace/narration.js";
-import { questionsOf } from "../trace/questions.js";
-import { button, choice, once } from "../ui/controls.js";
+import { KINDS, questionsOf } from "../trace/questions.js";
+import { button, once } from "../ui/controls.js";
 import { h, quoted, setChildren, setText } from "../ui/dom.js";
 import { recall, remember } from "../ui/memory.js";
 
-/** @typedef {import("../trace/questions.js").Question} Question */
-
 const SCORE = "packed-ss quiz";
 const ENOUGH = 5;
-export const QUIZ_RECORDINGS = ["small", "code", "everyday", "maths"];
+export const QUIZ_RECORDINGS = ["small", "opening"];
 
-/** Packed-SS's iterations in those races. @param {Trace[]} traces */
-export function quizQuestions(traces) {
-  const lanes = traces.flatMap((trace) =>
-    trace.lanes.filter(({ key }) => key === "packed").map((lane) => new LaneIndex(trace, lane)),
-  );
-  return lanes.flatMap(questionsOf);
-}
+/** @param {Trace[]} traces */
+export const quizQuestions = (traces) =>
+  traces.flatMap((trace) => trace.lanes.flatMap((lane) => questionsOf(new LaneIndex(trace, lane))));
 
 /** @param {import("./tab.js").Stage} stage */
 export async function quiz({ page }) {
   const all = quizQuestions(await Promise.all(QUIZ_RECORDINGS.map(page.recording)));
-  const given = h("div.table-scroll", { tabindex: 0, role: "region", "aria-label": "The call to predict" });
-  const answers = h("div.tools");
+  const kinds = Object.keys(KINDS).map((name) => all.filter(({ kind }) => kind === name));
+  const ask = h("p.narration");
   const result = h("p.narration", { role: "status" });
   const score = h("span.badge");
-  const grid = new Grid("The answer", { forLesson: true });
+  const number = h("input", { type: "number", "aria-label": "Your answer" });
+  const picture = new Staircase({
+    choose: ({ cell, row }) => !checked && question.isRight && check(question.isRight(cell, row)),
+  });
   // One button serves for both, so that the keyboard never loses its place.
   const action = button(
     "",
-    once(() => (checked ? pose() : check())),
+    once(() => (checked ? pose() : checkNumber())),
     { class: "primary" },
   );
-  /** @type {Question[]} */
-  let left = [];
-  /** @type {ReturnType<typeof choice>[]} */
-  let pickers = [];
   let question = all[0];
   let checked = false;
   /** It outlasts a visit to another step, and a reload. @type {{right: number, asked: number}} */
   const tally = recall(SCORE) ?? { right: 0, asked: 0 };
 
-  function pose() {
-    if (!left.length) left = [...all];
-    // Most real drafts fail at once, so choose the number accepted first, and every outcome gets its turn.
-    const outcomes = [...Map.groupBy(left, ({ iteration }) => iteration.step.accepted).values()];
-    const alike = outcomes[Math.floor(Math.random() * outcomes.length)];
-    question = alike[Math.floor(Math.random() * alike.length)];
-    left.splice(left.indexOf(question), 1);
-    const most = Math.max(...question.given.map(({ total }) => total)) + 1;
-    const numbers = range(most + 1).map((number) => /** @type {[string, string]} */ ([String(number), String(number)]));
-    pickers = question.answers.map(({ ask }) => choice(ask, [["", "?"], ...numbers], ""));
-    checked = false;
-    given.replaceChildren(givenTable(question));
-    answers.replaceChildren(...pickers);
-    result.replaceChildren();
-    grid.show(null);
-    setText(action, "Check");
+  /** @param {import("../trace/stairs.js").Picture} shown @param {boolean} blind */
+  function draw(shown, blind) {
+    picture.reset();
+    picture.show(shown, blind);
+    picture.element.classList.toggle("asking", !checked && Boolean(question.isRight));
+    number.hidden = Boolean(question.isRight);
+    action.hidden = !checked && number.hidden;
+    setText(action, checked ? "Another" : "Check");
     setText(score, `Score: ${tally.right} of ${tally.asked}`);
   }
 
-  function check() {
-    if (pickers.some(({ input }) => !input.value)) {
-      setText(result, "Choose every number first.");
-      return;
-    }
-    const wrong = question.answers.filter(({ answer }, place) => Number(pickers[place].input.value) !== answer);
+  function pose() {
+    const alike = kinds[tally.asked % kinds.length];
+    question = alike[Math.floor(Math.random() * alike.length)];
+    checked = false;
+    number.value = "";
+    setText(ask, question.ask);
+    result.replaceChildren();
+    draw(question.posed, question.blind);
+    if (ask.isConnected) (question.isRight ? picture.element : number).focus();
+  }
+
+  function checkNumber() {
+    if (number.value) check(number.valueAsNumber === Number(question.answer));
+    else setText(result, "Type a number first.");
+  }
+
+  /** @param {boolean} isRight */
+  function check(isRight) {
     checked = true;
     tally.asked++;
-    if (!wrong.length) tally.right++;
+    if (isRight) tally.right++;
     remember(SCORE, tally);
-    const corrections = wrong.map(({ ask, answer }) => `${ask}: ${answer}. `).join("");
     setChildren(
       result,
-      h("b", {}, wrong.length ? `✗ Not quite. ${corrections}` : "✓ Right. "),
-      quoted(narrate(question.iteration)),
-      !wrong.length && tally.right === ENOUGH && h("b", {}, ` That makes ${ENOUGH} right: you have the idea.`),
+      h("b", {}, quoted(isRight ? "✓ Right. " : `✗ Not quite: it is ${question.answer}. `)),
+      quoted(question.why),
+      isRight && tally.right === ENOUGH && h("b", {}, ` That makes ${ENOUGH} right: you have the idea.`),
     );
-    grid.show(question.iteration);
-    setText(action, "Another");
-    setText(score, `Score: ${tally.right} of ${tally.asked}`);
+    draw(question.solved, false);
+    action.focus();
   }
 
+  number.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || checked) return;
+    event.preventDefault(); // or it would press “Another” too
+    checkNumber();
+  });
   pose();
   return h(
-    "section.card.large-grid.quiz",
+    "section.card.quiz",
     {},
-    h("header", {}, h("h3", {}, "One call of Packed-SS, from the middle of a real answer"), score),
-    given,
-    answers,
-    h("div", {}, action),
+    h("header", {}, h("h3", {}, "From the middle of a real answer"), score),
+    ask,
+    picture.element,
+    h("div.tools", {}, number, action),
     result,
-    grid.element,
   );
 }

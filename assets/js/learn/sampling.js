@@ -57,8 +57,8 @@ export async function samplingLesson({ page }) {
     const { q, trials } = chosen;
     given.draw((colour) => ({
       data: [
-        bars("verifier p", p, colour("mask-verifier")),
-        bars("stored q", q, colour("mask-proposal"), "/"),
+        bars("verifier p", p, colour("ink")),
+        bars("stored q", q, colour("muted"), "/"),
         bars("newer q", newer, colour("line-strong"), "."),
       ],
       layout: LAYOUT,
@@ -69,7 +69,7 @@ export async function samplingLesson({ page }) {
       );
       plot.draw((colour) => ({
         data: [
-          bars(count(drawn, "draw"), shares, colour(column ? "correction" : "mask-padding")),
+          bars(count(drawn, "draw"), shares, colour("line-strong")),
           {
             name: "p",
             x: words,

@@ -17,27 +17,27 @@ class Text {
     this.element = h("div.text", { tabindex: 0, role: "group", "aria-label": "The answer", translate: "no" });
     this.element.addEventListener("click", ({ target }) => {
       const token = target instanceof HTMLElement && this.lane.tokens[Number(target.dataset.position)];
-      if (token) player.seekCall(this.lane, token.call);
+      if (token) player.showWord(token.position);
     });
   }
 
-  /** Returns whether anything changed. */
-  draw() {
+  /** Returns whether anything changed. @param {number[]} pictured The positions that the picture shows. */
+  draw(pictured) {
     const { lane, trace } = this.lane;
     const calls = this.player.callsOf(this.lane);
     const divergence = trace.verdict?.divergences[lane.key];
-    const state = [lane.key, calls, divergence, lane.stop_reason].join();
+    const state = [lane.key, calls, divergence, lane.stop_reason, pictured[0], pictured.length].join();
     if (state === this.#shown) return false;
     this.#shown = state;
     this.element.dataset.lane = lane.key;
-    const current = this.lane.calls[calls - 1]?.step;
+    this.element.style.cssText = laneColour(lane);
     const known = shownAnswer(this.lane, calls);
     while (this.#spans.length > known.length) this.#spans.pop()?.remove();
     for (const [position, token] of known.entries()) {
       const isStop = lane.stop_reason === "eos" && position === lane.tokens.length - 1;
       const marks = [
         token?.origin ?? "hole",
-        token?.step === current && "fresh",
+        position >= pictured[0] && position < pictured[0] + pictured.length && "pictured",
         position === divergence && "diverges",
         token && isStop && "stop",
         position >= (this.lane.loopsAt ?? Infinity) && "looping",
@@ -71,12 +71,15 @@ class Text {
 
 export class Answer {
   #heading = h("h3");
+  #hint = h("span.muted");
   #body = h("div.texts");
   tools = h("span.tools");
-  element = h("section.answer.card", {}, h("header", {}, this.#heading, this.tools), this.#body);
+  element = h("section.answer.card", {}, h("header", {}, this.#heading, this.#hint, this.tools), this.#body);
   /** @type {Text[]} */
   #texts = [];
   #changed = false;
+  /** @type {number[]} */
+  #pictured = [];
   /** Whether one text stands for every lane. */
   shared = true;
 
@@ -100,19 +103,29 @@ export class Answer {
     );
   }
 
+  /** Marks the words that the picture shows, once it stands still. @param {number[]} positions */
+  outline(positions) {
+    this.#pictured = positions;
+  }
+
   draw() {
-    const { focus, lanes } = this.player;
+    const { focus, playing } = this.player;
     if (this.shared) this.#texts[0].lane = focus;
     const looping = this.#texts.some(
       ({ lane }) => this.player.callsOf(lane) >= (lane.tokens[lane.loopsAt ?? -1]?.call ?? Infinity),
     );
-    const same = lanes.length > 1 ? `Every lane's answer, as ${focus.lane.label} wrote it` : "The answer";
-    setText(this.#heading, (this.shared ? same : "Each lane's answer") + (looping ? ". It loops" : ""));
-    this.#changed = this.#texts.filter((text) => text.draw()).length > 0;
+    setText(this.#heading, (this.shared ? "The answer" : "Each lane's answer") + (looping ? ". It loops" : ""));
+    setText(this.#hint, `Tinted: ${this.shared ? `${focus.lane.label}'s guesses` : "guesses"}. Click a word.`);
+    this.#changed = this.#texts.filter((text) => text.draw(playing ? [] : this.#pictured)).length > 0;
   }
 
-  /** Keep the newest tokens in view. It reads the layout, so call it after all drawing. */
+  /** Keep the pictured words in view, or else the newest. It reads the layout, so call it after all drawing. */
   settle() {
-    for (const { element } of this.#changed ? this.#texts : []) element.scrollTop = element.scrollHeight;
+    for (const { element } of this.#changed ? this.#texts : []) {
+      const first = element.querySelector(".pictured");
+      const below = first instanceof HTMLElement ? first.offsetTop - element.scrollTop : Infinity;
+      if (below < 0 || below > element.clientHeight - 20)
+        element.scrollTop += Math.min(below - 20, element.scrollHeight);
+    }
   }
 }

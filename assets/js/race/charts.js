@@ -2,6 +2,7 @@
 import { throttled } from "../lib/tools.js";
 import { h, setChildren } from "../ui/dom.js";
 import { laneStyle, Plot } from "../ui/plot.js";
+import { lineSample } from "../ui/sketch.js";
 import { laneColour } from "./track.js";
 
 const REDRAW_MILLISECONDS = 450;
@@ -20,7 +21,7 @@ const CHARTS = [
   {
     title: "Throughput",
     x: (clock) => (clock === "time" ? "seconds" : "projected seconds"),
-    y: "tokens/s so far",
+    y: "tokens/s",
     shape: "linear",
     point(lane, calls, clock) {
       const seconds = lane.timeAfter(clock, calls);
@@ -64,7 +65,9 @@ export class Charts {
     const corner = [0, 0];
     setChildren(
       this.#keys[index],
-      this.player.lanes.map(({ lane }) => h("span", { style: laneColour(lane) }, lane.label)),
+      this.player.lanes.map(({ lane }) =>
+        h("span", { style: laneColour(lane) }, lineSample(laneStyle(lane, String).line), lane.label),
+      ),
     );
     const series = this.player.lanes.map((lane) => {
       const points = lane.calls.map((_, call) => chart.point(lane, call + 1, clock));

@@ -1,102 +1,95 @@
-// Films the track, for a slide. The browser's own recorder does the encoding, in real time.
+// Films the picture and the track, for a slide. The browser's own recorder does the encoding, in real time.
 import { ordinal, shorten } from "../lib/format.js";
-import { clockName } from "../trace/cost-model.js";
-import { promptText, trackLength } from "../trace/lane-index.js";
-import { isRankable, standings, whoLeads, whoWon } from "../trace/ranking.js";
+import { range } from "../lib/tools.js";
+import { Player } from "../state/player.js";
+import { shownLanes, shownPicture, shownWords } from "../state/shown.js";
+import { trackLength } from "../trace/lane-index.js";
+import { climbers } from "../trace/stairs.js";
 import { h, paletteOf } from "../ui/dom.js";
+import { svgText } from "../ui/files.js";
+import { drawPicture } from "./staircase.js";
 import { score } from "./track.js";
 import { paintLane } from "./track-painting.js";
 
-const [WIDTH, HEIGHT] = [1280, 720];
-const [NAMES, SCORES, MARGIN, TOP] = [230, 250, 36, 190];
-const SECONDS = { racing: 6, rest: 1.5, still: 1 };
+const [WIDTH, HEIGHT, MARGIN, TOP] = [1280, 720, 28, 112];
+const PICTURE = { width: 800, height: HEIGHT - TOP - MARGIN };
+const TRACK = { left: PICTURE.width + 2 * MARGIN, width: WIDTH - PICTURE.width - 3 * MARGIN };
+const SECONDS = { racing: 6, rest: 1.5, still: 2 };
 // Slide programs play H.264 in MP4, which not every browser can write.
 const FORMATS = ["video/mp4;codecs=avc1", "video/webm;codecs=vp9", "video/webm", "video/mp4"];
 
-/** @param {CanvasRenderingContext2D} pen @param {Palette} colour @param {LaneIndex[]} lanes @param {Clock} clock @param {number} moment */
-function paintFrame(pen, colour, lanes, clock, moment) {
+/** @param {Player} player */
+async function stillOf(player) {
+  const text = svgText(drawPicture(shownPicture(player), { room: 640 }));
+  const image = h("img", { src: `data:image/svg+xml,${encodeURIComponent(text)}` });
+  await image.decode();
+  return image;
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {Palette} colour @param {Player} player @param {HTMLImageElement} still */
+function paintFrame(pen, colour, player, still) {
   /** @param {string} text @param {number} x @param {number} y @param {string} font @param {string} shade */
-  function write(text, x, y, font, shade = "ink", most = WIDTH - 2 * MARGIN) {
+  function write(text, x, y, font, shade = "ink", textAlign = "left") {
     Object.assign(pen, {
       font: `${font} system-ui, sans-serif`,
       fillStyle: colour(shade),
-      textAlign: "left",
+      textAlign,
       textBaseline: "middle",
     });
-    pen.fillText(text, x, y, most);
+    pen.fillText(text, x, y, WIDTH - 2 * MARGIN);
   }
-  const { trace } = lanes[0];
-  const table = standings(lanes, clock, moment);
-  const final = standings(lanes, clock);
-  const ranked = isRankable(trace, clock);
-  const home = table.map(({ index, calls }) => index.finished && calls === index.calls.length);
-  const headline = home.every(Boolean) ? whoWon(table, clock) : whoLeads(table, clock);
+  const { lanes, clock, moment } = player;
+  const shown = shownLanes(player);
+  const words = shownWords(player, shown);
   pen.fillStyle = colour("card");
   pen.fillRect(0, 0, WIDTH, HEIGHT);
-  write(ranked ? headline : (trace.verdict?.headline ?? ""), MARGIN, 58, "700 30px", "accent");
-  write(
-    `${trace.model.name}, asked “${shorten(promptText(trace).replace(/\s+/g, " "), 100)}”`,
-    MARGIN,
-    106,
-    "20px",
-    "muted",
-  );
-  write(
-    `Each brick is one call of the model, as long as the tokens that it won. Clock: ${clockName(clock)}.`,
-    MARGIN,
-    138,
-    "20px",
-    "muted",
-  );
-  const pitch = Math.min(110, (HEIGHT - TOP - MARGIN) / lanes.length);
-  for (const [row, lane] of lanes.entries()) {
-    const middle = TOP + (row + 0.5) * pitch;
-    const height = Math.min(56, pitch - 8);
-    write(lane.lane.label, MARGIN, middle, "700 24px", lane.lane.colour, NAMES - MARGIN - 10);
-    write(
-      `${ranked && home[row] ? `${ordinal(final[row].place)} · ` : ""}${score(table[row])}`,
-      WIDTH - SCORES + 8,
-      middle,
-      "18px",
-      "ink",
-      SCORES - 16,
-    );
+  write(words.headline, MARGIN, 42, "700 28px");
+  write(`${shorten(words.prompt.replace(/\s+/g, " "), 100)} · ${words.badge}`, MARGIN, 80, "19px", "muted");
+  const scale = Math.min(PICTURE.width / still.width, PICTURE.height / still.height, 0.7);
+  pen.drawImage(still, MARGIN, TOP, scale * still.width, scale * still.height);
+  write("A brick is one call, as long as the tokens it won.", TRACK.left, TOP + 10, "16px", "muted");
+  const pitch = Math.min(110, (PICTURE.height - 40) / lanes.length);
+  for (const [row, { standing, place }] of shown.entries()) {
+    const { index } = standing;
+    const top = TOP + 40 + row * pitch;
+    write(shorten(index.lane.label, 16), TRACK.left, top + 12, "700 19px", index.lane.colour);
+    write(`${place ? `${ordinal(place)} · ` : ""}${score(standing)}`, WIDTH - MARGIN, top + 12, "15px", "ink", "right");
     pen.save();
-    pen.translate(NAMES, middle - height / 2);
-    const when = { clock, moment: Math.min(moment, lane.timeAfter(clock)), length: trackLength(lanes, false) };
-    paintLane(pen, { width: WIDTH - NAMES - SCORES, height, colour }, lane, when);
+    pen.translate(TRACK.left, top + 26);
+    const when = { clock, moment: Math.min(moment, index.timeAfter(clock)), length: trackLength(lanes, false) };
+    paintLane(pen, { width: TRACK.width, height: Math.min(44, pitch - 32), colour }, index, when);
     pen.restore();
   }
 }
 
-/** @param {LaneIndex[]} lanes @param {Clock} clock @param {(fraction: number) => void} onProgress @returns {Promise<Blob>} */
-export async function filmTrack(lanes, clock, onProgress) {
+/** @param {Player} shown @param {(fraction: number) => void} onProgress @returns {Promise<Blob>} */
+export async function filmRace({ focus, clock, origin }, onProgress) {
   const canvas = h("canvas", { width: WIDTH, height: HEIGHT });
   const pen = canvas.getContext("2d");
   const mimeType = FORMATS.find((format) => globalThis.MediaRecorder?.isTypeSupported(format));
   if (!pen || !mimeType) throw new Error("This browser cannot record video. Try Chrome, Edge or Safari.");
+  const player = new Player();
+  player.load(focus.trace, { label: "Recording", own: origin.own, focus: focus.lane.key, clock, atCall: () => 0 });
+  // Most of the film goes to the lanes that draft. Plain decoding then hurries home.
+  const contested = Math.max(...climbers(player.lanes).map((lane) => lane.timeAfter(clock)));
+  const total = SECONDS.racing + SECONDS.rest + SECONDS.still;
+  const stills = [];
+  for (const second of range(SECONDS.racing + 1)) {
+    if (second < SECONDS.racing) player.seek((contested * (second + 0.5)) / (SECONDS.racing + 1));
+    else player.seekEnd();
+    stills.push(await stillOf(player));
+  }
   const light = document.body.appendChild(h("div.ps.light", { hidden: true }));
   const colour = paletteOf(light);
-  const ends = lanes.map((lane) => lane.timeAfter(clock));
-  const last = Math.max(...ends);
-  // Most of the film goes to the lanes that draft. Plain decoding then hurries home.
-  const contested = Math.max(0, ...ends.filter((_, row) => lanes[row].lane.kind !== "plain")) || last;
-  const total = SECONDS.racing + SECONDS.rest + SECONDS.still;
-
   const recorder = new MediaRecorder(canvas.captureStream(30), { mimeType });
   const film = new Promise((resolve) => recorder.addEventListener("dataavailable", ({ data }) => resolve(data)));
-  paintFrame(pen, colour, lanes, clock, 0);
   recorder.start();
   const started = performance.now();
   for (let seconds = 0; seconds < total; seconds = (performance.now() - started) / 1000) {
     const late = Math.max(0, seconds - SECONDS.racing) / SECONDS.rest;
-    paintFrame(
-      pen,
-      colour,
-      lanes,
-      clock,
-      contested * Math.min(1, seconds / SECONDS.racing) + (last - contested) * late + (late >= 1 ? last : 0),
-    );
+    const racing = contested * Math.min(1, seconds / SECONDS.racing);
+    player.seek(late >= 1 ? Infinity : racing + (player.horizon - contested) * late);
+    paintFrame(pen, colour, player, stills[Math.min(SECONDS.racing, Math.floor(seconds))]);
     onProgress(seconds / total);
     await new Promise((resolve) => setTimeout(resolve, 30));
   }

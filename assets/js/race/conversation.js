@@ -18,9 +18,10 @@ export class Thread {
 
   draw() {
     const { session } = this;
+    const { conversing, history } = session.form;
     const turns = sentTurns(session.form, session.model);
     const aside = setAside(session.form, session.model);
-    const state = JSON.stringify([turns, aside, Boolean(session.undoable)]);
+    const state = JSON.stringify([turns, aside, conversing, Boolean(session.undoable)]);
     if (state === this.#shown) return;
     this.#shown = state;
     const system = session.form.system.trim() ? turns.slice(0, 1) : [];
@@ -33,9 +34,9 @@ export class Thread {
         entry(exchange, `Remove exchange ${index + 1}`, () => session.removeExchange(index)),
       ),
     );
-    const note =
-      aside || (turns.length ? "The model gets all of this before your prompt." : "What you had typed was replaced.");
-    this.element.hidden = !turns.length && !aside && !session.undoable;
+    const idle = conversing ? "A new conversation: each answer joins it." : "What you had typed was replaced.";
+    const note = aside || (turns.length ? "The model gets all of this before your prompt." : idle);
+    this.element.hidden = !turns.length && !aside && !conversing && !session.undoable;
     setChildren(
       this.element,
       turns.length > 0 && list,
@@ -43,7 +44,8 @@ export class Thread {
         "p.context",
         {},
         note,
-        session.form.history.length > 0 && button("Start a new conversation", () => session.startAfresh()),
+        history.length > 0 && button("Start a new conversation", () => session.startAfresh()),
+        conversing && !history.length && button("Ask single questions", () => session.endConversation()),
         session.undoable && button("Undo", () => session.undo(), { title: "Bring back what was replaced or removed" }),
       ),
     );

@@ -1,18 +1,19 @@
 // The menu entries that save the race shown. None needs the server, so an exported page has them too.
 import { csv } from "../lib/csv.js";
+import { count } from "../lib/format.js";
 import { iterationTable } from "../trace/statistics.js";
 import { item } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { download, downloadDrawing } from "../ui/files.js";
-import { filmTrack } from "./clip.js";
-import { figure1, figure2, masksFigure } from "./figures.js";
+import { filmRace } from "./clip.js";
+import { figure1, figure2, masksFigure, pictureFigure } from "./figures.js";
 import { QUESTIONS, worksheets } from "./worksheet.js";
 
 /** @param {Player} player @param {import("../state/notice.js").Notice} status */
 export function exportItems(player, status) {
   async function saveClip() {
-    const film = await filmTrack(player.lanes, player.clock, (fraction) => status.say("Filming the track…", fraction));
-    download(film.type.includes("mp4") ? "track.mp4" : "track.webm", film, film.type);
+    const film = await filmRace(player, (fraction) => status.say("Filming the race…", fraction));
+    download(film.type.includes("mp4") ? "race.mp4" : "race.webm", film, film.type);
     status.say("");
   }
 
@@ -27,7 +28,7 @@ export function exportItems(player, status) {
     download(name, homework[part], "text/html");
     if (homework.questions < 2 * QUESTIONS)
       status.say(
-        `This race has only ${homework.questions} iterations to ask about, so sheets will be alike. A longer race has more.`,
+        `This race has only ${count(homework.questions, "question")} in it, so sheets will be alike. A longer race has more.`,
       );
   }
 
@@ -37,10 +38,11 @@ export function exportItems(player, status) {
     entry("Save JSON", () => download("race.json", JSON.stringify(player.trace), "application/json")),
     entry("Save CSV", () => download("iterations.csv", csv(iterationTable(player.lanes)), "text/csv")),
     h("h4", {}, "For a class"),
+    entry("The picture (SVG)", () => downloadDrawing("picture.svg", pictureFigure(player))),
     entry("Figure 1: the calls (SVG)", () => downloadDrawing("figure-1.svg", figure1(player))),
     entry("Figure 2: the selected grid or tree (SVG)", () => downloadDrawing("figure-2.svg", figure2(player))),
     entry("The masks, side by side (SVG)", () => downloadDrawing("masks.svg", masksFigure(player))),
-    entry("A clip of the track (video)", saveClip),
+    entry("A clip of the race (video)", saveClip),
     h("h4", {}, "Homework. A sheet's number is the seed of its questions"),
     h(
       "div.tools",

@@ -1,19 +1,23 @@
 // The paper's figures, redrawn from any race, each as one drawing that is fit for a slide.
 import { count } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
-import { shownLanes } from "../state/shown.js";
+import { shownPicture } from "../state/shown.js";
 import { clockName } from "../trace/cost-model.js";
+import { gridRows, positionsOf } from "../trace/grid-rows.js";
+import { iterationAt, iterationHeading } from "../trace/iteration.js";
 import { promptText } from "../trace/lane-index.js";
 import { maskOf, regionsOf } from "../trace/mask.js";
 import { narrate } from "../trace/narration.js";
+import { climbers } from "../trace/stairs.js";
 import { treeOf } from "../trace/tree-layout.js";
 import { svg } from "../ui/dom.js";
 import { cutToFit, label, laneName, wrapped } from "../ui/lettering.js";
-import { GridDrawing, LABELS } from "./grid.js";
-import { drawLegend, legendStates, namesSources, SOURCES_KEY } from "./legend.js";
-import { iterationHeading } from "./panel.js";
-import { maskRuns } from "./small-mask.js";
+import { drawLegend, legendStates, namesSources, TREE_KEY } from "./legend.js";
+import { columnsFor, drawRows, LABELS, OUTCOME, SOURCES_KEY } from "./rows-drawing.js";
+import { drawMask, MASKS, MASKS_KEY } from "./small-mask.js";
+import { drawPicture } from "./staircase.js";
 import { drawTimeline } from "./timeline.js";
+import { laneColour } from "./track.js";
 
 const [SLIDE, SLIDE_HEIGHT] = [960, 540];
 const MARGIN = 16;
@@ -43,11 +47,41 @@ function titled(trace, title, { width, height, content }) {
   };
 }
 
-/** The iteration that a lane's panel shows. @param {Player} player @param {LaneIndex} lane */
+/** The last iteration that the picture shows of a lane. @param {Player} player @param {LaneIndex} lane */
 function shownIteration(player, lane) {
-  const { iteration } = shownLanes(player)[player.lanes.indexOf(lane)];
-  if (!iteration) throw new Error(`${lane.lane.label} has made no call yet. Step forward first.`);
-  return iteration;
+  const calls = player.lastPictured(lane);
+  if (!calls) throw new Error(`${lane.lane.label} has made no call yet. Step forward first.`);
+  return iterationAt(lane, calls);
+}
+
+/** The picture as it is shown. @param {Player} player */
+export function pictureFigure(player) {
+  const picture = shownPicture(player);
+  if (!picture.positions.length) throw new Error("No lane has made a call yet. Step forward first.");
+  const { width, height, content } = drawPicture(picture, { room: ROOM.width - LABELS - OUTCOME - MASKS });
+  const key = drawLegend(legendStates(player.pictured), ROOM.width);
+  const scale = Math.min(1.6, ROOM.width / width, (ROOM.height - key.height - 4) / height);
+  return titled(player.focus.trace, "Columns are positions in the answer, and calls go down the page", {
+    width: ROOM.width,
+    height: scale * height + 4 + key.height,
+    content: [at(0, 0, content, scale), at(0, scale * height + 4, key.content)],
+  });
+}
+
+/**
+ * Rows in bands that are each no wider than `room`, like lines of text.
+ * @param {import("../trace/grid-rows.js").GridRow[]} rows
+ * @param {number} room
+ */
+function inBands(rows, room) {
+  const bands = [];
+  for (let rest = positionsOf(rows); rest.length; ) {
+    const columns = columnsFor(rows, rest, room);
+    const used = rows.filter(({ cells }) => cells.some(({ position }) => columns.has(position)));
+    bands.push(drawRows(used, columns));
+    rest = rest.slice(columns.size);
+  }
+  return bands;
 }
 
 /** @param {Player} player */
@@ -62,16 +96,13 @@ export function figure1({ lanes, clock }) {
 export function figure2(player) {
   const lane = player.focus;
   const iteration = shownIteration(player, lane);
-  const grid = new GridDrawing(iteration);
-  if (!grid.rows.length) throw new Error("This call predicts nothing, so it has no grid. Step forward first.");
+  const rows = gridRows(iteration);
+  if (!rows.length) throw new Error("This call predicts nothing, so it has no grid. Step forward first.");
   /** @param {string} text @param {string} kind */
   const paragraph = (text, kind) => wrapped(text, ROOM.width).map((line, row) => label(0, 10 + LINE * row, line, kind));
   const story = paragraph(narrate(iteration), "label");
   const key = drawLegend(legendStates([lane]), ROOM.width);
-  const notes = [
-    namesSources(iteration.step) && SOURCES_KEY,
-    treeOf(iteration.step) && "Thick edges are the path taken.",
-  ];
+  const notes = [namesSources(iteration.step) && SOURCES_KEY, treeOf(iteration.step) && TREE_KEY];
   const note = paragraph(notes.filter(Boolean).join(" "), "subtitle");
   const room = ROOM.height - LINE * (story.length + note.length + 1) - key.height;
 
@@ -81,7 +112,7 @@ export function figure2(player) {
   let height;
   do {
     scale *= 0.9;
-    bands = grid.inBands(ROOM.width / scale - LABELS - 4);
+    bands = inBands(rows, ROOM.width / scale - LABELS - OUTCOME);
     height = scale * sum(bands.map((band) => band.height + BETWEEN_BANDS));
   } while (height > room);
   let y = 0;
@@ -94,60 +125,52 @@ export function figure2(player) {
   return titled(lane.trace, `${lane.lane.label} · ${iterationHeading(iteration)}`, {
     width: ROOM.width,
     height: top + height + key.height + LINE * note.length,
-    content: [
+    content: svg(
+      "g",
+      { style: laneColour(lane.lane) },
       story,
       at(0, top, drawn, scale),
       at(0, top + height, key.content),
       at(0, top + height + key.height, note),
-    ],
+    ),
   });
 }
 
-/** The masks that the panels show, at one scale. @param {Player} player */
+/** The masks of each lane's last iteration in the picture, at one scale. @param {Player} player */
 export function masksFigure(player) {
   const { lanes } = player;
-  const drafting = lanes.filter(({ lane }) => lane.kind !== "plain");
-  const masks = (drafting.length ? drafting : lanes).flatMap(({ lane }, index, all) => {
-    const iteration = shownIteration(player, all[index]);
+  const masks = climbers(lanes).flatMap((index) => {
+    const { lane } = index;
+    const iteration = shownIteration(player, index);
     const { calls } = iteration.step;
     return calls.slice(0, iteration.callsDone).map((call) => {
-      return { lane, iteration, job: calls.length > 1 ? `${call.kind}: ` : "", mask: maskOf(call) };
+      return { lane, iteration, call, job: calls.length > 1 ? `${call.kind}: ` : "", mask: maskOf(call) };
     });
   });
   const sizes = masks.map(({ mask }) => mask.rows.length);
   const room = Math.max(ROOM.width - BESIDE_MASK * masks.length, 70 * masks.length);
   const unit = Math.min(TALLEST_MASK / Math.max(...sizes), room / sum(sizes));
   let right = 0;
-  const content = masks.map(({ lane, iteration, job, mask }) => {
+  const content = masks.map(({ lane, iteration, call, job, mask }) => {
     const side = mask.rows.length * unit;
     const left = right;
     right += Math.max(side + BESIDE_MASK, LEAST_FOR_A_MASK);
-    const runs = maskRuns(mask, iteration).map(({ x, y, length, shade }) =>
-      svg("rect", {
-        class: "run",
-        x: x * unit,
-        y: y * unit,
-        width: length * unit,
-        height: unit,
-        style: `fill: var(--${shade})`,
-        "shape-rendering": "crispEdges",
-      }),
-    );
     const regions = regionsOf(mask.rows).filter(({ start, end }) => (end - start) * unit >= 10);
     const picture = svg(
       "g",
-      { class: "mask" },
+      { class: "named-mask", style: laneColour(lane) },
       laneName(0, 10, lane, right - left),
       label(0, 25, `${job}${count(mask.rows.length, "row")}`, "subtitle"),
       mask.folded > 0 && label(0, 38, "and the prompt's start", "heading"),
       at(0, 44, [
-        svg("rect", { width: side, height: side, style: "fill: var(--wash)" }),
-        runs,
+        drawMask(call, iteration, unit),
         regions.map(({ name, start, end }) => label(side + 4, ((start + end) / 2) * unit + 3, name, "heading")),
       ]),
     );
     return at(left, 0, picture);
   });
   const title = "Attention masks at one scale: a row may read the filled columns, and all earlier text";
-  return titled(lanes[0].trace, title, { width: right, height: 44 + Math.max(...sizes) * unit, content });
+  const height = 66 + Math.max(...sizes) * unit;
+  const key = label(0, height - 4, MASKS_KEY, "subtitle");
+  return titled(lanes[0].trace, title, { width: right, height, content: [content, key] });
 }

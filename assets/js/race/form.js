@@ -1,7 +1,7 @@
-// The one row of controls: prompt, examples, model, settings, and a Race button that becomes Stop.
+// The one row of controls: prompt, examples, settings, and a Race button that becomes Stop.
 import { count, megabytes, shorten } from "../lib/format.js";
 import { RACES_KEPT } from "../state/session.js";
-import { lanesFrom, NUMBER_LABELS } from "../state/settings.js";
+import { dtypeOf, lanesFrom, lanesLeftOut, NUMBER_LABELS, untypedWidth } from "../state/settings.js";
 import { promptText } from "../trace/lane-index.js";
 import { button, checkbox, choice, item, menu, once } from "../ui/controls.js";
 import { h, setChildren, setText } from "../ui/dom.js";
@@ -9,7 +9,25 @@ import { explained } from "../ui/tips.js";
 import { Thread } from "./conversation.js";
 import { recordingItems } from "./recordings.js";
 
+/** @type {Record<string, string>} */
+const PRECISIONS = {
+  int8: "int8: the quickest here; its words may differ from the original's",
+  float32: "float32: the original's words",
+};
+
+/** @param {import("../state/settings.js").ModelChoice} model @returns {[string, string]} */
+function modelOption({ name, downloadBytes, memoryBytes }) {
+  const needs = [
+    downloadBytes > 0 && `${megabytes(downloadBytes)} download`,
+    memoryBytes > 1e8 && `${megabytes(memoryBytes)} of memory`,
+  ];
+  return [name, needs.some(Boolean) ? `${name} (${needs.filter(Boolean).join(", ")})` : name];
+}
+
 export class RaceForm {
+  #fields = h("div.stack");
+  /** The fields for W, by schedule. @type {Map<import("../state/settings.js").ScheduleChoice, HTMLInputElement>} */
+  #widths = new Map();
   #laneCount = h("p.muted", { role: "status" });
   #system = h("textarea", {
     rows: 2,
@@ -19,14 +37,14 @@ export class RaceForm {
   /** What the fields and menus were last built for. @type {Partial<Pick<Session, "refills" | "ownRaces">>} */
   #built = {};
 
-  /** @param {Session} session @param {HTMLElement} pauseButton It gets the focus when a race starts, so that Space pauses. */
-  constructor(session, pauseButton) {
+  /** @param {Session} session */
+  constructor(session) {
     this.session = session;
-    const race = async () => {
-      const from = document.activeElement;
-      pauseButton.focus({ preventScroll: true });
-      const refused = !(await session.race()) && session.notice.isError;
-      if (refused && from instanceof HTMLElement) from.focus();
+    const race = () => {
+      // The next question then types over this one.
+      if (session.form.conversing) this.prompt.focus();
+      if (document.activeElement === this.prompt) this.prompt.select();
+      session.race();
     };
     this.prompt = h("textarea", { rows: 1, "aria-label": "Prompt" });
     this.prompt.addEventListener("input", () => session.type({ prompt: this.prompt.value }));
@@ -36,21 +54,9 @@ export class RaceForm {
       race();
     });
     this.#system.addEventListener("input", () => session.type({ system: this.#system.value }));
-    /** @type {HTMLSelectElement} */
-    this.model = h(
-      "select.model",
-      { "aria-label": "Model", onchange: () => session.chooseModel(this.model.value) },
-      session.choices.models.map(({ name, about, downloadBytes }) =>
-        h(
-          "option",
-          { title: about, value: name },
-          name,
-          downloadBytes > 0 && ` (${megabytes(downloadBytes)} download)`,
-        ),
-      ),
-    );
+    this.model = choice("Model", session.choices.models.map(modelOption), "", (name) => session.chooseModel(name));
     this.examples = menu("Examples");
-    this.settings = menu("Settings");
+    this.settings = menu("Settings", this.model, this.#fields);
     this.settings.classList.add("settings");
     this.go = button(
       "Race",
@@ -62,7 +68,7 @@ export class RaceForm {
       "div.ask",
       {},
       this.thread.element,
-      h("div.ask-row", {}, this.prompt, this.examples, this.model, this.settings, this.go),
+      h("div.ask-row", {}, this.prompt, this.examples, this.settings, this.go),
     );
   }
 
@@ -71,16 +77,29 @@ export class RaceForm {
     if (refills !== this.#built.refills) {
       // Setting an equal value would still move the caret.
       if (this.prompt.value !== form.prompt) this.prompt.value = form.prompt;
-      this.model.value = model.name;
+      this.model.input.value = model.name;
       this.#system.value = form.system;
       setChildren(
-        this.settings.panel,
+        this.#fields,
         h("p.muted", {}, model.about),
+        model.dtypes.length > 1 &&
+          choice(
+            "Precision",
+            model.dtypes.map((dtype) => [dtype, PRECISIONS[dtype] ?? dtype]),
+            dtypeOf(form, model) ?? "",
+            (dtype) => this.session.type({ dtype }),
+          ),
         this.#laneFields(model),
         this.#numberFields(model),
         this.#system,
         this.#templateFields(),
         checkbox("Raw text, with no chat template", form.raw, (raw) => this.session.type({ raw })),
+        h(
+          "p.tools.muted",
+          {},
+          "This browser keeps your prompt, settings and last races.",
+          button("Clear them", () => this.session.clear()),
+        ),
       );
     }
     if (refills !== this.#built.refills || ownRaces !== this.#built.ownRaces) this.#drawExamples();
@@ -90,8 +109,10 @@ export class RaceForm {
     setText(this.go, racing ? "Stop" : "Race");
     this.go.classList.toggle("primary", !racing);
     this.thread.draw();
+    for (const [schedule, input] of this.#widths) input.placeholder = String(untypedWidth(form, model, schedule));
     try {
-      setText(this.#laneCount, `${count(lanesFrom(form, choices).length, "lane")}, of at most ${choices.most.lanes}.`);
+      const lanes = `${count(lanesFrom(form, choices).length, "lane")}, of at most ${choices.most.lanes}.`;
+      setText(this.#laneCount, `${lanes} ${lanesLeftOut(form, choices)}`.trim());
       this.#laneCount.className = "muted";
     } catch (error) {
       setText(this.#laneCount, /** @type {Error} */ (error).message);
@@ -129,7 +150,7 @@ export class RaceForm {
       model.classroom &&
         item("New problem", () => session.newProblem(), "A fresh word problem of the kind that this model knows"),
       ownRaces.length > 0 &&
-        h("h4", {}, `Your last races. ${RACES_KEPT} are kept until you leave the page; Share saves one for good`),
+        h("h4", {}, `Your last races. This browser keeps ${RACES_KEPT}; Share saves one as a file`),
       ownRaces.map((race) =>
         item(
           shorten(promptText(race.trace), 56),
@@ -145,7 +166,9 @@ export class RaceForm {
   /** @param {import("../state/settings.js").ModelChoice} model */
   #laneFields(model) {
     const { session } = this;
-    const rows = model.schedules.map(({ name, title, tagline, width, maxWidth }) => {
+    this.#widths.clear();
+    const rows = model.schedules.map((schedule) => {
+      const { name, title, tagline, width, maxWidth } = schedule;
       const include = checkbox(title, session.form.lanes.includes(name), (checked) => {
         const others = session.form.lanes.filter((lane) => lane !== name);
         session.type({ lanes: checked ? [...others, name] : others });
@@ -153,18 +176,28 @@ export class RaceForm {
       const widths = h("input", {
         type: "text",
         value: session.form.widths[name],
-        placeholder: width,
         "aria-label": `${title} width`,
         title: `1 to ${maxWidth}`,
       });
       widths.addEventListener("input", () =>
         session.type({ widths: { ...session.form.widths, [name]: widths.value } }),
       );
+      this.#widths.set(schedule, widths);
       return [include, h("small", {}, tagline), width === null ? h("span") : widths];
     });
     return [
       h("h4", {}, explained("Lanes, and the {W} of each. Type 2, 4, 8 to race several widths.")),
       h("div.lane-fields", {}, rows),
+      model.schedules.some(({ sharesWidth }) => sharesWidth) &&
+        choice(
+          "The paper's three",
+          [
+            ["shared", `share W = ${model.sharedWidth}, as in its Figure 2`],
+            ["own", "each take their own best W"],
+          ],
+          session.form.shareWidth ? "shared" : "own",
+          (chosen) => session.type({ shareWidth: chosen === "shared" }),
+        ),
       this.#laneCount,
     ];
   }

@@ -7,7 +7,17 @@ import { h, setText } from "../ui/dom.js";
 import { escaped, Plot } from "../ui/plot.js";
 import { maskRuns } from "./small-mask.js";
 
-const COLOURS = ["card", "line", "line-strong", "mask-verifier", "mask-padding", "mask-proposal", "mask-path"];
+/** A colour of the theme and its opacity, for each kind of square. The stylesheet shades small masks alike. */
+const SHADES = {
+  unread: ["card", "ff"],
+  earlier: ["line", "ff"],
+  void: ["line-strong", "ff"],
+  verifier: ["lane", "ff"],
+  padding: ["lane", "30"],
+  proposal: ["lane", "78"],
+  path: ["ink", "ff"],
+};
+const COLOURS = Object.keys(SHADES);
 export const TICK_PIXELS = 12;
 const MARGINS = {
   withTokens: { l: 110, r: 92, t: 8, b: 104 },
@@ -97,7 +107,7 @@ export class Heatmap {
     setText(
       this.caption,
       `${count(size, "row")}${mask.folded ? `, after ${mask.folded} of the prompt's in the grey band` : ""}. ` +
-        `A filled square means that the row may read that column. ${taken?.size ? "Green rows are the path taken. " : ""}` +
+        `A filled square means that the row may read that column. ${taken?.size ? "Rows marked ✓ are the path taken. " : ""}` +
         "Point at a row, or use ↑ and ↓.",
     );
     this.plot.draw((colour) => {
@@ -109,7 +119,9 @@ export class Heatmap {
       const axis = { ...this.#axis(every), fixedrange: !iteration };
       if (unit >= 20) axis.tickfont.size = 14;
       const gap = unit < 6 ? 0 : 1;
-      const steps = COLOURS.flatMap((name, i) => [i, i + 1].map((edge) => [edge / COLOURS.length, colour(name)]));
+      const steps = Object.values(SHADES).flatMap(([name, opacity], i) =>
+        [i, i + 1].map((edge) => [edge / COLOURS.length, colour(name) + opacity]),
+      );
       return {
         data: [
           {

@@ -1,23 +1,25 @@
 // Lecture mode: one screen with no scrolling, in large type, driven by the keyboard alone.
 import { OPENING } from "../state/session.js";
 import { button, segmented } from "../ui/controls.js";
-import { h } from "../ui/dom.js";
-import { MASKS_KEY } from "./small-mask.js";
+import { h, setChildren, svg } from "../ui/dom.js";
+import { masksFigure } from "./figures.js";
+import { liveAppLink } from "./recordings.js";
 
 /** @type {[import("../state/session.js").Scene, string][]} */
 const SCENES = [
-  ["track", "1 The track"],
-  ["grid", "2 One grid"],
-  ["masks", "3 The masks"],
+  ["picture", "1 The picture"],
+  ["lane", "2 One lane"],
+  ["track", "3 The race"],
+  ["masks", "4 The masks"],
 ];
-const KEYS =
-  "Space plays · ← → one call · ↑ ↓ scene · L lane · C clock · Q question · S stops it · O opening race · Esc leaves";
+const ASKING_KEYS = "Q question · S stops it · ";
+const KEYS = `Space plays · ← → one call · ↑ ↓ scene · L lane · C clock · ${ASKING_KEYS}O opening race · Esc leaves`;
 /** @type {Clock[]} */
 const CLOCKS = ["paper", "time", "calls"];
 
 export class Lecture {
   #scenes = segmented("Scene", SCENES, (scene) => this.session.showScene(scene));
-  #masksKey = h("p", {}, MASKS_KEY);
+  masks = h("div.masks-scene", { hidden: true });
   #question = h("input", {
     type: "text",
     "aria-label": "A question from the room",
@@ -32,21 +34,20 @@ export class Lecture {
       "div.lecture-bar",
       {},
       this.#scenes,
-      this.#question,
+      session.page.data.needsModel ? h("span", {}, liveAppLink(session.page)) : this.#question,
       button("Opening race", () => session.showRecording(OPENING)),
       button("Leave", () => this.leave()),
-      h("p.muted", {}, KEYS),
-      this.#masksKey,
+      h("p.muted", {}, session.page.data.needsModel ? KEYS.replace(ASKING_KEYS, "") : KEYS),
     );
     this.#question.addEventListener("keydown", ({ key }) => key === "Enter" && this.#ask());
     document.addEventListener("keydown", (event) => this.#press(event));
     // A lecture is an entry in the browser's history, so Back leaves it.
-    addEventListener("popstate", () => session.showScene(history.state?.lecture ? (session.scene ?? "track") : null));
+    addEventListener("popstate", () => session.showScene(history.state?.lecture ? (session.scene ?? "picture") : null));
     addEventListener("resize", () => session.scene && fitToWindow());
   }
 
   enter() {
-    history.pushState({ lecture: true }, "");
+    history.pushState({ ...history.state, lecture: true }, "");
     if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
     document.documentElement.scrollIntoView(); // unlike scrollTo, this also scrolls a page that frames ours
     fitToWindow();
@@ -60,7 +61,12 @@ export class Lecture {
   }
 
   draw() {
-    const { scene } = this.session;
+    const { scene, player } = this.session;
+    this.masks.hidden = scene !== "masks" || !player.trace || player.lanes.some((lane) => !player.lastPictured(lane));
+    if (!this.masks.hidden) {
+      const { width, height, content } = masksFigure(player);
+      setChildren(this.masks, svg("svg", { class: "drawing", viewBox: `0 0 ${width} ${height}` }, content));
+    }
     if (scene === (this.view.element.dataset.scene ?? null)) return;
     document.body.classList.toggle("lecturing", Boolean(scene));
     if (scene) {
@@ -69,7 +75,6 @@ export class Lecture {
     } else {
       delete this.view.element.dataset.scene;
     }
-    this.#masksKey.hidden = scene !== "masks";
   }
 
   /** A question that is refused stays, to be mended. */
@@ -90,7 +95,7 @@ export class Lecture {
   #press(event) {
     const { session } = this;
     const { player } = session;
-    if (!session.scene || event.altKey || event.ctrlKey || event.metaKey || player.maskOpen) return;
+    if (!session.scene || event.altKey || event.ctrlKey || event.metaKey || player.openCall) return;
     if (event.target === this.#question) {
       if (event.key === "Escape") this.#question.blur();
       return;
@@ -102,12 +107,11 @@ export class Lecture {
       1: () => this.#show(0),
       2: () => this.#show(1),
       3: () => this.#show(2),
+      4: () => this.#show(3),
       arrowdown: () => this.#show(scene + 1),
       pagedown: () => this.#show(scene + 1),
       arrowup: () => this.#show(scene - 1),
       pageup: () => this.#show(scene - 1),
-      home: () => player.seek(0),
-      end: () => player.seekEnd(),
       l: () => player.selectNext(),
       c: () => player.setClock(CLOCKS[(CLOCKS.indexOf(player.clock) + 1) % CLOCKS.length]),
       s: () => session.stop(),

@@ -6,8 +6,7 @@ import { label, textWidth } from "../ui/lettering.js";
 
 /** @typedef {import("../trace/grid-rows.js").State} State */
 
-export const SOURCES_KEY = "A guess marked D, T or P is from the drafter, earlier text or the phrase table.";
-export const TREE_KEY = "In a tree the thick edges are the path taken, and so are the green rows of its mask.";
+export const TREE_KEY = "In a tree, thick edges are the path taken.";
 const LINE = 22;
 
 /** @param {Step} step */
@@ -22,6 +21,7 @@ export function legendStates(lanes) {
   const draftsAhead = (step) => step.calls.some(({ kind }) => kind === "both");
   /** @type {[State, boolean][]} */
   const states = [
+    ["kept", true],
     ["draft", true],
     ["rejected", true],
     ["correction", true],
@@ -29,25 +29,27 @@ export function legendStates(lanes) {
     ["unreached", true],
     ["untaken", hasTrees(lanes)],
     ["discarded", lanes.some(({ lane, finished }) => !finished || lane.steps.some(draftsAhead))],
-    ["kept", true],
     ["unverified", lanes.some(({ lane }) => lane.kind === "unverified")],
   ];
   return states.filter(([, shown]) => shown).map(([state]) => state);
 }
 
+/** @param {State} state */
+const markOf = (state) => (state === "kept" ? "↓" : STATES[state].mark);
+
 /** @param {State[]} states @param {string[]} hints */
 export function legend(states, ...hints) {
   const keys = states.map((state) =>
-    h("span.key", { class: state }, `${STATES[state].mark} ${STATES[state].meaning}`.trim()),
+    h("span.key", { class: state }, `${markOf(state)} ${STATES[state].meaning}`.trim()),
   );
-  return h("p.legend", {}, keys, h("span.hint", {}, ["· is a space, ↵ a new line.", ...hints].join(" ")));
+  return h("p.legend", {}, keys, h("span.hint", {}, ["· is a space.", ...hints].join(" ")));
 }
 
 /** On as many lines as it takes. @param {State[]} states @param {number} room */
 export function drawLegend(states, room) {
   let [x, y] = [0, 0];
   const content = states.map((state) => {
-    const { mark, meaning } = STATES[state];
+    const { meaning } = STATES[state];
     const width = 20 + textWidth(meaning);
     if (x + width > room) [x, y] = [0, y + LINE];
     const transform = `translate(${x} ${y})`;
@@ -56,7 +58,7 @@ export function drawLegend(states, room) {
       "g",
       { class: `cell key-cell ${state}`, transform },
       svg("rect", { width, height: 18, rx: 3 }),
-      label(3, 13, mark, "mark"),
+      label(3, 13, markOf(state), "mark"),
       label(13, 13, meaning, "token"),
     );
   });

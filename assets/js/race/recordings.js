@@ -9,12 +9,16 @@ export function recordingItems(session) {
   return recordings.map(([name, { title, about }]) => item(title, () => session.showRecording(name), about));
 }
 
+/** Where there is no model, the way to one. @param {Pick<Page, "data">} page */
+export function liveAppLink({ data: { liveUrl } }) {
+  return liveUrl && h("a", { href: liveUrl, rel: "noopener" }, "Open the live app");
+}
+
 export class RecordingsBar {
   /** @param {Session} session */
   constructor(session) {
-    const { needsModel, liveUrl } = session.page.data;
-    const live = liveUrl && h("a", { href: liveUrl, rel: "noopener" }, "Open the live app");
-    const note = h("p.muted", {}, "These races are recordings. ", needsModel, " ", live);
+    const { page } = session;
+    const note = h("p.muted", {}, "These races are recordings. ", page.data.needsModel, " ", liveAppLink(page));
     this.element = h("div.ask", {}, h("div.ask-row.recordings", {}, note, menu("Examples", recordingItems(session))));
   }
 

@@ -1,24 +1,15 @@
-// A call's attention mask as plain rectangles: small enough to sit beside a grid, and quick enough to follow a scrub.
+// A call's attention mask as plain shapes: small enough to stand beside its call, and quick enough to follow a scrub.
+import { count } from "../lib/format.js";
 import { foldedRows, maskOf } from "../trace/mask.js";
 import { takenRows } from "../trace/tree-layout.js";
-import { Canvas } from "../ui/canvas.js";
+import { svg } from "../ui/dom.js";
+import { label } from "../ui/lettering.js";
 
-/** The theme's colour for each part of a call. */
-export const SHADES = {
-  prompt: "mask-verifier",
-  verifier: "mask-verifier",
-  padding: "mask-padding",
-  proposal: "mask-proposal",
-};
+/** @typedef {import("./rows-drawing.js").Box} Box */
 
-export const MASKS_KEY = "Masks share one scale: blue rows verify, pink rows draft, faint ones only pad.";
-
-/** The most rows that any mask of these lanes shows, which sets their shared scale. @param {LaneIndex[]} lanes */
-export function largestMask(lanes) {
-  let most = 1;
-  for (const { made } of lanes.flatMap((lane) => lane.calls)) most = Math.max(most, made.rows - foldedRows(made));
-  return most;
-}
+export const MASKS = 124;
+const LARGEST = { side: 72, square: 7 };
+export const MASKS_KEY = "In a mask, dark rows verify, lighter rows draft, and faint ones only pad.";
 
 /**
  * The filled runs of a mask, in rows and columns. With its iteration, a tree's path and the rows past the answer's end
@@ -30,52 +21,63 @@ export function maskRuns({ rows, folded }, iteration) {
   const end = iteration ? iteration.promptLength + iteration.step.end : Infinity;
   const taken = iteration && takenRows(iteration.step);
   return rows.flatMap((row, y) => {
-    const shade = row.position >= end ? "line-strong" : taken?.has(folded + y) ? "mask-path" : SHADES[row.part];
+    const part = row.part === "prompt" ? "verifier" : row.part;
+    const shade = row.position >= end ? "void" : taken?.has(folded + y) ? "path" : part;
     return row.reads.filter(([from, to]) => to > from).map(([from, to]) => ({ x: from, y, length: to - from, shade }));
   });
 }
 
-export class SmallMask {
-  canvas = new Canvas("Attention mask");
-  element = this.canvas.element;
-  /** @type {import("../trace/mask.js").Row[]} */
-  rows = [];
-  /** The position id whose rows are lit. @type {number | null} */
-  #lit = null;
+/** @param {CallTrace} call @param {Iteration} iteration @param {number} unit The side of one square. */
+export function drawMask(call, iteration, unit) {
+  const mask = maskOf(call);
+  const size = mask.rows.length;
+  const shapes = [...Map.groupBy(maskRuns(mask, iteration), ({ shade }) => shade)].map(([shade, runs]) =>
+    svg("path", { class: `run ${shade}`, d: runs.map(({ x, y, length }) => `M${x} ${y}h${length}v1H${x}z`).join("") }),
+  );
+  return svg(
+    "g",
+    { class: "mask", transform: `scale(${unit})`, "data-rows": call.rows, "shape-rendering": "crispEdges" },
+    svg("rect", { class: "unread", width: size, height: size }),
+    shapes,
+  );
+}
 
-  /** `share` is its side, as a share of the largest mask's. @param {CallTrace} call @param {number} share @param {Iteration} iteration */
-  show(call, share, iteration) {
-    const mask = maskOf(call);
-    const runs = maskRuns(mask, iteration);
-    this.rows = mask.rows;
-    this.element.style.setProperty("--share", String(share));
-    this.element.dataset.rows = String(call.rows);
-    this.canvas.draw((pen, side, _, colour) => {
-      const unit = side / mask.rows.length;
-      pen.fillStyle = colour("wash");
-      pen.fillRect(0, 0, side, side);
-      // Whole pixels, or thin seams would show between rows.
-      const snap = (/** @type {number} */ cells) => Math.round(cells * unit * devicePixelRatio) / devicePixelRatio;
-      for (const { x, y, length, shade } of runs) {
-        pen.fillStyle = colour(shade);
-        pen.fillRect(snap(x), snap(y), Math.max(0.5, snap(x + length) - snap(x)), snap(y + 1) - snap(y));
-      }
-      pen.fillStyle = colour("lit");
-      for (const [y, row] of mask.rows.entries()) {
-        if (row.position === this.#lit) pen.fillRect(0, y * unit, side, Math.max(1.5, unit));
-      }
-    });
-  }
+/** @param {Box} box */
+const callIn = ({ call, iteration }) => iteration.step.calls[call - iteration.callsBefore - 1];
 
-  /** @param {number | null} position */
-  light(position) {
-    this.#lit = position;
-    this.element.dataset.lit = String(this.rows.filter((row) => row.position === position).length);
-    this.canvas.draw();
-  }
+/** @param {Box} box */
+const drawnRows = (box) => callIn(box).rows - foldedRows(callIn(box));
 
-  /** The row under a pointer. @param {MouseEvent} event */
-  rowAt({ offsetY }) {
-    return this.rows.at(Math.floor((offsetY / this.canvas.height) * this.rows.length));
-  }
+/** The side of a square at which every mask fits beside its call, so that all share one scale. @param {Box[]} boxes */
+export const unitFor = (boxes) =>
+  Math.min(LARGEST.square, ...boxes.map((box) => Math.min(LARGEST.side, box.bottom - box.top + 4) / drawnRows(box)));
+
+/** @param {Box[]} boxes @param {number} unit */
+export function drawMasks(boxes, unit) {
+  return boxes.map((box) => {
+    const side = unit * drawnRows(box);
+    const middle = (box.top + box.bottom) / 2;
+    const placed = svg(
+      "g",
+      { transform: `translate(50 ${middle - side / 2})` },
+      drawMask(callIn(box), box.iteration, unit),
+    );
+    return svg(
+      "g",
+      {
+        class: "beside-call",
+        "data-call": box.call,
+        "data-tip": `The attention mask of call ${box.call}. Click to open it.`,
+      },
+      svg("rect", { class: "target", y: box.top, width: MASKS, height: box.bottom - box.top }),
+      label(46, middle + 3.5, count(callIn(box).rows, "row"), "heading end"),
+      placed,
+    );
+  });
+}
+
+/** Marks one row of a drawn mask. @param {Element} mask @param {CallTrace} call @param {number} row */
+export function lightRow(mask, call, row) {
+  const [size, y] = [call.rows - foldedRows(call), row - foldedRows(call)];
+  mask.append(svg("rect", { class: "lit-row", x: -0.3, y, width: size + 0.6, height: 1, "data-row": row }));
 }

@@ -1,11 +1,12 @@
 // The Race tab. Its controls call the session's actions, and it draws whatever the session then holds.
 import { copyLink, linked, openTab, raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
-import { OPENING, Session } from "../state/session.js";
+import { Session } from "../state/session.js";
 import { costs } from "../trace/cost-model.js";
 import { button, item, menu, Status } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { downloadPage, filePicker } from "../ui/files.js";
+import { keptWork } from "../ui/memory.js";
 import { showModelInput } from "./conversation.js";
 import { exportItems } from "./exports.js";
 import { RaceForm } from "./form.js";
@@ -15,6 +16,7 @@ import { CLOCKS } from "./transport.js";
 import { RaceView } from "./view.js";
 
 const STATUS_POLL_MILLISECONDS = 700;
+const WHERE_IT_PAYS = "regime";
 
 /** @param {Page} page @param {Session} session */
 function shareMenu(page, session) {
@@ -35,7 +37,7 @@ function shareMenu(page, session) {
     const { origin, focus, clock } = player;
     if (!origin.recording)
       throw new Error("Only a recording has an address. Use “Save JSON” or “Export HTML” to share this race.");
-    const call = String(player.callsOf(focus));
+    const call = String(player.lastPictured(focus));
     return copyLink(
       { recording: origin.recording, lane: focus.lane.key, call, clock },
       notice,
@@ -74,6 +76,10 @@ function followLink(session) {
   if (link.has("lesson")) openTab("learn");
   if (!link.has("race")) return;
   openTab("race");
+  if (session.page.data.needsModel)
+    return session.notice.say("This link asks for a new race, and these are recordings.");
+  // From now on the form is what counts. A reload must not put the link's settings back over later changes.
+  history.replaceState(null, "", location.href.split("#")[0]);
   try {
     const settings = JSON.parse(link.get("race") ?? "");
     session.fill(settings);
@@ -102,16 +108,16 @@ async function watchDefaultModel(page, session, status) {
     const fallBack =
       model.state === "failed" && session.choices.models.slice(1).some(({ name }) => name === "classroom");
     status.fail(`${model.text}${fallBack ? " Races will run on the classroom model instead." : ""}`);
-    if (fallBack && !linked().has("race")) session.chooseModel("classroom");
+    if (fallBack && session.form.model === session.choices.models[0].name) session.chooseModel("classroom");
   }
 }
 
 /** @param {Page} page */
 export function start(page) {
-  const session = new Session(page);
+  const session = new Session(page, keptWork);
   const { player } = session;
   const view = new RaceView(player);
-  const form = page.data.needsModel ? new RecordingsBar(session) : new RaceForm(session, view.transport.toggle);
+  const form = page.data.needsModel ? new RecordingsBar(session) : new RaceForm(session);
   const lecture = new Lecture(session, view);
   const status = new Status();
   const hostStatus = new Status();
@@ -119,26 +125,35 @@ export function start(page) {
     session.followUp().then(() => form instanceof RaceForm && form.prompt.focus()),
   );
 
-  view.tools.append(
-    button("Lecture", () => lecture.enter()),
-    shareMenu(page, session),
+  view.transport.options.panel.append(
+    item("Lecture", () => lecture.enter(), "One scene at a time, in large type"),
+    item("Model input", () => player.trace && showModelInput(player.trace, page.root), "What the model was given"),
   );
-  view.answerTools.append(
-    followUp,
-    button("Model input", () => player.trace && showModelInput(player.trace, page.root)),
-  );
+  view.transport.element.append(shareMenu(page, session));
+  view.answerTools.append(followUp);
   view.verdict.otherRegime = button("Watch a race where they are", () => {
     scrollTo(0, 0);
-    session.showRecording(OPENING);
+    session.showRecording(WHERE_IT_PAYS);
   });
   const notices = page.data.notices.map((/** @type {string} */ text) => h("p.status.error", {}, text));
-  page.root.append(form.element, lecture.element, ...notices, hostStatus.element, status.element, view.element);
+  page.root.append(
+    form.element,
+    lecture.element,
+    ...notices,
+    hostStatus.element,
+    status.element,
+    view.element,
+    lecture.masks,
+  );
   Object.assign(page.root, { view });
 
-  view.onDraw = () => followUp.toggleAttribute("hidden", !session.canFollowUp || Boolean(page.data.needsModel));
+  view.onDraw = () => {
+    followUp.hidden = !session.canFollowUp || !player.origin.own || Boolean(page.data.needsModel);
+    lecture.draw();
+  };
   session.onChange = () => {
     form.draw();
-    lecture.draw();
+    view.onDraw();
     status.show(session.notice);
     if (session.racing) hostStatus.say("");
   };

@@ -2,8 +2,9 @@
 import { count, duration } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { rowsByPart } from "../trace/mask.js";
-import { h, svg } from "../ui/dom.js";
+import { svg } from "../ui/dom.js";
 import { label, laneName } from "../ui/lettering.js";
+import { laneColour } from "./track.js";
 
 const CALLS_SHOWN = 16;
 const NAMES = 150;
@@ -17,11 +18,11 @@ function rowsBesidePrompt(call) {
 }
 
 /**
- * Each lane's latest calls at `moment`, or without one its first calls. All share one scale.
+ * Each lane's first calls. All share one scale.
  * @param {LaneIndex[]} lanes
- * @param {{clock: Clock, moment?: number, width: number, laneHeight: number}} frame
+ * @param {{clock: Clock, width: number, laneHeight: number}} frame
  */
-export function drawTimeline(lanes, { clock, moment, width, laneHeight }) {
+export function drawTimeline(lanes, { clock, width, laneHeight }) {
   /** @param {LaneIndex} lane @param {number} number */
   const cost = (lane, number) => lane.timeAfter(clock, number) - lane.timeAfter(clock, number - 1);
   /** @param {LaneIndex} lane */
@@ -34,14 +35,13 @@ export function drawTimeline(lanes, { clock, moment, width, laneHeight }) {
 
   /** The numbers of the calls that fit. @param {LaneIndex} lane */
   function fitting(lane) {
-    const numbers = range(lane.callsAt(clock, moment ?? Infinity)).map((index) => index + 1);
-    if (moment !== undefined) numbers.reverse();
+    const numbers = range(lane.calls.length).map((index) => index + 1);
     let used = 0;
     const tooMany = numbers.findIndex((number) => {
       used += widthOf(lane, number);
       return used > room + 0.01;
     });
-    return (tooMany < 0 ? numbers : numbers.slice(0, tooMany)).sort((a, b) => a - b);
+    return tooMany < 0 ? numbers : numbers.slice(0, tooMany);
   }
   const tallest = Math.max(
     1,
@@ -88,30 +88,11 @@ export function drawTimeline(lanes, { clock, moment, width, laneHeight }) {
       right += widthOf(lane, number);
       return box(lane, number, left, floor);
     });
-    return svg("g", { class: "strip" }, laneName(0, floor, lane.lane, NAMES), boxes);
+    return svg("g", { class: "strip", style: laneColour(lane.lane) }, laneName(0, floor, lane.lane, NAMES), boxes);
   });
   const height = lanes.length * laneHeight + AXIS;
   const scale = Number.isFinite(span) && clock !== "calls" ? ` The full width is about ${duration(span)}.` : "";
-  const key = `Blue rows verify and pink rows draft. Grey reads the prompt, and is not to scale.${scale}`;
+  const key = `Dark rows verify and lighter rows draft. Grey reads the prompt, and is not to scale.${scale}`;
   const axis = label(NAMES, height - 3, key, "heading");
   return { width, height, content: [strips, axis] };
-}
-
-export class Timeline {
-  element = h("div.timeline", { hidden: true });
-
-  /** @param {Player} player */
-  constructor(player) {
-    this.player = player;
-  }
-
-  draw() {
-    if (this.element.hidden) return;
-    const { lanes, clock, moment } = this.player;
-    const width = Math.max(640, this.element.clientWidth);
-    const { height, content } = drawTimeline(lanes, { clock, moment, width, laneHeight: 62 });
-    this.element.replaceChildren(
-      svg("svg", { class: "drawing", viewBox: `0 0 ${width} ${height}`, width, height }, content),
-    );
-  }
 }

@@ -30,9 +30,9 @@ function paintSmallBricks(pen, count, { left, long, top, foot }) {
  * @param {CanvasRenderingContext2D} pen
  * @param {{width: number, height: number, colour: Palette}} canvas
  * @param {LaneIndex} lane
- * @param {{clock: Clock, moment: number, length: {tokens: number, known: boolean}, marked?: number}} when `marked` is a call to outline.
+ * @param {{clock: Clock, moment: number, length: {tokens: number, known: boolean}}} when
  */
-export function paintLane(pen, { width, height, colour }, lane, { clock, moment, length, marked }) {
+export function paintLane(pen, { width, height, colour }, lane, { clock, moment, length }) {
   const unit = tokenWidth(width, length.tokens);
   const calls = lane.callsAt(clock, moment);
   const ink = colour(lane.lane.colour);
@@ -90,12 +90,5 @@ export function paintLane(pen, { width, height, colour }, lane, { clock, moment,
     pen.arc(Math.max(radius, tokens * unit - 1), height / 2, radius, 0, 2 * Math.PI);
     pen.fill();
     pen.stroke();
-  }
-
-  const outlined = marked ? lane.calls[marked - 1] : null;
-  if (outlined && outlined.gain > 0) {
-    pen.strokeStyle = colour("ink");
-    pen.lineWidth = 2;
-    pen.strokeRect((outlined.tokens - outlined.gain) * unit, 1, outlined.gain * unit - 1, height - 2);
   }
 }

@@ -33,15 +33,15 @@ class Row {
   #tokens = 1;
   #painted = "";
 
-  /** @param {LaneIndex} lane @param {Player} player @param {boolean} withWidth */
-  constructor(lane, player, withWidth) {
-    const { label, tagline, key, kind, width } = lane.lane;
+  /** @param {LaneIndex} lane @param {Player} player */
+  constructor(lane, player) {
+    const { label, key, kind, width } = lane.lane;
     this.lane = lane;
     this.player = player;
     this.canvas = new Canvas(`The calls of ${label}`);
-    const showsWidth = withWidth && kind !== "plain" && !key.includes(":");
+    const showsWidth = kind !== "plain" && !key.includes(":");
     const select = () => player.select(lane);
-    this.name = button([h("b", {}, label), showsWidth && h("i", {}, `W = ${width}`), h("small", {}, tagline)], select, {
+    this.name = button([h("b", {}, label), showsWidth && h("i", {}, `W = ${width}`)], select, {
       class: "name",
     });
     this.place = h("span.place");
@@ -80,16 +80,16 @@ class Row {
 
   /**
    * @param {import("../trace/ranking.js").Standing} standing
-   * @param {{length: ReturnType<typeof trackLength>, place: number, marked: number}} details `place` is 0 for none.
+   * @param {{length: ReturnType<typeof trackLength>, place: number}} details `place` is 0 for none.
    */
-  draw(standing, { length, place, marked }) {
+  draw(standing, { length, place }) {
     const { clock, focus } = this.player;
     const moment = Math.min(this.player.moment, this.lane.timeAfter(clock));
     this.#tokens = length.tokens;
-    const state = [this.player.axes, moment, this.lane.finished, length.tokens, length.known, marked].join();
+    const state = [this.player.axes, moment, this.lane.finished, length.tokens, length.known].join();
     if (state !== this.#painted) {
       this.canvas.draw((pen, width, height, colour) =>
-        paintLane(pen, { width, height, colour }, this.lane, { clock, moment, length, marked }),
+        paintLane(pen, { width, height, colour }, this.lane, { clock, moment, length }),
       );
     }
     this.#painted = state;
@@ -106,25 +106,21 @@ export class Track {
   /** @type {Row[]} */
   #rows = [];
 
-  /** @param {Player} player @param {boolean} withWidths */
-  constructor(player, withWidths) {
+  /** @param {Player} player */
+  constructor(player) {
     this.player = player;
-    this.withWidths = withWidths;
   }
 
   load() {
-    this.#rows = this.player.lanes.map((lane) => new Row(lane, this.player, this.withWidths));
+    this.#rows = this.player.lanes.map((lane) => new Row(lane, this.player));
     this.element.replaceChildren(...this.#rows.map((row) => row.element));
-    this.element.classList.toggle("crowded", this.#rows.length > 5);
+    this.element.style.setProperty("--lanes", String(this.#rows.length));
   }
 
-  /** @param {import("../state/shown.js").ShownLane[]} shown @param {boolean} marking Whether to outline the brick that a grid shows. */
-  draw(shown, marking) {
-    const { lanes, live, playing, focus } = this.player;
-    const length = trackLength(lanes, live);
-    for (const [index, row] of this.#rows.entries()) {
-      const { standing, place } = shown[index];
-      row.draw(standing, { length, place, marked: marking && !playing && row.lane === focus ? standing.calls : 0 });
-    }
+  /** @param {import("../state/shown.js").ShownLane[]} shown */
+  draw(shown) {
+    const length = trackLength(this.player.lanes, this.player.live);
+    for (const [index, row] of this.#rows.entries())
+      row.draw(shown[index].standing, { length, place: shown[index].place });
   }
 }

@@ -1,7 +1,7 @@
 // The playback controls.
 import { duration } from "../lib/format.js";
 import { costs } from "../trace/cost-model.js";
-import { button, choice, segmented } from "../ui/controls.js";
+import { button, choice, menu, segmented } from "../ui/controls.js";
 import { h, setText, svg } from "../ui/dom.js";
 
 const SCRUB_STEPS = 2000;
@@ -22,12 +22,10 @@ export const CLOCKS = [
   ["custom", "Projected"],
 ];
 const ICONS = {
-  start: "M3 3h2v10H3zM13 3v10L6 8z",
   back: "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z",
   play: "M4 2l10 6-10 6z",
   pause: "M4 3h3v10H4zM9 3h3v10H9z",
   forward: "M5 2L3.5 3.5 8 8l-4.5 4.5L5 14l6-6z",
-  end: "M11 3h2v10h-2zM3 3v10l7-5z",
 };
 
 /** @param {keyof ICONS} name */
@@ -49,33 +47,26 @@ export class Transport {
       value: 0,
       "aria-label": "Playback position",
     });
-    this.scrub.addEventListener("input", () => player.seek((this.scrub.valueAsNumber / SCRUB_STEPS) * player.horizon));
+    this.scrub.addEventListener("input", () => {
+      const share = this.scrub.valueAsNumber / SCRUB_STEPS;
+      if (share < 1) player.seek(share * player.horizon);
+      else player.seekEnd();
+    });
     this.readout = h("output.readout", { "aria-live": "off" });
     this.speed = choice("Speed", SPEEDS, player.speed, (speed) => player.setSpeed(speed));
     this.clock = segmented("Clock", CLOCKS, (clock) => player.setClock(clock));
     this.playback = h(
       "div.playback",
       { role: "group", "aria-label": "Playback" },
-      iconButton("start", "Go to the start", () => player.seek(0)),
       iconButton("back", "Step back one call", () => player.step(-1)),
       this.toggle,
       iconButton("forward", "Step forward one call", () => player.step(1)),
-      iconButton("end", "Go to the end", () => player.seekEnd()),
       this.scrub,
       this.readout,
     );
-    this.element = h(
-      "div.transport",
-      {},
-      this.playback,
-      withOptions && [
-        button("A typical call", () => player.seekTypicalCall(), {
-          title: "Go to a call that shows the selected lane at its usual work",
-        }),
-        this.speed,
-        h("span.field", {}, h("span", {}, "Clock"), this.clock),
-      ],
-    );
+    this.options = menu("View", h("h4", {}, "Clock"), this.clock, h("div.tools", {}, this.speed));
+    this.options.classList.add("view-menu");
+    this.element = h("div.transport", {}, this.playback, withOptions && this.options);
   }
 
   draw() {
@@ -101,7 +92,7 @@ export class Transport {
 }
 
 /**
- * Space and the arrow keys drive `player` while `root` is shown, unless the focused control needs them. In a lecture
+ * Space, Home, End and the arrow keys drive `player` while `root` is shown, unless the focused control needs them. In a lecture
  * Space always plays, wherever Tab has left the focus; Enter still presses a button.
  * @param {HTMLElement} root
  * @param {Player} player
@@ -115,9 +106,11 @@ export function playbackKeys(root, player, signal) {
     if (!(target instanceof Element) || target.closest("textarea, select, input:not(.scrub), .table-scroll")) return;
     const lecturing = Boolean(root.dataset.scene);
     if (key === " " && (lecturing || !target.closest("button, summary, a"))) player.toggle();
-    else if (target.closest(".grid-scroll") && !lecturing) return;
+    else if (target.closest("dialog") || (target.closest(".grid-scroll, .staircase") && !lecturing)) return;
     else if (key === "ArrowLeft") player.step(-1);
     else if (key === "ArrowRight") player.step(1);
+    else if (key === "Home" && (lecturing || root.contains(target))) player.seek(0);
+    else if (key === "End" && (lecturing || root.contains(target))) player.seekEnd();
     else return;
     event.preventDefault();
   }

@@ -1,6 +1,8 @@
-// A finished race: its result on three clocks, each with its cause, and how each lane's drafts fared.
+// A finished race: which of the paper's claims held, its result on every clock, and how each lane's drafts fared.
 import { count, duration, fixed, ordinal } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
+import { facts } from "../state/facts.js";
+import { claimsOf } from "../trace/claims.js";
 import { costs } from "../trace/cost-model.js";
 import { assumption } from "../trace/projection.js";
 import { isRankable, standings, whoWon, whyItWon, winners } from "../trace/ranking.js";
@@ -50,6 +52,35 @@ function result(lanes, clock, title, where, note) {
   );
 }
 
+export class Claims {
+  element = h("section.claims.card", { hidden: true, "aria-label": "The paper's claims" });
+  /** @type {unknown[]} */
+  #shown = [];
+
+  /** @param {Player} player */
+  draw({ lanes, clock, revealed, trace }) {
+    const state = [revealed && trace?.verdict, lanes, clock, costs.custom];
+    if (state.every((part, place) => part === this.#shown[place])) return;
+    this.#shown = state;
+    const found = state[0] ? claimsOf(lanes, clock, facts) : null;
+    this.element.hidden = !found;
+    if (!found) return;
+    const lines = found.claims.map(({ held, title, detail }) =>
+      h(
+        "li",
+        { "data-held": String(held) },
+        h(
+          "span.tick",
+          { role: "img", "aria-label": held ? "Held" : "Not shown" },
+          held === null ? "–" : held ? "✓" : "✗",
+        ),
+        h("span", {}, h("b", {}, `${title}. `), detail),
+      ),
+    );
+    setChildren(this.element, h("h3", {}, `The paper's claims for ${found.subject}, in this race`), h("ul", {}, lines));
+  }
+}
+
 export class Verdict {
   #words = h("div.stack");
   #acceptance = new AcceptanceChart();
@@ -57,22 +88,16 @@ export class Verdict {
     (title) => new Plot(title, "result"),
   );
   #charts = h(
-    "details",
+    "div.figures-grid",
     {},
-    h("summary", {}, "Charts of how the drafts fared"),
-    h(
-      "div.figures-grid",
-      {},
-      this.#acceptance.element,
-      this.#plots.map((plot) => plot.element),
-    ),
+    this.#acceptance.element,
+    this.#plots.map((plot) => plot.element),
   );
   element = h(
-    "section.verdict.card",
-    { "aria-label": "Verdict", hidden: true },
-    h("h2", {}, "Why it won"),
-    this.#words,
-    this.#charts,
+    "details.verdict",
+    { hidden: true },
+    h("summary", {}, "The result on every clock, and how the drafts fared"),
+    h("div.card", {}, this.#words, this.#charts),
   );
   /** Shown when plain decoding wins, as a way to a race from the other regime. @type {Child} */
   otherRegime = null;

@@ -1,63 +1,47 @@
 // Every view of a race. It draws whatever its player holds, and keeps no state of its own but the elements.
 import { shorten } from "../lib/format.js";
-import { shownLanes, shownWords } from "../state/shown.js";
+import { shownLanes, shownPicture, shownWords } from "../state/shown.js";
 import { promptText } from "../trace/lane-index.js";
+import { narrate } from "../trace/narration.js";
+import { lastCall } from "../trace/stairs.js";
 import { disposeCanvasesIn } from "../ui/canvas.js";
-import { segmented } from "../ui/controls.js";
 import { h, reducedMotion, setChildren, setQuoted, setText } from "../ui/dom.js";
 import { disposePlotsIn } from "../ui/plot.js";
 import { explained } from "../ui/tips.js";
 import { Answer } from "./answer.js";
 import { Charts } from "./charts.js";
 import { Detail } from "./detail.js";
-import { hasTrees, legend, legendStates, namesSources, SOURCES_KEY, TREE_KEY } from "./legend.js";
-import { Panel } from "./panel.js";
-import { largestMask, MASKS_KEY } from "./small-mask.js";
-import { Timeline } from "./timeline.js";
-import { Track } from "./track.js";
+import { hasTrees, legend, legendStates, namesSources, TREE_KEY } from "./legend.js";
+import { SOURCES_KEY } from "./rows-drawing.js";
+import { Staircase } from "./staircase.js";
+import { laneColour, Track } from "./track.js";
 import { playbackKeys, Transport } from "./transport.js";
-import { Verdict } from "./verdict.js";
+import { Claims, Verdict } from "./verdict.js";
 
-/** @typedef {"track" | "widths" | "options" | "panels" | "masks" | "answer" | "charts" | "verdict"} Part */
+/** @typedef {"track" | "options" | "picture" | "answer" | "charts" | "verdict"} Part */
 
 /** @type {Part[]} */
-const EVERYTHING = ["track", "widths", "options", "panels", "masks", "answer", "charts", "verdict"];
-const KEYS = {
-  track:
-    "A brick is one {call} of the same model, sized by the {tokens} it won, and pale while it runs. A ○ call only {drafts}.",
-  timeline:
-    "Each box is one {call} of the model: as wide as its cost, and as tall as its {rows}. A lane shows its latest.",
-};
+const EVERYTHING = ["track", "options", "picture", "answer", "charts", "verdict"];
+const TRACK_KEY = "A brick is the {tokens} of one {call}. A ○ call only {drafts}.";
 
 export class RaceView {
-  /** A place for menus, beside the clock. */
-  tools = h("span.tools");
   verdict = new Verdict();
   onDraw = () => {};
+  #claims = new Claims();
   #badge = h("span.badge");
   #prompt = h("span.prompt");
   #title = h("h2");
   #key = h("p.key-line");
   #headline = h("p.headline");
-  #panelRow = h("div.panels");
+  #narration = h("p.narration");
   #legend = h("div.legend-holder");
   #answer;
-  #timeline;
   #detail;
-  #picture = segmented(
-    "Picture",
-    [
-      ["track", "Track"],
-      ["timeline", "Call timeline"],
-    ],
-    (picture) => this.player.showPicture(picture),
-  );
+  #staircase;
   #lifetime = new AbortController();
-  /** @type {Panel[]} */
-  #panels = [];
-  #largestMask = 1;
-  /** What the elements were last built for. @type {Partial<Pick<Player, "lanes" | "arrivals" | "picture">>} */
+  /** What the elements were last built for. @type {Partial<Pick<Player, "lanes" | "arrivals" | "alone">>} */
   #built = {};
+  #pictured = "";
 
   /** @param {Player} player @param {Part[]} parts */
   constructor(player, parts = EVERYTHING) {
@@ -70,91 +54,79 @@ export class RaceView {
     this.#answer = new Answer(player);
     /** A place for buttons, beside the answer. */
     this.answerTools = this.#answer.tools;
-    this.#timeline = new Timeline(player);
     this.#detail = new Detail(player);
-    this.track = new Track(player, has("widths"));
+    this.#staircase = new Staircase({
+      choose: ({ cell, row }) => row.kind === "text" && player.showWord(cell.position),
+      open: (lane, call) => player.open(lane, call),
+      point: (spot) => this.#light(spot?.cell.position, spot?.index?.lane.key),
+    });
+    this.track = new Track(player);
     this.transport = new Transport(player, has("options"));
-    this.transport.element.append(this.tools);
     this.charts = has("charts") ? new Charts(player) : null;
-    const picture = [
-      h("header", {}, this.#title, this.#headline),
-      h("div.subtitle", {}, this.#key, has("options") && this.#picture),
-      this.track.element,
-      this.#timeline.element,
-    ];
+    const about = h("p.about", {}, this.#badge, this.#prompt);
+    const picture = h("section.picture.card", {}, this.#staircase.element, this.#narration, this.#legend);
+    const arena = h("section.arena.card", {}, this.#title, this.#headline, this.track.element, this.#key);
     this.element = h(
       "div.race",
-      { hidden: true, class: has("masks") ? "" : "without-masks" },
+      { hidden: true, class: has("charts") ? "whole" : "" },
+      h("div.race-bar", {}, about, this.transport.element),
+      has("picture") && picture,
       h(
-        "section.arena.card",
+        "div.readings",
         {},
-        h("p.about", {}, this.#badge, this.#prompt),
-        has("track") && picture,
-        this.transport.element,
+        has("track") && arena,
+        has("answer") && this.#answer.element,
+        this.charts && h("div.charts", {}, this.charts.elements),
+        has("verdict") && this.#claims.element,
       ),
-      has("panels") && [this.#panelRow, this.#legend],
-      h("div.readings", {}, has("answer") && this.#answer.element, this.charts?.elements),
       has("verdict") && this.verdict.element,
       this.#detail.element,
     );
     playbackKeys(this.element, this.player, this.#lifetime.signal);
-    this.element.addEventListener("pointerover", ({ target }) => this.#pointAt(target));
-    this.element.addEventListener("pointerleave", () => this.#light(null));
+    this.#answer.element.addEventListener("pointerover", ({ target }) => {
+      const { dataset, parentElement } = /** @type {HTMLElement} */ (target);
+      this.#light(dataset.position, parentElement?.dataset.lane);
+    });
+    this.#answer.element.addEventListener("pointerleave", () => this.#light());
   }
 
   get trace() {
     return this.player.trace;
   }
 
-  /** Make the elements for a new race, for more of a live one, or for another picture. @param {Trace} trace */
+  /** Make the elements for a new race, or for more of a live one. @param {Trace} trace */
   #build(trace) {
-    const { lanes, arrivals, picture } = this.player;
+    const { lanes, arrivals, alone } = this.player;
     const isNew = lanes !== this.#built.lanes;
     if (isNew) {
       disposeCanvasesIn(this.element);
       this.#prompt.dataset.tip = shorten(promptText(trace), 900);
       this.track.load();
-      this.#buildPanels();
       this.element.hidden = false;
     }
-    if (isNew || arrivals !== this.#built.arrivals) {
-      this.#largestMask = largestMask(lanes);
-      this.#answer.load(isNew);
-      this.#drawLegend();
+    if (isNew || alone !== this.#built.alone) {
+      this.#staircase.reset();
+      this.#pictured = "";
     }
-    if (isNew || arrivals !== this.#built.arrivals || picture !== this.#built.picture) this.#showPicture(picture);
-    this.#built = { lanes, arrivals, picture };
+    if (isNew || arrivals !== this.#built.arrivals) {
+      this.#answer.load(isNew);
+      this.#drawKeys();
+    }
+    this.#built = { lanes, arrivals, alone };
   }
 
-  #buildPanels() {
-    const { player } = this;
-    const drafting = player.lanes.filter(({ lane }) => lane.kind !== "plain");
-    this.#panels = (this.has("panels") ? (drafting.length ? drafting : player.lanes) : []).map(
-      (lane) =>
-        new Panel(lane, {
-          onOpen: () => player.openMask(lane),
-          onPoint: (position) => this.#light(position, lane),
-          forLesson: !this.has("masks"),
-        }),
-    );
-    this.#panelRow.replaceChildren(...this.#panels.map((panel) => panel.element));
-    this.#panelRow.dataset.count = String(this.#panels.length);
-  }
-
-  #drawLegend() {
+  #drawKeys() {
     const { lanes } = this.player;
     const { trace } = lanes[0];
+    const hasHoles = trace.settings.order === "confidence" || trace.lanes.some(({ kind }) => kind === "unverified");
     const hints = [
-      trace.settings.order === "confidence" || trace.lanes.some(({ kind }) => kind === "unverified")
-        ? "▢ is a hole, filled later."
-        : "",
-      "A sliver is an accepted token, squeezed to fit.",
-      this.has("masks") ? MASKS_KEY : "",
-      this.has("masks") && hasTrees(lanes) ? TREE_KEY : "",
-    ];
-    const key = legend(legendStates(lanes), ...hints);
-    if (lanes.some(({ lane }) => lane.steps.some(namesSources))) key.lastChild?.before(h("span", {}, SOURCES_KEY));
-    setChildren(this.#legend, key);
+      hasHoles && "▢ is a hole, filled later.",
+      hasTrees(lanes) && TREE_KEY,
+      lanes.some(({ lane }) => lane.steps.some(namesSources)) && SOURCES_KEY,
+    ].filter((hint) => hint !== false);
+    setChildren(this.#legend, legend(legendStates(lanes), ...hints));
+    const hasSmall = lanes.some(({ calls }) => calls.at(-1)?.draftCalls);
+    setChildren(this.#key, explained(TRACK_KEY + (hasSmall ? " Small bricks are the {draft model}'s." : "")));
   }
 
   dispose() {
@@ -165,40 +137,34 @@ export class RaceView {
     disposeCanvasesIn(this.element);
   }
 
-  /** @param {"track" | "timeline"} picture */
-  #showPicture(picture) {
-    this.#picture.show(picture);
-    this.track.element.hidden = picture !== "track";
-    this.#timeline.element.hidden = picture !== "timeline";
-    setChildren(
-      this.#key,
-      explained(KEYS[picture]),
-      this.player.lanes.some(({ calls }) => calls.at(-1)?.draftCalls) &&
-        explained(" Small ones are the {draft model}'s."),
-      this.has("widths") && h("span.about-width", {}, explained(" {W}: how far it guesses.")),
-    );
-  }
-
-  /** @param {EventTarget | null} target */
-  #pointAt(target) {
-    if (!(target instanceof Element) || target.matches(".masks canvas")) return;
-    const position = target.closest("[data-position]")?.getAttribute("data-position");
-    const key = target.closest("[data-lane]")?.getAttribute("data-lane");
-    this.#light(
-      position ? Number(position) : null,
-      this.player.lanes.find(({ lane }) => lane.key === key),
-    );
-  }
-
-  /** Light one position in the grids, the masks and the answer. @param {number | null} position @param {LaneIndex} [lane] */
-  #light(position, lane) {
-    /** Where the texts differ, a position means another token in each lane. @param {string | null | undefined} key */
-    const applies = (key) => this.#answer.shared || key === lane?.lane.key;
+  /** Light one position in the picture and the answer. @param {number | string} [position] @param {string} [key] */
+  #light(position, key) {
     for (const element of this.element.querySelectorAll("[data-lit-token]")) element.removeAttribute("data-lit-token");
     for (const element of this.element.querySelectorAll(`[data-position="${position}"]`)) {
-      element.toggleAttribute("data-lit-token", applies(element.closest("[data-lane]")?.getAttribute("data-lane")));
+      // Where the texts differ, a position means another token in each lane.
+      const applies = this.#answer.shared || element.closest("[data-lane]")?.getAttribute("data-lane") === key;
+      element.toggleAttribute("data-lit-token", applies);
     }
-    for (const panel of this.#panels) panel.light(applies(panel.lane.lane.key) ? position : null);
+  }
+
+  #drawPicture() {
+    const { player } = this;
+    const picture = shownPicture(player);
+    const { bands, positions } = picture;
+    const extents = bands.map(({ index, iterations, rows }) => [
+      index.lane.key,
+      lastCall(iterations),
+      rows[0]?.cells.length,
+    ]);
+    const state = [player.word, extents].join();
+    if (state === this.#pictured) return;
+    this.#pictured = state;
+    if (player.pinned) this.#staircase.reset();
+    this.#staircase.show(picture);
+    this.#answer.outline(positions);
+    const latest = bands.length === 1 && bands[0].iterations.at(-1);
+    this.#narration.hidden = bands.length > 1;
+    setQuoted(this.#narration, latest ? `Call ${lastCall([latest])}: ${narrate(latest)}` : "No call has ended yet.");
   }
 
   #draw() {
@@ -212,18 +178,19 @@ export class RaceView {
     setText(this.#title, words.title);
     setText(this.#headline, words.headline);
     this.#badge.classList.toggle("live", player.live);
-    this.track.draw(shown, this.has("panels"));
-    this.#timeline.draw();
-    for (const panel of this.#panels) {
-      const { iteration } = shown[player.lanes.indexOf(panel.lane)];
-      panel.draw(iteration, { largest: this.#largestMask, selected: panel.lane === player.focus });
-    }
+    this.#legend.style.cssText = laneColour(player.focus.lane);
+    this.track.draw(shown);
+    if (this.has("picture")) this.#drawPicture();
     this.#answer.draw();
     this.transport.draw();
     this.charts?.draw();
-    if (this.has("verdict")) this.verdict.draw(player.lanes, player.clock, player.revealed);
-    this.#detail.draw(shown[player.selected].iteration);
-    this.#answer.settle();
+    if (this.has("verdict")) {
+      this.#claims.draw(player);
+      this.verdict.draw(player.lanes, player.clock, player.revealed);
+    }
+    this.#detail.draw();
     this.onDraw();
+    this.#answer.settle();
+    this.#staircase.settle();
   }
 }

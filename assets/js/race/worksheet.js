@@ -1,36 +1,23 @@
-// Printable sheets of iterations to predict, another for each student, with the keys in a file of their own.
+// Printable sheets of questions on the picture, another for each student, with the keys in a file of their own.
 import { shorten } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { promptText } from "../trace/lane-index.js";
-import { narrate } from "../trace/narration.js";
-import { questionsOf, RULES } from "../trace/questions.js";
-import { h, quoted } from "../ui/dom.js";
+import { questionsOf } from "../trace/questions.js";
+import { h, quoted, svg } from "../ui/dom.js";
+import { selfContained } from "../ui/files.js";
+import { drawPicture } from "./staircase.js";
 
 /** @typedef {import("../trace/questions.js").Question} Question */
 
 export const QUESTIONS = 6;
-/** For a sheet that needs both rules. @type {Record<string, string>} */
-const HEADINGS = { compare: "Where there is a line “Verifier”. ", test: "Where there are lines p, q and u. " };
+const ROOM = 900; // for a question's columns
 const STYLE = `
   body { font: 11pt/1.4 system-ui, sans-serif; max-width: 46em; margin: 1em auto; color: #000; }
-  h1 { font-size: 16pt; } li { margin: 0 0 1.2em; break-inside: avoid; }
-  table { border-collapse: collapse; margin: 0.4em 0; } th { text-align: right; padding-right: 0.6em; font-weight: 400; }
-  td { border: 1px solid #888; padding: 0.15em 0.4em; font: 9.5pt monospace; white-space: pre; }
-  td.more { border: 0; font-family: inherit; } .sheet + .sheet { break-before: page; }`;
-
-/** What a question gives, as a table. A long row ends in its length. @param {Question} question */
-export function givenTable({ given }) {
-  const rows = given.map(({ label, cells, total }) =>
-    h(
-      "tr",
-      {},
-      h("th", { scope: "row" }, label),
-      cells.map((text) => h("td", { translate: "no" }, text)),
-      total > cells.filter(Boolean).length && h("td.more", {}, `… ${total} in all`),
-    ),
-  );
-  return h("table.given", {}, h("tbody", {}, rows));
-}
+  h1 { font-size: 16pt; } li { margin: 0 0 1.2em; break-inside: avoid; } li svg { display: block; max-width: 100%; margin: 0.4em 0; }
+  text { white-space: pre; } .sheet + .sheet { break-before: page; }`;
+const HOW_TO_READ =
+  "Columns are positions in the answer, and calls go down the page. ✓ marks an accepted guess, ✗ a rejected one, " +
+  "≠ the verifier's correction and + its bonus. A dot (·) is a space. To choose a token, circle it.";
 
 /** Numbers from 0 to 1 that a seed fixes. @param {number} seed */
 function randomFrom(seed) {
@@ -42,14 +29,22 @@ function randomFrom(seed) {
   };
 }
 
-/** One sheet's questions. Each lane gets its share of them. @param {Question[][]} byLane @param {number} seed */
+/** One sheet's questions. Every lane gets one, and each is of a kind that the sheet has least of. @param {Question[][]} byLane @param {number} seed */
 function dealt(byLane, seed) {
   const random = randomFrom(seed);
-  return byLane.flatMap((own) => {
-    const left = [...own];
-    const size = Math.min(Math.ceil(QUESTIONS / byLane.length), own.length);
-    return range(size).flatMap(() => left.splice(Math.floor(random() * left.length), 1));
-  });
+  /** @type {Question[]} */
+  const hand = [];
+  for (const turn of range(Math.max(QUESTIONS, byLane.length))) {
+    const left = byLane[turn % byLane.length].filter((question) => !hand.includes(question));
+    const kinds = [...Map.groupBy(left, ({ kind }) => kind)].map(([kind, questions]) => {
+      // A kind that few lanes have goes first, or it might never come up.
+      const lanes = byLane.filter((own) => own.some((question) => question.kind === kind)).length;
+      return { questions, rank: 100 * hand.filter((question) => question.kind === kind).length + lanes + random() };
+    });
+    const [{ questions } = { questions: [] }] = kinds.sort((a, b) => a.rank - b.rank);
+    if (questions.length) hand.push(questions[Math.floor(random() * questions.length)]);
+  }
+  return hand;
 }
 
 /** @param {string} title @param {Child} content */
@@ -58,53 +53,22 @@ function asFile(title, content) {
   return `<!doctype html>${h("html", { lang: "en" }, head, h("body", {}, content)).outerHTML}`;
 }
 
-/** @param {Trace} trace @param {number} seed @param {Question[]} questions */
-function sheet(trace, seed, questions) {
-  const used = new Set(questions.flatMap(({ rules }) => rules).map(String));
-  const rules = Object.entries(RULES).filter(([name]) => used.has(name));
-  const mixed = used.has("compare") && used.has("test");
-  /** @param {Question} question */
-  const posed = (question) =>
-    h(
-      "li",
-      {},
-      question.label,
-      givenTable(question),
-      question.answers.map(({ ask }) => `${ask}: ______   `),
-    );
-  return h(
-    "section.sheet",
-    {},
-    h("h1", {}, `Predict the iteration: sheet ${seed}`),
-    h(
-      "p",
-      {},
-      quoted(
-        `These are real iterations of the model “${trace.model.name}”, asked “${shorten(promptText(trace), 200)}”`,
-      ),
-    ),
-    rules.map(([name, text]) =>
-      h("p.rule", { "data-rule": name }, mixed && HEADINGS[name] && h("b", {}, HEADINGS[name]), text),
-    ),
-    h("ol.questions", {}, questions.map(posed)),
+/** Each question is drawn once, however many sheets have it. @param {Question[]} questions */
+function drawOnce(questions) {
+  const figures = new Map(
+    questions.map((question, number) => {
+      const { width, height, content } = drawPicture(question.posed, { room: ROOM, blind: question.blind });
+      const drawn = svg("g", { id: `picture-${number}` }, [...selfContained({ width, height, content }).children]);
+      return [question, { drawn, width, height }];
+    }),
   );
-}
-
-/** @param {number} seed @param {Question[]} questions */
-function key(seed, questions) {
+  const drawings = [...figures.values()].map(({ drawn }) => drawn);
   /** @param {Question} question */
-  const solved = ({ answers, iteration }) =>
-    h(
-      "li",
-      {},
-      h(
-        "b",
-        {},
-        answers.map(({ ask, answer }) => `${ask}: ${answer}. `),
-      ),
-      quoted(narrate(iteration)),
-    );
-  return h("section.answers", {}, h("h1", {}, `Key to sheet ${seed}`), h("ol", {}, questions.map(solved)));
+  function use(question) {
+    const { drawn, width = 0, height = 0 } = figures.get(question) ?? {};
+    return svg("svg", { viewBox: `0 0 ${width} ${height}`, width }, svg("use", { href: `#${drawn?.id}` }));
+  }
+  return { store: svg("svg", { width: 0, height: 0, style: "position: absolute" }, svg("defs", {}, drawings)), use };
 }
 
 /**
@@ -115,18 +79,36 @@ function key(seed, questions) {
  */
 export function worksheets(lanes, first, students) {
   const byLane = lanes.map(questionsOf).filter((own) => own.length);
-  if (!byLane.length)
-    throw new Error("This race has no iteration to predict. Race a lane that drafts, for a few more tokens.");
+  if (!byLane.length) {
+    const drafts = lanes.some(({ lane }) => lane.kind === "speculative");
+    const cause = drafts ? "its answer is too short, or its drafts too long to print" : "no lane of it checks a draft";
+    throw new Error(`This race has nothing to ask about: ${cause}.`);
+  }
+  const { trace } = lanes[0];
   const sets = range(students).map((student) => ({ seed: first + student, questions: dealt(byLane, first + student) }));
+  const { store, use } = drawOnce([...new Set(sets.flatMap(({ questions }) => questions))]);
+  const source = `These are real calls of the model “${trace.model.name}”, asked “${shorten(promptText(trace), 200)}”`;
+  /** @param {Question} question */
+  const posed = (question) =>
+    h("li", { "data-kind": question.kind }, question.ask, use(question), !question.isRight && "Answer: __________");
+  /** @param {Question} question */
+  const solved = ({ answer, why }) => h("li", {}, h("b", {}, quoted(`${answer}. `)), quoted(why));
+  const sheets = sets.map(({ seed, questions }) =>
+    h(
+      "section.sheet",
+      {},
+      h("h1", {}, `One call ahead: sheet ${seed}`),
+      h("p", {}, quoted(source)),
+      h("p", {}, HOW_TO_READ),
+      h("ol.questions", {}, questions.map(posed)),
+    ),
+  );
+  const keys = sets.map(({ seed, questions }) =>
+    h("section.answers", {}, h("h1", {}, `Key to sheet ${seed}`), h("ol", {}, questions.map(solved))),
+  );
   return {
-    sheets: asFile(
-      "Predict the iteration",
-      sets.map(({ seed, questions }) => sheet(lanes[0].trace, seed, questions)),
-    ),
-    keys: asFile(
-      "Keys",
-      sets.map(({ seed, questions }) => key(seed, questions)),
-    ),
+    sheets: asFile("One call ahead", [store, sheets]),
+    keys: asFile("Keys", keys),
     questions: byLane.flat().length,
   };
 }

@@ -6,6 +6,8 @@ import { costOfSetup, costs } from "../trace/cost-model.js";
 export const facts = {
   /** The schedule whose lane is selected when a race opens. */
   featured: "",
+  /** The schedules that it claims to beat in calls, and in rows. */
+  rivals: { calls: "", rows: "" },
   /** @type {Record<string, {source: string, machines: Machine[]}>} */
   hardware: {},
   /** @type {Record<string, import("../trace/cost-model.js").Size>} */
@@ -19,9 +21,9 @@ export function usualSetup() {
 }
 
 /** Each tab gives them as it starts. @param {typeof facts & {paperPoints: [number, number][]}} given */
-export function useFacts({ paperPoints, featured, hardware, sizes }) {
+export function useFacts({ paperPoints, featured, rivals, hardware, sizes }) {
   if (facts.featured) return;
-  Object.assign(facts, { featured, hardware, sizes });
+  Object.assign(facts, { featured, rivals, hardware, sizes });
   const about = "Each call costs what the paper's authors measured for its rows, with Nemotron 8B on an eager engine.";
   costs.paper = { ...costs.paper, about, points: paperPoints };
   costs.custom = costOfSetup(usualSetup());

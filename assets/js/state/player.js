@@ -3,8 +3,8 @@
 import { leastBy } from "../lib/tools.js";
 import { costs } from "../trace/cost-model.js";
 import { applyEvent } from "../trace/events.js";
-import { tellingCall } from "../trace/iteration.js";
 import { LaneIndex } from "../trace/lane-index.js";
+import { climbers, lastCall, stairsFor, stairsFrom, tellingWord, wordBefore } from "../trace/stairs.js";
 import { facts } from "./facts.js";
 
 // "Auto" speed brings the first lane home in about this time, within these limits on the time that a call takes.
@@ -13,6 +13,7 @@ const AUTO_SECONDS_A_CALL = { least: 0.02, most: 0.55 };
 const HURRY = 6; // once only plain decoding is still running, there is nothing more to follow
 const FRAME_MILLISECONDS = 40;
 const PACED_FRAME_MILLISECONDS = 1000;
+const STRETCH_MILLISECONDS = 900; // a picture that moved on with every call could not be read
 
 export class Player {
   /** @type {Trace | null} */
@@ -32,10 +33,14 @@ export class Player {
   live = false;
   /** Whether the model shares this computer's cores. A live race then draws only when data arrives. */
   paced = false;
-  /** @type {"track" | "timeline"} */
-  picture = "track";
-  /** Whether the selected lane's large mask is open. */
-  maskOpen = false;
+  /** The position in the answer at which the picture begins. Lanes get there at different times. */
+  word = 0;
+  /** Whether the picture shows that stretch whole, wherever the playhead is. */
+  pinned = false;
+  /** Whether the picture shows only the selected lane. */
+  alone = false;
+  /** The call of the selected lane that is open in detail, or 0. */
+  openCall = 0;
   /** The verdict waits until playback has paused or ended once, so that it does not give the race away. */
   revealed = false;
   /** It rises with each batch of a live race. */
@@ -48,6 +53,7 @@ export class Player {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
   #advancedAt = 0;
+  #followedAt = 0;
 
   /**
    * @param {Trace} trace
@@ -72,7 +78,9 @@ export class Player {
       live,
       paced,
       moment: 0,
-      maskOpen: false,
+      word: 0,
+      pinned: false,
+      openCall: 0,
       revealed: false,
     });
     this.lanes = lanes.map((lane) => new LaneIndex(trace, lane));
@@ -81,7 +89,7 @@ export class Player {
     this.speed = speed ?? this.speed;
     this.axes++;
     if (atCall) this.seekCall(this.focus, atCall(this.focus));
-    else if (this.still && !live) this.seek(Infinity);
+    else if (this.still && !live) this.seekEnd();
     else this.play();
   }
 
@@ -97,7 +105,7 @@ export class Player {
   endLive(label) {
     this.live = false;
     this.origin = { ...this.origin, label };
-    if (!this.trace?.verdict || this.still) this.seek(Infinity);
+    if (!this.trace?.verdict || this.still) this.seekEnd();
     else this.advance();
   }
 
@@ -121,6 +129,50 @@ export class Player {
     return lane.callsAt(this.clock, this.moment);
   }
 
+  /** The lanes in the picture. */
+  get pictured() {
+    return this.alone ? [this.focus] : this.lanes;
+  }
+
+  /**
+   * How many of a lane's calls the picture may show. When a person steps through one lane, the others show the same
+   * stretch whole.
+   * @param {LaneIndex} lane
+   */
+  picturedCalls(lane) {
+    return !this.pinned && (this.playing || lane === this.focus) ? this.callsOf(lane) : Infinity;
+  }
+
+  /** The last call that the picture shows of a lane, or else the lane's last at the playhead. @param {LaneIndex} lane */
+  lastPictured(lane) {
+    const stairs = stairsFrom(lane, this.word, stairsFor(this.pictured), this.picturedCalls(lane));
+    return lastCall(stairs) || this.callsOf(lane);
+  }
+
+  /** @param {LaneIndex} lane */
+  #follow(lane) {
+    this.word = wordBefore(lane, this.callsOf(lane), stairsFor(this.pictured));
+    this.pinned = false;
+  }
+
+  /** The end of an answer seldom shows much, so the picture rests elsewhere. */
+  #rest() {
+    const climbing = climbers(this.lanes);
+    this.word = tellingWord(climbing.includes(this.focus) ? this.focus : climbing[0], stairsFor(this.pictured));
+    this.pinned = true;
+  }
+
+  /** All lanes have been where the hindmost is. @param {number} now */
+  #followTheRace(now) {
+    const running = climbers(this.pictured).filter((lane) => !lane.finished || this.callsOf(lane) < lane.calls.length);
+    if (!running.length) {
+      if (!this.pinned) this.#rest();
+    } else if (now - this.#followedAt >= STRETCH_MILLISECONDS) {
+      this.#follow(leastBy(running, (lane) => lane.tokensAfter(this.callsOf(lane))));
+      this.#followedAt = now;
+    }
+  }
+
   /** Units of the clock for each second of playback. */
   get rate() {
     const started = this.lanes.filter((lane) => lane.calls.length);
@@ -142,7 +194,9 @@ export class Player {
   play() {
     if (this.atEnd) this.moment = 0;
     this.playing = true;
+    this.pinned = false;
     this.#advancedAt = performance.now();
+    this.#followedAt = -Infinity;
     this.advance();
   }
 
@@ -152,6 +206,7 @@ export class Player {
       const now = performance.now();
       this.moment = Math.min(this.horizon, this.moment + (this.rate * (now - this.#advancedAt)) / 1000);
       this.#advancedAt = now;
+      this.#followTheRace(now);
       this.playing = !this.atEnd;
       this.revealed ||= !this.playing;
       clearTimeout(this.#timer);
@@ -161,24 +216,41 @@ export class Player {
     this.onChange();
   }
 
+  /** Pausing leaves the picture where it is. */
   toggle() {
-    if (this.playing) this.seek(this.moment);
+    if (this.playing) this.showWord(this.word);
     else this.play();
   }
 
-  /** Pause at `moment`. @param {number} moment */
-  seek(moment) {
+  /** @param {number} moment */
+  #pauseAt(moment) {
     clearTimeout(this.#timer);
     this.playing = false;
     this.revealed = true;
     this.moment = Math.max(0, Math.min(moment, this.horizon));
+  }
+
+  /** Pause at `moment`, with the picture at the selected lane's latest call. @param {number} moment */
+  seek(moment) {
+    this.#pauseAt(moment);
+    if (this.focus) this.#follow(this.focus);
     this.onChange();
   }
 
   /** A live race then plays on from its newest call. */
   seekEnd() {
-    this.seek(Infinity);
+    this.#pauseAt(Infinity);
+    this.#rest();
     if (this.live) this.play();
+    else this.onChange();
+  }
+
+  /** Take every lane to one position of the answer. @param {number} word */
+  showWord(word) {
+    this.#pauseAt(this.moment);
+    this.word = word;
+    this.pinned = true;
+    this.onChange();
   }
 
   /** Select `lane`, at the moment when it had made `calls` calls. @param {LaneIndex} lane @param {number} calls */
@@ -187,46 +259,47 @@ export class Player {
     this.seek(lane.timeAfter(this.clock, Math.min(calls, lane.calls.length)));
   }
 
-  /** The selected lane's most telling call. A lane's last call, where a race ends, seldom shows much. */
-  seekTypicalCall() {
-    if (this.focus.calls.length) this.seekCall(this.focus, tellingCall(this.focus));
-  }
-
-  /** One call of the selected lane. Forward from its last, one of the slowest lane's. @param {1 | -1} direction */
+  /**
+   * One call of the selected lane, from the last that the picture shows. Forward from its last of all, one of the
+   * slowest lane's.
+   * @param {1 | -1} direction
+   */
   step(direction) {
-    const done = direction > 0 && this.callsOf(this.focus) === this.focus.calls.length;
-    const lane = done ? leastBy(this.lanes, (each) => -each.timeAfter(this.clock)) : this.focus;
-    const calls = this.callsOf(lane) + direction;
-    this.seek(calls > lane.calls.length ? this.moment : lane.timeAfter(this.clock, calls));
+    const shown = this.pinned ? this.lastPictured(this.focus) : this.callsOf(this.focus);
+    if (direction < 0 || shown < this.focus.calls.length) return this.seekCall(this.focus, shown + direction);
+    const slowest = leastBy(this.lanes, (each) => -each.timeAfter(this.clock));
+    this.seek(slowest.timeAfter(this.clock, Math.min(this.callsOf(slowest) + 1, slowest.calls.length)));
   }
 
   /** @param {LaneIndex} lane */
   select(lane) {
     this.selected = this.lanes.indexOf(lane);
+    this.pinned ||= !this.playing;
     this.onChange();
   }
 
-  /** The next lane that has a grid. */
+  /** The next lane that has stairs. */
   selectNext() {
-    const drafting = this.lanes.filter(({ lane }) => lane.kind !== "plain");
-    this.select(drafting[(drafting.indexOf(this.focus) + 1) % drafting.length] ?? this.focus);
+    const climbing = climbers(this.lanes);
+    this.select(climbing[(climbing.indexOf(this.focus) + 1) % climbing.length]);
   }
 
-  /** It pauses where the playhead is, so the large mask is the small one that was pressed. @param {LaneIndex} lane */
-  openMask(lane) {
-    this.selected = this.lanes.indexOf(lane);
-    this.maskOpen = true;
-    this.seek(this.moment);
-  }
-
-  closeMask() {
-    this.maskOpen = false;
+  /** @param {boolean} alone */
+  showAlone(alone) {
+    if (alone === this.alone) return;
+    this.alone = alone;
     this.onChange();
   }
 
-  /** @param {Player["picture"]} picture */
-  showPicture(picture) {
-    this.picture = picture;
+  /** Open one call in detail. The picture behind it stays where it is. @param {LaneIndex} lane @param {number} call */
+  open(lane, call) {
+    this.selected = this.lanes.indexOf(lane);
+    this.openCall = Math.max(1, Math.min(call, lane.calls.length));
+    this.showWord(this.word);
+  }
+
+  close() {
+    this.openCall = 0;
     this.onChange();
   }
 

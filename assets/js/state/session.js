@@ -4,13 +4,18 @@ import { promptText } from "../trace/lane-index.js";
 import { Jobs } from "./jobs.js";
 import { Notice, unknownWordsNotice } from "./notice.js";
 import { Player } from "./player.js";
-import { formFrom, modelNamed, settingsFrom, switchModel } from "./settings.js";
+import { formFrom, lanesLeftOut, modelNamed, restoredForm, settingsFrom, switchModel } from "./settings.js";
 import { exchanges, followUp, holdsConversations, lastExchange } from "./thread.js";
 
-/** @typedef {import("./settings.js").Form} Form @typedef {"track" | "grid" | "masks"} Scene */
+/**
+ * @typedef {import("./settings.js").Form} Form
+ * @typedef {"picture" | "lane" | "track" | "masks"} Scene
+ * @typedef {{id: number, trace: Trace, label: string}} OwnRace Its id is the time at which it ended.
+ */
 
 export const OPENING = "opening";
 export const RACES_KEPT = 6;
+const NOT_KEPT = "This browser would not store the race, so a reload loses it. “Save JSON” under Share keeps it.";
 
 export class Session {
   /** The race on show, and the playhead. */
@@ -18,24 +23,36 @@ export class Session {
   notice = new Notice(() => this.onChange());
   /** The lecture's scene, or null outside a lecture. @type {Scene | null} */
   scene = null;
-  /** The visitor's own races, newest first, so that showing another loses none at once. @type {{trace: Trace, label: string}[]} */
+  /** The visitor's own races, newest first, so that showing another loses none at once. @type {OwnRace[]} */
   ownRaces = [];
-  /** What the form held before an action replaced something that the visitor had typed. @type {Form | null} */
+  /** What an action replaced, if the visitor had typed some of it. @type {Partial<Form> | null} */
   undoable = null;
   /** It rises whenever the form changes other than by typing, so that its fields must be drawn again. */
   refills = 0;
   onChange = () => {};
   /** It rises with each choice of what to show, so that a slow fetch never replaces a later choice. */
   #choices = 0;
-  /** Whether the race that is running answers the thread's newest question. */
-  #inThread = false;
+  /** What the running race was asked for with: the form as it then was, or null for other settings. @type {Form | null} */
+  #askedWith = null;
+  /** The latest race that was run from the form, and whether its answer is in the thread. @type {{trace: Trace, joined: boolean} | null} */
+  #latest = null;
+  #store;
 
-  /** @param {Pick<Page, "data" | "ask" | "recording"> & import("./jobs.js").Line} page */
-  constructor(page) {
+  /**
+   * @param {Pick<Page, "data" | "ask" | "recording"> & import("./jobs.js").Line} page
+   * @param {typeof import("../ui/memory.js").keptWork} store
+   */
+  constructor(page, store) {
     this.page = page;
+    this.#store = store;
     /** @type {import("./settings.js").Choices} */
     this.choices = page.data.choices;
-    this.form = formFrom({}, this.choices);
+    this.form = restoredForm(store.form(), this.choices);
+    const { model } = this.form;
+    if (model !== this.model.name) {
+      this.form.model = this.model.name;
+      this.notice.say(`This host no longer offers ${shorten(model, 40)}, so ${this.model.name} is chosen instead.`);
+    }
     this.jobs = new Jobs(page, "race", this.notice, {
       onEvents: (events, paced) => this.#receive(events, paced),
       onEnd: () => this.#ended(),
@@ -72,15 +89,18 @@ export class Session {
     return this.#start(() => ({ ...settings, adapter, dtype }), false);
   }
 
-  /** A question from the room gets the form's model and settings, unless that model knows only word problems. @param {string} prompt */
+  /** A question from the room gets the form's model and settings, unless another model knows more than word problems. @param {string} prompt */
   askFromTheRoom(prompt) {
     return this.#start(() => {
-      const model = [this.model, ...this.choices.models].find(({ classroom, anyOrder }) => !classroom && !anyOrder);
-      if (!model) throw new Error("This host's models know only maths word problems, not general questions.");
+      const general = [this.model, ...this.choices.models].find(({ classroom, anyOrder }) => !classroom && !anyOrder);
+      const model = general ?? this.model;
       const settings =
         model === this.model
           ? settingsFrom({ ...this.form, prompt, history: [] }, this.choices)
-          : { model: model.name, prompt, schedules: model.defaultLanes };
+          : settingsFrom(
+              { ...formFrom({}, this.choices), model: model.name, lanes: model.defaultLanes, prompt },
+              this.choices,
+            );
       return { ...settings, only_this_model: true };
     }, false);
   }
@@ -92,9 +112,11 @@ export class Session {
   /** @param {() => Json} settings @param {boolean} fromForm */
   async #start(settings, fromForm) {
     try {
-      const request = settings();
-      if (!(await this.jobs.start(request))) return false;
-      this.#inThread = fromForm && Array.isArray(request.prompt) && this.form.history.length > 0;
+      const { form } = this;
+      if (!(await this.jobs.start(settings()))) return false;
+      this.#askedWith = fromForm ? form : null;
+      if (fromForm && form === this.form) this.undoable = null; // the visitor has gone on from there
+      this.onChange();
       return true;
     } catch (error) {
       this.notice.fail(error);
@@ -109,6 +131,8 @@ export class Session {
     if (trace) {
       this.#choices++;
       this.player.load(trace, { label: "Live", own: true, live: true, paced, clock: "time", speed: "auto" });
+      const leftOut = this.#askedWith && lanesLeftOut(this.#askedWith, this.choices);
+      if (leftOut) this.jobs.notify(leftOut);
       if (trace.unknown_words.length) this.jobs.notify(unknownWordsNotice(trace.unknown_words));
       for (const sentence of trace.left_out ?? []) this.jobs.notify(sentence);
       const { notice } = trace.model;
@@ -123,14 +147,36 @@ export class Session {
     const { trace } = player;
     const label = trace.verdict ? "Your race" : "Stopped";
     player.endLive(label);
-    if (player.lanes.some((lane) => lane.calls.length))
-      this.ownRaces = [{ trace, label }, ...this.ownRaces].slice(0, RACES_KEPT);
+    if (player.lanes.some((lane) => lane.calls.length)) this.#keep({ id: Date.now(), trace, label });
+    const asked = this.#askedWith;
     // As in any chat, the answer joins the thread, unless the visitor has started afresh meanwhile.
-    if (trace.verdict && this.#inThread && form.history.length) {
+    const startedAfresh = asked && asked.history.length > 0 && !form.history.length;
+    const chats = asked?.conversing && !asked.raw && holdsConversations(modelNamed(this.choices, asked.model));
+    const joined = Boolean(trace.verdict && chats && form.conversing && !startedAfresh);
+    this.#latest = asked && { trace, joined };
+    if (joined) {
       const prompt = form.prompt === promptText(trace) ? "" : form.prompt;
       this.#refill({ ...form, prompt, history: [...form.history, ...lastExchange(player.focus)] });
     }
     this.onChange();
+  }
+
+  /** @param {OwnRace} race */
+  async #keep(race) {
+    this.ownRaces = [race, ...this.ownRaces].slice(0, RACES_KEPT);
+    const oldest = this.ownRaces[RACES_KEPT - 1];
+    if (oldest) await this.#store.dropRacesBefore(oldest.id);
+    if (!(await this.#store.keepRace(race)) && !this.racing) this.notice.say(`${this.notice.text} ${NOT_KEPT}`.trim());
+  }
+
+  /** Forget the form and the races, here and in the browser's storage. */
+  async clear() {
+    this.ownRaces = [];
+    this.undoable = null;
+    this.#refill(formFrom({}, this.choices));
+    await this.#store.clear();
+    if (this.player.origin.own && !this.player.live) await this.open();
+    if (!this.racing) this.notice.say("This browser no longer keeps your prompt, settings or races.");
   }
 
   // Choosing another race to show
@@ -141,10 +187,22 @@ export class Session {
     return this.#show(() => this.page.recording(name), { label: "Recording", recording: name, clock, ...where }, about);
   }
 
-  /** The race that the page opens on. It says nothing, and it stops nothing. */
+  /** The page opens on the visitor's last race, or else on a recording. It says nothing, and it stops nothing. */
   async open() {
     const choice = this.#choices;
+    /** @type {OwnRace[]} */
+    const kept = await this.#store.races();
+    this.ownRaces = [...this.ownRaces, ...kept.toReversed()].slice(0, RACES_KEPT);
+    this.onChange();
     await this.notice.attempt(async () => {
+      const [last] = this.ownRaces;
+      if (choice !== this.#choices) return;
+      if (last) {
+        const joined = this.form.conversing;
+        this.#latest = { trace: last.trace, joined };
+        this.player.load(last.trace, { label: last.label, own: true, clock: "time", speed: "auto" });
+        return this.player.seekEnd();
+      }
       const trace = await this.page.recording(OPENING);
       if (choice !== this.#choices) return;
       this.player.load(trace, {
@@ -153,7 +211,7 @@ export class Session {
         clock: this.page.data.gallery[OPENING].clock,
         speed: "auto",
       });
-      if (this.scene) this.player.seekTypicalCall();
+      if (this.scene) this.player.seekEnd();
     });
   }
 
@@ -163,8 +221,9 @@ export class Session {
     return this.#show(read, { label: `Saved race: ${shorten(file.name, 40)}`, own: true, clock: "time" });
   }
 
-  /** @param {Session["ownRaces"][number]} race */
+  /** @param {OwnRace} race */
   showOwn({ trace, label }) {
+    this.#latest = null; // going back to a race is a wish for its own thread
     return this.#show(async () => trace, { label, own: true, clock: "time" });
   }
 
@@ -188,6 +247,7 @@ export class Session {
   /** The field already shows the change. @param {Partial<Form>} changes */
   type(changes) {
     this.form = { ...this.form, ...changes };
+    this.#store.keepForm(this.form);
     this.onChange();
   }
 
@@ -201,7 +261,7 @@ export class Session {
 
   /** An example starts a conversation of its own. @param {string} prompt */
   useExample(prompt) {
-    this.#replace({ prompt, history: [] });
+    this.#replace({ prompt, history: [], conversing: false });
   }
 
   newProblem() {
@@ -217,15 +277,17 @@ export class Session {
   get canFollowUp() {
     const { trace } = this.player;
     const model = this.choices.models.find(({ name }) => name === trace?.model.name);
-    return Boolean(trace && model && (trace.raw || holdsConversations(model)));
+    const isInThread = this.#latest?.trace === trace && this.#latest.joined;
+    return Boolean(trace && model && !isInThread && (trace.raw || holdsConversations(model)));
   }
 
   followUp() {
     return this.notice.attempt(() => {
       const { focus } = this.player;
-      const changes = followUp(focus, this.form);
+      const changes = followUp(focus, this.form, this.#latest?.trace === focus.trace);
       const untouched = this.#isExample(this.form.prompt) && !focus.trace.raw;
-      if (focus.trace.model.name !== this.form.model) this.chooseModel(focus.trace.model.name);
+      if (!focus.trace.raw && !holdsConversations(this.model)) this.chooseModel(focus.trace.model.name);
+      this.#latest = { trace: focus.trace, joined: true };
       this.#replace(untouched ? { ...changes, prompt: "" } : changes);
     });
   }
@@ -243,6 +305,10 @@ export class Session {
     this.#replace({ history: [] });
   }
 
+  endConversation() {
+    this.#replace({ history: [], conversing: false });
+  }
+
   /** Undoing can be undone too, so that nothing typed since is lost either. */
   undo() {
     const before = this.undoable;
@@ -256,7 +322,8 @@ export class Session {
     const after = { ...before, ...changes };
     const survivors = new Set([after.prompt, after.system, ...after.history.map(({ content }) => content)]);
     const typed = [before.prompt, before.system, ...before.history.map(({ content }) => content)];
-    if (typed.some((text) => text.trim() && !survivors.has(text) && !this.#isExample(text))) this.undoable = before;
+    if (typed.some((text) => text.trim() && !survivors.has(text) && !this.#isExample(text)))
+      this.undoable = Object.fromEntries(Object.entries(before).filter(([key]) => key in changes));
     this.#refill(after);
   }
 
@@ -267,23 +334,23 @@ export class Session {
 
   /** @param {Form} form */
   #refill(form) {
-    this.form = form;
     this.refills++;
-    this.onChange();
+    this.type(form);
   }
 
   // Lecture
 
-  /** The visitor's own race goes on as it is. A recording waits on a typical call, for the lecturer to begin. */
+  /** The visitor's own race goes on as it is. A recording waits on a telling stretch, for the lecturer to begin. */
   enterLecture() {
     if (!this.racing) this.notice.say("");
-    if (this.player.trace && !this.player.origin.own) this.player.seekTypicalCall();
-    this.showScene("track");
+    if (this.player.trace && !this.player.origin.own) this.player.seekEnd();
+    this.showScene("picture");
   }
 
   /** @param {Scene | null} scene Null leaves the lecture. */
   showScene(scene) {
     this.scene = scene;
+    this.player.showAlone(scene === "lane");
     this.onChange();
   }
 }

@@ -1,5 +1,5 @@
 // Between what is typed in the form and the settings of a race, which are also what a link holds. It needs no DOM.
-import { listed } from "../lib/format.js";
+import { listed, shorten } from "../lib/format.js";
 import { sentTurns, threadOf } from "./thread.js";
 
 /**
@@ -32,6 +32,7 @@ import { sentTurns, threadOf } from "./thread.js";
  * @property {string} prompt
  * @property {string} system
  * @property {Message[]} history
+ * @property {boolean} conversing Whether each answer joins the thread.
  * @property {boolean} raw
  * @property {string} thinking "true", "false", or empty for the template's own choice.
  * @property {string} templateOptions A JSON object, or empty.
@@ -98,6 +99,18 @@ export const untypedWidth = (form, model, schedule) =>
 /** @param {Form} form @param {ModelChoice} model @returns {string | undefined} */
 export const dtypeOf = (form, model) => (model.dtypes.includes(form.dtype) ? form.dtype : model.dtypes[0]);
 
+/** Which of the ticked lanes the form's model cannot run, in words. @param {Form} form @param {Choices} choices */
+export function lanesLeftOut(form, choices) {
+  const model = modelNamed(choices, form.model);
+  const known = choices.models.flatMap(({ schedules }) => schedules);
+  const titles = form.lanes
+    .filter((lane) => !model.schedules.some(({ name }) => name === lane))
+    .map((lane) => known.find(({ name }) => name === lane)?.title ?? shorten(lane, 30));
+  return titles.length
+    ? `${model.name} cannot run ${listed(titles)}, so a race on it leaves ${titles.length > 1 ? "those lanes" : "that lane"} out.`
+    : "";
+}
+
 /** A lane for each width that is typed. Throws an error that names the field at fault. @param {Form} form @param {Choices} choices */
 export function lanesFrom(form, choices) {
   const model = modelNamed(choices, form.model);
@@ -108,7 +121,7 @@ export function lanesFrom(form, choices) {
       if (!widths.length && form.shareWidth && schedule.sharesWidth) widths.push(model.sharedWidth);
       return widths.length ? [...new Set(widths)].map((width) => `${schedule.name}:${width}`) : [schedule.name];
     });
-  if (!lanes.length) throw new Error("Choose at least one lane under Settings.");
+  if (!lanes.length) throw new Error(`${lanesLeftOut(form, choices)} Choose at least one lane under Settings.`.trim());
   const excess = lanes.length - choices.most.lanes;
   if (excess > 0)
     throw new Error(
@@ -176,6 +189,7 @@ export function formFrom(settings, choices) {
     model: model.name,
     prompt: typed ?? Object.values(model.examples)[0],
     ...threadOf(messages, settings.chat_template_kwargs, last?.tools),
+    conversing: messages.some(({ role }) => role !== "system"),
     raw: Boolean(settings.raw),
     lanes,
     widths,
@@ -185,6 +199,22 @@ export function formFrom(settings, choices) {
     adapter: Boolean(settings.adapter ?? choices.adapter),
     numbers: Object.fromEntries(numbers),
   };
+}
+
+/**
+ * The form that a browser kept, with defaults for whatever it lacks or holds in another shape.
+ * @param {Json} kept
+ * @param {Choices} choices
+ * @returns {Form}
+ */
+export function restoredForm(kept, choices) {
+  const fresh = formFrom({}, choices);
+  const entries = Object.entries(fresh).map(([key, usual]) => [
+    key,
+    kept?.[key]?.constructor === usual.constructor ? kept[key] : usual,
+  ]);
+  const form = Object.fromEntries(entries);
+  return { ...form, numbers: { ...fresh.numbers, ...form.numbers } };
 }
 
 /** Change the form's model, keeping all that still holds. Returns what had to change, in words. @param {Form} form @param {Choices} choices @param {string} name */
@@ -209,5 +239,5 @@ export function switchModel(form, choices, name) {
     form.prompt = examples[0];
     changes.push("The example changed to one that this model knows.");
   }
-  return changes.join(" ");
+  return [...changes, lanesLeftOut(form, choices)].filter(Boolean).join(" ");
 }

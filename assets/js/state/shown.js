@@ -1,9 +1,9 @@
 // Everything that the views say about a race, worked out from the player alone. No view keeps a copy of any of it.
 import { count, shorten } from "../lib/format.js";
 import { clockName } from "../trace/cost-model.js";
-import { iterationAt } from "../trace/iteration.js";
 import { agree, promptText, trackLength } from "../trace/lane-index.js";
-import { isRankable, standings, whoLeads, whoWon } from "../trace/ranking.js";
+import { isHome, isRankable, standings, whoLeads, whoWon } from "../trace/ranking.js";
+import { pictureOf } from "../trace/stairs.js";
 
 const NUMBERS = ["One way", "Two ways", "Three ways", "Four ways", "Five ways", "Six ways", "Seven ways", "Eight ways"];
 
@@ -11,7 +11,6 @@ const NUMBERS = ["One way", "Two ways", "Three ways", "Four ways", "Five ways", 
  * @typedef {object} ShownLane
  * @property {import("../trace/ranking.js").Standing} standing Its calls, tokens and time at the playhead.
  * @property {number} place 0 until it is home.
- * @property {Iteration | null} iteration The one that holds its latest call. Its grid, mask and narration show this.
  */
 
 /** @param {Player} player @returns {ShownLane[]} */
@@ -23,12 +22,11 @@ export function shownLanes({ lanes, clock, moment }) {
   return table.map((standing, row) => ({
     standing,
     place: ranked && isHome(standing) ? final[row].place : 0,
-    iteration: standing.calls ? iterationAt(standing.index, standing.calls) : null,
   }));
 }
 
-/** @param {import("../trace/ranking.js").Standing} standing */
-const isHome = ({ index, calls }) => index.finished && calls === index.calls.length;
+/** @param {Player} player */
+export const shownPicture = (player) => pictureOf(player.pictured, player.word, (lane) => player.picturedCalls(lane));
 
 /** The lines above the track. @param {Player} player @param {ShownLane[]} shown */
 export function shownWords({ lanes, clock, live, origin }, shown) {
@@ -38,7 +36,7 @@ export function shownWords({ lanes, clock, live, origin }, shown) {
   const same = `${lanes.length > 1 ? "the same " : ""}${known ? count(tokens, "token") : "answer"}`;
   // A recording's prompt is not the one in the box above it.
   const rounded = trace.model.dtype === "int8" ? " in int8" : "";
-  const who = origin.own ? `${trace.model.name}${rounded},` : `Earlier, the model “${trace.model.name}”${rounded} was`;
+  const who = origin.own ? `${trace.model.name}${rounded},` : `Earlier, ${trace.model.name}${rounded} was`;
   const news = table.every(isHome) ? whoWon(table, clock) : whoLeads(table, clock);
   return {
     badge: `${origin.label}${trace.cut_short ? ", cut short" : ""} · ${clockName(clock)}`,

@@ -51,19 +51,25 @@ export const lastExchange = ({ trace, lane }) => [
   { role: "assistant", content: lane.text },
 ];
 
-/** The form's values for going on from a lane's answer. A question that is already typed stays. @param {LaneIndex} index @param {Form} form */
-export function followUp(index, form) {
+/**
+ * The form's values for going on from a lane's answer. What the visitor has typed, chosen or removed since stays so.
+ * @param {LaneIndex} index
+ * @param {Form} form
+ * @param {boolean} askedHere Whether the race was run from this form, whose thread then is the one to go on with.
+ */
+export function followUp(index, form, askedHere) {
   const { trace, lane } = index;
   if (!lane.stop_reason) throw new Error("This answer is not finished, so there is nothing to follow up yet.");
   if (trace.raw) return { raw: true, prompt: promptText(trace) + lane.text };
+  const going = { raw: false, conversing: true, prompt: form.prompt === promptText(trace) ? "" : form.prompt };
+  if (askedHere) return { ...going, history: [...form.history, ...lastExchange(index)] };
   const turns = [...(trace.messages?.slice(0, -1) ?? []), ...lastExchange(index)];
   const thread = threadOf(turns, trace.chat_template_kwargs, trace.messages?.at(-1)?.tools);
   return {
-    raw: false,
-    prompt: form.prompt === promptText(trace) ? "" : form.prompt,
+    ...going,
     history: thread.history,
-    system: thread.system || form.system,
-    thinking: thread.thinking || form.thinking,
-    templateOptions: thread.templateOptions || form.templateOptions,
+    system: form.system || thread.system,
+    thinking: form.thinking || thread.thinking,
+    templateOptions: form.templateOptions || thread.templateOptions,
   };
 }

@@ -1,7 +1,7 @@
 // What the paper's Figure 2 would show for one iteration: rows of cells, each with its fate.
-import { probability, spell } from "../lib/format.js";
+import { shorten, spell } from "../lib/format.js";
 import { range } from "../lib/tools.js";
-import { chosenBranch, draftedPastEnd, isComplete } from "./iteration.js";
+import { chosenBranch, draftedPastEnd, isComplete, verificationRanks } from "./iteration.js";
 import { branchName } from "./mask.js";
 import { treeOf } from "./tree-layout.js";
 
@@ -16,25 +16,37 @@ export const STATES = {
   plain: { mark: "", meaning: "next token" },
   unverified: { mark: "!", meaning: "committed unchecked" },
   unreached: { mark: "", meaning: "not reached" },
-  proposed: { mark: "→", meaning: "to be checked by the next call" },
-  kept: { mark: "→", meaning: "kept as the next draft" },
+  proposed: { mark: "", meaning: "to be checked by the next call" },
+  kept: { mark: "", meaning: "carried into the next call" },
   discarded: { mark: "", meaning: "discarded" },
   unused: { mark: "", meaning: "on a branch not taken" },
   untaken: { mark: "", meaning: "off the path" },
   earlier: { mark: "", meaning: "verified earlier" },
   void: { mark: "", meaning: "past the end" },
+  text: { mark: "", meaning: "verified" },
+  note: { mark: "", meaning: "" },
+  open: { mark: "", meaning: "" },
 };
-const MOST_COLUMNS = 80;
+const LONGEST_TOKEN = 12;
 
 /**
  * @typedef {keyof typeof STATES} State
- * @typedef {Cell & {state: State, node?: number, maskRow?: number}} GridCell The last two are for a node of a tree.
+ *
+ * @typedef {object} Fate
+ * @property {State} state
+ * @property {string} [text] It stands in place of a token.
+ * @property {boolean} [carried] Whether an earlier call guessed this draft token.
+ * @property {number} [node] Its place in a tree.
+ *
+ * @typedef {Cell & Fate} GridCell
  *
  * @typedef {object} GridRow
  * @property {string} label
- * @property {"draft" | "fork" | "verifier" | "proposal" | "result"} kind
+ * @property {"draft" | "fork" | "verifier" | "proposal" | "result" | "text" | "note"} kind
  * @property {GridCell[]} cells
+ * @property {Iteration} [iteration]
  * @property {number} [call] The lane's call that computed it.
+ * @property {number} [branch] Its place among the proposals of that call.
  * @property {boolean} [minor] A branch that was not taken.
  */
 
@@ -42,13 +54,47 @@ const MOST_COLUMNS = 80;
 const withStates = (cells, fate) => cells.map((cell) => ({ ...cell, state: fate(cell) }));
 
 /** @param {number} position @returns {GridCell} */
-const voidCell = (position) => ({ position, id: -1, state: "void" });
+const voidCell = (position) => ({ position, id: -1, state: "void", text: "∅" });
+
+/** @param {string | number[] | undefined} piece */
+export const cellText = (piece) => shorten(spell(piece), LONGEST_TOKEN);
+
+/** @param {GridCell} cell @param {GridRow} row */
+export const textOf = (cell, row) => cell.text ?? cellText(row.iteration?.vocabulary[cell.id]);
+
+/**
+ * A line of small figures.
+ * @param {string} label
+ * @param {[position: number, text: string][]} entries
+ * @returns {GridRow}
+ */
+export function noteRow(label, entries) {
+  return { label, kind: "note", cells: entries.map(([position, text]) => ({ position, id: -1, state: "note", text })) };
+}
+
+/** Every position from the first that these rows use to the last. @param {GridRow[]} rows */
+export function positionsOf(rows) {
+  const used = rows.flatMap(({ cells }) => cells.map(({ position }) => position));
+  const first = Math.min(...used);
+  return range(Math.max(...used) - first + 1).map((offset) => first + offset);
+}
+
+/** @param {number[]} positions */
+export const positionRow = (positions) =>
+  noteRow(
+    "position",
+    positions.map((position) => [position, String(position + 1)]),
+  );
+
+/** The guesses that a step leaves for the next one. @param {Step} step */
+export const keptCells = (step) =>
+  chosenBranch(step)?.cells.filter(({ position }) => step.kept.includes(position)) ?? [];
 
 /** The path that was taken, with the rest of its tree on the lines below. @param {Step} step @param {GridRow} taken @returns {GridRow[]} */
 function withForks(step, taken) {
   const tree = treeOf(step);
   if (!tree) return [taken];
-  const { nodes, path, lines, firstRow } = tree;
+  const { nodes, path, lines } = tree;
   /** @type {GridRow[]} */
   const rows = range(Math.max(0, ...lines) + 1).map((line) =>
     line ? { label: "", kind: "fork", cells: [], call: taken.call } : { ...taken, label: "Tree", cells: [] },
@@ -56,7 +102,7 @@ function withForks(step, taken) {
   for (const [node, cell] of nodes.entries()) {
     const state = cell.position < step.end ? "untaken" : "void";
     const judged = cell.position < step.end ? taken.cells[path.indexOf(node)] : undefined;
-    rows[lines[node]].cells.push({ ...cell, state, ...judged, node, maskRow: firstRow + node });
+    rows[lines[node]].cells.push({ ...cell, state, ...judged, node });
   }
   if (!step.tree) rows[0].cells.push(...taken.cells.slice(nodes.length));
   return rows;
@@ -64,8 +110,8 @@ function withForks(step, taken) {
 
 /** @param {Iteration} iteration @returns {GridRow[]} */
 function verifyingRows(iteration) {
-  const { step, callsBefore, kind } = iteration;
-  if (!step.verifier.length) return [];
+  const { step, previous, callsBefore, kind } = iteration;
+  if (!step.verifier.length || !isComplete(iteration)) return [];
   const origins = new Map(step.emitted.map(({ position, origin }) => [position, origin]));
   const call = callsBefore + step.calls.length;
   const judged = withStates(step.draft, ({ position }) => {
@@ -78,18 +124,22 @@ function verifyingRows(iteration) {
     return origin === "draft" ? "match" : origin;
   });
   const pastEnd = step.tree ? [] : draftedPastEnd(iteration).map(voidCell);
-  const isOld = step.calls.length === 1 && !step.own_draft;
+  const guessed = step.calls.length > 1 ? (chosenBranch(step)?.cells ?? []) : previous ? keptCells(previous) : [];
+  // A lane that builds its own draft may take the stored guesses, or others.
+  for (const cell of judged)
+    cell.carried =
+      guessed.some(({ position, id }) => position === cell.position && id === cell.id) || !(step.own_draft || previous);
   /** @type {GridRow} */
-  const draft = {
-    label: isOld ? "Old draft" : "Draft",
-    kind: "draft",
-    cells: [...judged, ...pastEnd],
-    call,
-  };
+  const draft = { label: "Draft", kind: "draft", cells: [...judged, ...pastEnd], call };
   /** @type {GridRow} */
   const verifier = { label: "Verifier", kind: "verifier", cells: predicted, call };
-  const rows = kind === "plain" ? [verifier] : [...withForks(step, draft), verifier];
-  return isComplete(iteration) ? rows : rows.map((row) => ({ ...row, cells: [] }));
+  if (kind === "plain") return [verifier];
+  const ranks = [...verificationRanks(iteration)];
+  const order = noteRow(
+    "check order",
+    ranks.map(([position, rank]) => [position, `#${rank}`]),
+  );
+  return [...withForks(step, draft), verifier, ...(ranks.length ? [{ ...order, call }] : [])];
 }
 
 /** @param {Iteration} iteration @returns {GridRow[]} */
@@ -97,7 +147,7 @@ function proposingRows({ step, callsBefore }) {
   const origins = new Map(step.emitted.map(({ position, origin }) => [position, origin]));
   const afters = step.branches.map((branch) => branch.after);
   const draftsFirst = step.calls.length > 1;
-  return step.branches.map(({ after, chosen, cells }) => {
+  return step.branches.map(({ after, chosen, cells }, branch) => {
     const fates = withStates(cells, ({ position }) => {
       if (!chosen) return "unused";
       if (draftsFirst) return "proposed";
@@ -109,57 +159,42 @@ function proposingRows({ step, callsBefore }) {
       kind: "proposal",
       cells: fates.length ? fates : [voidCell(step.end)],
       call: callsBefore + step.calls.findLastIndex(({ kind }) => kind === "draft" || kind === "both") + 1,
+      branch,
       minor: !chosen,
     };
   });
 }
 
-/** `columns` are positions in the answer. `apart` gives the next draft its own line. @param {Iteration} iteration */
-export function gridRows(iteration, apart = false) {
-  const { step, earlier = () => undefined } = iteration;
+/**
+ * What an iteration's calls computed, in the order of those calls. The branch that is kept comes last, so that it can
+ * fall straight into the next call.
+ * @param {Iteration} iteration
+ * @returns {GridRow[]}
+ */
+export function callRows(iteration) {
   const verifying = verifyingRows(iteration);
-  const proposing = proposingRows(iteration);
-  const made = step.calls.length > 1 ? [...proposing, ...verifying] : [...verifying, ...proposing];
-  const positions = made.flatMap(({ cells }) => cells.map((cell) => cell.position));
-  if (!positions.length) return { columns: [], rows: [] };
-  const first = Math.min(...positions);
-  const columns = range(Math.min(Math.max(...positions) - first + 1, MOST_COLUMNS)).map((offset) => first + offset);
-
-  const proposal = chosenBranch(step)?.cells ?? [];
-  const known = new Map([...proposal, ...step.verifier].map((cell) => [cell.position, cell]));
-  const verifiedEarlier = columns.flatMap((position) => earlier(position) ?? []);
-  const text = [
-    ...withStates(verifiedEarlier, () => "earlier"),
-    ...step.emitted.map((token) => ({ ...known.get(token.position), ...token, state: token.origin })),
-  ];
-  const kept = withStates(
-    proposal.filter((cell) => step.kept.includes(cell.position)),
-    () => "kept",
-  );
-  /** @param {string} label @param {GridCell[]} cells @returns {GridRow} */
-  const result = (label, cells) => ({ label, kind: "result", cells: isComplete(iteration) ? cells : [] });
-  const results = apart
-    ? [result("Text", text), ...(kept.length ? [result("Next draft", kept)] : [])]
-    : [result("Result", [...text, ...kept])];
-  const rows = [...made, ...results];
-  for (const row of rows) row.cells = row.cells.filter((cell) => cell.position < first + columns.length);
-  return { columns, rows };
+  const proposing = proposingRows(iteration).toSorted((a, b) => Number(b.minor) - Number(a.minor));
+  const rows = iteration.step.calls.length > 1 ? [...proposing, ...verifying] : [...verifying, ...proposing];
+  return rows.map((row) => ({ ...row, iteration }));
 }
 
-/** @param {GridCell} cell @param {Spellings} vocabulary */
-export function describeCell(cell, vocabulary, withProbabilities = true) {
-  if (cell.state === "void")
-    return `Position ${cell.position + 1} went through the model, but lies past the answer's end.`;
-  const lines = [`“${spell(vocabulary[cell.id])}” at position ${cell.position + 1}: ${STATES[cell.state].meaning}`];
-  if (cell.source) lines.push(`guessed from ${cell.source}`);
-  if (cell.maskRow !== undefined) lines.push(`row ${cell.maskRow + 1} of the call`);
-  if (!withProbabilities) return lines.join("\n");
-  if (cell.p !== undefined) lines.push(`verifier p = ${probability(cell.p)}`);
-  if (cell.q !== undefined) lines.push(`drafter q = ${probability(cell.q)}`);
-  if (cell.u !== undefined && cell.p !== undefined && cell.q) {
-    const chance = `min(1, p/q) = ${probability(Math.min(1, cell.p / cell.q))}`;
-    if (cell.state === "unreached") lines.push(`would pass with chance ${chance}`);
-    else lines.push(`test: u = ${probability(cell.u)} ${cell.state === "draft" ? "<" : "≥"} ${chance}`);
-  }
-  return lines.join("\n");
+/**
+ * The paper's Figure 2: one iteration, and the text that results.
+ * @param {Iteration} iteration
+ * @returns {GridRow[]}
+ */
+export function gridRows(iteration) {
+  const { step, earlier = () => undefined } = iteration;
+  const made = callRows(iteration);
+  const positions = positionsOf(made);
+  if (!positions.length) return [];
+  if (!isComplete(iteration)) return [positionRow(positions), ...made];
+  const known = new Map([...(chosenBranch(step)?.cells ?? []), ...step.verifier].map((cell) => [cell.position, cell]));
+  const verifiedEarlier = positions.flatMap((position) => earlier(position) ?? []);
+  const cells = [
+    ...withStates(verifiedEarlier, () => "earlier").map((cell) => ({ ...cell, text: undefined })),
+    ...step.emitted.map((token) => ({ ...known.get(token.position), ...token, state: token.origin })),
+    ...withStates(keptCells(step), () => "kept"),
+  ];
+  return [positionRow(positions), ...made, { label: "Result", kind: "result", cells, iteration }];
 }

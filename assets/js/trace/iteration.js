@@ -1,6 +1,5 @@
 // One iteration of one lane, with all that the grid, the mask and the narration need in order to agree about it.
 import { count } from "../lib/format.js";
-import { leastBy } from "../lib/tools.js";
 import { rowsOf } from "./mask.js";
 
 /**
@@ -12,6 +11,9 @@ import { rowsOf } from "./mask.js";
  * @property {number} callsBefore The lane's calls before this iteration.
  * @property {number} callsDone How many of the iteration's own calls have been made.
  * @property {string} name
+ * @property {Step} [previous]
+ * @property {Step} [next]
+ * @property {string} [layout] How the model's rows stand to the tokens that they predict.
  * @property {boolean} [sampled]
  * @property {boolean} [byConfidence]
  * @property {string} [ending] Why the answer ends here, if it does.
@@ -30,6 +32,9 @@ export function iterationAt(index, calls) {
   };
   return {
     step,
+    previous: lane.steps[number - 1],
+    next: lane.steps[number + 1],
+    layout: trace.model.layout,
     vocabulary: trace.vocabulary,
     kind: lane.kind,
     promptLength: trace.prompt_length,
@@ -73,25 +78,11 @@ export function verificationRanks({ step, promptLength, byConfidence }) {
 }
 
 /**
- * The call that ends a lane's most telling iteration: one that accepts some of its draft, corrects the rest and
- * carries a draft on, if there is one, and whose advance is closest to the lane's mean. The nearest to the middle wins a tie.
- * @param {LaneIndex} index
+ * For example, "Iteration 2 · calls 4–5".
+ * @param {Iteration} iteration
  */
-export function tellingCall(index) {
-  const { steps } = index.lane;
-  const usual = index.tokensAfter(index.calls.length) / steps.length;
-  const ends = index.calls.filter((call) => call.within === steps[call.step].calls.length - 1);
-  const best = leastBy(ends, (call) => {
-    const step = steps[call.step];
-    const wanted = [
-      step.draft.length > 0,
-      call.step < steps.length - 1,
-      step.accepted > 0,
-      step.emitted.some(({ origin }) => origin === "correction"),
-      step.kept.length > 0,
-    ];
-    const offCentre = Math.abs(call.step / steps.length - 0.5);
-    return 100 * wanted.filter((has) => !has).length + Math.abs(call.gain - usual) + offCentre / 100;
-  });
-  return index.calls.indexOf(best) + 1;
+export function iterationHeading({ name, callsBefore, callsDone }) {
+  const first = callsBefore + 1;
+  const last = callsBefore + callsDone;
+  return `${name} · ${first === last ? `call ${last}` : `calls ${first}–${last}`}`;
 }

@@ -22,6 +22,8 @@ const SHORTEST_TRACK = 32;
 export class LaneIndex {
   /** @type {IndexedCall[]} */
   calls = [];
+  /** For each step, the number of its last call. @type {number[]} */
+  stepEnds = [];
   /** By position in the answer. Any-order text has holes. @type {(Token | undefined)[]} */
   tokens = [];
   /** When each call ended, by clock or by the cost that it charged. @type {Map<unknown, number[]>} */
@@ -60,6 +62,7 @@ export class LaneIndex {
     const step = this.lane.steps[number];
     const before = this.tokensAfter(this.calls.length);
     const call = this.calls.length + step.calls.length;
+    this.stepEnds.push(call);
     for (const token of step.emitted) this.tokens[token.position] = { ...token, step: number, call, text: "" };
     // A stop marker that is accepted out of order voids the tokens after it.
     const voids = this.tokens.length > step.end;

@@ -7,6 +7,8 @@ const PROMPT_ROWS_SHOWN = 6;
  * @property {number} token
  * @property {number} position Its position id.
  * @property {"prompt" | "verifier" | "padding" | "proposal"} part
+ * @property {CallTrace["segments"][number]["role"]} role
+ * @property {number} branch Its place among the call's proposals, or -1.
  * @property {string} region The name of its run of rows.
  * @property {[from: number, to: number][]} reads The runs of this call's rows that it may read.
  */
@@ -69,6 +71,8 @@ export function rowsOf({ segments }) {
         token,
         position,
         part,
+        role: segment.role,
+        branch,
         region,
         reads: [[0, entry(segment.sees, index)], ...ownRows(segment, start, index)],
       });

@@ -105,3 +105,12 @@ export function algorithmLines(iteration) {
   }
   return lines;
 }
+
+/** How a lane works, in a line. Like the rest, it goes by what the steps hold. @param {LaneTrace} lane */
+export function habit({ steps, tagline, kind }) {
+  const step = steps.find(({ draft }) => draft.length);
+  if (kind !== "speculative" || !step || step.own_draft || !step.branches.length) return tagline;
+  if (step.calls.length > 1) return "one call drafts, and the next checks";
+  if (step.branches.length > 1) return "each call checks, and drafts for every outcome; one branch is kept";
+  return "each call checks, and drafts what the next call will check";
+}

@@ -5,9 +5,18 @@ import { doubts } from "./doubts.js";
 
 const TIE = 1.02; // closer than this, one run cannot tell two times apart
 
-/** One more than the number of lanes that were clearly faster, as in decoding/traces/verdict.py. @param {number[]} rates */
+/**
+ * A lane shares the place of the fastest one that it cannot be told from, as in decoding/traces/verdict.py.
+ * @param {number[]} rates
+ */
 export function places(rates, margin = TIE) {
-  return rates.map((rate) => 1 + rates.filter((other) => other > margin * rate).length);
+  const ordered = rates.toSorted((a, b) => b - a);
+  let leader = 0;
+  const ranks = ordered.map((rate, rank) => {
+    if (ordered[leader] > margin * rate) leader = rank;
+    return leader + 1;
+  });
+  return rates.map((rate) => ranks[ordered.indexOf(rate)]);
 }
 
 /**
@@ -52,6 +61,9 @@ const fastestFirst = (table) => table.toSorted((a, b) => b.rate - a.rate);
 export const winners = (table) => fastestFirst(table).filter(({ place }) => place === 1);
 
 /** @param {Standing} standing */
+export const isHome = ({ index, calls }) => index.finished && calls === index.calls.length;
+
+/** @param {Standing} standing */
 const tokensPerCall = ({ tokens, calls }) => tokens / calls;
 
 /** @param {Standing} standing */
@@ -64,13 +76,14 @@ export function whoLeads(table, clock) {
   const level = winners(table);
   if (level.length > 1) return `${listed(level.map(({ label }) => label))} are level.`;
   const [rival] = others;
-  const done = leader.index.finished && leader.calls === leader.index.calls.length;
+  // A sampled lane with a short answer can be home before one that is faster.
+  const done = isHome(leader) && !others.some((other) => isHome(other) && other.time < leader.time);
   const opening = `${leader.label} ${done ? "is home first" : "leads"}`;
   const gain = tokensPerCall(leader) / tokensPerCall(rival);
   if (clock !== "calls" && callCost(rival) / callCost(leader) > gain) {
     return `${opening}: its calls are quicker, ${duration(callCost(leader))} against ${rival.label}'s ${duration(callCost(rival))}.`;
   }
-  return `${opening}: it wins ${fixed(tokensPerCall(leader), 1)} tokens a call, against ${rival.label}'s ${fixed(tokensPerCall(rival), 1)}.`;
+  return `${opening}: it wins ${fixed(tokensPerCall(leader), 2)} tokens a call, against ${rival.label}'s ${fixed(tokensPerCall(rival), 2)}.`;
 }
 
 /** A finished race. @param {Standing[]} table @param {Clock} clock */
@@ -86,7 +99,7 @@ function crowning(table, clock) {
   if (first.length > 1) return `${listed(first.map(({ label }) => label))} tie.`;
   const plain = table.find(({ index }) => index.lane.kind === "plain");
   if (!plain || plain === first[0]) return `${first[0].label} wins.`;
-  const ratio = fixed(first[0].rate / plain.rate, 1);
+  const ratio = fixed(first[0].rate / plain.rate, 2);
   const margin = clock === "calls" ? `${ratio}× the tokens a call of` : `${ratio}× as fast as`;
   return `${first[0].label} wins, ${clock === "calls" ? "with " : ""}${margin} ${plain.label}.`;
 }
@@ -120,9 +133,10 @@ export function whyItWon(table, clock, where) {
     return `${sentence}.${drafted ? ` The draft model's own calls add ${percent(callCost(drafted) - 1)} to that lane's count.` : ""}`;
   const cost = callCost(thrifty) / callCost(other);
   const outcome =
-    thrifty.place === other.place ? "which evens it out" : thrifty === winner ? "so it came out ahead" : "so it lost";
-  if (thrifty === winner && thrifty.place < other.place && cost > 1.005) {
-    return `${sentence}, and each cost only ${dearer(cost)} ${where}.`;
-  }
+    thrifty.place === other.place
+      ? "which evens it out"
+      : thrifty === winner
+        ? `${cost > 1.005 ? "and it still" : "so it"} came out ahead`
+        : "so it lost";
   return `${sentence}, ${cost > 1.005 ? "but" : "and"} each cost ${dearer(cost)} ${where}, ${outcome}.`;
 }

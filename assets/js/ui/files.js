@@ -3,6 +3,7 @@ import { forXml } from "../lib/format.js";
 import { h, inLightTheme, svg } from "./dom.js";
 
 /** @typedef {{name: string, content: string}} SentFile Its content is in base64. */
+/** @typedef {{width: number, height: number, content: Child}} Drawing */
 
 const SENT_AS_IT_IS = 2 ** 18; // bytes
 
@@ -23,15 +24,22 @@ export function downloadPage(name, shell, data) {
   );
 }
 
-const TEXT_STYLES = ["fill", "font-family", "font-size", "font-weight", "text-anchor", "text-decoration-line"];
+const TEXT_STYLES = [
+  "fill",
+  "font-style",
+  "font-family",
+  "font-size",
+  "font-weight",
+  "text-anchor",
+  "text-decoration-line",
+];
 const SHAPE_STYLES = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray"];
 
 /**
- * Save a drawing as one SVG file, in light colours that need no stylesheet.
- * @param {string} name
- * @param {{width: number, height: number, content: Child}} drawing
+ * A drawing in light colours that need no stylesheet.
+ * @param {Drawing} drawing
  */
-export function downloadDrawing(name, { width, height, content }) {
+export function selfContained({ width, height, content }) {
   const sheet = { class: "drawing", viewBox: `0 0 ${width} ${height}`, width: 2 * width, height: 2 * height };
   const figure = svg("svg", sheet, svg("rect", { width, height, class: "backdrop" }), content);
   inLightTheme((holder) => {
@@ -45,13 +53,18 @@ export function downloadDrawing(name, { width, height, content }) {
         values: names.map((property) => [property.replace(/-line$/, ""), style.getPropertyValue(property)]),
       };
     });
-    for (const { shape, values } of styled) {
-      shape.removeAttribute("style"); // it would win over these, and may name the page's variables
-      for (const [property, value] of values) shape.setAttribute(property, value);
-    }
+    for (const { shape, values } of styled) for (const [property, value] of values) shape.setAttribute(property, value);
+    // These would win over those, and may name the page's variables.
+    for (const part of figure.querySelectorAll("[style]")) part.removeAttribute("style");
   });
-  download(name, forXml(new XMLSerializer().serializeToString(figure)), "image/svg+xml");
+  return figure;
 }
+
+/** @param {Drawing} drawing */
+export const svgText = (drawing) => forXml(new XMLSerializer().serializeToString(selfContained(drawing)));
+
+/** @param {string} name @param {Drawing} drawing */
+export const downloadDrawing = (name, drawing) => download(name, svgText(drawing), "image/svg+xml");
 
 /** A large file goes gzipped, since a proxy may pass only a megabyte. @param {File} file @returns {Promise<SentFile>} */
 async function readForSending(file) {

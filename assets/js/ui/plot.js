@@ -101,7 +101,8 @@ export class Plot {
 
   #open() {
     return loadPlotly().catch(() => {
-      this.area.replaceChildren(h("p.problem", {}, "This chart could not be loaded. Check your connection."));
+      const retry = button("Try again", () => this.#open());
+      this.area.replaceChildren(h("p.problem", {}, "This chart could not be loaded. Check your connection. ", retry));
     });
   }
 

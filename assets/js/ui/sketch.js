@@ -13,6 +13,14 @@ const DASHES = {
   longdashdot: "15 6 3 6",
 };
 
+/** A short stretch of a series' line, for a key. @param {{dash: string}} line */
+export const lineSample = ({ dash }) =>
+  svg(
+    "svg",
+    { viewBox: "0 0 30 10" },
+    svg("path", { d: "M0 5h30", "stroke-width": 3, "stroke-dasharray": DASHES[dash] ?? dash }),
+  );
+
 /** Round numbers from 0 up to `most`. @param {number} most @param {number} wanted */
 function ticks(most, wanted) {
   const power = 10 ** Math.floor(Math.log10(most / wanted));

@@ -1,0 +1,110 @@
+// The story of one token in a grid: where it came from, what it attended to, and what became of it.
+import { count, listed, probability, word } from "../lib/format.js";
+import { STATES } from "./grid-rows.js";
+import { canRead, rowsOf } from "./mask.js";
+import { treeOf } from "./tree-layout.js";
+
+/** @typedef {import("./grid-rows.js").GridCell} GridCell */
+/** @typedef {import("./grid-rows.js").GridRow} GridRow */
+
+const MOST_NAMED = 4;
+
+/** @param {GridRow} row */
+function callOf({ iteration, call }) {
+  return iteration && call ? iteration.step.calls[call - iteration.callsBefore - 1] : undefined;
+}
+
+/**
+ * The row of its call that holds a draft token, or that predicted any other. It is -1 if there is none.
+ * @param {GridCell} cell
+ * @param {GridRow} row
+ */
+export function maskRowOf(cell, row) {
+  const { iteration, kind, branch } = row;
+  const call = callOf(row);
+  if (!iteration || !call || kind === "note") return -1;
+  const { step, layout, promptLength } = iteration;
+  const rows = rowsOf(call);
+  const tree = treeOf(step);
+  const position = promptLength + cell.position;
+  /** @param {number} wanted @param {(row: import("./mask.js").Row) => boolean} test */
+  const find = (wanted, test) => rows.findIndex((each) => each.position === wanted && test(each));
+
+  /** An ordinary row predicts the token after its own. @param {number[]} path */
+  function rowBefore(path) {
+    const node = path.find((each) => tree?.nodes[each].position === cell.position - 1);
+    return tree && node !== undefined ? tree.firstRow + node : find(position - 1, ({ part }) => part !== "proposal");
+  }
+  if (kind === "verifier")
+    return layout === "aligned" ? find(position, ({ role }) => role === "M") : rowBefore(tree?.path ?? []);
+  if (kind !== "proposal")
+    return tree && cell.node !== undefined
+      ? tree.firstRow + cell.node
+      : find(position, ({ role }) => role === "draft" || role === "O");
+  if (layout !== "adapted") return find(position, (each) => each.branch === branch);
+  // So does the mask of an adapted model, and a branch's first guess is the verifier's own token.
+  const mask = find(position - 1, (each) => each.branch === branch);
+  return mask >= 0 ? mask : rowBefore([...(tree?.nodes.keys() ?? [])]);
+}
+
+/** @param {GridCell} cell @param {GridRow} row @param {Iteration} iteration */
+function origin(cell, { kind, call = 0 }, { step }) {
+  if (kind === "verifier") return `The verifier predicted it in call ${call}.`;
+  if (kind === "proposal") return `Call ${call} guessed it.`;
+  if (cell.source) return `It was guessed from ${cell.source}.`;
+  if (cell.carried) return `It was carried here from call ${call - 1}.`;
+  return step.calls.some((made) => made.draft_calls) ? "The draft model guessed it." : "It was guessed between calls.";
+}
+
+/** @param {GridCell} cell @param {GridRow} row @param {Iteration} iteration */
+function attention(cell, row, { vocabulary }) {
+  const number = maskRowOf(cell, row);
+  const call = callOf(row);
+  if (!call || number < 0) return "";
+  const rows = rowsOf(call);
+  const read = rows.filter((_, column) => canRead(rows[number], column));
+  const drafted = read.filter(({ role }) => role === "draft" || role === "O");
+  const masks = read.filter(({ role, part }) => part === "proposal" || role === "M");
+  const names = drafted.map(({ token }) => `“${word(vocabulary[token])}”`).join(" ");
+  const parts = [
+    "the verified text",
+    drafted.length > 0 && (drafted.length > MOST_NAMED ? count(drafted.length, "draft token") : `the draft's ${names}`),
+    masks.length > 0 && count(masks.length, "mask"),
+  ].filter((part) => part !== false);
+  return `Its row, number ${number + 1} of ${rows.length}, reads ${parts.length > 1 ? "" : "only "}${listed(parts)}.`;
+}
+
+/** @param {GridCell} cell @param {GridRow} row @param {Iteration} iteration */
+function fate({ state, position, id }, { call = 0 }, { step, next }) {
+  if (state === "discarded") return "It is dropped: this call has settled that position, or the draft has no room.";
+  if (state === "unused") return "It is thrown away: the check stopped elsewhere than this branch supposed.";
+  if (state === "unreached") return "It is thrown away, since it follows a guess that failed.";
+  const judge = state === "proposed" ? step : state === "kept" ? next : undefined;
+  if (!judge) return "";
+  const written = judge.emitted.find((token) => token.position === position);
+  if (!written) return `Call ${call + 1} does not get as far as checking it.`;
+  return `Call ${call + 1} ${written.id === id && written.origin === "draft" ? "accepts it" : "writes a token of its own there"}.`;
+}
+
+/** @param {GridCell} cell */
+function chances({ p, q, u, state }) {
+  const lines = [];
+  if (p !== undefined) lines.push(`verifier p = ${probability(p)}`);
+  if (q !== undefined) lines.push(`drafter q = ${probability(q)}`);
+  if (u !== undefined && p !== undefined && q) {
+    const chance = `min(1, p/q) = ${probability(Math.min(1, p / q))}`;
+    if (state === "unreached") lines.push(`would pass with chance ${chance}`);
+    else lines.push(`test: u = ${probability(u)} ${state === "draft" ? "<" : "≥"} ${chance}`);
+  }
+  return lines.join(", ");
+}
+
+/** @param {GridCell} cell @param {GridRow} row */
+export function describeCell(cell, row) {
+  const { iteration } = row;
+  if (cell.state === "void") return `Position ${cell.position + 1} lies past the answer's end.`;
+  if (!iteration || !STATES[cell.state].meaning) return "";
+  const name = `“${word(iteration.vocabulary[cell.id])}” at position ${cell.position + 1}: ${STATES[cell.state].meaning}`;
+  const story = row.call ? [origin, attention, fate].map((tell) => tell(cell, row, iteration)) : [];
+  return [name, ...story, chances(cell)].filter(Boolean).join("\n");
+}
