@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> None:
                 "costs": costs,
             }
         spec = races["maths" if name == "theorem" else name]
-        model = load(spec["model"], dtype=spec.get("dtype", "auto"))
+        model = load(spec["model"], dtype=spec.get("dtype"))
         if name == "theorem":
             plan = plan_race(model, spec["prompt"], RaceOptions(["packed"], 8, 64))
             return list(measure_monotonicity(model, plan))[-1]["result"]

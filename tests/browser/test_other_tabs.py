@@ -71,7 +71,7 @@ def test_a_lecture_fits_a_projector_and_needs_only_the_keyboard(visit):
 
     def every_scene_fits():
         for scene, shown in enumerate(
-            [".band + .band", ".band:nth-child(2):last-child", ".track-row", ".named-mask"], 1
+            [".band:nth-child(3):last-child", ".band[data-lane=ar]", ".track-row", ".named-mask"], 1
         ):
             page.keyboard.press(str(scene))
             expect(page.locator(f"#race-view {shown}").first).to_be_visible()

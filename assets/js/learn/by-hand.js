@@ -11,6 +11,7 @@ import { pictureOf } from "../trace/stairs.js";
 import { choice } from "../ui/controls.js";
 import { h, setQuoted } from "../ui/dom.js";
 
+const SO_FAR = "The cat";
 const FIGURE_2 = ["sat", "in", "a"];
 const MASK_SQUARE = 15; // pixels
 
@@ -35,7 +36,8 @@ export async function byHand({ page }) {
     const index = new LaneIndex(trace, { ...lane, steps: byDraft[draft.join(" ")] });
     const first = iterationAt(index, 1);
     const [call] = first.step.calls;
-    picture.show(pictureOf([index], first.step.emitted[0].position, undefined, 2));
+    const shown = pictureOf([index], first.step.emitted[0].position);
+    picture.show({ ...shown, head: shown.head.map((row) => (row.kind === "text" ? { ...row, label: SO_FAR } : row)) });
     setQuoted(story, `Call 1: ${narrate(first)}`);
     const words = rowsOf(call).map(({ token }) => known.vocabulary[token].trim());
     mask.show({ ...call, words }, { square: MASK_SQUARE });
@@ -59,7 +61,7 @@ export async function byHand({ page }) {
   return h(
     "section.card",
     { style: laneColour(lane) },
-    h("p", {}, h("span.badge", {}, "Toy model"), " The text so far is “The cat”, and W is 4."),
+    h("p", {}, h("span.badge", {}, "Toy model"), ` The text so far is “${SO_FAR}”, and W is 4.`),
     h("div.tools", {}, pickers),
     picture.element,
     legend(["kept", "draft", "rejected", "correction", "bonus", "unreached", "discarded"]),

@@ -24,6 +24,7 @@ const MARGIN = 16;
 const TOP = 58;
 const ROOM = { width: SLIDE - 2 * MARGIN, height: SLIDE_HEIGHT - TOP - MARGIN };
 const LINE = 15;
+const SMALLEST_SCALE = 0.7; // of the picture; what is wider still is left out
 const BETWEEN_BANDS = 10;
 const TALLEST_MASK = 300;
 const BESIDE_MASK = 90; // for the names of its rows
@@ -58,7 +59,9 @@ function shownIteration(player, lane) {
 export function pictureFigure(player) {
   const picture = shownPicture(player);
   if (!picture.positions.length) throw new Error("No lane has made a call yet. Step forward first.");
-  const { width, height, content } = drawPicture(picture, { room: ROOM.width - LABELS - OUTCOME - MASKS });
+  const { width, height, content } = drawPicture(picture, {
+    room: ROOM.width / SMALLEST_SCALE - LABELS - OUTCOME - MASKS,
+  });
   const key = drawLegend(legendStates(player.pictured), ROOM.width);
   const scale = Math.min(1.6, ROOM.width / width, (ROOM.height - key.height - 4) / height);
   return titled(player.focus.trace, "Columns are positions in the answer, and calls go down the page", {

@@ -7,8 +7,8 @@ import { liveAppLink } from "./recordings.js";
 
 /** @type {[import("../state/session.js").Scene, string][]} */
 const SCENES = [
-  ["picture", "1 The picture"],
-  ["lane", "2 One lane"],
+  ["pair", "1 Two lanes"],
+  ["picture", "2 Every lane"],
   ["track", "3 The race"],
   ["masks", "4 The masks"],
 ];
@@ -42,7 +42,7 @@ export class Lecture {
     this.#question.addEventListener("keydown", ({ key }) => key === "Enter" && this.#ask());
     document.addEventListener("keydown", (event) => this.#press(event));
     // A lecture is an entry in the browser's history, so Back leaves it.
-    addEventListener("popstate", () => session.showScene(history.state?.lecture ? (session.scene ?? "picture") : null));
+    addEventListener("popstate", () => session.showScene(history.state?.lecture ? (session.scene ?? "pair") : null));
     addEventListener("resize", () => session.scene && fitToWindow());
   }
 

@@ -39,7 +39,7 @@ export class RaceView {
   #detail;
   #staircase;
   #lifetime = new AbortController();
-  /** What the elements were last built for. @type {Partial<Pick<Player, "lanes" | "arrivals" | "alone">>} */
+  /** What the elements were last built for. @type {Partial<Pick<Player, "lanes" | "arrivals" | "paired">>} */
   #built = {};
   #pictured = "";
 
@@ -96,7 +96,7 @@ export class RaceView {
 
   /** Make the elements for a new race, or for more of a live one. @param {Trace} trace */
   #build(trace) {
-    const { lanes, arrivals, alone } = this.player;
+    const { lanes, arrivals, paired } = this.player;
     const isNew = lanes !== this.#built.lanes;
     if (isNew) {
       disposeCanvasesIn(this.element);
@@ -104,7 +104,7 @@ export class RaceView {
       this.track.load();
       this.element.hidden = false;
     }
-    if (isNew || alone !== this.#built.alone) {
+    if (isNew || paired !== this.#built.paired) {
       this.#staircase.reset();
       this.#pictured = "";
     }
@@ -112,7 +112,7 @@ export class RaceView {
       this.#answer.load(isNew);
       this.#drawKeys();
     }
-    this.#built = { lanes, arrivals, alone };
+    this.#built = { lanes, arrivals, paired };
   }
 
   #drawKeys() {

@@ -37,8 +37,8 @@ export class Player {
   word = 0;
   /** Whether the picture shows that stretch whole, wherever the playhead is. */
   pinned = false;
-  /** Whether the picture shows only the selected lane. */
-  alone = false;
+  /** Whether the picture shows only the first lane that drafts and the selected one, so that its type can be large. */
+  paired = false;
   /** The call of the selected lane that is open in detail, or 0. */
   openCall = 0;
   /** The verdict waits until playback has paused or ended once, so that it does not give the race away. */
@@ -131,7 +131,7 @@ export class Player {
 
   /** The lanes in the picture. */
   get pictured() {
-    return this.alone ? [this.focus] : this.lanes;
+    return this.paired ? [...new Set([climbers(this.lanes)[0], this.focus])] : this.lanes;
   }
 
   /**
@@ -284,10 +284,9 @@ export class Player {
     this.select(climbing[(climbing.indexOf(this.focus) + 1) % climbing.length]);
   }
 
-  /** @param {boolean} alone */
-  showAlone(alone) {
-    if (alone === this.alone) return;
-    this.alone = alone;
+  /** @param {boolean} paired */
+  pair(paired) {
+    this.paired = paired;
     this.onChange();
   }
 

@@ -9,7 +9,7 @@ import { exchanges, followUp, holdsConversations, lastExchange } from "./thread.
 
 /**
  * @typedef {import("./settings.js").Form} Form
- * @typedef {"picture" | "lane" | "track" | "masks"} Scene
+ * @typedef {"pair" | "picture" | "track" | "masks"} Scene
  * @typedef {{id: number, trace: Trace, label: string}} OwnRace Its id is the time at which it ended.
  */
 
@@ -344,13 +344,13 @@ export class Session {
   enterLecture() {
     if (!this.racing) this.notice.say("");
     if (this.player.trace && !this.player.origin.own) this.player.seekEnd();
-    this.showScene("picture");
+    this.showScene("pair");
   }
 
   /** @param {Scene | null} scene Null leaves the lecture. */
   showScene(scene) {
     this.scene = scene;
-    this.player.showAlone(scene === "lane");
+    this.player.pair(scene === "pair");
     this.onChange();
   }
 }

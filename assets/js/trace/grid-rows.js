@@ -23,7 +23,7 @@ export const STATES = {
   untaken: { mark: "", meaning: "off the path" },
   earlier: { mark: "", meaning: "verified earlier" },
   void: { mark: "", meaning: "past the end" },
-  text: { mark: "", meaning: "verified" },
+  verified: { mark: "", meaning: "verified" },
   note: { mark: "", meaning: "" },
   open: { mark: "", meaning: "" },
 };

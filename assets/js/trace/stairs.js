@@ -110,7 +110,7 @@ function textRow({ tokens, trace }, calls, positions) {
     cells: known.slice(0, known.findLastIndex(Boolean) + 1).map((token, column) => ({
       position: positions[column],
       id: token?.id ?? -1,
-      state: "text",
+      state: "verified",
       text: token ? cellText(trace.vocabulary[token.id]) : "▢",
     })),
   };
