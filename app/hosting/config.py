@@ -15,7 +15,10 @@ from decoding.models.locating import catalog_entry, default_model, require_room_
 from decoding.races.settings import DEFAULT_NEW_TOKENS
 
 FALLBACK_MODEL = "classroom"
+STAND_INS = ["nemotron-3b", "smollm2-1.7b", "smollm2-135m", FALLBACK_MODEL]
+"""Models that can draft, best first. If a default cannot be loaded, the next one that is offered takes its place."""
 PUBLIC_JOB_SECONDS = 120
+OPEN_ROOM = "This room is open: while others wait, they may watch your race, with your prompt and conversation."
 CPU_MODELS = ["smollm2-135m", "smollm2-1.7b", "classroom", "classroom-anyorder"]
 ZERO_GPU_MODELS = ["smollm2-135m", "classroom", "classroom-anyorder"]
 GPU_MODELS = [name for name in CATALOG if name != "classroom-small"]
@@ -57,6 +60,10 @@ class HostConfig:
     jobs_per_visitor: int = 5
     job_seconds: int = 0
     """A job's time budget; 0 for none."""
+    gpu_seconds: int = 78
+    """The longest job on ZeroGPU. The platform asks for 1.5 times this, and an anonymous visitor has 120 s a day."""
+    open_room: bool = False
+    """Whether visitors may watch each other's races."""
     notices: tuple[str, ...] = ()
     """What the host and the visitors should know about this machine."""
     password: str | None = field(default=None, repr=False)
@@ -68,6 +75,12 @@ class HostConfig:
     @property
     def default_new_tokens(self) -> int:
         return min(DEFAULT_NEW_TOKENS, self.max_new_tokens)
+
+    def stand_in_for(self, name: str) -> str | None:
+        """A model that a visitor chose for themselves has none."""
+        chain = STAND_INS[STAND_INS.index(self.default_model) if self.default_model in STAND_INS[:2] else 2 :]
+        later = chain[chain.index(name) + 1 :] if name in chain else []
+        return next((other for other in later if other in self.models), None)
 
     def hosted(self, name: object) -> HostedModel:
         if not isinstance(name, str) or name not in self.models:
@@ -146,6 +159,9 @@ def host_config(
     if not hosted:
         raise NoRoomError(notices[-1])
     address = host or os.environ.get("GRADIO_SERVER_NAME") or HostConfig.host
+    open_room = bool(_setting("PACKED_SS_OPEN_ROOM", 0, 1, 0))
+    if open_room:
+        notices.append(OPEN_ROOM)
     return HostConfig(
         hosted,
         device,
@@ -161,6 +177,8 @@ def host_config(
         queue_seconds=_setting("PACKED_SS_QUEUE_SECONDS", HostConfig.queue_seconds, 86_400),
         jobs_per_visitor=_setting("PACKED_SS_JOBS_PER_VISITOR", HostConfig.jobs_per_visitor, 1000),
         job_seconds=_setting("PACKED_SS_JOB_SECONDS", 0 if _is_loopback(address) else PUBLIC_JOB_SECONDS, 86_400, 0),
+        gpu_seconds=_setting("PACKED_SS_GPU_SECONDS", HostConfig.gpu_seconds, 86_400),
+        open_room=open_room,
         notices=tuple(notices),
         password=os.environ.get("PACKED_SS_PASSWORD") or None,
     )

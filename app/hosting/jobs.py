@@ -17,6 +17,7 @@ from decoding.schedules import SCHEDULES
 JobEvent = Mapping[str, Any]
 JobEvents = Generator[JobEvent, None, None]
 COST_REPEATS = 7
+CHARACTERS_A_TOKEN = 4
 
 
 def expected_calls(lanes: list[LaneSettings]) -> float:
@@ -24,6 +25,11 @@ def expected_calls(lanes: list[LaneSettings]) -> float:
     schedules = [SCHEDULES[lane.schedule] for lane in lanes]
     a_token = [0.7 if schedule.kind == "speculative" and schedule.needs_drafter else 1 for schedule in schedules]
     return sum(calls * lane.max_new_tokens + WARM_UP_CALLS for calls, lane in zip(a_token, lanes, strict=True))
+
+
+def expected_size(lanes: list[LaneSettings], prompt: object, prompts: int = 1) -> tuple[float, int]:
+    """(model calls, prompt rows) of a job that no model has seen yet."""
+    return prompts * expected_calls(lanes), prompts * len(str(prompt)) // CHARACTERS_A_TOKEN * (len(lanes) + 1)
 
 
 @dataclass(frozen=True)

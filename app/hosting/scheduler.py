@@ -1,31 +1,27 @@
-"""Where visitors' jobs are checked, run one at a time and stopped."""
+"""Where visitors' jobs are checked, given the model and stopped."""
 
 import contextvars
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
-from app.hosting.config import FALLBACK_MODEL, HostConfig
+from app.hosting.broadcast import Batches, Cancelled
+from app.hosting.config import HostConfig
 from app.hosting.estimates import Estimates
 from app.hosting.jobs import Job, JobEvent, JobEvents
+from app.hosting.line import Line
 from app.hosting.model_pool import ModelPool
-from app.hosting.waiting import Waiting
 from app.hosting.zerogpu import RunJob, through_gpu_worker
 from decoding import InputError, LoadError, Model
 from decoding.engines.hardware import clear_device_errors, on_zero_gpu
 from decoding.errors import DeviceError
-from decoding.files import Json
 from decoding.prompts.checking import checked_prompt
 from decoding.races.settings import RaceOptions
 
-Batches = Generator[list[JobEvent], None, None]
-Cancelled = Callable[[], bool]
-
 BATCH_SECONDS = 0.25
-HANDOVER_SECONDS = 0.05  # Gradio's, between one job and the next
 REMEMBERED_VIEWS = 10_000
 
 
@@ -60,7 +56,8 @@ class _Running:
     cancelled: Cancelled
     context: contextvars.Context
     """ZeroGPU finds the visitor's quota through it."""
-    deadline: float = float("inf")
+    seconds: float = 0.0
+    """For which it has had the model."""
     ended: bool = False
 
     def end(self) -> None:
@@ -76,15 +73,12 @@ class Scheduler:
         self._worker = ThreadPoolExecutor(1, "model")
         self.pool = ModelPool(config, self._worker)
         self.tickets, self.estimates = Tickets(), Estimates(config)
-        self.waiting: Callable[[], list[Waiting]] = list
-        """The jobs in the server's queue, once there is one."""
-        self._free_at = 0.0
-        self._current: _Running | None = None
+        self.line = Line(config)
         self._in_gpu_worker: RunJob | None = None
         if on_zero_gpu():
             models = self.pool.load_all()  # a plain dict: a forked worker must not wait on the server's locks
             self._in_gpu_worker = through_gpu_worker(
-                lambda name, adapter, job: job.run(self._visitors_model(models[name], adapter))
+                lambda name, adapter, job: job.run(self._visitors_model(models[name], adapter)), config.gpu_seconds
             )
 
     def check(self, name: object, prompt: object, options: RaceOptions) -> None:
@@ -119,32 +113,23 @@ class Scheduler:
             yield [{"event": "notice", "text": f"{failure} This race runs in {hosted.usual_dtype} instead."}]
             yield from self.work(name, adapter, make_job, cancelled, fall_back)
         elif failure:
-            if not (fall_back and name == "smollm2-135m" and FALLBACK_MODEL in self.config.models):
+            stand_in = self.config.stand_in_for(name) if fall_back else None
+            if stand_in is None:
                 raise LoadError(str(failure))
-            yield [{"event": "notice", "text": f"{failure} This race runs on {FALLBACK_MODEL} instead."}]
-            yield from self.work(FALLBACK_MODEL, False, make_job, cancelled)
+            yield [{"event": "notice", "text": f"{failure} This race runs on {stand_in} instead."}]
+            yield from self.work(stand_in, False, make_job, cancelled, fall_back)
         elif make_job and not cancelled():
             model = self._visitors_model(loading.result.result(), adapter)
             job = make_job(model)
             events = self._in_gpu_worker(name, adapter, job) if self._in_gpu_worker else job.run(model)
-            started, running = time.monotonic(), _Running(events, cancelled, contextvars.copy_context())
-            self._free_at = started + self.estimates.seconds(name, job.size())
+            running = _Running(events, cancelled, contextvars.copy_context())
             try:
-                yield from self._batches(running)
+                while not running.ended:
+                    yield self._worker.submit(self._next_batch, running).result()
             finally:
-                self._free_at = 0.0
-            if not cancelled() and time.monotonic() < running.deadline:
-                self.estimates.learn(name, job.size(), time.monotonic() - started)
-
-    def place(self, view: str, ticket: int) -> Json | None:
-        """A waiting job's place in the queue, and the seconds until it should begin. None if it is not waiting."""
-        seconds = max(0.0, self._free_at - time.monotonic())
-        live = (job for job in self.waiting() if not (job.ticket and self.tickets.replaced(*job.ticket)))
-        for place, job in enumerate(live, 1):
-            if job.ticket == (view, ticket):
-                return {"place": place, "seconds": seconds}
-            seconds += job.seconds() + HANDOVER_SECONDS
-        return None
+                self._worker.submit(running.end)
+            if not cancelled() and not self._is_over_budget(running.seconds):
+                self.estimates.learn(name, job.size(), running.seconds)
 
     def _require_sound_device(self) -> None:
         if self.pool.device_fault:
@@ -153,48 +138,26 @@ class Scheduler:
     def _visitors_model(self, model: Model, adapter: bool) -> Model:
         return replace(model if adapter else model.without_adapter(), longest_prompt=self.config.max_prompt_tokens)
 
-    def _batches(self, job: _Running) -> Batches:
-        try:
-            while not job.ended:
-                batch = self._worker.submit(self._next_batch, job).result()
-                if batch is None:
-                    time.sleep(BATCH_SECONDS)
-                yield batch or []
-        finally:
-            self._worker.submit(job.end)
+    def _is_over_budget(self, seconds: float) -> bool:
+        return 0 < self.config.job_seconds < seconds
 
-    def _next_batch(self, job: _Running) -> list[JobEvent] | None:
-        """None while another job has the model. This runs on the model's thread alone, so it needs no lock."""
-        if job is not self._current and not self._begin(job):
-            job.ended = job.cancelled()
-            return None
+    def _next_batch(self, job: _Running) -> list[JobEvent]:
+        """This runs on the model's thread, so jobs that run at once take turns, and none is on another's clock."""
+        self._require_sound_device()
         batch: list[JobEvent] = []
-        send_at = time.monotonic() + BATCH_SECONDS
-        while not job.ended and (now := time.monotonic()) < send_at:
+        started = time.monotonic()
+        while not job.ended and (spent := time.monotonic() - started) < BATCH_SECONDS:
             event = None if job.cancelled() else self._next_event(job)
             if event and event["event"] != "call":
                 batch.append(event)
             if event is None:
                 job.end()
-            elif now > job.deadline and event["event"] not in ("finish", "verdict"):
+            elif self._is_over_budget(job.seconds + spent) and event["event"] not in ("finish", "verdict"):
                 limit = f"This host allows a job {self.config.job_seconds} s, so this one was cut short."
                 batch.append({"event": "cut", "text": limit})
                 job.end()
+        job.seconds += time.monotonic() - started
         return batch
-
-    def _begin(self, job: _Running) -> bool:
-        """Gradio frees a cancelled job's place at once, so the next job makes sure that it has really ended."""
-        if job.ended:
-            return False
-        if earlier := self._current:
-            if not (earlier.ended or earlier.cancelled()):
-                return False
-            earlier.end()
-        self._require_sound_device()
-        self._current = job
-        if self.config.job_seconds:
-            job.deadline = time.monotonic() + self.config.job_seconds
-        return True
 
     def _next_event(self, job: _Running) -> JobEvent | None:
         try:

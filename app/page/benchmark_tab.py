@@ -5,16 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from app.exports.results import paper_view, results_view
-from app.hosting.jobs import BenchmarkJob
-from app.hosting.scheduler import Batches, Cancelled, Scheduler
+from app.hosting.broadcast import Batches, Cancelled, Order
+from app.hosting.jobs import BenchmarkJob, expected_size
+from app.hosting.scheduler import Scheduler
 from app.page import services
 from app.page.choices import examples_for, read_settings
-from app.page.views import Work, view_with_jobs
+from app.page.views import view_with_jobs
 from decoding import InputError, Model, limits
 from decoding.bench.experiment import plan_experiment
 from decoding.bench.tasks import DownloadError, Item, task_items
 from decoding.core.conversation import Prompt, with_system
 from decoding.core.profile import Profile
+from decoding.engines.hardware import on_zero_gpu
 from decoding.errors import unknown_name
 from decoding.files import Json
 from decoding.prompts.checking import checked_prompt
@@ -23,6 +25,8 @@ from decoding.prompts.source import ChoiceError, Reading
 
 PROMPTS_READ = 1000  # the most that any host runs
 READING_SECONDS = 2
+USUAL_PROMPTS = 6
+ZERO_GPU_PROMPTS = 3  # so that a first race and a first benchmark fit in a day's free quota
 SOURCES = {
     "examples": "This model's examples (no download)",
     "upload": "My own file of prompts",
@@ -69,7 +73,7 @@ def benchmark_tab(scheduler: Scheduler) -> None:
             "account": file.account(),
         }
 
-    def prepare(request: Json) -> Work:
+    def prepare(request: Json) -> Order:
         chosen = read_settings(scheduler.config, request["settings"])
         scheduler.check_options(chosen.model, chosen.options)
         source = request["source"]
@@ -92,9 +96,12 @@ def benchmark_tab(scheduler: Scheduler) -> None:
 
             return _as_results(scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, dtype=chosen.dtype))
 
-        return work
+        lanes = chosen.options.lanes(scheduler.config.hosted(chosen.model).profile)
+        size = expected_size(lanes, uploaded[0] if uploaded else "", count)
+        return Order(work, lambda: scheduler.estimates.seconds(chosen.model, size))
 
     data = {**paper_view(), "sources": SOURCES, "mostPrompts": most, "maxFileBytes": limits.MAX_FILE_BYTES}
+    data["usualPrompts"] = min(most, ZERO_GPU_PROMPTS if on_zero_gpu() else USUAL_PROMPTS)
     asked = [read_prompt_file, services.open_results, services.page_shell]
     view_with_jobs("benchmark", data, asked, scheduler, prepare)
 

@@ -1,48 +1,70 @@
 """The Race tab, and the `/race` endpoint."""
 
-from contextlib import closing
-from typing import Any, cast
+import asyncio
+import json
+from contextlib import aclosing
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
 
 import gradio as gr
 from gradio.events import api
 
-from app.hosting.gradio_queue import MODEL_QUEUE, watch_for_departure
-from app.hosting.jobs import RaceJob
+from app.hosting.broadcast import Order, events_in
+from app.hosting.gradio_queue import callers_seat
+from app.hosting.jobs import RaceJob, expected_size
 from app.hosting.scheduler import Scheduler
 from app.page import services
-from app.page.choices import race_data, read_settings
-from app.page.views import Work, view_with_jobs
+from app.page.choices import examples_for, race_data, read_settings
+from app.page.views import view_with_jobs
 from decoding import ExplorerError, Model, RunError, collect
+from decoding.engines.hardware import choose_device
 from decoding.files import Json
 from decoding.races.racing import plan_race
-from decoding.traces.events import Event
 
 
-def _race(scheduler: Scheduler, settings: Json, fall_back: bool) -> Work:
-    chosen = read_settings(scheduler.config, settings)
+def _race(scheduler: Scheduler, settings: Json, fall_back: bool) -> Order:
+    config = scheduler.config
+    chosen = read_settings(config, settings)
     scheduler.check(chosen.model, chosen.prompt, chosen.options)
+    profile = config.hosted(chosen.model).profile
 
     def make_job(model: Model) -> RaceJob:
         return RaceJob(plan_race(model, chosen.prompt, chosen.options))
 
-    return lambda cancelled: scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, fall_back, chosen.dtype)
+    # An example is the host's text, not a visitor's.
+    is_example = chosen.prompt in examples_for(profile).values() and not chosen.options.chat_template_kwargs
+    return Order(
+        partial(scheduler.work, chosen.model, chosen.adapter, make_job, fall_back=fall_back, dtype=chosen.dtype),
+        partial(scheduler.estimates.seconds, chosen.model, expected_size(chosen.options.lanes(profile), chosen.prompt)),
+        key=json.dumps(asdict(chosen), sort_keys=True),
+        is_public=is_example or config.open_room,
+        # A GPU's captured graphs serve one race at a time, and only the default model is sure to be loaded.
+        can_take_turns=choose_device(config.device) == "cpu" and chosen.model == config.default_model,
+    )
 
 
 def race_tab(scheduler: Scheduler) -> None:
     config = scheduler.config
 
     def model_status(_: object) -> Json:
-        return scheduler.pool.status(config.default_model, config.hosted(config.default_model).quickest_dtype)
+        status = scheduler.pool.status(config.default_model, config.hosted(config.default_model).quickest_dtype)
+        return status | {"standIn": config.stand_in_for(config.default_model)}
 
-    def prepare(settings: Json) -> Work:
+    def room_race(asked: Json) -> Json | None:
+        """More of a race that anybody may watch, for those who wait."""
+        job = scheduler.line.public_race(asked.get("name"))
+        return job and {"name": job.name, "ended": bool(job.ended_at), "chunks": job.chunks[int(asked["seen"]) :]}
+
+    def prepare(settings: Json) -> Order:
         return _race(scheduler, settings, fall_back=not settings.get("only_this_model"))
 
-    asked = [model_status, services.new_problem, services.open_race, services.page_shell]
+    asked = [model_status, room_race, services.new_problem, services.open_race, services.page_shell]
     view_with_jobs("race", race_data(config), asked, scheduler, prepare)
 
 
 def race_endpoint(scheduler: Scheduler) -> None:
-    def race(
+    async def race(
         prompt: str | list[dict[str, Any]] | dict[str, Any],
         model: str | None = None,
         schedules: list[str] | None = None,
@@ -61,9 +83,17 @@ def race_endpoint(scheduler: Scheduler) -> None:
     ) -> dict[str, Any]:
         """Race decoding schedules on a prompt, greedily by default, and return the trace."""
         settings = dict(locals())
+        line = scheduler.line
         try:
-            with closing(_race(scheduler, settings, fall_back=model is None)(watch_for_departure())) as batches:
-                trace = collect(cast(Event, event) for batch in batches for event in batch)
+            # A program measures, so it gets a race of its own, which nobody else sees.
+            order = replace(_race(scheduler, settings, fall_back=model is None), key=None, is_public=False)
+            chunks: list[str] = []
+            async with aclosing(line.attend(order, callers_seat(lambda: bool(line.waiting)))) as news:
+                async for job in news:
+                    if job.error:
+                        raise job.error
+                    chunks = job.chunks
+            trace = await asyncio.to_thread(collect, events_in(chunks))
             if not trace.get("verdict") and "cut_short" not in trace:
                 raise RunError("Nobody was reading this race while others waited, so it was stopped. Run it again.")
             if "cut_short" in trace and "lanes" not in trace:
@@ -72,4 +102,4 @@ def race_endpoint(scheduler: Scheduler) -> None:
             raise gr.Error(str(error), print_exception=False) from None
         return dict(trace)
 
-    api(race, api_name="race", **MODEL_QUEUE)
+    api(race, api_name="race", concurrency_limit=None)

@@ -1,21 +1,20 @@
 """The whole page, and its server."""
 
 import errno
+import html
 import os
 import secrets
 import socket
 import sys
-from functools import partial
 
 import gradio as gr
 from starlette.middleware import Middleware
 
 from app.exports.standalone import MASTHEAD, plotly_script, stylesheet
 from app.hosting.config import HostConfig
-from app.hosting.gradio_queue import Line, let_callers_omit, require_known_gradio
+from app.hosting.gradio_queue import let_callers_omit
 from app.hosting.scheduler import Scheduler
 from app.page.benchmark_tab import benchmark_tab
-from app.page.job_sizes import waiting_job
 from app.page.lab_tab import lab_tab, learn_tab
 from app.page.middleware import BehindAProxy, Health, RequestSizeLimit
 from app.page.race_tab import race_endpoint, race_tab
@@ -23,27 +22,44 @@ from decoding import InputError
 from decoding.assets import asset
 
 REMEMBERED_TABS = 64  # Gradio keeps a copy of each tab's components and last race, for 10,000 tabs by default
-ESTIMATE_SECONDS = 3  # between Gradio's own estimates, which go to every waiting caller
-LOGIN_HINT = "Type any user name, such as guest, and the password from your host."
+MOST_CALLERS = 1500  # who wait or watch at once. Gradio holds back any more until one leaves
+# The login page gets the theme but not our stylesheet, so each colour needs a value of its own there.
+BEFORE_LOGIN = {
+    "paper": ("#f8f5ef", "#16161a"), "card": ("#ffffff", "#1f1f25"), "wash": ("#f1ede5", "#2b2b33"),
+    "line": ("#e2dcd0", "#35353e"), "line-strong": ("#c4bcab", "#565663"), "ink": ("#221f1a", "#ece9e2"),
+    "muted": ("#6a6458", "#a9a59c"), "accent": ("#221f1a", "#ece9e2"),
+}  # fmt: skip
+
+
+def _login_message() -> str:
+    hint = "<b>Packed-SS Explorer</b><br>Type any user name, such as guest, and the password from your host."
+    if space := html.escape(os.environ.get("SPACE_HOST", "").split(",")[0]):
+        # Inside the Hub's frame the login needs third-party cookies, which Safari and private windows refuse.
+        hint += f' If this page comes back, <a href="https://{space}" target="_blank">log in at {space}</a>.'
+    return hint
 
 
 def _theme() -> gr.Theme:
     """System fonts, so that nothing is fetched; colours come from assets/css."""
     shared = {
-        "body_background_fill": "var(--paper)", "body_text_color": "var(--ink)",
-        "body_text_color_subdued": "var(--muted)", "background_fill_primary": "var(--card)",
-        "background_fill_secondary": "var(--paper)", "block_background_fill": "var(--card)",
-        "input_background_fill": "var(--card)", "border_color_primary": "var(--line)",
-        "block_border_color": "var(--line)", "input_border_color": "var(--line-strong)",
-        "block_title_text_color": "var(--ink)", "block_info_text_color": "var(--muted)",
-        "button_primary_background_fill": "var(--accent)", "button_primary_background_fill_hover": "var(--ink)",
-        "button_primary_text_color": "var(--card)", "button_secondary_background_fill": "var(--card)",
-        "button_secondary_background_fill_hover": "var(--wash)", "button_secondary_text_color": "var(--ink)",
-        "button_secondary_border_color": "var(--line-strong)", "slider_color": "var(--accent)",
-        "checkbox_background_color_selected": "var(--accent)", "checkbox_label_background_fill": "var(--wash)",
-        "checkbox_border_color": "var(--line-strong)",
+        "body_background_fill": "paper", "body_text_color": "ink",
+        "body_text_color_subdued": "muted", "background_fill_primary": "card",
+        "background_fill_secondary": "paper", "block_background_fill": "card",
+        "input_background_fill": "card", "border_color_primary": "line",
+        "block_border_color": "line", "input_border_color": "line-strong",
+        "block_title_text_color": "ink", "block_info_text_color": "muted",
+        "button_primary_background_fill": "accent", "button_primary_background_fill_hover": "ink",
+        "button_primary_text_color": "card", "button_secondary_background_fill": "card",
+        "button_secondary_background_fill_hover": "wash", "button_secondary_text_color": "ink",
+        "button_secondary_border_color": "line-strong", "slider_color": "accent",
+        "checkbox_background_color_selected": "accent", "checkbox_label_background_fill": "wash",
+        "checkbox_border_color": "line-strong",
     }  # fmt: skip
-    both = shared | {f"{name}_dark": value for name, value in shared.items()}
+    both = {
+        f"{name}{ending}": f"var(--{colour}, {BEFORE_LOGIN[colour][dark]})"
+        for name, colour in shared.items()
+        for dark, ending in enumerate(("", "_dark"))
+    }
     theme = gr.themes.Base(
         primary_hue="stone", neutral_hue="stone", font=["system-ui", "sans-serif"], font_mono=["monospace"]
     )
@@ -66,10 +82,8 @@ class Site:
                 with gr.Tab("Benchmark", elem_id="benchmark"):
                     benchmark_tab(self.scheduler)
             race_endpoint(self.scheduler)
-        self.demo: gr.Blocks = demo.queue(ESTIMATE_SECONDS, max_size=config.queue_size, api_open=False)
-        require_known_gradio(self.demo)
+        self.demo: gr.Blocks = demo.queue(max_size=config.queue_size + MOST_CALLERS, api_open=False)
         let_callers_omit(self.demo, "race", [False, None, None])  # raw, chat_template_kwargs and dtype
-        self.scheduler.waiting = Line(self.demo, config, partial(waiting_job, self.scheduler)).waiting
 
     def launch(self, block: bool = True) -> str:
         """Serve the page, at once; the default model loads behind it. Returns the address."""
@@ -83,10 +97,10 @@ class Site:
         _, address, _ = self.demo.launch(
             server_name=host, server_port=config.port, prevent_thread_lock=True, quiet=True, ssr_mode=False,
             theme=_theme(), css=stylesheet(), favicon_path=asset("icon.svg"), footer_links=["api"],
-            auth=knows_password if config.password else None, auth_message=LOGIN_HINT,
+            auth=knows_password if config.password else None, auth_message=_login_message(),
             max_file_size=1,  # files travel inside requests, so Gradio's upload route has no use
             run_history=False, enable_monitoring=False,
-            state_session_capacity=REMEMBERED_TABS,
+            state_session_capacity=REMEMBERED_TABS, max_threads=MOST_CALLERS,
             app_kwargs={"middleware": middleware},
         )  # fmt: skip
         for notice in config.notices:

@@ -1,37 +1,32 @@
 """The bridge to the browser's views: a `gr.HTML` that a JavaScript module owns, and jobs that stream into it."""
 
-import base64
+import asyncio
 import json
-import logging
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing
 from functools import wraps
 from pathlib import Path
-from traceback import format_tb
 from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
 
 from app.exports.standalone import plotly_script, shared_facts
-from app.hosting.gradio_queue import MODEL_QUEUE, watch_for_departure
-from app.hosting.jobs import JobEvent
-from app.hosting.pacing import let_the_browser_draw, shares_cores_with
-from app.hosting.scheduler import Batches, Cancelled, Scheduler
-from app.hosting.waiting import Waiting, refusal
-from decoding import ExplorerError, RunError
+from app.hosting.broadcast import Broadcast, Order
+from app.hosting.gradio_queue import callers_seat
+from app.hosting.pacing import shares_cores_with
+from app.hosting.scheduler import Scheduler
+from decoding import ExplorerError
 from decoding.assets import asset
 from decoding.files import Json
 
 Service = Callable[[Any], Any]
 """A function that the view calls by name, without queueing."""
-Work = Callable[[Cancelled], Batches]
-PrepareJob = Callable[[Json], Work]
-"""Checks a view's request, raising at once if it is bad, and returns the work that it asks for."""
+PrepareJob = Callable[[Json], Order]
+"""Checks a view's request, and raises at once if it is bad."""
 
 NOT_UNDERSTOOD = "The page sent a request that the server does not understand. Reload it."
-log = logging.getLogger(__name__)
 
 
 def file_url(path: Path) -> str:
@@ -74,56 +69,52 @@ def _reporting_errors(service: Service) -> Callable[[Any], Json]:
     return call
 
 
-def _chunk(events: list[JobEvent]) -> str:
-    """Compressed, because in the browser Gradio serialises the whole value again for every frame."""
-    return base64.b64encode(zlib.compress(json.dumps(events, separators=(",", ":")).encode(), 3)).decode()
-
-
 def view_with_jobs(
     room: str, data: Json, services: Sequence[Service], scheduler: Scheduler, prepare: PrepareJob
 ) -> gr.HTML:
     """A view that runs jobs in the model's queue. assets/js/state/jobs.js is the other end."""
+    line = scheduler.line
 
     def admit(asked: Json) -> int:
         """Bad input is refused before it waits, and leaves what is running alone."""
-        prepare(asked["request"])
-        if full := refusal(Waiting(str(asked["view"]), lambda: 0.0), scheduler.waiting(), scheduler.config):
-            raise RunError(f"{full} The recordings and lessons work meanwhile.")
+        line.require_room(prepare(asked["request"]), str(asked["view"]))
         return scheduler.tickets.issue(str(asked["view"])[:64])
 
     def withdraw(asked: Json) -> None:
         scheduler.tickets.withdraw(str(asked["view"])[:64], int(asked["ticket"]))
 
-    def place(asked: Json) -> Json | None:
-        return scheduler.place(str(asked["view"])[:64], int(asked["ticket"]))
+    async def stream(event: gr.EventData, request: gr.Request) -> AsyncIterator[Json]:
+        asked, seat, arrived = event._data, callers_seat(lambda: bool(line.waiting)), time.monotonic()
+        owner, ticket, has_hung_up = str(asked["view"])[:64], asked["ticket"], seat.has_left
+        seat.has_left = lambda: has_hung_up() or scheduler.tickets.replaced(owner, ticket)
+        seat.is_paced = shares_cores_with(request.client and request.client.host, scheduler.config.device)
+        blank = {"ticket": ticket, "chunks": [], "paced": seat.is_paced, "ended": True}
 
-    def stream(event: gr.EventData, request: gr.Request) -> Iterator[Json]:
-        asked, departed = event._data, watch_for_departure()
-        owner, ticket = str(asked["view"])[:64], asked["ticket"]
-        paced = shares_cores_with(request.client and request.client.host, scheduler.config.device)
-        chunks: list[str] = []
-
-        def frame(ended: bool = False, error: str | None = None) -> Json:
+        def frame(job: Broadcast) -> Json:
             """`chunks` only grows, so Gradio sends each once, and a browser that skips a frame loses nothing."""
-            return {"ticket": ticket, "chunks": list(chunks), "paced": paced, "ended": ended, "error": error}
+            ended_at, place = job.ended_at, line.place(job)
+            age = max(0.0, arrived - (ended_at or arrived))
+            return blank | {
+                "chunks": list(job.chunks),
+                "ended": ended_at is not None,
+                "error": job.error and job.error.in_page,
+                "line": place and place | {"canWatch": bool(line.public_race())},
+                "shared": {"age": age} if seat is not job.owner or len(job.seats) > 1 else None,
+            }
 
         try:
-            work = prepare(asked["request"])  # this endpoint can be called without `admit`
-            with closing(work(lambda: departed() or scheduler.tickets.replaced(owner, ticket))) as batches:
-                for batch in batches:
-                    if batch:
-                        chunks.append(_chunk(batch))
-                    yield frame()
-                    if batch and paced and not scheduler.waiting():
-                        let_the_browser_draw()
-            yield frame(ended=True)
+            order = await asyncio.to_thread(prepare, asked["request"])  # this endpoint can be called without `admit`
+            async with aclosing(line.attend(order, seat)) as news:
+                async for job in news:
+                    yield frame(job)
         except ExplorerError as error:
-            yield frame(True, error.in_page)
-        except Exception as error:  # the message might quote a prompt, so only its class and place are logged
-            log.error("A %s job failed: %s\n%s", room, type(error).__name__, "".join(format_tb(error.__traceback__)))
-            yield frame(True, f"The server failed ({type(error).__name__}). Try again.")
+            yield blank | {"error": error.in_page}
+        except (KeyError, TypeError, ValueError):
+            yield blank | {"error": NOT_UNDERSTOOD}
+        if seat.has_left():
+            yield gr.skip()  # Gradio sends a job's last frame again, which could replace one of the job after it
 
-    output = view(room, data, [admit, withdraw, place, *services], ["run_job", "stop_job"])
+    output = view(room, data, [admit, withdraw, *services], ["run_job"])
     running = output.run_job(
         stream,
         None,
@@ -132,10 +123,9 @@ def view_with_jobs(
         api_visibility="undocumented",
         show_progress="hidden",
         trigger_mode="multiple",
-        **MODEL_QUEUE,
+        concurrency_limit=None,  # our own line decides who has the model
     )
     running.failure(
         None, js=f"() => {{ document.querySelector('#{room}-view .ps').dispatchEvent(new Event('lost')); }}"
     )
-    output.stop_job(None, cancels=[running], trigger_mode="multiple")
     return output

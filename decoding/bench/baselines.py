@@ -43,10 +43,10 @@ def make_peers(
     for name in names:
         if name == "llama.cpp":
             server = LlamaServer(str(llama_server))
-            peers[name] = Peer(_token_by_token(model, server.decode), server.build(llama_log))
+            peers[name] = Peer(_self_timed(model, server.decode), server.build(llama_log))
         elif name in PRECISIONS:
             decode, build = ctranslate2_decoder(model, folder, name)
-            peers[name] = Peer(_token_by_token(model, decode), build)
+            peers[name] = Peer(_self_timed(model, decode), build)
         else:
             from transformers import AutoModelForCausalLM, GenerationConfig, __version__
 
@@ -97,12 +97,12 @@ def _transformers(model: Model, stock: Any, options: dict[str, int]) -> Baseline
     return lambda ids, settings: generate(ids, settings.max_new_tokens)
 
 
-def _token_by_token(model: Model, decode: Decode) -> Baseline:
-    """For a library that makes one call a token, and does not say how long its model took."""
+def _self_timed(model: Model, decode: Decode) -> Baseline:
+    """For a library that gives its own time and calls, but does not say how long its model took."""
 
     def generate(ids: list[int], settings: LaneSettings) -> Run:
-        tokens, seconds = decode(ids, settings.max_new_tokens)
-        return _run(model, tokens, len(tokens), seconds, seconds, [len(ids), 1])
+        tokens, seconds, calls = decode(ids, settings.max_new_tokens)
+        return _run(model, tokens, calls, seconds, seconds, [len(ids), 1])
 
     decode(model.prompt_ids("Count: one, two, one, two", 8), 8)
     return generate

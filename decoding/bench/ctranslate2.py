@@ -17,7 +17,8 @@ from decoding.models.model import Model
 PRECISIONS = {"ctranslate2": "float32", "ctranslate2-int8": "int8"}
 
 
-Decode = Callable[[list[int], int], tuple[list[int], float]]
+Decode = Callable[[list[int], int], tuple[list[int], float, int]]
+"""(prompt ids, cap) to (tokens, seconds, calls)."""
 """From (prompt ids, cap) to (new ids, seconds)."""
 
 
@@ -45,12 +46,13 @@ def ctranslate2_decoder(model: Model, folder: Path, name: str) -> tuple[Decode, 
         build = f"{ctranslate2.__version__}; {generator.compute_type}; {_chosen_instructions(converted)}"
     spell, stops = AutoTokenizer.from_pretrained(folder).convert_ids_to_tokens, [marker[0] for marker in model.stops]
 
-    def decode(ids: list[int], cap: int) -> tuple[list[int], float]:
+    def decode(ids: list[int], cap: int) -> tuple[list[int], float, int]:
         prompt, started = spell(ids), time.perf_counter()
         (result,) = generator.generate_batch(
             [prompt], max_length=cap, end_token=stops, return_end_token=True, include_prompt_in_result=False
         )
-        return result.sequences_ids[0][:cap], time.perf_counter() - started
+        tokens = result.sequences_ids[0][:cap]
+        return tokens, time.perf_counter() - started, len(tokens)
 
     return decode, build
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -24,11 +25,14 @@ class LlamaServer:
     def __init__(self, address: str) -> None:
         self._address = address
 
-    def decode(self, ids: list[int], cap: int) -> tuple[list[int], float]:
-        """By the server's own clock, so that HTTP is not held against it."""
+    def decode(self, ids: list[int], cap: int) -> tuple[list[int], float, int]:
+        """The tokens, the seconds and the main model's calls. Its own clock counts, so HTTP is not held against it."""
         greedy = {"samplers": ["top_k"], "top_k": 1, "cache_prompt": False, "return_tokens": True}
         reply = self._ask("completion", {"prompt": ids, "n_predict": cap, **greedy}, "tokens", "timings")
-        return reply["tokens"], (reply["timings"]["prompt_ms"] + reply["timings"]["predicted_ms"]) / 1000
+        tokens, timings = reply["tokens"], reply["timings"]
+        # Each call gives one token of its own, beside the guesses of a draft model that it accepts.
+        calls = max(1, len(tokens) - timings.get("draft_n_accepted", 0))
+        return tokens, (timings["prompt_ms"] + timings["predicted_ms"]) / 1000, calls
 
     def build(self, log: Path | None) -> str:
         """The server tells its version to anyone, but its instructions only to its log."""
@@ -48,6 +52,11 @@ class LlamaServer:
                 reply: Json = json.load(response)
             if missing := [key for key in needed if key not in reply]:
                 raise ValueError(f"its reply has no {missing[0]}")
+        except urllib.error.HTTPError as error:
+            said = error.read(2000).decode(errors="replace")
+            reason = re.search(r'"message":\s*"((?:[^"\\]|\\.)*)"', said)
+            cause = reason[1] if reason else error.reason
+            raise InputError(f"The server at {self._address} refused with status {error.code}: {cause}") from None
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No llama.cpp server answered at {self._address} ({error}). Start llama-server there."

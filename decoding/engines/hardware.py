@@ -147,7 +147,9 @@ def untested_torch() -> str | None:
 
 
 def out_of_memory(error: BaseException) -> bool:
-    said = any(words in str(error) for words in ("allocate memory", "out of memory", "ALLOC_FAILED"))
+    # On a slice of a card, as on ZeroGPU, torch's allocator fails while it asks NVML how much memory there is.
+    signs = ("allocate memory", "out of memory", "ALLOC_FAILED", "NVML_SUCCESS == r")
+    said = any(words in str(error) for words in signs)
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or said
 
 

@@ -137,9 +137,9 @@ def bytes_to_download(entry: Entry) -> float:
 
 
 def default_model(device: str, dtype: object = None) -> str:
-    """Nemotron 3B where a GPU can hold it, SmolLM2 elsewhere."""
-    if device != "cpu":
+    """On a GPU, the best model that fits and has a drafter. On a CPU, the quickest real one."""
+    for name in () if device == "cpu" else ("nemotron-3b", "smollm2-1.7b"):
         with suppress(NoRoomError):
-            require_room_for("nemotron-3b", CATALOG["nemotron-3b"], device, dtype)
-            return "nemotron-3b"
+            require_room_for(name, CATALOG[name], device, dtype)
+            return name
     return "smollm2-135m"

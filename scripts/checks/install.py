@@ -2,10 +2,12 @@
 
 python -m scripts.checks.install wheel    # build a wheel from the working tree
 python -m scripts.checks.install git      # pip install git+file://, from the last commit
+python -m scripts.checks.install space    # the files that a Space gets, with only requirements.txt installed
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -54,8 +56,28 @@ def check(source: str, folder: Path) -> None:
     print(f"The {source} install has all {len(files)} assets, serves the page, races offline and writes the site.")
 
 
+def check_space(folder: Path) -> None:
+    """A Space installs its requirements beside its own packages, and runs app.py without installing the project."""
+    tracked = subprocess.run(["git", "ls-files", ":!tests"], cwd=ROOT, capture_output=True, text=True, check=True)
+    for name in tracked.stdout.splitlines():
+        (folder / "space" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / "space" / name)
+    python = str(folder / "env/bin/python")
+    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+    packages = ["-r", str(folder / "space/requirements.txt"), "gradio[oauth,mcp]", "spaces"]
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    with serve(command=[python, "app.py"], cwd=folder / "space", PYTHONPATH="") as server:
+        trace = json.loads(subprocess.check_output([python, "-c", ASK_THE_SERVER, server.url, "Why do cats purr?"]))
+    if len({lane["text"] for lane in trace["lanes"]}) != 1:
+        sys.exit("The lanes of the Space's race wrote different texts.")
+    print(f"The Space starts, and races {len(trace['lanes'])} lanes on {trace['model']['name']}.")
+
+
 if __name__ == "__main__":
-    if sys.argv[1:] not in (["wheel"], ["git"]):
+    if sys.argv[1:] not in (["wheel"], ["git"], ["space"]):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as temporary:
-        check(sys.argv[1], Path(temporary).resolve())
+        if sys.argv[1] == "space":
+            check_space(Path(temporary).resolve())
+        else:
+            check(sys.argv[1], Path(temporary).resolve())

@@ -1,180 +1,166 @@
-"""A classroom of visitors against a server that this script starts on loopback. It ends by itself.
+"""A class presses Race, against a server that this script starts on loopback. It ends by itself.
 
-    python -m scripts.measure.load [--visitors 30] [--races 200]
-    python -m scripts.measure.load --together 150
+    python -m scripts.measure.load [--people 150] [--model smollm2-135m] [--leaving 0.2]
 
-Half of the visitors use the page's own requests, and half call /race. In each half, one race in three is cancelled
-or has its connection closed. Every race that finishes must equal the same race run alone.
-
-With --together, that many visitors press Race in the page at the same moment, with the page's own lanes, and all stay.
+They arrive within ten seconds, with the page's own requests and settings. Nine in ten ask one of five example prompts,
+and the others have a prompt of their own. Everybody who stays must get the race that they asked for.
 """
 
 import argparse
-import base64
+import asyncio
 import json
 import random
 import statistics
 import sys
 import time
-import zlib
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier, Event, Thread
+from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
 import psutil
 
 import decoding
+from app.hosting.broadcast import events_in
+from app.hosting.config import host_config
+from app.page.choices import offered_choices
 from decoding.files import Json
-from decoding.prompts import classroom
-from scripts.serving import serve
+from scripts.data.everyday_prompts import everyday_prompts
+from scripts.serving import Server, serve
 
+ARRIVAL_SECONDS = 10
+EXAMPLES_ASKED, OWN_PROMPT_EVERY = 5, 10
 LONGEST_RUN_SECONDS = 900
-PAGE_LANES = ["ar", "linear", "quadratic", "packed", "tree", "draft"]
 
 
-def service(config: Json, name: str, data: Json) -> Json:
-    """The request by which the Race tab calls the server outside the queue."""
-    view = next(part["id"] for part in config["components"] if part["props"].get("elem_id") == "race-view")
-    return {"session_hash": "reader", "component_id": view, "fn_name": name, "data": data}
+@dataclass
+class Person:
+    prompt: str
+    has_own_prompt: bool
+    arrives: float
+    leaves: bool
+    started_after: float | None = None
+    finished_after: float | None = None
+    estimates: list[tuple[float, float]] = field(default_factory=list)
+    """When each came, and the wait that it promised."""
+    chunks: list[str] = field(default_factory=list)
+    error: str | None = None
 
 
-def unpacked(chunks: list[str]) -> Json:
-    batches = (json.loads(zlib.decompress(base64.b64decode(chunk))) for chunk in chunks)
-    return dict(decoding.collect(event for batch in batches for event in batch))
-
-
-def visit(url: str, config: Json, number: int, prompt: str, deadline: float) -> tuple[str, float, Json | None]:
-    """One race in one tab: (how it ended, seconds, its trace if it finished)."""
-    behaviour = {4: "stopped", 5: "closed"}.get(number // 2 % 6, "finished")
-    in_page, temperature = number % 2 == 0, number // 4 % 2
-    race = next(step for step in config["dependencies"] if step["api_name"] == ("race_job" if in_page else "race"))
-    tab, started = {"session_hash": f"visitor{number}", "fn_index": race["id"]}, time.monotonic()
-    if started > deadline:
-        return "out of time", 0, None
-    with httpx.Client(base_url=f"{url}gradio_api/", timeout=120, trust_env=False) as client:
-        if in_page:
-            asked = {"view": f"view{number}", "request": {"prompt": prompt, "seed": number, "temperature": temperature}}
-            ticket = client.post("component_server", json=service(config, "admit", asked)).json()["value"]
-            job: Json = {"data": [], "event_data": asked | {"ticket": ticket}}
+def patched(value: Any, changes: list[list[Any]]) -> Any:
+    """After its first frame, Gradio sends only what changed."""
+    holder = [value]
+    for action, path, new in changes:
+        *parents, last = 0, *path
+        part = holder
+        for key in parents:
+            part = part[key]
+        if action == "add" and isinstance(part, list):
+            part.insert(last, new)
+        elif action == "delete":
+            del part[last]
         else:
-            job = {"data": [prompt, None, None, None, None, temperature, None, None, number, "ltr", None, False]}
-        joined = client.post("queue/join", json=tab | job)
-        if joined.status_code == httpx.codes.SERVICE_UNAVAILABLE:
-            return "queue full", 0, None
-        with client.stream("GET", "queue/data", params={"session_hash": tab["session_hash"]}) as stream:
-            leave_at = random.Random(number).choice(["estimation", "process_starts", *["process_generating"] * in_page])
-            for message in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
-                if message["msg"] == leave_at and behaviour != "finished":
-                    if behaviour == "stopped":
-                        client.post("cancel", json=tab | {"event_id": joined.json()["event_id"]})
-                    return behaviour, 0, None
-                if message["msg"] == "process_completed":
-                    (output,) = message["output"]["data"]
-                    return "finished", time.monotonic() - started, unpacked(output["chunks"]) if in_page else output
-    return "lost", 0, None
+            part[last] = part[last] + new if action == "append" else new
+    return holder[0]
 
 
-def press_race(url: str, config: Json, number: int, prompt: str, bell: Barrier) -> Json:
-    """As the page does it, with its questions about the queue."""
-    race = next(step["id"] for step in config["dependencies"] if step["api_name"] == "race_job")
-    asked = {"view": f"view{number}", "request": {"prompt": prompt, "schedules": PAGE_LANES}}
-    visit: Json = {"estimates": [], "began": None, "trace": None}
-    with httpx.Client(base_url=f"{url}gradio_api/", timeout=LONGEST_RUN_SECONDS, trust_env=False) as client:
+class Class:
+    def __init__(self, client: httpx.AsyncClient, page: Json, settings: Json) -> None:
+        self.client, self.settings = client, settings
+        self.view = next(part["id"] for part in page["components"] if part["props"].get("elem_id") == "race-view")
+        self.job = next(step["id"] for step in page["dependencies"] if step["api_name"] == "race_job")
 
-        def ask(name: str) -> Any:
-            return client.post("component_server", json=service(config, name, asked)).json().get("value")
+    async def ask(self, service: str, data: Json, tab: str = "lecturer") -> Any:
+        request = {"session_hash": tab, "component_id": self.view, "fn_name": service, "data": data}
+        return (await self.client.post("component_server", json=request)).json()
 
-        def watch_the_queue() -> None:
-            pause = 0.8
-            while not began.wait(pause):
-                if line := ask("place"):
-                    visit["estimates"].append((time.monotonic(), line["seconds"]))
-                pause = min(10, max(3, 0.15 * line["seconds"] if line else 0))
-
-        began, tab = Event(), {"session_hash": f"visitor{number}"}
-        bell.wait()
-        pressed, asked["ticket"] = time.monotonic(), ask("admit")
-        if not client.post("queue/join", json=tab | {"fn_index": race, "data": [], "event_data": asked}).is_success:
-            return visit
-        Thread(target=watch_the_queue, daemon=True).start()
-        with client.stream("GET", "queue/data", params=tab) as stream:
-            for message in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
-                if message["msg"] == "process_starts":
-                    visit["began"] = time.monotonic()
-                    began.set()
-                if message["msg"] == "process_completed":
-                    trace = unpacked(message["output"]["data"][0]["chunks"])
-                    return visit | {"trace": essence(trace), "seconds": time.monotonic() - pressed}
-    return visit
-
-
-def whole_class(size: int) -> None:
-    prompts, bell = [problem.question for problem in classroom.problems(size, "test")], Barrier(size)
-    with serve("--models", "classroom") as server, ThreadPoolExecutor(size) as visitors:
-        config = httpx.get(f"{server.url}config", trust_env=False).json()
-        visits = list(visitors.map(lambda n: press_race(server.url, config, n, prompts[n], bell), range(size)))
-        memory = psutil.Process(server.pid).memory_info().rss / 1e6
-    model = decoding.load("classroom")
-    alone = (essence(dict(decoding.collect(decoding.race(model, prompt, PAGE_LANES)))) for prompt in prompts)
-    right = sum(visit["trace"] == wanted for visit, wanted in zip(visits, alone, strict=True))
-    waits = [visit["seconds"] for visit in visits if visit["trace"]]
-    # An estimate is rounded to 5 s in the page, so shorter waits are left out.
-    misses = [
-        abs(said / (visit["began"] - at) - 1)
-        for visit in visits
-        for at, said in visit["estimates"]
-        if visit["began"] and visit["began"] - at > 10
-    ]
-    print(f"Served with their own race, equal to the same race run alone: {right} of {size}")
-    print(f"Click to finish: median {statistics.median(waits):.0f} s, longest {max(waits):.0f} s")
-    if misses:
-        print(f"{len(misses)} estimates of the wait were off by {statistics.median(misses):.0%} at the median")
-    print(f"Server MB at the end: {memory:.0f}")
-    sys.exit(right < size)
+    async def press_race(self, tab: str, person: Person) -> None:
+        await asyncio.sleep(person.arrives)
+        pressed, asked = time.monotonic(), {"view": tab, "request": self.settings | {"prompt": person.prompt}}
+        admitted = await self.ask("admit", asked, tab)
+        if "error" in admitted:
+            person.error = admitted["error"]
+            return
+        event = {"fn_index": self.job, "data": [], "event_data": asked | {"ticket": admitted["value"]}}
+        await self.client.post("queue/join", json={"session_hash": tab} | event)
+        frame = None
+        async with self.client.stream("GET", "queue/data", params={"session_hash": tab}) as stream:
+            async for line in stream.aiter_lines():
+                message = json.loads(line[5:]) if line.startswith("data:") else {}
+                if message.get("msg") != "process_generating":
+                    continue
+                (data,) = message["output"]["data"]
+                frame, waited = data if frame is None else patched(frame, data), time.monotonic() - pressed
+                if frame.get("line"):
+                    person.estimates.append((waited, frame["line"]["seconds"]))
+                if person.started_after is None and any(e["event"] == "step" for e in events_in(frame["chunks"])):
+                    person.started_after = waited
+                if frame["ended"] or person.leaves:
+                    person.chunks, person.error, person.finished_after = frame["chunks"], frame.get("error"), waited
+                    return
 
 
-def essence(trace: Json) -> list[Any]:
-    return [trace["prompt"], [(lane["tokens"], lane["nfe"]) for lane in trace["lanes"]]]
+async def lecture(server: Server, people: list[Person], settings: Json) -> tuple[list[float], float]:
+    """The seconds that requests outside the queue took meanwhile, and the server's peak memory."""
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+    address = f"{server.url}gradio_api/"
+    async with httpx.AsyncClient(base_url=address, timeout=LONGEST_RUN_SECONDS, limits=limits, trust_env=False) as http:
+        room = Class(http, (await http.get(f"{server.url}config")).json(), settings)
+        while (await room.ask("model_status", {}))["value"]["state"] == "loading":
+            await asyncio.sleep(1)
+        everyone = asyncio.gather(*(room.press_race(f"tab{number}", person) for number, person in enumerate(people)))
+        lookups, memory = [], 0.0
+        while not everyone.done():
+            started = time.monotonic()
+            await room.ask("model_status", {})
+            lookups.append(time.monotonic() - started)
+            memory = max(memory, psutil.Process(server.pid).memory_info().rss)
+            await asyncio.sleep(0.5)
+        await everyone
+    return lookups, memory
+
+
+def spread(seconds: list[float]) -> str:
+    tail = statistics.quantiles(seconds, n=20, method="inclusive")[-1]
+    return f"median {statistics.median(seconds):.2f} s, 95th percentile {tail:.2f} s, longest {max(seconds):.2f} s"
+
+
+def is_served(person: Person) -> bool:
+    trace = decoding.collect(events_in(person.chunks))
+    texts = {lane["text"] for lane in trace.get("lanes", [])}
+    return bool(trace.get("verdict")) and trace["prompt"] == person.prompt and len(texts) == 1
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--visitors", type=int, default=30, choices=range(1, 65), metavar="1..64")
-    parser.add_argument("--races", type=int, default=200, choices=range(10, 2001), metavar="10..2000")
-    parser.add_argument("--together", type=int, choices=range(2, 501), metavar="2..500")
-    options = parser.parse_args()
-    if options.together:
-        whole_class(options.together)
-    prompts = [problem.question for problem in classroom.problems(options.races, "test")]
-    outcomes: dict[str, int] = {}
-    finished, waits, memory, threads, lookups = {}, [], [], [], []
-    with serve("--models", "classroom") as server, ThreadPoolExecutor(options.visitors) as visitors:
-        config = httpx.get(f"{server.url}config", trust_env=False).json()
-        lookup = service(config, "model_status", {})
-        deadline = time.monotonic() + LONGEST_RUN_SECONDS
-        races = visitors.map(lambda n: visit(server.url, config, n, prompts[n], deadline), range(options.races))
-        with httpx.Client(base_url=f"{server.url}gradio_api/", trust_env=False, timeout=60) as reader:
-            for number, (outcome, seconds, trace) in enumerate(races):
-                outcomes[outcome] = outcomes.get(outcome, 0) + 1
-                memory.append(psutil.Process(server.pid).memory_info().rss / 1e6)
-                threads.append(psutil.Process(server.pid).num_threads())
-                if trace:
-                    finished[number] = essence(trace)
-                    waits.append(seconds)
-                    lookups.append(
-                        reader.post("component_server", json=lookup).raise_for_status().elapsed.total_seconds()
-                    )
-    model = decoding.load("classroom")
-    alone = {n: decoding.collect(decoding.race(model, prompts[n], temperature=n // 4 % 2, seed=n)) for n in finished}
-    wrong = [number for number in finished if finished[number] != essence(alone[number])]
-    print(f"{options.races} races by {options.visitors} visitors: {outcomes}")
-    print(f"Equal to the same race run alone: {len(finished) - len(wrong)} of {len(finished)}")
-    print(f"Click to finish: median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s")
-    print(f"A request outside the queue, meanwhile: median {1000 * statistics.median(lookups):.0f} ms")
-    print("Server MB after each quarter:", *(f"{memory[len(memory) * q // 4 - 1]:.0f}" for q in (1, 2, 3, 4)))
-    print("Its threads:", *(threads[len(threads) * q // 4 - 1] for q in (1, 2, 3, 4)))
-    sys.exit(bool(wrong or outcomes.keys() & {"lost", "out of time"}))
+    parser.add_argument("--people", type=int, default=150, choices=range(20, 1001), metavar="20..1000")
+    parser.add_argument("--model", default="smollm2-135m")
+    parser.add_argument("--leaving", type=float, default=0, help="the share who close their tab at once")
+    options, rng = parser.parse_args(), random.Random(0)
+    (model,) = offered_choices(host_config(models=[options.model]))["models"]
+    sharing = {schedule["name"] for schedule in model["schedules"] if schedule["sharesWidth"]}
+    lanes = [f"{name}:{model['sharedWidth']}" if name in sharing else name for name in model["defaultLanes"]]
+    examples, others = list(model["examples"].values())[:EXAMPLES_ASKED], list(everyday_prompts())
+    people = []
+    for number in range(options.people):
+        own, arrives = number % OWN_PROMPT_EVERY == 0, rng.uniform(0, ARRIVAL_SECONDS)
+        people.append(Person(rng.choice(others if own else examples), own, arrives, rng.random() < options.leaving))
+    with serve("--models", options.model) as server:
+        settings = {"schedules": lanes, "dtype": next(iter(model["dtypes"]), None)}
+        lookups, memory = asyncio.run(lecture(server, people, settings))
+    stayed = [person for person in people if not person.leaves]
+    served = [person for person in stayed if not person.error and is_served(person)]
+    print(f"Served with the race that they asked for: {len(served)} of {len(stayed)}")
+    for own, name in ((False, "On an example"), (True, "With their own prompt")):
+        group = [person for person in served if person.has_own_prompt == own]
+        print(f"{name} ({len(group)}), click to first tokens: {spread([p.started_after or 0 for p in group])}")
+        print(f"{name} ({len(group)}), click to finish: {spread([p.finished_after or 0 for p in group])}")
+    # The page rounds an estimate to 5 s, so short waits are left out.
+    waits = [(said, (person.started_after or 0) - at) for person in served for at, said in person.estimates]
+    if misses := [abs(said / wait - 1) for said, wait in waits if wait > 10]:
+        print(f"{len(misses)} estimates of the wait were off by {statistics.median(misses):.0%} at the median")
+    print(f"A request outside the queue, meanwhile: {spread(lookups)}")
+    print(f"The server's peak memory: {memory / 1e6:.0f} MB")
+    sys.exit(len(served) < len(stayed))
 
 
 if __name__ == "__main__":

@@ -23,8 +23,8 @@ class LlamaStandIn(BaseHTTPRequestHandler):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.reply({"tokens": [40] * asked["n_predict"], "timings": {"prompt_ms": 100, "predicted_ms": 400}})
 
-    def reply(self, content):
-        self.send_response(200)
+    def reply(self, content, status=200):
+        self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(content).encode())
 
@@ -100,3 +100,16 @@ def test_a_llama_server_that_returns_no_tokens_gets_a_clear_error(llama_server, 
     monkeypatch.setattr(LlamaStandIn, "reply", lambda handler, content: reply(handler, {"timings": content["timings"]}))
     with pytest.raises(InputError, match="its reply has no tokens"):
         LlamaServer(llama_server).decode([1, 2], 4)
+
+
+def test_a_llama_server_that_refuses_is_quoted(llama_server, monkeypatch):
+    reply, refusal = LlamaStandIn.reply, {"error": {"code": 400, "message": "the request exceeds the context size"}}
+    monkeypatch.setattr(LlamaStandIn, "reply", lambda handler, _: reply(handler, refusal, 400))
+    with pytest.raises(InputError, match="status 400: the request exceeds the context size"):
+        LlamaServer(llama_server).decode([1, 2], 4)
+
+
+def test_the_guesses_of_a_llama_servers_draft_model_are_no_calls(llama_server, monkeypatch):
+    reply, timings = LlamaStandIn.reply, {"prompt_ms": 1, "predicted_ms": 1, "draft_n": 9, "draft_n_accepted": 6}
+    monkeypatch.setattr(LlamaStandIn, "reply", lambda handler, content: reply(handler, content | {"timings": timings}))
+    assert LlamaServer(llama_server).decode([1, 2], 10)[2] == 4

@@ -334,6 +334,7 @@ def test_a_short_random_walk(visit):
 
 def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, endless, tmp_path):
     settings = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "PACKED_SS_QUEUE_SIZE": "1"}
+    settings["PACKED_SS_OPEN_ROOM"] = "1"
     with (
         serve("--models", f"smollm2-135m,classroom,{endless}", "--device", "cpu", **settings) as server,
         browser.new_context(reduced_motion="reduce") as context,
@@ -341,17 +342,23 @@ def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, endless, t
         first, second, third = pages = [context.new_page() for _ in range(3)]
         for page, address in zip(pages, (link(**LONG_RACE), "", ""), strict=True):
             page.goto(server.url + address)
-            expect(page.locator(".status.error")).to_contain_text("Could not download")
+            expect(page.get_by_text("Could not download")).to_be_visible()
             expect(prompt_box(page)).to_have_value("zzz" if address else PROBLEM)
         press(first, "Race")
         expect(first.locator(".badge.live")).to_be_visible()
+        prompt_box(second).fill("Tom has 4 pens.")
         press(second, "Race")
         expect(second.get_by_text("You are next in the queue: about")).to_be_visible()
-        choose(second, "Examples", "Any order")
-        expect(second.locator(".about .prompt")).to_contain_text("beads")
+        press(second, "Watch the room's race")
+        expect(second.locator(".about .prompt")).to_contain_text("zzz")
+        expect(second.get_by_text("This room is open")).to_be_visible()
         expect(second.get_by_role("button", name="Stop", exact=True)).to_be_visible()  # it keeps its place
         press(third, "Race")
-        expect(third.locator(".status.error")).to_contain_text("the queue is full")
+        expect(third.get_by_text("The queue is full")).to_be_visible()
+        prompt_box(third).fill("Tom has 4 pens.")
+        press(third, "Race")
         first.close()  # which must stop its race, or the second would wait for minutes
         expect(badge(second)).to_contain_text("Your race")
+        expect(badge(third)).to_contain_text("Your race, shared")
         assert shown_trace(second)["model"]["name"] == "classroom"
+        assert shown_trace(second) == shown_trace(third)

@@ -8,12 +8,15 @@ from dataclasses import replace
 import httpx
 import pytest
 from gradio_client import Client
-from gradio_client.exceptions import ValidationError
+from gradio_client.exceptions import AppError
 
 from app.hosting import gradio_queue
 from app.hosting.config import host_config
+from app.hosting.scheduler import Scheduler
+from app.page.race_tab import _race
 from app.page.site import Site
 from scripts.serving import free_port
+from tests.conftest import PROBLEM
 
 ENDLESS = ["zzz", "endless", ["ar"], None, 2048]
 SHORT = ["zzz", "endless", ["ar"], None, 3]
@@ -24,6 +27,7 @@ class Host:
 
     def __init__(self, site):
         self.site, self.url, self.calls, self.permitted = site, site.launch(block=False), 0, float("inf")
+        self.line = site.scheduler.line
         self.http = httpx.Client(base_url=f"{self.url}gradio_api/", trust_env=False, timeout=30)
         self.race = next(index for index, fn in site.demo.fns.items() if fn.api_name == "race")
         engine = site.scheduler.pool.request("endless").result.result().engine
@@ -55,7 +59,15 @@ class Host:
         self.http.post("cancel", json={"session_hash": session, "fn_index": self.race, **joined.json()})
 
     def running(self):
-        return [event for events in self.site.demo._queue.active_jobs if events for event in events if event.alive]
+        return [job for job in self.line.running if job.audience()]
+
+    def queue(self, session, data, waiting):
+        self.join(session, data)
+        wait_until(lambda: len(self.line.waiting) == waiting)
+
+    def drain(self):
+        self.permitted = float("inf")
+        wait_until(lambda: not self.line.waiting and not self.line.running)
 
 
 def wait_until(condition):
@@ -91,49 +103,48 @@ def test_an_api_race_ends_within_a_call_of_its_caller_leaving(host, leaving):
             host.cancel(leaving, joined)
     wait_until(lambda: not host.running())
     host.join("next", SHORT)
-    if leaving == "cancel":  # Gradio gives the next job its place at once, while a call is still in flight
-        wait_until(host.running)
     host.permitted = float("inf")
     assert host.result("next")["lanes"][0]["nfe"] == 3
     assert host.calls == 21 + 3
 
 
-def test_one_client_cannot_fill_the_queue_and_a_class_behind_one_address_can_use_it(host):
-    first = host.join("greedy", ENDLESS)
-    wait_until(lambda: host.calls == 21)
-    replies = [host.join("greedy", SHORT) for _ in range(33)]
-    assert [reply.status_code for reply in replies] == [200] * 5 + [422] * 28
-    assert [host.join(f"pupil{number}", SHORT).status_code for number in range(6)] == [200] * 6
-    order = [job.visitor for job in host.site.scheduler.waiting()]
-    assert order == ["greedy", *(f"pupil{number}" for number in range(6)), *["greedy"] * 4]
-    host.cancel("greedy", first)
-    host.permitted = float("inf")
-    assert host.result("pupil5")["verdict"]
-    wait_until(lambda: not len(host.site.demo._queue) and not host.running())
-
-
-def test_callers_without_a_session_get_half_the_queue_and_a_client_hears_why_it_was_refused(host):
+def test_a_client_hears_why_it_was_refused_and_a_class_behind_one_address_is_not(host):
     first = host.join("first", ENDLESS)
     wait_until(lambda: host.calls == 21)
-    assert [host.http.post("call/race", json={"data": SHORT}).status_code for _ in range(7)] == [200] * 6 + [422]
     client = Client(host.url, verbose=False)
-    for _ in range(5):
-        host.join(client.session_hash, SHORT)
-    with pytest.raises(ValidationError, match="already have 5 jobs waiting"):
+    for waiting in range(1, 6):
+        host.queue(client.session_hash, SHORT, waiting)
+    with pytest.raises(AppError, match="already have 5 jobs waiting"):
         client.predict(*SHORT, api_name="/race")
+    for number in range(6):
+        host.queue(f"pupil{number}", SHORT, 6 + number)
+    host.cancel("first", first)
+    host.drain()
+    assert host.result("pupil5")["verdict"]
+
+
+def test_callers_without_a_session_get_half_the_queue(host):
+    first = host.join("first", ENDLESS)
+    wait_until(lambda: host.calls == 21)
+    calls = [host.http.post("call/race", json={"data": SHORT}).json()["event_id"] for _ in range(6)]
+    wait_until(lambda: len(host.line.waiting) == 6)
+    refused = host.http.post("call/race", json={"data": SHORT}).json()["event_id"]
+    assert "event: error" in host.http.get(f"call/race/{refused}").text
     host.cancel("first", first)
     host.permitted = float("inf")
-    wait_until(lambda: not len(host.site.demo._queue) and not host.running())
+    assert "verdict" in host.http.get(f"call/race/{calls[-1]}").text
+    host.drain()
 
 
 def test_past_the_time_budget_the_api_returns_the_partial_race_marked(host, monkeypatch):
-    monkeypatch.setattr(host.site.scheduler, "config", replace(host.site.config, job_seconds=600))
     host.join("slow", ENDLESS)
     wait_until(lambda: host.calls == 21)
-    host.site.scheduler._current.deadline = 0
+    monkeypatch.setattr(host.site.scheduler, "config", replace(host.site.config, job_seconds=1e-9))
     host.permitted = float("inf")
     trace = host.result("slow")
-    assert ("cut short" in trace["cut_short"], trace["verdict"], trace["lanes"][0]["nfe"]) == (True, None, 21)
+    assert "cut short" in trace["cut_short"]
+    assert trace["verdict"] is None
+    assert trace["lanes"][0]["nfe"] == 21
     assert httpx.get(f"{host.url}health", trust_env=False).json() == {"status": "ok"}
 
 
@@ -141,7 +152,7 @@ def test_a_call_that_nobody_reads_gives_way_to_the_next(host, monkeypatch):
     monkeypatch.setattr(gradio_queue, "UNREAD_SECONDS", 0)
     host.http.post("call/race", json={"data": [*ENDLESS, 0.0, None, None, 0, "ltr", None, False]})
     wait_until(lambda: host.calls == 21)
-    host.join("next", SHORT)
+    host.queue("next", SHORT, 1)
     host.permitted = float("inf")
     assert host.result("next")["lanes"][0]["nfe"] == 3
     assert host.calls < 100
@@ -155,3 +166,15 @@ def test_withdrawing_a_ticket_ends_that_job_and_no_later_one(host):
     second = tickets.issue("view")
     tickets.withdraw("view", first)
     assert not tickets.replaced("view", second)
+
+
+def test_only_examples_are_public_unless_the_room_is_open_and_says_so(monkeypatch):
+    def is_public(prompt):
+        return _race(Scheduler(host_config(models=["classroom"])), {"prompt": prompt}, False).is_public
+
+    assert is_public(PROBLEM)
+    assert not is_public("Tom has a secret.")
+    assert not is_public([{"role": "system", "content": "A secret"}, {"role": "user", "content": PROBLEM}])
+    monkeypatch.setenv("PACKED_SS_OPEN_ROOM", "1")
+    assert is_public("Tom has a secret.")
+    assert "they may watch your race" in host_config(models=["classroom"]).notices[0]

@@ -3,9 +3,9 @@
 import gc
 import json
 import shutil
-import time
 import weakref
 from dataclasses import replace
+from itertools import zip_longest
 
 import pytest
 import torch
@@ -66,31 +66,47 @@ def short_batches(monkeypatch):
     monkeypatch.setattr("app.hosting.scheduler.BATCH_SECONDS", 0.002)
 
 
-def test_one_visitors_switch_waits_for_anothers_race_and_does_not_break_it(scheduler, short_batches):
+def test_one_visitors_switch_does_not_break_anothers_race(scheduler, short_batches):
     running = racing(scheduler, "nemotron-tiny", cap=40)
     seen, waiting = begun(running), racing(scheduler, "checkpoint")
     scheduler.pool.request("checkpoint").result.result()
-    assert [next(waiting) for _ in range(5)] == [[]] * 5
     assert "identical" in collect(seen + events(running))["verdict"]["outputs"]
     assert collect(events(waiting))["verdict"]
 
 
-def test_a_cancelled_job_that_nobody_closes_is_ended_by_the_next(scheduler, short_batches):
-    gone = []
-    abandoned = racing(scheduler, "nemotron-tiny", cap=80, cancelled=lambda: bool(gone))
-    begun(abandoned)
-    gone.append(True)
-    assert collect(events(racing(scheduler, "nemotron-tiny")))["verdict"]
-    assert events(abandoned) == []
+def test_races_that_take_turns_write_what_each_would_alone(scheduler, short_batches):
+    prompts = ["sun", "ice"]
+    alone = [collect(events(racing(scheduler, "nemotron-tiny", prompt, 30))) for prompt in prompts]
+    turns = list(zip_longest(*(racing(scheduler, "nemotron-tiny", prompt, 30) for prompt in prompts), fillvalue=[]))
+    assert len(turns) > 2
+    for wanted, batches in zip(alone, zip(*turns, strict=True), strict=True):
+        assert [lane["tokens"] for lane in collect(events(batches))["lanes"]] == [
+            lane["tokens"] for lane in wanted["lanes"]
+        ]
 
 
-def test_past_its_time_budget_a_race_is_kept_and_marked(scheduler, short_batches, monkeypatch):
-    scheduler.config = replace(scheduler.config, job_seconds=30)
+def test_an_estimate_learns_the_pace_of_real_jobs_and_is_capped_by_the_time_budget(scheduler):
+    for _ in range(30):
+        scheduler.estimates.learn("classroom", (100, 0), 10.0)
+    assert scheduler.estimates.seconds("classroom", (1000, 0)) == pytest.approx(100, rel=0.05)
+    assert Scheduler(replace(scheduler.config, job_seconds=7)).estimates.seconds("smollm2-135m", (1e6, 0)) == 7
+
+
+def test_a_default_that_cannot_load_gives_way_to_the_next_best_model_with_a_drafter(scheduler):
+    config = replace(
+        scheduler.config, models=dict.fromkeys(["nemotron-3b", "nemotron-8b", "smollm2-1.7b", "classroom"])
+    )
+    assert config.stand_in_for("nemotron-3b") == "smollm2-1.7b"
+    assert config.stand_in_for("smollm2-1.7b") == "classroom"
+    assert config.stand_in_for("nemotron-8b") is None
+
+
+def test_past_its_time_budget_a_race_is_kept_and_marked(scheduler, short_batches):
     running = racing(scheduler, "nemotron-tiny", cap=80)
-    seen, monotonic = begun(running), time.monotonic
-    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 31)
+    seen = begun(running)
+    scheduler.config = replace(scheduler.config, job_seconds=1e-9)
     trace = parse_trace(json.dumps(collect(seen + events(running))).encode())
-    assert trace["cut_short"] == "This host allows a job 30 s, so this one was cut short."
+    assert trace["cut_short"] == "This host allows a job 1e-09 s, so this one was cut short."
     assert trace["verdict"] is None
     assert any(lane["steps"] for lane in trace["lanes"])
 

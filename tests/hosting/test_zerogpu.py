@@ -5,15 +5,27 @@ import shutil
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+import gradio as gr
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 from safetensors.torch import load_file, save_file
 
-from decoding import generate
+from app.hosting.config import HostConfig
+from app.hosting.jobs import BenchmarkJob, RaceJob
+from app.hosting.zerogpu import REFUSALS, cause_of, gpu_seconds
+from app.page.benchmark_tab import ZERO_GPU_PROMPTS
+from app.page.choices import EXAMPLES
+from decoding import RunError, generate
+from decoding.bench.experiment import plan_experiment
+from decoding.bench.tasks import Item
+from decoding.engines.hardware import clear_device_errors
+from decoding.races.racing import plan_race
+from decoding.races.settings import RaceOptions
 from scripts.serving import ROOT, serve
 from tests.conftest import NEMOTRON, PROBLEM
 
@@ -60,7 +72,7 @@ def test_a_race_crosses_a_forked_worker_and_bad_input_spends_no_quota(platform, 
     }
     command = [sys.executable, "-P", str(Path(__file__).with_name("zero_gpu_host.py"))]
     with serve("--models", f"classroom,{damaged}", "--device=cpu", command=command, **environment) as server:
-        assert "On the card: ['classroom', 'classroom-anyorder'] cuda bfloat16 eager" in server.log.read_text()
+        assert "('classroom-anyorder', None)] cuda bfloat16 eager" in server.log.read_text()
         assert platform.asked("/startup-report")
         client = Client(server.url, verbose=False)
         refused = [
@@ -82,5 +94,29 @@ def test_a_race_crosses_a_forked_worker_and_bad_input_spends_no_quota(platform, 
         assert len({int(query["pid"]) for query in platform.asked("/allow")} - {server.pid}) == 2
         assert all(11 <= int(query["durationSeconds"]) <= 30 for query in platform.asked("/schedule"))
 
-        with pytest.raises(AppError, match=r"quota is too low.*recorded races, the Learn tab"):
+        with pytest.raises(AppError, match=r"not signed in.*recorded races, the Learn tab"):
             client.predict(PROBLEM, api_name="/race")
+
+
+@pytest.mark.parametrize("name", ["nemotron-3b", "nemotron-8b"])
+def test_a_first_race_and_a_first_benchmark_fit_in_a_days_free_quota(nemotron, name):
+    prompts, options = list(EXAMPLES["general"].values()), RaceOptions()
+    race = RaceJob(plan_race(nemotron, prompts[0], options))
+    items = [Item(prompt) for prompt in prompts[:ZERO_GPU_PROMPTS]]
+    benchmark = BenchmarkJob(plan_experiment(nemotron, "examples", items, options))
+    seconds = [gpu_seconds(name, False, job) for job in (race, benchmark)]
+    assert max(seconds) <= HostConfig.gpu_seconds
+    assert 1.5 * sum(seconds) <= 120
+
+
+def test_each_refusal_of_the_platform_has_its_own_cause():
+    folder = Path(find_spec("spaces").origin).parent / "zero"
+    source = (folder / "client.py").read_text() + (folder / "wrappers.py").read_text()
+    assert [words for words in REFUSALS if words not in source] == []
+    assert "runs" in cause_of(gr.Error("You have exceeded your ZeroGPU runs limit. "))
+    assert "quota is too low" in cause_of(gr.Error("You have exceeded your free ZeroGPU quota (90s vs. 20s left)."))
+
+
+def test_running_out_of_memory_on_a_slice_of_a_card_is_called_that():
+    with pytest.raises(RunError, match="Out of memory"), clear_device_errors():
+        raise RuntimeError('NVML_SUCCESS == r INTERNAL ASSERT FAILED at "CUDACachingAllocator.cpp":1165')

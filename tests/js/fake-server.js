@@ -60,7 +60,6 @@ export class FakeServer {
         this.requests.push(request);
         this.#later(() => this.#queue.push({ ticket, events: eventsFor(request), chunks: [] }));
       },
-      stop_job: () => this.#queue.splice(0),
     },
     frame: () => this.#frame,
     unpack: async (chunk) => chunk,
@@ -81,9 +80,10 @@ export class FakeServer {
     if (this.#newest === ticket) this.#newest++;
   }
 
-  place({ ticket }) {
-    const place = 1 + this.#queue.findIndex((job) => job.ticket === ticket && !job.chunks.length);
-    return place ? { place, seconds: 9 * place } : null;
+  /** A public race, a few events at a time. */
+  room_race({ seen }) {
+    const events = eventsFor({ model: "chat", prompt: "The room's" });
+    return { name: "room", chunks: [seen ? events.slice(9) : events.slice(0, 9)], ended: seen > 0 };
   }
 
   open_race({ name }) {

@@ -53,6 +53,7 @@ function actionsOf(session, server, { random, pick }, letTimePass) {
     [0.7, "open a recording", () => session.showRecording(pick(Object.keys(gallery)))],
     [0.4, "open a saved race", () => session.showSaved({ name: pick(["code", "junk"]) })],
     [0.4, "open an own race", () => session.ownRaces.length && session.showOwn(pick(session.ownRaces))],
+    [0.4, "watch the room", () => !player.live && session.watchTheRoom()],
     [0.4, "lecture", () => session.enterLecture()],
     [0.4, "go Back", () => session.showScene(null)],
   ];
@@ -87,7 +88,7 @@ function checkTheViews(player) {
     if (iterations.length) assert.ok(iterations[0].step.emitted.some(({ position }) => position === player.word));
   }
   const { badge, headline } = shownWords(player, shown);
-  assert.equal(badge.startsWith("Live"), player.live);
+  assert.equal(badge.startsWith("Live"), player.live && player.origin.own);
   assert.doesNotMatch(headline, /undefined|NaN/);
   const winner = shown.find(({ standing }) => headline.startsWith(`${standing.label} wins`))?.standing;
   if (winner) assert.equal(winner.calls, winner.index.calls.length, "a winner is home");
@@ -97,7 +98,7 @@ function checkTheStatus(session, server) {
   const { racing, notice, player } = session;
   if (!server.onTheirWay.length)
     assert.equal(server.running, Number(racing), "the server races only if the page says so");
-  if (!server.onTheirWay.length && player.live) assert.ok(racing, "only a running race is live");
+  if (!server.onTheirWay.length && player.live && player.origin.own) assert.ok(racing, "only a running race is live");
   if (racing) assert.doesNotMatch(notice.text, /stopped/i);
   else assert.equal(notice.fraction, undefined, `nothing runs, yet it says “${notice.text}”`);
 }

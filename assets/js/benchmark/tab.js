@@ -11,7 +11,6 @@ import { disposePlotsIn } from "../ui/plot.js";
 import { PromptFile } from "./prompt-file.js";
 import { measuredView, paperView } from "./results.js";
 
-const USUAL_PROMPTS = 6;
 const REDRAW_MILLISECONDS = 10_000; // on a laptop, charts compete with the model being timed
 const KEPT = "packed-ss unsaved runs";
 
@@ -59,7 +58,7 @@ class BenchmarkTab {
       type: "number",
       min: 1,
       max: mostPrompts,
-      value: Math.min(USUAL_PROMPTS, mostPrompts),
+      value: page.data.usualPrompts,
       "aria-label": "How many",
     });
     this.file = new PromptFile(page, () => {

@@ -15,7 +15,7 @@ import { fetchPacked } from "./packed-files.js";
  * @property {() => Json} frame
  * @property {(chunk: string) => Promise<Json[]>} unpack The events in one of a frame's chunks.
  * @property {(listener: () => void) => void} onFrame
- * @property {(listener: () => void) => void} onLost When Gradio reports that a job failed, or was not let into the queue.
+ * @property {(listener: () => void) => void} onLost When Gradio reports that a job failed, or was not let in.
  */
 
 const UNREACHABLE = "The server cannot be reached. Check that it is still running, and your connection.";

@@ -105,10 +105,9 @@ async function watchDefaultModel(page, session, status) {
     status.say(`${model.text}. A recording plays meanwhile.`, model.fraction);
     setTimeout(() => watchDefaultModel(page, session, status), STATUS_POLL_MILLISECONDS);
   } else {
-    const fallBack =
-      model.state === "failed" && session.choices.models.slice(1).some(({ name }) => name === "classroom");
-    status.fail(`${model.text}${fallBack ? " Races will run on the classroom model instead." : ""}`);
-    if (fallBack && session.form.model === session.choices.models[0].name) session.chooseModel("classroom");
+    const standIn = model.state === "failed" && model.standIn;
+    status.fail(`${model.text}${standIn ? ` Races will run on ${standIn} instead.` : ""}`);
+    if (standIn && session.form.model === session.choices.models[0].name) session.chooseModel(standIn);
   }
 }
 
@@ -121,6 +120,14 @@ export function start(page) {
   const lecture = new Lecture(session, view);
   const status = new Status();
   const hostStatus = new Status();
+  const watch = button("Watch the room's race", () => session.watchTheRoom());
+  const queueTools = h(
+    "span.tools",
+    {},
+    watch,
+    button("Leave the queue", () => session.stop()),
+  );
+  status.element.append(queueTools);
   const followUp = button("Follow up", () =>
     session.followUp().then(() => form instanceof RaceForm && form.prompt.focus()),
   );
@@ -155,6 +162,8 @@ export function start(page) {
     form.draw();
     view.onDraw();
     status.show(session.notice);
+    queueTools.hidden = !session.jobs.place;
+    watch.hidden = !session.jobs.place?.canWatch;
     if (session.racing) hostStatus.say("");
   };
   session.onChange();

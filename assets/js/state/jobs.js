@@ -2,23 +2,29 @@
 
 import { count } from "../lib/format.js";
 
-const SILENCE_MILLISECONDS = 3000; // after this long without a frame, ask whether the server is still there
-const FIRST_ASKING_MILLISECONDS = 800;
-const LONGEST_UNASKED_MILLISECONDS = 10_000; // a whole class asks, on the processor that runs its races
+const SILENCE_MILLISECONDS = 8000; // after this long without a frame, ask whether the server is still there
 const UNREADABLE = "The browser could not read part of the server's answer. Try again.";
-const REFUSED =
-  "Sorry, that did not run: the queue is full, or you have too many jobs waiting. Please try again in a moment. " +
-  "The recordings and lessons work meanwhile.";
+const REFUSED = "Sorry, that did not run: the server has too many visitors. The recordings and lessons work meanwhile.";
 
-/** @param {{place: number, seconds: number}} line */
-function placeInWords({ place, seconds }) {
-  const wait =
-    seconds < 90 ? `${Math.max(5, 5 * Math.round(seconds / 5))} s` : count(Math.round(seconds / 60), "minute");
-  return `You are ${place === 1 ? "next" : `number ${place}`} in the queue: about ${wait}. Watch a recording meanwhile, and you keep your place.`;
-}
+/** @param {number} seconds */
+const roughly = (seconds) =>
+  seconds < 90 ? `${Math.max(5, 5 * Math.round(seconds / 5))} s` : count(Math.round(seconds / 60), "minute");
+
+/** @param {Place} line */
+const placeInWords = ({ place, seconds }) =>
+  `You are ${place === 1 ? "next" : `number ${place}`} in the queue: about ${roughly(seconds)}. ` +
+  "You keep your place while you watch another race.";
+
+/** @param {{age: number}} shared */
+const sharedInWords = ({ age }) =>
+  age
+    ? `This race is shared: the model is busy, and it ran this very race ${roughly(age)} ago.`
+    : "This race is shared: others asked for the same prompt and settings, so it runs once for all.";
 
 /** The names of the jobs that this browser tab has open, so that one can say that it waits for another. @type {Set<string>} */
 const openJobs = new Set();
+
+/** @typedef {{place: number, seconds: number, canWatch: boolean}} Place */
 
 /**
  * @typedef {object} Listener
@@ -30,6 +36,10 @@ const openJobs = new Set();
 /** @typedef {Pick<Page, "ask" | "trouble" | "emit" | "frame" | "unpack" | "onFrame" | "onLost">} Line The way to the server. */
 
 export class Jobs {
+  /** Where the job stands in the queue, while it waits. @type {Place | null} */
+  place = null;
+  /** Whether others asked for the same. */
+  isShared = false;
   #view = Math.random().toString(36).slice(2);
   /** The request that is waiting for the server to take it. @type {object | null} */
   #asking = null;
@@ -88,9 +98,10 @@ export class Jobs {
     this.#asking = null;
     this.#ticket = ticket;
     this.#chunksSeen = 0;
-    this.#heardAt = 0;
+    this.#heardAt = performance.now();
+    this.isShared = false;
     this.#notices = "";
-    this.#watch = setTimeout(() => this.#checkServer(ticket), FIRST_ASKING_MILLISECONDS);
+    this.#watch = setTimeout(() => this.#checkServer(ticket), SILENCE_MILLISECONDS);
     this.status.say(other ? `Waiting for your ${other} to finish…` : "Waiting for the model…", null);
     this.listener.onBegin?.();
     this.page.emit.run_job({ view: this.#view, ticket, request });
@@ -115,13 +126,11 @@ export class Jobs {
     const ticket = this.#ticket;
     if (!ticket) return;
     this.#ticket = 0;
+    this.place = null;
     clearTimeout(this.#watch);
     openJobs.delete(this.name);
-    if (how !== "finished") {
-      // Gradio can cancel only a job that it already knows of. Withdrawing the ticket ends one that is still on its way.
-      this.page.ask("withdraw", { view: this.#view, ticket }).catch(() => {});
-      if (!this.#heardAt) this.page.emit.stop_job(); // it gives up its place in the queue
-    }
+    // Withdrawing its ticket ends a job, even one that is still on its way.
+    if (how !== "finished") this.page.ask("withdraw", { view: this.#view, ticket }).catch(() => {});
     if (error) this.status.fail(error);
     else if (!this.#asking) this.status.say(how === "stopped" ? "Stopped." : this.#notices);
     this.listener.onEnd?.(how);
@@ -137,13 +146,21 @@ export class Jobs {
     this.#delivered = this.#delivered.then(() => this.#deliver(fresh)).catch(reportError);
   }
 
-  /** @param {{ticket: number, chunks: string[], paced: boolean, ended: boolean, error: string | null}} frame */
-  async #deliver({ ticket, chunks, paced, ended, error }) {
+  /**
+   * @param {{ticket: number, chunks: string[], paced: boolean, ended: boolean, error?: string, line?: Place, shared?: {age: number}}} frame
+   */
+  async #deliver({ ticket, chunks, paced, ended, error, line, shared }) {
     const unpacked = await Promise.all(chunks.map(this.page.unpack)).catch(reportError);
     if (ticket !== this.#ticket) return;
     // Later events build on earlier ones, so a job cannot go on past a gap.
     if (!unpacked) return this.#end("failed", UNREADABLE);
     const events = unpacked.flat();
+    this.place = line ?? null;
+    if (line && openJobs.size === 1) this.status.say(placeInWords(line), null);
+    if (shared && !line && !this.isShared) {
+      this.isShared = true;
+      this.notify(sharedInWords(shared));
+    }
     for (const event of events) {
       if (event.event === "status") this.status.say(event.text, event.fraction);
       else if (event.event === "progress") this.status.say("Measuring…", event.fraction);
@@ -163,15 +180,11 @@ export class Jobs {
       this.#end("failed", cause ?? (this.#chunksSeen ? "The connection was lost." : REFUSED));
   }
 
-  /** Until the first frame it asks for the job's place in the queue. Later, only whether the server is there. @param {number} ticket */
+  /** @param {number} ticket */
   async #checkServer(ticket) {
-    const line = this.#heardAt ? null : await this.page.ask("place", { view: this.#view, ticket }).catch(() => null);
-    const silent = !line && performance.now() - this.#heardAt >= SILENCE_MILLISECONDS;
-    const cause = silent && (await this.page.trouble());
+    const cause = performance.now() - this.#heardAt >= SILENCE_MILLISECONDS && (await this.page.trouble());
     if (ticket !== this.#ticket) return;
-    if (cause) return this.#end("failed", cause);
-    if (line && !this.#heardAt && openJobs.size === 1) this.status.say(placeInWords(line), null);
-    const pause = Math.min(LONGEST_UNASKED_MILLISECONDS, Math.max(SILENCE_MILLISECONDS, 150 * (line?.seconds ?? 0)));
-    this.#watch = setTimeout(() => this.#checkServer(ticket), pause);
+    if (cause) this.#end("failed", cause);
+    else this.#watch = setTimeout(() => this.#checkServer(ticket), SILENCE_MILLISECONDS);
   }
 }

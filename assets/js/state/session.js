@@ -15,6 +15,8 @@ import { exchanges, followUp, holdsConversations, lastExchange } from "./thread.
 
 export const OPENING = "opening";
 export const RACES_KEPT = 6;
+const ROOM_MILLISECONDS = 1500;
+const ROOMS_RACE = "The room's race";
 const NOT_KEPT = "This browser would not store the race, so a reload loses it. “Save JSON” under Share keeps it.";
 
 export class Session {
@@ -62,6 +64,10 @@ export class Session {
   /** Whether the server has a race of ours, or is about to. */
   get racing() {
     return this.jobs.open;
+  }
+
+  get #isOwnLive() {
+    return this.player.live && this.player.origin.own;
   }
 
   get model() {
@@ -138,14 +144,14 @@ export class Session {
       const { notice } = trace.model;
       if (notice && !this.page.data.notices.includes(notice)) this.jobs.notify(notice);
     }
-    if (this.player.live) this.player.receive(events);
+    if (this.#isOwnLive) this.player.receive(events);
   }
 
   #ended() {
     const { player, form } = this;
-    if (!player.live || !player.trace) return;
+    if (!this.#isOwnLive || !player.trace) return;
     const { trace } = player;
-    const label = trace.verdict ? "Your race" : "Stopped";
+    const label = trace.verdict ? `Your race${this.jobs.isShared ? ", shared" : ""}` : "Stopped";
     player.endLive(label);
     if (player.lanes.some((lane) => lane.calls.length)) this.#keep({ id: Date.now(), trace, label });
     const asked = this.#askedWith;
@@ -215,6 +221,28 @@ export class Session {
     });
   }
 
+  /** For somebody who waits: follow a race that anybody may watch, until it ends or another is shown. */
+  async watchTheRoom() {
+    const { page, player } = this;
+    const choice = ++this.#choices;
+    const asked = { name: undefined, seen: 0 };
+    let trace;
+    for (let ended = false; !ended; ) {
+      const more = await page.ask("room_race", asked).catch(() => null);
+      /** @type {Json[]} */
+      const events = (await Promise.all(more?.chunks.map(page.unpack) ?? [])).flat();
+      if (choice !== this.#choices) return;
+      const started = events.find(({ event }) => event === "start")?.trace;
+      if (started) player.load(started, { label: ROOMS_RACE, live: true, clock: "time", speed: "auto" });
+      trace ??= started;
+      if (trace) player.receive(events);
+      Object.assign(asked, { name: more?.name, seen: asked.seen + more?.chunks.length });
+      ended = !more || more.ended;
+      if (!ended) await new Promise((resolve) => setTimeout(resolve, ROOM_MILLISECONDS));
+    }
+    if (trace) player.endLive(ROOMS_RACE);
+  }
+
   /** @param {{name: string}} file */
   showSaved(file) {
     const read = async () => JSON.parse(await this.page.ask("open_race", file));
@@ -233,7 +261,7 @@ export class Session {
     return this.notice.attempt(async () => {
       const trace = await fetch();
       if (choice !== this.#choices) return;
-      const stopped = this.player.live ? "Your race was stopped." : "";
+      const stopped = this.#isOwnLive ? "Your race was stopped." : "";
       if (stopped) this.stop();
       const kept = this.ownRaces.some((race) => race.trace === this.player.trace && race.trace !== trace);
       this.player.load(trace, { speed: "auto", ...options });

@@ -36,7 +36,7 @@ export function shownWords({ lanes, clock, live, origin }, shown) {
   const same = `${lanes.length > 1 ? "the same " : ""}${known ? count(tokens, "token") : "answer"}`;
   // A recording's prompt is not the one in the box above it.
   const rounded = trace.model.dtype === "int8" ? " in int8" : "";
-  const who = origin.own ? `${trace.model.name}${rounded},` : `Earlier, ${trace.model.name}${rounded} was`;
+  const who = origin.own || live ? `${trace.model.name}${rounded},` : `Earlier, ${trace.model.name}${rounded} was`;
   const news = table.every(isHome) ? whoWon(table, clock) : whoLeads(table, clock);
   return {
     badge: `${origin.label}${trace.cut_short ? ", cut short" : ""} · ${clockName(clock)}`,
