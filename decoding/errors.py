@@ -41,3 +41,7 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(shown.lower(), choices, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return InputError(f"Unknown {kind} '{shown}'.{hint} Choose from: {', '.join(choices)}.")
+
+
+class UnsupportedError(LoadError):
+    """Our own engines cannot run these files as they are, though transformers may."""

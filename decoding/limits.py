@@ -27,7 +27,8 @@ MAX_JSON_VALUES = 3_000_000
 
 # Bounds on the values in a stored file.
 Count = Annotated[int, Field(ge=0, le=10**7)]
-Size = Annotated[int, Field(ge=1, le=10**14)]
+Amount = Annotated[int, Field(ge=0, le=10**15)]
+Positive = Annotated[int, Field(ge=1, le=10**14)]
 Seconds = Annotated[float, Field(ge=0, le=1e7)]
 Text = Annotated[str, Field(max_length=10**6)]
 Label = Annotated[str, Field(max_length=1000)]

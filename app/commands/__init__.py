@@ -96,7 +96,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--engine",
         default="auto",
-        help="auto, eager, tuned, graphs (fixed shapes on any device), or fused (those, compiled)",
+        help="auto, eager, tuned, graphs (fixed shapes on any device), fused (those, compiled), or transformers",
     )
 
 

@@ -184,7 +184,8 @@ def _report(view: Json) -> None:
     for row in rows:
         table.add_row(*row)
     console().print(table)
-    print(printable(comparison["conclusion"]))
+    for sentences in [comparison["conclusion"], *view["causes"]]:
+        print(printable(sentences))
     for warning in [*view["warnings"], *view["unlike_the_paper"]]:
         print(warning)
     if view["recommendation"]:

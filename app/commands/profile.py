@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> None:
 def _measure_costs(options: argparse.Namespace, shape: str, device: str, rows: list[int], repeats: int) -> None:
     batches = _counts("--batch", options.batch, (1, 4), 4096)
     contexts = _counts("--context", options.context, (128, 1024), 10**6)
-    dtype, engine = choose_dtype(options.dtype, device, "nemotron"), options.engine or "auto"
+    dtype, engine = choose_dtype(options.dtype, device, prefers_16_bits=True), options.engine or "auto"
     check_engine_name(engine)
     require_engine_for(dtype, engine)
     if options.out:

@@ -12,13 +12,15 @@ from filelock import FileLock, Timeout
 from app.commands import outputs, progress_bar
 from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_request, say, template_options
 from decoding import Model, limits, load
+from decoding.core.profile import CANNOT_BRANCH
 from decoding.engines import hardware, memory
+from decoding.engines.stock_check import best_caching
 from decoding.errors import InputError, NoRoomError
 from decoding.files import clear_write_errors
-from decoding.models.checkpoint import read_json
 from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, load_drafter, save_drafter, save_guide
-from decoding.models.families import family, open_checkpoint
+from decoding.models.families import Opening, open_checkpoint
 from decoding.models.locating import catalog_entry, locate
+from decoding.network.stock import StockNetwork
 from decoding.training.answers import held_out_prompts, stored_examples
 from decoding.training.classroom import train_classroom
 from decoding.training.drafter import DrafterRecipe, bytes_to_train, fresh_drafter, require_resumable, train_drafter
@@ -118,13 +120,17 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
     require_resumable(options.out)
     texts = PromptsToTrainOn(file_request(options), template_options(options), options.out, say)
     found = locate(options.model, device, None, False, report)
-    if family(read_json(found.folder / "config.json")) != "causal":
+    if not found.family.needs_drafter:
         raise InputError(f"{found.name} drafts by itself and needs no drafter. Race it as it is.")
-    base = open_checkpoint(found.folder)
+    base = open_checkpoint(Opening(found.folder))
+    if isinstance(base.network, StockNetwork):
+        base.network.model.to(device)
+        if best_caching(base.network, device) != "slots" or not base.network.lora_shapes():
+            raise InputError(f"{found.name} cannot have a drafter: {CANNOT_BRANCH}. Race lookup or a draft model.")
     start = load_drafter(options.start_from, base.network) if options.start_from else None
-    longest = min(LONGEST_PROMPT, base.network.arch.context - recipe.answer_tokens)
+    longest = min(LONGEST_PROMPT, base.network.context - recipe.answer_tokens)
     prompts = texts.encoded(base.tokenizer, longest)
-    needed = bytes_to_train(base.network.arch, recipe, device, max(map(len, prompts.ids)))
+    needed = bytes_to_train(base.network, recipe, device, max(map(len, prompts.ids)))
     say(f"Training needs about {needed / 1e9:.1f} GB of memory, and {memory.free_bytes(device) / 1e9:.1f} GB is free.")
     if needed > memory.free_bytes(device):
         raise NoRoomError("There is not enough memory to train. Free some, or lower --batch or --answer-tokens.")

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 
 from app.exports.tables import as_latex, as_markdown, summary_table
-from decoding.bench.conclusion import conclusion, lane_name, recommendation, usual_reference
+from decoding.bench.conclusion import causes, conclusion, lane_name, recommendation, usual_reference
 from decoding.bench.folder import wording_of
 from decoding.bench.llama_cpp import build_warning
 from decoding.bench.paper import paper_results
@@ -18,7 +18,7 @@ from decoding.traces.lanes import schedule_colours
 from decoding.traces.verdict import CONFIDENCE_ORDER, UNFAIR
 
 LISTED_PROMPTS = 2000
-_LATER_COLUMNS = ("acceptance_", "first_token_s", "speed_over_plain", "draft_", "looping", "busy", "dtype")
+_LATER_COLUMNS = ("acceptance_", "first_token_s", "speed_over_plain", "draft_", "looping", "busy", "dtype", "guesses")
 _SETTINGS = ("model", "adapter", "task", "temperature", "top_k", "top_p", "max_new_tokens")
 
 
@@ -43,6 +43,7 @@ def results_view(run: Json | None, responses: Sequence[Json], against: str | Non
         "comparisons": [_comparison(settings, run, summary, reference) for reference in range(len(summary))],
         "reference": _reference(summary, against),
         "recommendation": recommendation(summary),
+        "causes": causes(summary),
         "is_papers_task": is_papers_task,
         "warnings": _warnings(run, responses),
         "fair": on_one_path(responses),
@@ -119,7 +120,8 @@ def _summary_csv(settings: Json, summary: list[Json], partial: bool) -> str:
     single = [{key: value for key, value in row.items() if not isinstance(value, list)} for row in summary]
     rows = [shared | row | {"partial": partial, "dtype": settings["dtype"]} for row in single]
     # The released columns keep their places.
-    rows = [{key: row[key] for key in sorted(row, key=lambda key: key.startswith(_LATER_COLUMNS))} for row in rows]
+    order = sorted(rows[0] if rows else (), key=lambda key: (key.startswith(_LATER_COLUMNS), key == "guesses"))
+    rows = [{key: row[key] for key in order} for row in rows]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0] if rows else shared))
     writer.writeheader()

@@ -140,7 +140,7 @@ def host_config(
     """The arguments, completed from the environment and the hardware."""
     target = hardware.choose_device(device)
     check_engine_name(engine)
-    require_engine_for(hardware.choose_dtype(dtype, target, "causal"), engine)
+    require_engine_for(hardware.choose_dtype(dtype, target), engine)
     listed = models or [name.strip() for name in os.environ.get("PACKED_SS_MODELS", "").split(",") if name.strip()]
     default = model or (listed[0] if listed else default_model(target, dtype))
     # ZeroGPU loads everything that is offered at start-up, so it offers less.

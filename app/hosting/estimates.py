@@ -1,13 +1,15 @@
-"""How long a job will hold the model. A first guess from the model's size gives way to what jobs have really taken."""
+"""How long a job will hold the model: its calls on the model of cost, corrected by what jobs have really taken."""
 
 import threading
 
 from app.hosting.config import HostConfig
+from decoding.core.cost import CostCurve, ModelSize
+from decoding.costs.measuring import usual_rates
+from decoding.costs.pricing import priced_curve
 from decoding.engines.hardware import choose_device
 from decoding.models.locating import catalog_entry
 
-PROMPT_ROW = 0.2  # of a call
-QUICKEST_CALL, GPU_CALL, CPU_SECONDS_A_WEIGHT = 0.002, 0.015, 1e-10
+USUAL_ROWS, USUAL_CONTEXT, USUAL_LAYERS = 6, 128, 30
 UNKNOWN_PARAMETERS = 1e8
 FIRST_GUESS_CALLS = 100  # it counts for this much work
 MEMORY = 0.9  # the share of its weight that the record keeps at each new job
@@ -16,25 +18,32 @@ MEMORY = 0.9  # the share of its weight that the record keeps at each new job
 class Estimates:
     def __init__(self, config: HostConfig) -> None:
         self._longest, self._lock = config.job_seconds or float("inf"), threading.Lock()
-        on_cpu = choose_device(config.device) == "cpu"
+        machine = usual_rates(on_cpu=choose_device(config.device) == "cpu")
+        self._curves: dict[str, CostCurve] = {}
         self._records: dict[str, tuple[float, float]] = {}
-        """For each model, the seconds and the calls of recent jobs."""
+        """For each model, the seconds that recent jobs took, and those that its curve gave them."""
         for name, hosted in config.models.items():
             entry = catalog_entry(hosted.source)
-            parameters = entry.parameters if entry else UNKNOWN_PARAMETERS
-            call = max(QUICKEST_CALL, min(parameters * CPU_SECONDS_A_WEIGHT, float("inf") if on_cpu else GPU_CALL))
-            self._records[name] = (call * FIRST_GUESS_CALLS, FIRST_GUESS_CALLS)
+            weights = int(entry.parameters if entry else UNKNOWN_PARAMETERS)
+            size = ModelSize(USUAL_LAYERS, weights, weights, 0, 0)
+            self.use_curve(name, priced_curve(machine, size, 1, USUAL_CONTEXT, [USUAL_ROWS, USUAL_CONTEXT]))
+
+    def use_curve(self, model: str, curve: CostCurve) -> None:
+        """A model's measured curve takes the place of the priced one, once it is loaded."""
+        if curve.one_row_ms and curve != self._curves.get(model):
+            self._curves[model] = curve
+            self._records[model] = (self._priced(model, (FIRST_GUESS_CALLS, 0)),) * 2
 
     def seconds(self, model: str, size: tuple[float, int]) -> float:
         """`size` is a job's (model calls, prompt rows)."""
-        seconds, calls = self._records[model]
-        return min(self._longest, _calls(size) * seconds / calls)
+        took, priced = self._records[model]
+        return min(self._longest, self._priced(model, size) * took / priced)
 
-    def learn(self, model: str, size: tuple[float, int], took: float) -> None:
+    def learn(self, model: str, size: tuple[float, int], seconds: float) -> None:
         with self._lock:
-            seconds, calls = self._records[model]
-            self._records[model] = (MEMORY * seconds + took, MEMORY * calls + _calls(size))
+            took, priced = self._records[model]
+            self._records[model] = (MEMORY * took + seconds, MEMORY * priced + self._priced(model, size))
 
-
-def _calls(size: tuple[float, int]) -> float:
-    return size[0] + PROMPT_ROW * size[1]
+    def _priced(self, model: str, size: tuple[float, int]) -> float:
+        calls, prompt_rows = size
+        return calls * self._curves[model].seconds(USUAL_ROWS) + self._curves[model].seconds(prompt_rows)

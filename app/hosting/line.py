@@ -51,9 +51,7 @@ class Line:
         if visitor is None:
             most_jobs, share = max(most_jobs, config.queue_size // 2), SESSIONLESS_SHARE
         if len(own) >= most_jobs:
-            raise RunError(
-                f"You already have {len(own)} jobs waiting, which is the limit here. Wait for one to end."
-            )
+            raise RunError(f"You already have {len(own)} jobs waiting, which is the limit here. Wait for one to end.")
         if own and sum(each.seconds() for each in [*own, order]) > share * config.queue_seconds:
             raise RunError("Your waiting jobs are already your share of this host's queue. Wait for one to end.")
         lengths = [job.order.seconds() for job in others]

@@ -121,6 +121,8 @@ class Scheduler:
         elif make_job and not cancelled():
             model = self._visitors_model(loading.result.result(), adapter)
             job = make_job(model)
+            if not self._in_gpu_worker:  # there, only a worker has a GPU to measure
+                self.estimates.use_curve(name, model.cost_curve)
             events = self._in_gpu_worker(name, adapter, job) if self._in_gpu_worker else job.run(model)
             running = _Running(events, cancelled, contextvars.copy_context())
             try:

@@ -38,4 +38,4 @@ def lab_tab(scheduler: Scheduler) -> None:
 
         return Order(partial(work, chosen.adapter, make_job), partial(seconds, expected_size(lanes, chosen.prompt)))
 
-    view_with_jobs("lab", lab_data(), [services.masks], scheduler, prepare)
+    view_with_jobs("lab", lab_data(), [services.masks, services.model_size], scheduler, prepare)

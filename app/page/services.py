@@ -2,10 +2,15 @@
 
 import base64
 import json
+import os
 import random
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from app.exports.results import results_view
@@ -14,12 +19,14 @@ from decoding import InputError
 from decoding.bench.folder import KEPT_PROMPTS, parse_responses, parse_run_and_responses
 from decoding.files import Json, unpacked, within_limit
 from decoding.lessons import teaching
+from decoding.models.configs import CONSENT
 from decoding.prompts import classroom
 from decoding.prompts.source import File, Reading
 from decoding.prompts.text import text_of
 from decoding.traces.reader import parse_trace
 
 Result = TypeVar("Result")
+SIZING_SECONDS = 60
 _READING = threading.Lock()
 
 
@@ -82,3 +89,20 @@ def page_shell(request: Json) -> str:
 
 def masks(request: Json) -> list[Json]:
     return teaching.mask_examples(request["layout"], request["schedule"], request["width"], request["draft"])
+
+
+@one_at_a_time
+def model_size(config: Json) -> Json:
+    """In a process of its own, offline and with a time limit, since a visitor's config can ask for any size at all."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text(json.dumps(config))
+        command = [sys.executable, "-m", "decoding.costs.shapes", str(Path(folder, "config.json"))]
+        environment = os.environ | {"HF_HUB_OFFLINE": "1", CONSENT: "", "PYTHONPATH": os.pathsep.join(sys.path)}
+        try:
+            done = subprocess.run(command, env=environment, capture_output=True, timeout=SIZING_SECONDS, check=True)
+        except subprocess.SubprocessError:
+            raise InputError("This config could not be priced in time. Try `packed-ss project --model FILE`.") from None
+    found = json.loads(done.stdout.splitlines()[-1])
+    if "error" in found:
+        raise InputError(found["error"].replace(folder + os.sep, ""))
+    return dict(found["size"])

@@ -5,7 +5,7 @@ import { exportItems } from "./race/exports.js";
 import { RaceView } from "./race/view.js";
 import { useFacts } from "./state/facts.js";
 import { Player } from "./state/player.js";
-import { costs } from "./trace/cost-model.js";
+import { costs, linkedCost } from "./trace/cost-model.js";
 import { item, menu, Status } from "./ui/controls.js";
 import { followSystemTheme, h } from "./ui/dom.js";
 import { useGlossary } from "./ui/tips.js";
@@ -23,7 +23,7 @@ export function open(kind, facts) {
     return;
   }
   const { opens_on: opensOn, ...trace } = data;
-  if (opensOn) costs.custom = opensOn.custom;
+  if (opensOn) costs.custom = linkedCost(JSON.stringify(opensOn.custom)) ?? costs.custom;
   const player = new Player();
   const view = new RaceView(player);
   const status = new Status();

@@ -41,7 +41,7 @@ def profile_shape(
 ) -> dict[str, Any]:
     """Stock transformers, our eager engine and our tuned one on random weights, beside the bandwidth limit."""
     arch, target = arch or shape_named(shape), hardware.choose_device(device)
-    dtype, read_per_call = hardware.choose_dtype(None, target, "nemotron"), arch.weights_read
+    dtype, read_per_call = hardware.choose_dtype(None, target, prefers_16_bits=True), arch.weights_read
     require_memory(f"Two copies of the {shape} shape", 2 * read_per_call, dtype, target)
     network = Network.random(arch, 0, target, torch.bfloat16).to(target, dtype)
     columns = {"transformers": _stock_costs(network, target, row_counts, repeats)}

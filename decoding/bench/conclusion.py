@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from decoding.bench.statistics import FEWEST_PROMPTS
 from decoding.files import Json
 from decoding.schedules import SCHEDULES
+from decoding.traces.diagnosis import why_it_loses
 from decoding.traces.verdict import UNFAIR, counted
 
 
@@ -66,3 +67,20 @@ def recommendation(summary: Sequence[Json]) -> str:
     sentences += [f"{row['title']} did not beat plain decoding at any width." for row in losing]
     sentences += [f"{row['title']} chooses its own width for each call." for row in planning if row not in losing]
     return "\n".join(sentences)
+
+
+def causes(summary: Sequence[Json]) -> list[str]:
+    """For each schedule that lost to plain decoding at its best width, why."""
+    plain = next((row for row in summary if row["schedule"] == "ar"), None)
+    if plain is None:
+        return []
+    call = plain["wall_s"] / plain["nfe"]
+    found = []
+    for row in summary:
+        if row["recommended"] and row["ours"] and row["guesses"] and (row["speed_over_plain"] or 1) < 1:
+            rows_cost = (row["model_s"] / row["nfe"] - plain["model_s"] / plain["nfe"]) / call
+            draft_cost = row["wall_s"] / row["nfe"] / call - 1 - rows_cost
+            guesses = row["guesses"] / row["nfe"]
+            why = why_it_loses(row["tokens_per_nfe"], guesses, guesses * row["acceptance_rate"], rows_cost, draft_cost)
+            found.append(f"{lane_name(row)} ran at {row['speed_over_plain']:.2f}× plain decoding. {why}")
+    return found

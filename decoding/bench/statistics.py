@@ -134,6 +134,7 @@ def _absolute(group: pd.DataFrame) -> Json:
         "draft_s": float(group["draft_seconds"].mean()),
         "looping": int(group["loops"].sum()),
         "busy": int(group["busy"].sum()),
+        "guesses": None if group["drafted"].isna().any() else float(group["drafted"].mean()),
     }
 
 

@@ -90,7 +90,10 @@ class DraftModel:
         (logits,) = self._model.logits(rows, self._cache)
         self._cached, self._verified = wanted, len(text)
         self._untold.append(len(rows))
-        return F.pad(logits, (0, self._vocab - len(logits)), value=-torch.inf)  # a negative pad cuts
+        # A damaged draft model then only guesses badly, and verification keeps the answer right.
+        return F.pad(
+            logits.nan_to_num(0, 0, -torch.inf), (0, self._vocab - len(logits)), value=-torch.inf
+        )  # a negative pad cuts
 
     def take_calls(self) -> list[DraftCall]:
         """Those made since this was last asked."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 LayoutName = Literal["block", "aligned", "adapted"]
+CANNOT_BRANCH = "some of its layers read rows in order whatever the attention mask says, as recurrent layers do"
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Profile:
     classroom: bool = False
     draft_model: bool = False
     """Whether a second, smaller model comes with it."""
+    branches: bool = True
+    """Whether a call may hold a tree or masks. Only the loaded model shows that it may not."""
 
     @property
     def any_order(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from decoding.core.cache import Shape
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Branch, Layout, Plan, Request
-from decoding.core.profile import ByModel, Profile
+from decoding.core.profile import CANNOT_BRANCH, ByModel, Profile
 from decoding.core.settings import LaneSettings
 from decoding.limits import MAX_WIDTH
 
@@ -69,6 +69,8 @@ class Schedule:
                 f"{self.title} needs a second model to draft for this one. Name a smaller one with the same vocabulary "
                 "as --draft-model, or use smollm2-1.7b or classroom, which come with theirs."
             )
+        if self.needs_drafter and not profile.branches:
+            return f"{self.title} needs masks, and this model cannot take them: {CANNOT_BRANCH}. Race lookup or draft."
         if self.needs_drafter and profile.masks == 0:
             return (
                 f"{self.title} needs a drafter, and this model has none. Make one with `packed-ss train --model MODEL "

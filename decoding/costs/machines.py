@@ -15,7 +15,7 @@ from decoding.network.shapes import SHAPES
 
 COSTS_FORMAT = 1
 # What a tuned engine reaches of the datasheet. One set serves every device. The shares of the bandwidth and the fixed
-# cost were chosen with the published speeds in view; the shares of the arithmetic are usual values.
+# cost were chosen to fit the table's speeds "fitted_to"; the shares of the arithmetic are usual values.
 BANDWIDTH_SHARE, INT8_BANDWIDTH_SHARE, FLOPS_SHARE, ATTENTION_SHARE = 0.82, 0.65, 0.65, 0.4
 LAYER_SECONDS, OVERLAP = 30e-6, 3.0
 PRECISIONS = {"bfloat16": (2, 2), "float16": (2, 2), "float32": (4, 4), "int8": (1, 2)}
@@ -28,7 +28,7 @@ def hardware_table() -> Json:
     return dict(json.loads(asset("hardware.json").read_text(encoding="utf-8")))
 
 
-def _from_datasheet(key: str, precision: str, accuracy: str) -> Machine:
+def _from_datasheet(key: str, precision: str, accuracy: str = "") -> Machine:
     device, (weight_bytes, cache_bytes) = hardware_table()["devices"][key], PRECISIONS[precision]
     flops = 1e12 * device["tflops_32" if precision == "float32" else "tflops_16"]
     return {
@@ -47,29 +47,39 @@ def _from_datasheet(key: str, precision: str, accuracy: str) -> Machine:
     }
 
 
-def published_errors() -> list[Json]:
-    """Each published speed of plain decoding at batch 1, with ours for it and how far off that is."""
+def published_errors(which: str) -> list[Json]:
+    """Speeds of plain decoding at batch 1, "fitted_to" or "tested_on", with ours for each and how far off that is."""
     rows = []
-    for row in hardware_table()["published"]:
-        machine = _from_datasheet(row["hardware"], row["precision"], "")
-        projected = 1 / call_seconds(machine, SHAPES[row["model"]].size, 1, PUBLISHED_CONTEXT, 1)
-        rows.append(row | {"projected": projected, "error": projected / row["tokens_per_s"] - 1})
+    for row in hardware_table()[which]:
+        machine = _from_datasheet(row["hardware"], row["precision"])
+        size = SHAPES[row["model"]].size._replace(weight_bits=row.get("weight_bits", 0))
+        projected = 1 / call_seconds(machine, size, 1, row.get("context", PUBLISHED_CONTEXT), 1)
+        rows.append(row | {"projected": projected, "share": row["tokens_per_s"] / projected})
     return rows
 
 
-def machine_named(name: str, precision: str = "bfloat16") -> Machine:
+def precisions_of(key: str) -> list[str]:
+    """The usual one first. Where a device has both kinds of 16 bits, they cost the same."""
+    return ["bfloat16" if hardware_table()["devices"][key].get("has_bfloat16", True) else "float16", "float32", "int8"]
+
+
+def machine_named(name: str, precision: str | None = None) -> Machine:
     devices, key = hardware_table()["devices"], re.sub(r"[\W_]", "", name.lower())
     if key not in devices:
         raise unknown_name("hardware", name, devices)
+    precision = precision or precisions_of(key)[0]
     if precision not in PRECISIONS:
         raise unknown_name("precision", precision, PRECISIONS)
-    rows = published_errors()
-    own = "" if any(row["hardware"] == key for row in rows) else ", none of them on this device"
+    if precision not in ("float16", *precisions_of(key)):
+        raise InputError(f"The {devices[key]['name']} has no {precision}. Use float16.")
+    tested = published_errors("tested_on")
+    shares, eager = ([row["share"] for row in tested if row.get("eager", False) == kind] for kind in (False, True))
     accuracy = (
-        f"At batch 1 it is within {max(abs(row['error']) for row in rows):.0%} of {len(rows)} published speeds of "
-        f"tuned engines{own}. Larger batches have been checked only on a CPU."
+        f"It is for tuned engines, such as SGLang, gpt-fast and llama.cpp. {len(shares)} published speeds at batch 1 "
+        f"that it was not fitted to were {min(shares):.0%} to {max(shares):.0%} of its figure, which gives its range. "
+        f"An eager engine reached only {min(eager):.0%}. Larger batches have been checked only on a CPU."
     )
-    return _from_datasheet(key, precision, accuracy)
+    return {**_from_datasheet(key, precision, accuracy), "range": [min(*shares, 1), max(*shares, 1)]}
 
 
 def read_costs(path: Path) -> Machine:

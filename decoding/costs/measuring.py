@@ -48,26 +48,27 @@ def random_engine(arch: Architecture, device: str, dtype: torch.dtype, engine: s
     return build_engine(replace(one, arch=arch, layers=layers), None, device, dtype, engine)
 
 
+def usual_rates(on_cpu: bool) -> Json:
+    """Of a laptop or a middling GPU, for want of any timing."""
+    scale = 1 if on_cpu else 50
+    reading = {"weight_bytes": 2, "cache_bytes": 2, "bandwidth": 3e10 * scale, "cache_bandwidth": 3e10 * scale}
+    computing = {"flops": 3e11 * scale**1.7, "attention_flops": 1e11 * scale**1.7}
+    return reading | computing | {"layer_seconds": 3e-5, "overlap": 2.5}
+
+
 def unfitted(engine: Engine) -> Machine:
     """A starting point, with the facts that need no timing."""
-    on_kernels, on_cpu = engine.stored_name == "CpuEngine", engine.device == "cpu"
-    itemsize = 4 if on_kernels else hardware.DTYPES[engine.dtype].itemsize
+    itemsize = 4 if engine.on_cpu_kernels else hardware.DTYPES[engine.dtype].itemsize
     on_card = engine.device.startswith("cuda")
-    scale = 1 if on_cpu else 50
-    return {
+    facts = {
         "name": f"{hardware.hardware_name(engine.device)} ({engine.mode})",
         "precision": engine.dtype,
         "memory_bytes": torch.cuda.mem_get_info(engine.device)[1] if on_card else psutil.virtual_memory().total,
-        "weight_bytes": 17 / 16 if engine.dtype == "int8" else 2 if on_kernels else itemsize,
+        "weight_bytes": 17 / 16 if engine.dtype == "int8" else 2 if engine.on_cpu_kernels else itemsize,
         "cache_bytes": itemsize,
-        "bandwidth": 3e10 * scale,
-        "cache_bandwidth": 3e10 * scale,
-        "flops": 3e11 * scale**1.7,
-        "attention_flops": 1e11 * scale**1.7,
-        "layer_seconds": 3e-5,
-        "overlap": 2.5,
         "accuracy": "",
     }
+    return cast(Machine, usual_rates(engine.device == "cpu") | facts)
 
 
 def timed(engine: Engine, arch: Architecture, points: Sequence[Point], repeats: int) -> list[Point]:
@@ -91,8 +92,8 @@ def _descend(start: Machine, points: Sequence[Point]) -> Machine:
     """It works in logarithms, so that a short call's error counts as much as a long one's."""
     first = torch.tensor([cast(Json, start)[name] for name in FITTED], dtype=torch.float64).log()
     shifts = torch.zeros_like(first, requires_grad=True)
-    columns = torch.tensor([[*p.size, p.batch, p.context, p.rows, p.seconds] for p in points], dtype=torch.float64).T
-    *sizes, batch, context, rows, seconds = columns
+    by_size = {size: [point for point in points if point.size == size] for size in {point.size for point in points}}
+    columns = {size: torch.tensor([p[1:5] for p in own], dtype=torch.float64).T for size, own in by_size.items()}
 
     def rates() -> Json:
         found = dict(zip(FITTED, (first + shifts).exp(), strict=True))
@@ -102,7 +103,9 @@ def _descend(start: Machine, points: Sequence[Point]) -> Machine:
     for step in range(FITTING_STEPS):
         optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / FITTING_STEPS)
         optimiser.zero_grad()
-        misses = (call_seconds({**start, **rates()}, ModelSize(*sizes), batch, context, rows) / seconds).log()
+        machine = {**start, **rates()}
+        ratios = [call_seconds(machine, size, *call) / seconds for size, (*call, seconds) in columns.items()]
+        misses = torch.cat(ratios).log()
         # A stray timing counts for little, and a rate that no call depends on stays near its start.
         ((misses.square() + 0.05**2).sqrt().mean() + 1e-4 * shifts.square().mean()).backward()
         optimiser.step()
@@ -152,15 +155,18 @@ def measure_machine(
         points += timed(running, arch, group, repeats)
     # A model as deep but with almost no weights shows the fixed cost, which one shape alone cannot.
     thin = replace(arch, hidden=64, intermediate=64, heads=1, kv_heads=1, head_dim=64, vocab=64)
-    alike = "tuned" if running.stored_name == "CpuEngine" else engine
+    alike = "tuned" if running.on_cpu_kernels else engine
     fixed = timed(random_engine(thin, device, dtype, alike), thin, [Point(thin.size, 1, 16, 1)], repeats)
     halves = points[::2], points[1::2]
-    unseen = [error for half, other in (halves, halves[::-1]) for error in errors(fit(start, half + fixed), other)]
+    tested = [(fit(start, half + fixed), other) for half, other in (halves, halves[::-1])]
+    unseen = [error for fitted, other in tested for error in errors(fitted, other)]
+    shares = [call_seconds(fitted, *point[:4]) / point.seconds for fitted, other in tested for point in other]
     machine, busy = fit(start, points + fixed), any(point.busy for point in points)
     machine["accuracy"] = (
         f"Fitted to half of {len(points)} calls of {name}'s shape, it missed the other half by "
         f"{statistics.median(unseen):.0%} at the median, and {max(unseen):.0%} at worst.{f' {BUSY}' * busy}"
     )
+    machine["range"] = [min(*shares, 1), max(*shares, 1)]
     calls = [
         {"batch": p.batch, "context": p.context, "rows": p.rows, "ms": 1000 * p.seconds, "busy": p.busy}
         | {"fitted_ms": 1000 * call_seconds(machine, p.size, p.batch, p.context, p.rows)}

@@ -1,16 +1,22 @@
-"""The price of one call. assets/js/trace/cost-model.js has the same rules, and one fixture tests both."""
+"""The price of a call on a machine that cannot be timed here, as the same curve that a measurement gives.
 
-from typing import Annotated, Any, NamedTuple
+assets/js/trace/cost-model.js has the same rules, and a test sets the two against each other on random setups.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from decoding.core.cost import ModelSize
+from decoding.core.cost import CostCurve, ModelSize
 from decoding.limits import Label, Text
 from decoding.traces.schema import strict
 
 Rate = Annotated[float, Field(gt=0, le=1e20)]
 USABLE_MEMORY = 0.9
+STATE_BYTES = 4  # recurrent layers keep float32
+SCALE_BITS = 0.5  # for each weight of under 8 bits
 
 
 @strict
@@ -34,6 +40,8 @@ class Machine(TypedDict):
     """At 1, reading and arithmetic take turns. The higher it is, the better the shorter hides behind the longer."""
     accuracy: Text
     """How far it was from measurements, as a sentence."""
+    range: NotRequired[Annotated[list[Rate], Field(min_length=2, max_length=2)]]
+    """The least and the most that real speeds were, as shares of its own, where it was tested."""
 
 
 class Price(NamedTuple):
@@ -46,17 +54,34 @@ class Price(NamedTuple):
     attention: Any
 
 
+def _weight_bytes(machine: Any, size: ModelSize) -> Any:
+    bits = size.weight_bits
+    return (bits + SCALE_BITS * (bits < 8)) / 8 if bits else machine["weight_bytes"]
+
+
+def _keys_held(size: ModelSize, tokens: Any) -> Any:
+    """The numbers in one sequence's keys. Its values are as many."""
+    in_windows = size.window_width * min(tokens, size.window) if size.window else 0
+    return size.layers * (size.key_width * tokens + in_windows)
+
+
+def _cache_bytes(machine: Any, size: ModelSize, tokens: Any) -> Any:
+    return 2 * _keys_held(size, tokens) * machine["cache_bytes"] + STATE_BYTES * size.state
+
+
 def parts(machine: Any, size: ModelSize, batch: Any, context: Any, rows: Any) -> Price:
-    """`rows` and `context` are each sequence's. Tensors work as well as numbers, which fitting relies on."""
-    cached = batch * (context + rows) * size.layers
+    """`rows` and `context` are each sequence's. The machine's rates may be tensors, which fitting relies on."""
+    # Each row chooses its own experts, here evenly. So rows share those only as far as they happen to.
+    experts = size.experts and size.experts * (1 - (1 - size.experts_read / size.experts) ** (batch * rows))
+    attended = _keys_held(size, context + rows) / max(1, size.key_width + size.window_width)
     return Price(
         fixed=size.layers * machine["layer_seconds"],
         # The weights are read once, however many rows share them. That is the whole case for speculation.
-        weights=size.weights_read * machine["weight_bytes"] / machine["bandwidth"],
+        weights=(size.weights_read - size.experts_read + experts) * _weight_bytes(machine, size) / machine["bandwidth"],
         arithmetic=2 * size.weights_read * batch * rows / machine["flops"],
         # Each sequence has a cache of its own, which its rows share.
-        cache=2 * size.key_width * cached * machine["cache_bytes"] / machine["cache_bandwidth"],
-        attention=4 * size.query_width * cached * rows / machine["attention_flops"],
+        cache=batch * _cache_bytes(machine, size, context + rows) / machine["cache_bandwidth"],
+        attention=4 * size.query_width * batch * attended * rows / machine["attention_flops"],
     )
 
 
@@ -68,6 +93,9 @@ def call_seconds(machine: Any, size: ModelSize, batch: Any, context: Any, rows: 
     return price.fixed + together(price.weights, price.arithmetic) + together(price.cache, price.attention)
 
 
+def priced_curve(machine: Any, size: ModelSize, batch: int, context: int, row_counts: Iterable[int]) -> CostCurve:
+    return CostCurve.of({rows: 1000 * call_seconds(machine, size, batch, context, rows) for rows in {1, *row_counts}})
+
+
 def bytes_needed(machine: Machine, size: ModelSize, batch: int, context: int) -> float:
-    cache = 2 * size.key_width * size.layers * batch * context * machine["cache_bytes"]
-    return size.parameters * machine["weight_bytes"] + cache
+    return float(size.parameters * _weight_bytes(machine, size) + batch * _cache_bytes(machine, size, context))

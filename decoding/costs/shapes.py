@@ -1,59 +1,107 @@
-"""A model's shape, from its config.json alone. It need not be a model that our engines can run."""
+"""A model's size, from its config alone. transformers builds it with no weights, and one call of it is watched.
 
+`python -m decoding.costs.shapes CONFIG` prints it, so that the page can do this apart from its server.
+"""
+
+import json
+import sys
 from pathlib import Path
 
+import torch
+
 from decoding.assets import asset
-from decoding.errors import InputError, unknown_name
+from decoding.core.cost import ModelSize
+from decoding.errors import ExplorerError, InputError, UnsupportedError, unknown_name
 from decoding.files import Json
-from decoding.limits import whole_number
 from decoding.models import hub
 from decoding.models.catalog import CATALOG
+from decoding.models.causal import own_architecture
 from decoding.models.checkpoint import read_json
-from decoding.models.locating import HUB_ID
+from decoding.models.configs import asking_transformers, stock_config, trusts_remote_code
+from decoding.models.families import NEMOTRON_TYPE, clear_config_errors
+from decoding.models.locating import is_hub_id
 from decoding.network.architecture import Architecture
 from decoding.network.shapes import SHAPES
+from decoding.network.survey import survey
 
-EXPERTS = ("num_local_experts", "num_experts", "n_routed_experts")
-
-
-def shape_from_config(config: Json) -> Architecture:
-    """Attention is taken to be full, so a sliding window's cache is overpriced."""
-    if isinstance(config.get("text_config"), dict):
-        config = config | config["text_config"]
-    if any(config.get(key) for key in EXPERTS):
-        raise InputError("This is a mixture of experts, whose rows do not share their weights. Choose a dense model.")
-
-    def size(key: str, default: int | None = None) -> int:
-        return whole_number(f"In config.json, {key}", config.get(key) or default, 1, 10**7)
-
-    layers, hidden, heads = size("num_hidden_layers"), size("hidden_size"), size("num_attention_heads")
-    return Architecture(
-        layers,
-        hidden,
-        size("intermediate_size"),
-        heads,
-        size("num_key_value_heads", heads),
-        size("head_dim", hidden // heads),
-        size("vocab_size"),
-        context=size("max_position_embeddings", 10**7),
-        norm_eps=1e-5,
-        rope={"rope_theta": 1e4},
-        tied_head=bool(config.get("tie_word_embeddings")),
-    )
+BITS_BY_METHOD = {"fp8": 8, "fbgemm_fp8": 8, "eetq": 8, "mxfp4": 4}
 
 
-def find_shape(source: str) -> tuple[str, Architecture]:
-    """A name to show, and the shape of: a short name, a folder, a config.json or a Hub id."""
+def _weight_bits(stated: Json) -> int:
+    groups = [group.get("weights") or {} for group in (stated.get("config_groups") or {}).values()]
+    found = [
+        stated.get("bits"),
+        4 if stated.get("load_in_4bit") else 8 if stated.get("load_in_8bit") else None,
+        max((group.get("num_bits", 0) for group in groups), default=None),
+        BITS_BY_METHOD.get(stated.get("quant_method", "")),
+    ]
+    if bits := next((bits for bits in found if isinstance(bits, int) and 0 < bits <= 16), None):
+        return bits
+    raise InputError("This model's quantization_config does not say how many bits a weight has, so it is not priced.")
+
+
+def size_from_config(path: Path) -> ModelSize:
+    saved = read_json(path)
+    with clear_config_errors(path):
+        bits = _weight_bits(stated) if (stated := saved.get("quantization_config")) else 0
+        if saved.get("model_type") == NEMOTRON_TYPE:  # transformers has no class for it
+            return Architecture.from_config(saved | {"quantization_config": None}).size._replace(weight_bits=bits)
+    config = stock_config(path)
+    with asking_transformers(f"the model of {path.name}") as transformers, torch.device("meta"):
+        model = transformers.AutoModelForCausalLM.from_config(
+            config, dtype=torch.bfloat16, attn_implementation="eager", trust_remote_code=trusts_remote_code()
+        )
+    try:
+        with asking_transformers("it"):
+            size = survey(model.eval())
+    except ExplorerError:
+        raise InputError(
+            f"A model of the type {config.model_type} cannot be priced: what its calls read, such as which experts, "
+            "cannot be seen without its weights."
+        ) from None
+    context = getattr(config.get_text_config(decoder=True), "max_position_embeddings", None)
+    return size._replace(weight_bits=bits, context=context or 0)
+
+
+def _locate(source: str) -> tuple[str, Architecture | Path]:
+    """A name to show, and the shape or the config of: a short name, a folder, a config.json or a Hub id."""
     known = next((name for name, entry in CATALOG.items() if entry.repo == source), source)
     path, entry = Path(source).expanduser(), CATALOG.get(source)
     if known in SHAPES:
         return source, SHAPES[known]
     if entry and not entry.repo:
-        return source, shape_from_config(read_json(asset("models", str(entry.shipped), "config.json")))
+        return source, asset("models", str(entry.shipped), "config.json")
     if path.exists():
         folder = path.resolve() if path.is_dir() else path.resolve().parent
         name = path.stem if path.is_file() and path.name != "config.json" else folder.name
-        return name, shape_from_config(read_json(path / "config.json" if path.is_dir() else path))
-    if entry or HUB_ID.fullmatch(source):
-        return source, shape_from_config(read_json(hub.download_config(str(entry.repo) if entry else source)))
+        return name, path / "config.json" if path.is_dir() else path
+    if entry or is_hub_id(source):
+        return source, hub.download_config(str(entry.repo) if entry else source)
     raise unknown_name("model", source, [*SHAPES, "a Hub id", "a folder with a config.json"])
+
+
+def find_size(source: str) -> tuple[str, ModelSize]:
+    name, found = _locate(source)
+    return name, found.size if isinstance(found, Architecture) else size_from_config(found)
+
+
+def find_shape(source: str) -> tuple[str, Architecture]:
+    """For timing random weights, which only our own engines do."""
+    name, found = _locate(source)
+    if isinstance(found, Architecture):
+        return name, found
+    if (saved := read_json(found)).get("model_type") == NEMOTRON_TYPE:
+        return name, Architecture.from_config(saved)
+    config = stock_config(found)
+    config.quantization_config = None
+    try:
+        return name, own_architecture(config, within_one_window=True)
+    except UnsupportedError as error:
+        raise InputError(f"{error} Profile a Llama of a like size: a file of costs serves any model.") from None
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps({"size": size_from_config(Path(sys.argv[1]))._asdict()}))
+    except ExplorerError as error:
+        print(json.dumps({"error": str(error)}))

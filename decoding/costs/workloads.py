@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 
+from decoding import limits
+from decoding.errors import InputError
 from decoding.files import Json
 from decoding.schedules.registry import OTHER_LIBRARIES
 from decoding.traces.schema import Trace
@@ -14,47 +17,44 @@ class Workload:
     schedule: str
     width: int | None
     label: str
-    tokens: int = 0
+    tokens: float = 0
     calls: Counter[int] = field(default_factory=Counter)
     """How many calls had each number of rows."""
     draft_calls: Counter[int] = field(default_factory=Counter)
-    planning: float = 0.0
-    """Seconds in all, as measured where it ran."""
+    draft_cost: float = 0.0
+    """Of all its drafts, in one-row calls of the main model, where that is stated in place of any calls."""
 
 
-def _time_outside(run: Json) -> float:
-    return float(run["seconds"] - run.get("model_seconds", run["seconds"])) / int(run["nfe"] or 1)
-
-
-def _estimated_planning(run: Json, rivals: Sequence[Json]) -> float:
-    """For each call of an earlier release, which recorded none: the time outside the model beyond the least lane's."""
-    return _time_outside(run) - (min(map(_time_outside, rivals)) if len(rivals) > 1 else 0)
-
-
-def _beyond_plain(workloads: list[Workload]) -> list[Workload]:
-    """Plain decoding plans nothing. What it shows is the cost of the loop itself, which a call's fixed cost covers."""
-    plain = next((work for work in workloads if work.schedule == "ar" and work.calls), None)
-    a_call = plain.planning / plain.calls.total() if plain else 0.0
-    for work in workloads:
-        work.planning = 0.0 if work is plain else max(0.0, work.planning - a_call * work.calls.total())
-    return workloads
+def of_acceptance(acceptance: Sequence[float], draft_cost: float) -> list[Workload]:
+    """One average call at each width. `acceptance` is cumulative: entry n is the share of calls that accept n + 1."""
+    if not acceptance:
+        raise InputError("--acceptance needs a rate for each position of the draft, such as 0.6,0.3,0.1.")
+    if wrong := [rate for rate in acceptance if not 0 <= rate <= 1]:
+        raise InputError(f"An acceptance rate is a share from 0 to 1, such as 0.6 for 60%, and {wrong[0]:g} is not.")
+    if rising := [(rate, later) for rate, later in pairwise(acceptance) if later > rate]:
+        raise InputError(
+            "Acceptance is cumulative, as vLLM prints it, so it cannot rise from one position to the next, as it does "
+            f"from {rising[0][0]:g} to {rising[0][1]:g}. If each of your rates supposes that the guesses before it "
+            "passed, multiply them up."
+        )
+    cost = limits.real_number("--draft-cost", draft_cost, 0, 100)
+    return [
+        Workload("draft", width, "Draft", 1 + accepted, Counter([1 + width]), draft_cost=width * cost)
+        for width, accepted in enumerate(accumulate(acceptance), 1)
+    ]
 
 
 def of_race(trace: Trace) -> list[Workload]:
-    workloads, lanes = [], [dict(lane) for lane in trace["lanes"]]
-    for lane, plain_lane in zip(trace["lanes"], lanes, strict=True):
-        work, estimate = (
-            Workload(lane["schedule"], lane["width"], lane["label"]),
-            _estimated_planning(plain_lane, lanes),
-        )
+    workloads = []
+    for lane in trace["lanes"]:
+        work = Workload(lane["schedule"], lane["width"], lane["label"])
         for call in [call for step in lane["steps"] for call in step["calls"]][1:]:
             work.calls[call["rows"]] += 1
             work.draft_calls.update(small["rows"] for small in call.get("draft_calls", []))
-            work.planning += call.get("planning", estimate)
         after_prompt = [step for number, step in enumerate(lane["steps"]) if number or len(step["calls"]) > 1]
         work.tokens = sum(len(step["emitted"]) for step in after_prompt)
         workloads.append(work)
-    return _beyond_plain(workloads)
+    return workloads
 
 
 def of_benchmark(responses: Sequence[Json]) -> list[Workload]:
@@ -74,10 +74,8 @@ def of_benchmark(responses: Sequence[Json]) -> list[Workload]:
                 "tokens": len(response["tokens"]) - 1,
                 "calls": [[response["rows_per_call"], later]] * bool(later),
                 "draft_calls": [],
-                "planning": later * _estimated_planning(response, rivals),
             }
             work.tokens += after["tokens"]
             work.calls.update(dict(after["calls"]))
             work.draft_calls.update(dict(after["draft_calls"]))
-            work.planning += after["planning"]
-    return _beyond_plain(list(lanes.values()))
+    return list(lanes.values())

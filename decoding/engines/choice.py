@@ -13,10 +13,13 @@ from decoding.engines.engine import Engine
 from decoding.engines.fused import FusedEngine
 from decoding.engines.graphs import GraphEngine
 from decoding.engines.self_check import draws_agree, first_layer_agrees, probed
+from decoding.engines.stock import StockEngine
+from decoding.engines.stock_check import best_caching
 from decoding.errors import ExplorerError, InputError, LoadError, unknown_name
+from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Drafter, Network
 
-ENGINES = ("auto", "eager", "tuned", "graphs", "fused")
+ENGINES = ("auto", "eager", "tuned", "graphs", "fused", "transformers")
 
 
 def check_engine_name(engine: str) -> None:
@@ -44,13 +47,19 @@ def require_engine_for(dtype: torch.dtype, engine: str) -> None:
 
 
 def build_engine(
-    network: Network,
+    network: Network | StockNetwork,
     drafter: Drafter | None,
     device: str,
     dtype: torch.dtype,
     engine: str,
     before_compiling: Callable[[], None] = lambda: None,
 ) -> Engine:
+    if isinstance(network, StockNetwork):
+        return StockEngine(network, drafter, device, best_caching(network, device))
+    if engine == "transformers":
+        raise InputError(
+            "transformers has no class for this model, so only our own engines run it. Leave the engine out."
+        )
     if device == "mps":
         _require_working_mps(network, drafter, dtype)
     if engine == "auto" and device == "cpu":
@@ -84,8 +93,10 @@ def build_engine(
         return eager
 
 
-def quickest_engine(network: Network, device: str) -> Engine:
+def quickest_engine(network: Network | StockNetwork, device: str) -> Engine:
     """For many sequences at once, where a little rounding does no harm."""
+    if isinstance(network, StockNetwork):
+        return StockEngine(network, None, device, "slots")
     if device != "cpu":
         return EagerEngine(network, None, device, torch.bfloat16 if hardware.has_bfloat16(device) else torch.float32)
     if network.parameters > SMALL_MODEL and int8_is_quickest(device, "auto"):
@@ -126,5 +137,5 @@ def _require_working_mps(network: Network, drafter: Drafter | None, dtype: torch
 
 def require_no_overflow(engine: Engine, name: str, vocab: int) -> None:
     """Float16 ends at 65,504, which a model that was trained in BF16 may pass."""
-    if not probed(engine, vocab).isfinite().all():
+    if engine.branches and not probed(engine, vocab).isfinite().all():
         raise LoadError(f"{name} overflows in float16. Load it with dtype float32, or on a GPU that has BF16.")

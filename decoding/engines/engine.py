@@ -19,6 +19,10 @@ class Engine(ABC):
     dtype: str = "float32"
     version: str = ""
     """It changes with code that changes what a call costs."""
+    on_cpu_kernels: bool = False
+    """Whether it runs on our compiled kernels, which hold the weights as they are stored."""
+    branches: bool = True
+    """Whether a call may be anything but one chain of tokens."""
     pads_calls: bool = False
     """Whether a call costs as much as the smallest of its cache's shapes that holds it."""
     cost_curve: CostCurve = FLAT

@@ -97,10 +97,10 @@ def has_bfloat16(device: str) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
-def choose_dtype(dtype: object, device: str, family: str) -> torch.dtype:
+def choose_dtype(dtype: object, device: str, prefers_16_bits: bool = False) -> torch.dtype:
     """As in the paper, Nemotron runs in 16 bits on a GPU. All else is float32, where the schedules agree exactly."""
     if dtype is None:
-        if family != "nemotron" or device == "cpu":
+        if not prefers_16_bits or device == "cpu":
             return torch.float32
         return torch.bfloat16 if has_bfloat16(device) else torch.float16
     name = str(dtype).removeprefix("torch.")

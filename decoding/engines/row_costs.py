@@ -14,7 +14,7 @@ from typing import Annotated
 import torch
 from pydantic import BaseModel, Field, TypeAdapter
 
-from decoding.core.cost import CostCurve, ModelSize
+from decoding.core.cost import CostCurve
 from decoding.engines import hardware
 from decoding.engines.engine import Engine
 from decoding.engines.timing import engine_costs
@@ -44,23 +44,26 @@ def _row_counts(engine: Engine) -> tuple[int, ...]:
     return CPU_ROWS if engine.device == "cpu" else GPU_ROWS
 
 
-def _file(engine: Engine, size: ModelSize) -> Path:
+def _file(engine: Engine, shape: object) -> Path:
     machine = hardware.processor_name(engine.device), hardware.model_threads(), torch.__version__
-    setup = machine, engine.mode, engine.dtype, engine.version, size, _row_counts(engine)
+    setup = machine, engine.mode, engine.dtype, engine.version, shape, _row_counts(engine)
     return remembered("row-costs", f"{hashlib.sha256(repr(setup).encode()).hexdigest()[:16]}.json")
 
 
-def _stored(engine: Engine, size: ModelSize) -> list[Measurement]:
+def _stored(engine: Engine, shape: object) -> list[Measurement]:
     try:
-        found = _MEASUREMENTS.validate_json(_file(engine, size).read_bytes())
+        found = _MEASUREMENTS.validate_json(_file(engine, shape).read_bytes())
     except (OSError, ValueError):
         return []
     return [each for each in found if tuple(each.ms) == _row_counts(engine)]
 
 
-def measured_curve(engine: Engine, size: ModelSize, vocab: int, *, again: bool = False) -> CostCurve:
-    """It measures if asked `again`, if few measurements are remembered, or if the last is over an hour old."""
-    known = _stored(engine, size)
+def measured_curve(engine: Engine, shape: object, vocab: int, *, again: bool = False) -> CostCurve:
+    """It measures if asked `again`, if few measurements are remembered, or if the last is over an hour old.
+
+    Models whose `shape` prints alike share their measurements.
+    """
+    known = _stored(engine, shape)
     if again or len(known) < ENOUGH or abs(time.time() - known[-1].taken) > FRESH_SECONDS:
         counts = _row_counts(engine)
         timings = engine_costs(engine, vocab, counts, REPEATS, CONTEXT, MOST_SECONDS)
@@ -69,7 +72,7 @@ def measured_curve(engine: Engine, size: ModelSize, vocab: int, *, again: bool =
             return _curve(known or [new])
         known = [*known, new][-KEPT:]
         with suppress(InputError):  # where nothing can be written, each start measures
-            write_atomically(_file(engine, size), _MEASUREMENTS.dump_json(known))
+            write_atomically(_file(engine, shape), _MEASUREMENTS.dump_json(known))
     return _curve(known)
 
 
@@ -80,5 +83,4 @@ def _curve(measurements: list[Measurement]) -> CostCurve:
     slope = (costs[-1] - costs[-2]) / (counts[-1] - counts[-2])
     points = [*zip(counts, costs, strict=True), (MAX_ROWS, costs[-1] + slope * (MAX_ROWS - counts[-1]))]
     one_row_ms = statistics.median(each.ms[1] for each in measurements)
-    rounded = tuple((rows, round(cost, 3)) for rows, cost in points)
-    return CostCurve(rounded, planning=PLANNING_MS / one_row_ms, one_row_ms=one_row_ms)
+    return CostCurve.of({rows: cost * one_row_ms for rows, cost in points}, PLANNING_MS)

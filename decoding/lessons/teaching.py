@@ -135,15 +135,15 @@ SIMULATED_WIDTHS = (1, 2, 3, 4, 5, 7, 11, 15, 23, 31)
 
 
 def simulated_costs(quality: float, tokens: int = 1500, widths: Sequence[int] = SIMULATED_WIDTHS) -> Json:
-    """Schedule -> for each width, [calls, rows, ms of planning] a token. Any tau and delta then give a throughput."""
+    """Schedule -> for each width, [calls, rows] a token. Any tau and delta then give a throughput."""
     model = drafter_of_quality(quality, tokens)
 
     def cost(schedule: str, width: int) -> list[float]:
         # A schedule with a budget gets the rows that Packed-SS uses at this width.
         options = RaceOptions([schedule], width, tokens, max_rows=2 * (width + 1))
         with Runner(model, [0], options.lanes(model.profile)[0]) as runner:
-            planning = sum(runner.planning for _ in runner)
-        return [round(total / tokens, 4) for total in (len(runner.rows), sum(runner.rows), 1000 * planning)]
+            list(runner)
+        return [round(total / tokens, 4) for total in (len(runner.rows), sum(runner.rows))]
 
     speculative = {name: [cost(name, w) for w in widths] for name in ("linear", "quadratic", "packed", "tree")}
     return {"ar": [cost("ar", 1)] * len(widths)} | speculative

@@ -2,8 +2,10 @@
 
 import json
 import pickle
+import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from decoding.errors import LoadError
+from decoding.errors import LoadError, UnsupportedError
 from decoding.models.fingerprints import sampled_digest
 from decoding.network.architecture import Architecture
 from decoding.network.layer import Layer
@@ -44,7 +46,7 @@ def read_tensor_file(path: Path) -> Tensors:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
-        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except pickle.UnpicklingError:
         raise LoadError(f"{path} holds more than tensors, so it was not loaded. Use a safetensors copy.") from None
     except (SafetensorError, OSError, RuntimeError, EOFError) as error:
@@ -76,7 +78,9 @@ def require_shapes(tensors: Tensors, expected: dict[str, tuple[int, ...]], what:
     }
     found = [f"{len(names)} {kind} tensor(s), such as {names[0]}" for kind, names in faults.items() if names]
     if found:
-        raise LoadError(f"{what} does not match its configuration: {'; '.join(found)}. Download or copy it again.")
+        raise UnsupportedError(
+            f"{what} does not match its configuration: {'; '.join(found)}. Download or copy it again."
+        )
 
 
 def _layer_parts(arch: Architecture) -> dict[str, dict[str, tuple[int, ...]]]:
@@ -121,6 +125,14 @@ class StoredLayers(Sequence[Layer]):
         return {name: self.place(torch.cat([tensors[_key(index, part)] for part in group])) for name, group in parts}
 
 
+def fingerprint_of(read: Read) -> str:
+    """The same on every engine, so that a drafter runs on all of them."""
+    names = sorted(read())
+    layers = takewhile(names.__contains__, (_key(index, "mlp.down_proj") for index in count()))
+    sampled = [EMBEDDING, NORM, *layers] if {EMBEDDING, NORM} <= {*names} else names[:: max(1, len(names) // 32)]
+    return sampled_digest(read()[name] for name in sampled)
+
+
 def fuse(arch: Architecture, read: Read, place: Place, on_layer: Callable[[float], None]) -> Network:
     """Build a network from tensors under transformers' names. Its layers are `StoredLayers`."""
     tensors = read()
@@ -132,8 +144,7 @@ def fuse(arch: Architecture, read: Read, place: Place, on_layer: Callable[[float
     for name in [name for name in tensors if name.endswith("rotary_emb.inv_freq")]:
         del tensors[name]  # older checkpoints saved what the config already says
     require_shapes(tensors, expected, "The checkpoint")
-    sampled = [EMBEDDING, NORM, *(_key(index, "mlp.down_proj") for index in range(arch.layers))]
-    fingerprint = sampled_digest(read()[name] for name in sampled)
+    fingerprint = fingerprint_of(read)
     tied = HEAD not in tensors or torch.equal(read()[HEAD], read()[EMBEDDING])
     embedding = place(read()[EMBEDDING].clone())
     head = embedding if tied else place(read()[HEAD])

@@ -16,9 +16,12 @@ from decoding.errors import LoadError
 from decoding.files import write_atomically
 from decoding.models.checkpoint import Tensors, read_json, read_tensor_file, read_tensors, require_shapes
 from decoding.models.fingerprints import sampled_digest, tensors_digest
+from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Drafter, Network
 from decoding.schedules.tree.guide import Guide
 
+Base = Network | StockNetwork
+"""The frozen model that a drafter is made for."""
 DRAFTER_FORMAT = 2
 """Format 1 has a LoRA on every projection, in BF16. Format 2 names its projections, and holds them in 8 bits."""
 DRAFTER_CONFIG = "drafter.json"
@@ -28,7 +31,7 @@ NEMOTRON_ADAPTER = "linear_spec_lora"
 SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
 
 
-def weights_id(network: Network, drafter: Drafter | None) -> str:
+def weights_id(network: Base, drafter: Drafter | None) -> str:
     drafting = (
         f"+{sampled_digest([layer.get('out', next(iter(layer.values())))[1] for layer in drafter.lora])}"
         if drafter
@@ -55,7 +58,7 @@ def trained_on(folder: Path | None) -> frozenset[str]:
     return frozenset()
 
 
-def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str, Any]) -> None:
+def save_drafter(folder: Path, drafter: Drafter, base: Base, notes: dict[str, Any]) -> None:
     assert drafter.mask_embeddings is not None
     tensors = {"mask_embeddings": drafter.mask_embeddings.detach().to("cpu", torch.bfloat16)}
     for index, layer in enumerate(drafter.lora):
@@ -84,7 +87,7 @@ def save_drafter(folder: Path, drafter: Drafter, base: Network, notes: dict[str,
     write_atomically(folder / DRAFTER_CONFIG, json.dumps(config | notes, indent=2) + "\n")
 
 
-def load_drafter(folder: Path, base: Network) -> Drafter:
+def load_drafter(folder: Path, base: Base) -> Drafter:
     config = read_json(folder / DRAFTER_CONFIG)
     if config.get("format") not in range(1, DRAFTER_FORMAT + 1):
         raise LoadError(
@@ -100,15 +103,15 @@ def load_drafter(folder: Path, base: Network) -> Drafter:
             "Load it with that base, or make one for this base with `packed-ss train`."
         )
     tensors = read_tensors([folder / Path(file).name for file in config["files"]])
-    shapes, layers, rank = base.arch.projection_shapes(), range(base.arch.layers), config["rank"]
-    names = config.get("projections", list(shapes))
+    shapes, rank = base.lora_shapes(), config["rank"]
+    layers, names = range(len(shapes)), config.get("projections", list(shapes[0]))
     expected: dict[str, tuple[int, ...]] = {}
     for index, name in product(layers, names):
-        outputs, inputs = shapes[name]
+        outputs, inputs = shapes[index][name]
         expected |= {f"layers.{index}.{name}.a": (rank, inputs), f"layers.{index}.{name}.b": (outputs, rank)}
     if config["format"] > 1:
         expected |= {f"{key}_scales": (rows, 1) for key, (rows, _) in expected.items()}
-    require_shapes(tensors, expected | {"mask_embeddings": (config["masks"], base.arch.hidden)}, "The drafter")
+    require_shapes(tensors, expected | {"mask_embeddings": (config["masks"], base.embedding.shape[1])}, "The drafter")
 
     def matrix(key: str) -> torch.Tensor:
         return (tensors[key] * tensors.get(f"{key}_scales", 1)).bfloat16()
@@ -121,21 +124,21 @@ def save_guide(folder: Path, guide: Guide) -> None:
     write_atomically(folder / GUIDE_FILE, safetensors.numpy.save(guide.arrays()))
 
 
-def load_guide(folder: Path, base: Network) -> Guide | None:
+def load_guide(folder: Path, base: Base) -> Guide | None:
     """A drafter need not have one."""
     if not (folder / GUIDE_FILE).exists():
         return None
     guide = Guide.from_arrays({name: array.numpy() for name, array in read_tensor_file(folder / GUIDE_FILE).items()})
-    if any(token >= base.arch.vocab for _, followers in guide.phrases.values() for token in followers):
+    if any(token >= base.vocab for _, followers in guide.phrases.values() for token in followers):
         raise LoadError(f"{folder / GUIDE_FILE} was made for another vocabulary. Delete it, or train again.")
     return guide
 
 
-def load_nemotron_adapter(folder: Path, base: Network) -> Drafter:
+def load_nemotron_adapter(folder: Path, base: Base) -> Drafter:
     config = read_json(folder / "adapter_config.json")
     tensors = read_tensor_file(folder / "adapter_model.safetensors")
-    rank, (outputs, inputs) = config["r"], base.arch.projection_shapes()["out"]
-    stems = [f"base_model.model.encoder.layers.{index}.self_attn.o_proj.lora_" for index in range(base.arch.layers)]
+    rank, (outputs, inputs) = config["r"], base.lora_shapes()[0]["out"]
+    stems = [f"base_model.model.encoder.layers.{index}.self_attn.o_proj.lora_" for index in range(len(base.layers))]
     shapes = {"A.weight": (rank, inputs), "B.weight": (outputs, rank)}
     require_shapes(tensors, {stem + end: shape for stem in stems for end, shape in shapes.items()}, "The adapter")
     scale = config["lora_alpha"] / rank

@@ -1,4 +1,4 @@
-"""Recognise a checkpoint folder by its config.json, and read it."""
+"""The three families of model, each as one record: how to recognise it, read it and lay out its calls."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,19 +10,22 @@ from typing import Any
 
 import torch
 
+from decoding.core.layout import Layout
 from decoding.core.profile import Profile
-from decoding.errors import ExplorerError, LoadError
+from decoding.errors import ExplorerError, LoadError, UnsupportedError
+from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.limits import MAX_WIDTH
+from decoding.models.causal import own_architecture, stock_network
 from decoding.models.checkpoint import EMBEDDING, Read, Tensors, fuse, read_json, read_tensors, weight_paths
+from decoding.models.configs import saved_config, stock_config
 from decoding.models.drafters import NEMOTRON_ADAPTER
 from decoding.models.fingerprints import weights_digest
 from decoding.models.tokenizer import Tokenizer
 from decoding.network.architecture import Architecture
+from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Network
 
-Build = Callable[[Architecture, Read], Network]
-
-CAUSAL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
+NEMOTRON_TYPE = "nemotron_labs_diffusion"
 # The wording that the SetDLM checkpoints were tuned on.
 SETDLM_INSTRUCTION = "Please reason step by step, and put your final answer within $\\boxed{}$. "
 SETDLM_STOPS = ("<|im_end|>", "<|endoftext|>", "<|eot_id|>")
@@ -38,26 +41,44 @@ IGNORED_SETTINGS = {
 
 @dataclass(frozen=True)
 class Checkpoint:
-    network: Network
+    network: Network | StockNetwork
     tokenizer: Tokenizer
     stops: list[list[int]]
-    mask_id: int | None = None
-    """None for a plain causal LM, which needs a drafter."""
-    notice: str | None = None
+    layout: Layout
+    notices: tuple[str, ...] = ()
 
 
-def family(config: dict[str, Any]) -> str:
-    kind = config.get("model_type")
-    if kind == "nemotron_labs_diffusion":
-        return "nemotron"
-    if kind == "bd3lm" or "SetDLM" in (config.get("architectures") or []):
-        return "setdlm"
-    if kind in CAUSAL_TYPES:
-        return "causal"
-    raise LoadError(
-        f"The model type '{kind}' is not supported. Use Nemotron-Labs-Diffusion, SetDLM, "
-        f"or a causal LM of type {', '.join(CAUSAL_TYPES)}."
-    )
+@dataclass(frozen=True)
+class Opening:
+    """A folder, and how its weights are wanted."""
+
+    folder: Path
+    device: str = "cpu"
+    dtype: torch.dtype = torch.float32
+    engine: str = "auto"
+    on_layer: Callable[[float], None] = lambda fraction: None
+
+    def network(self, arch: Architecture, read: Read) -> Network:
+        """Its layers are read each time that they are asked for. On a CPU the engine converts them, one by one."""
+        dtype = None if self.device == "cpu" else self.dtype
+        network = fuse(arch, read, lambda tensor: tensor.to(self.device, dtype), self.on_layer)
+        return replace(network, digest=cache(partial(weights_digest, weight_paths(self.folder), read)))
+
+
+@dataclass(frozen=True)
+class Family:
+    read: Callable[[Opening, dict[str, Any]], Checkpoint]
+    profile: Callable[[Path, dict[str, Any]], Profile]
+    """Without any drafter of ours."""
+    check: Callable[[Path], object] = lambda folder: None
+    """Refuses all that the small files can show, so that it can be asked before the weights are fetched."""
+    needs_drafter: bool = False
+    takes_peft_adapter: bool = False
+    """On its drafting rows alone."""
+    prefers_16_bits: bool = False
+    """On a GPU, as in the paper."""
+    stored_dtype: torch.dtype = torch.bfloat16
+    """Of the releases in the catalog."""
 
 
 @contextmanager
@@ -72,51 +93,24 @@ def clear_config_errors(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def require_runnable(folder: Path) -> None:
-    """Refuses all that the small files can show, so that it can be asked before the weights are fetched."""
-    config = read_json(folder / "config.json")
-    if family(config) != "setdlm":
-        with clear_config_errors(folder):
-            Architecture.from_config(config)
-    if not (folder / "tokenizer.json").exists():
-        raise LoadError(f"{folder} has no tokenizer.json. Choose a copy of the model that has one.")
+def family_of(folder: Path) -> Family:
+    config = saved_config(folder)
+    if config.get("model_type") == NEMOTRON_TYPE:
+        return NEMOTRON
+    is_setdlm = config.get("model_type") == "bd3lm" or "SetDLM" in (config.get("architectures") or [])
+    return SETDLM if is_setdlm else CAUSAL
 
 
-def own_profile(folder: Path, config: dict[str, Any]) -> Profile | None:
-    """None for a plain causal LM, whose profile depends on its drafter."""
-    classroom = "classroom" in config
-    match family(config):
-        case "nemotron":
-            return Profile("block", classroom=classroom, optional_adapter=(folder / NEMOTRON_ADAPTER).is_dir())
-        case "setdlm":
-            horizon = re.search(r"smax(\d+)", str(folder))
-            window = (config.get("noise_config") or {}).get("desired_block_size") or (horizon and int(horizon[1]) // 2)
-            return Profile("aligned", window=min(window or 8, MAX_WIDTH), classroom=classroom)
-    return None
+def open_checkpoint(opening: Opening) -> Checkpoint:
+    with clear_config_errors(opening.folder):
+        return family_of(opening.folder).read(opening, saved_config(opening.folder))
 
 
-def open_checkpoint(
-    folder: Path,
-    device: str = "cpu",
-    dtype: torch.dtype | None = None,
-    on_layer: Callable[[float], None] = lambda fraction: None,
-) -> Checkpoint:
-    """Its layers are read each time that they are asked for. Without a `dtype`, weights stay as they are stored."""
-    config = read_json(folder / "config.json")
-    reader = {"nemotron": _nemotron, "setdlm": _setdlm, "causal": _causal}[family(config)]
-
-    def build(arch: Architecture, read: Read) -> Network:
-        network = fuse(arch, read, lambda tensor: tensor.to(device, dtype), on_layer)
-        return replace(network, digest=cache(partial(weights_digest, weight_paths(folder), read)))
-
-    with clear_config_errors(folder):
-        return reader(folder, config, build)
-
-
-def read_checkpoint(folder: Path, device: str = "cpu", dtype: torch.dtype | None = None) -> Checkpoint:
-    """With every layer in memory."""
-    checkpoint = open_checkpoint(folder, device, dtype)
-    return replace(checkpoint, network=checkpoint.network.in_memory())
+def read_network(folder: Path, device: str = "cpu", dtype: torch.dtype = torch.float32) -> Network:
+    """Of a model that our own engines run, with every layer in memory."""
+    network = open_checkpoint(Opening(folder, device, dtype)).network
+    assert isinstance(network, Network)
+    return network.to(device, dtype)
 
 
 def _stop_ids(*values: int | list[int] | None) -> list[list[int]]:
@@ -124,37 +118,53 @@ def _stop_ids(*values: int | list[int] | None) -> list[list[int]]:
     return [[token] for token in dict.fromkeys(ids) if token is not None]
 
 
-def _causal(folder: Path, config: dict[str, Any], build: Build) -> Checkpoint:
+def _causal(opening: Opening, _: dict[str, Any]) -> Checkpoint:
+    folder, in_int8, notices = opening.folder, opening.dtype == torch.int8, []
+    config = stock_config(folder)
+    network: Network | StockNetwork | None = None
+    try:
+        if opening.engine != "transformers":
+            network = opening.network(own_architecture(config, in_int8), lambda: read_tensors(weight_paths(folder)))
+    except UnsupportedError as error:
+        if in_int8:
+            raise LoadError(f"int8 runs only on our own kernels. {error} Use dtype float32.") from None
+        if opening.engine != "auto":
+            notices.append(f"This model runs on transformers, and not on the engine {opening.engine}.")
+    network = network or stock_network(folder, opening.device, opening.dtype, notices.append)
     generation = read_json(path) if (path := folder / "generation_config.json").exists() else {}
-    network = build(Architecture.from_config(config), lambda: read_tensors(weight_paths(folder)))
-    stops = _stop_ids(generation.get("eos_token_id", config.get("eos_token_id")))
+    own_stops = [getattr(each, "eos_token_id", None) for each in (config, config.get_text_config(decoder=True))]
+    stops = _stop_ids(generation.get("eos_token_id", own_stops[own_stops[0] is None]))
     ignored = [f"{k} = {generation[k]}"[:60] for k, v in IGNORED_SETTINGS.items() if generation.get(k) not in (None, v)]
-    notice = f"The model's own generation settings ({', '.join(ignored)}) are not applied: only the race's are."
-    return Checkpoint(
-        network,
-        Tokenizer(folder, by_model_type=True, reserved=[stop[0] for stop in stops]),
-        stops,
-        notice=notice if ignored else None,
-    )
+    if ignored:
+        notices.append(
+            f"The model's own generation settings ({', '.join(ignored)}) are not applied: only the race's are."
+        )
+    tokenizer = Tokenizer(folder, by_model_type=True, reserved=[stop[0] for stop in stops])
+    return Checkpoint(network, tokenizer, stops, AdaptedLayout(network.vocab), tuple(notices))
 
 
-def _nemotron(folder: Path, config: dict[str, Any], build: Build) -> Checkpoint:
+def _nemotron(opening: Opening, config: dict[str, Any]) -> Checkpoint:
     def read() -> Tensors:
         return {
             re.sub(r"^encoder\.", "model.", name).replace("diffusion_head.", "lm_head."): tensor
-            for name, tensor in read_tensors(weight_paths(folder)).items()
+            for name, tensor in read_tensors(weight_paths(opening.folder)).items()
         }
 
-    network = build(Architecture.from_config(config), read)
+    network = opening.network(Architecture.from_config(config), read)
     mask_id = _mask_id(config, network)
-    return Checkpoint(network, Tokenizer(folder, reserved=[mask_id]), _stop_ids(config["eos_token_id"]), mask_id)
+    tokenizer = Tokenizer(opening.folder, reserved=[mask_id])
+    return Checkpoint(network, tokenizer, _stop_ids(config["eos_token_id"]), BlockLayout(mask_id))
 
 
-def _setdlm(folder: Path, config: dict[str, Any], build: Build) -> Checkpoint:
+def _nemotron_profile(folder: Path, config: dict[str, Any]) -> Profile:
+    return Profile("block", classroom="classroom" in config, optional_adapter=(folder / NEMOTRON_ADAPTER).is_dir())
+
+
+def _setdlm(opening: Opening, config: dict[str, Any]) -> Checkpoint:
     def read() -> Tensors:
         return {
             name.replace("_orig_mod.", "").split("backbone.model.")[-1]: tensor
-            for name, tensor in read_tensors(weight_paths(folder)).items()
+            for name, tensor in read_tensors(weight_paths(opening.folder)).items()
             if not name.endswith("static_attention_mask")
         }
 
@@ -162,11 +172,18 @@ def _setdlm(folder: Path, config: dict[str, Any], build: Build) -> Checkpoint:
     if config.get("keep_clean_bos"):
         raise LoadError("This SetDLM checkpoint sets keep_clean_bos, unlike the released ones. It is not supported.")
     classroom = "classroom" in config
-    network = build(_qwen3_from_shapes(read(), config, config["length"] if classroom else QWEN3_CONTEXT), read)
+    arch = _qwen3_from_shapes(read(), config, config["length"] if classroom else QWEN3_CONTEXT)
+    network = opening.network(arch, read)
     mask_id = _mask_id(ids, network)
-    tokenizer = Tokenizer(folder, "" if classroom else SETDLM_INSTRUCTION, reserved=[mask_id])
+    tokenizer = Tokenizer(opening.folder, "" if classroom else SETDLM_INSTRUCTION, reserved=[mask_id])
     markers = [] if classroom else [tokenizer.encode(text) for text in SETDLM_STOPS]
-    return Checkpoint(network, tokenizer, markers + _stop_ids(ids.get("eos_token_id")), mask_id)
+    return Checkpoint(network, tokenizer, markers + _stop_ids(ids.get("eos_token_id")), AlignedLayout(mask_id))
+
+
+def _setdlm_profile(folder: Path, config: dict[str, Any]) -> Profile:
+    horizon = re.search(r"smax(\d+)", str(folder))
+    window = (config.get("noise_config") or {}).get("desired_block_size") or (horizon and int(horizon[1]) // 2)
+    return Profile("aligned", window=min(window or 8, MAX_WIDTH), classroom="classroom" in config)
 
 
 def _mask_id(config: dict[str, Any], network: Network) -> int:
@@ -195,3 +212,16 @@ def _qwen3_from_shapes(tensors: Tensors, config: dict[str, Any], context: int) -
         qk_norm=True,
         tied_head=True,
     )
+
+
+CAUSAL = Family(_causal, lambda *_: Profile("adapted", masks=0), stock_config, needs_drafter=True)
+NEMOTRON = Family(
+    _nemotron,
+    _nemotron_profile,
+    lambda folder: Architecture.from_config(saved_config(folder)),
+    takes_peft_adapter=True,
+    prefers_16_bits=True,
+)
+SETDLM = Family(_setdlm, _setdlm_profile, stored_dtype=torch.float32)
+BY_LAYOUT = {"adapted": CAUSAL, "block": NEMOTRON, "aligned": SETDLM}
+"""For a model in the catalog, whose files may not be here yet."""

@@ -1,4 +1,4 @@
-"""Downloads from the Hugging Face Hub: data files only, with progress."""
+"""Downloads from the Hugging Face Hub: data files only, unless the user trusts remote code."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -13,7 +13,9 @@ from tqdm import tqdm
 
 from decoding.errors import LoadError
 from decoding.models.checkpoint import weight_paths
+from decoding.models.configs import trusts_remote_code
 from decoding.models.drafters import NEMOTRON_ADAPTER
+from decoding.models.tokenizer import require_tokenizer
 
 Progress = Callable[[str, float | None], None]
 """(what is happening, fraction done if known)."""
@@ -25,8 +27,15 @@ SMALL_FILES = [
     "tokenizer_config.json",
     "special_tokens_map.json",
     "chat_template.jinja",
+    "adapter_config.json",
 ]
-SAFETENSORS = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
+OLDER_TOKENIZERS = ["vocab.json", "merges.txt", "added_tokens.json", "tokenizer.model", "tekken.json"]
+SAFETENSORS = [
+    "model.safetensors",
+    "model-*.safetensors",
+    "model.safetensors-*.safetensors",
+    "model.safetensors.index.json",
+]
 PICKLES = ["pytorch_model*.bin", "pytorch_model.bin.index.json"]
 
 
@@ -37,8 +46,8 @@ def cached_snapshot(repo: str, revision: str | None, adapter: bool) -> Path | No
         return None
     folder = Path(config).parent
     try:
-        # Weights are fetched last, so the small files are there if they are.
-        needed = [*weight_paths(folder), folder / "tokenizer.json", folder / "tokenizer_config.json"]
+        require_tokenizer(folder)  # weights are fetched last, but another program may have fetched only those
+        needed = weight_paths(folder)
     except LoadError:
         return None
     needed += [folder / NEMOTRON_ADAPTER / "adapter_model.safetensors"] * adapter
@@ -87,8 +96,14 @@ def download(
         def get(name: str, **options: Any) -> Path:
             return Path(str(huggingface_hub.hf_hub_download(repo, name, revision=revision, **options)))
 
+        if "config.json" not in sizes and (other := matching(["*.gguf", "adapter_config.json"])):
+            kind = "GGUF files for llama.cpp" if other[0].endswith(".gguf") else "a PEFT adapter"
+            raise LoadError(
+                f"{repo} holds {kind}, and no model in transformers' format. Name the model that it is for."
+            )
         folder = get("config.json").parent
-        for name in matching(SMALL_FILES):
+        small = SMALL_FILES + ([] if "tokenizer.json" in sizes else OLDER_TOKENIZERS)
+        for name in matching([*small, "*.py"] if trusts_remote_code() else small):
             get(name)
         weights = matching([f"{NEMOTRON_ADAPTER}/adapter_*"] * adapter) + (matching(SAFETENSORS) or matching(PICKLES))
         total, done = sum(sizes[name] for name in weights), 0

@@ -1,6 +1,7 @@
 """From a short name, a Hub id or a folder to a ready `Model`."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -8,19 +9,19 @@ from typing import Literal
 import torch
 
 from decoding.assets import asset
-from decoding.core.layout import Layout
-from decoding.core.profile import Profile
+from decoding.core.cost import ModelSize
+from decoding.core.profile import CANNOT_BRANCH, Profile
 from decoding.engines import hardware, memory
 from decoding.engines.choice import build_engine, check_engine_name, require_engine_for, require_no_overflow
 from decoding.engines.eager import SMALL_MODEL
 from decoding.errors import InputError, NoRoomError
-from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.models import hub
 from decoding.models.checkpoint import read_json
 from decoding.models.draft_models import require_fit_to_draft
 from decoding.models.drafters import (
     DRAFTER_CONFIG,
     NEMOTRON_ADAPTER,
+    Base,
     drafter_digest,
     load_drafter,
     load_guide,
@@ -28,7 +29,7 @@ from decoding.models.drafters import (
     trained_on,
     weights_id,
 )
-from decoding.models.families import clear_config_errors, family, open_checkpoint, own_profile
+from decoding.models.families import Opening, clear_config_errors, open_checkpoint
 from decoding.models.fingerprints import small_file_digests
 from decoding.models.locating import Located, Source, catalog_entry, default_model, dtype_for, locate, quiet
 from decoding.models.model import Model
@@ -50,17 +51,17 @@ def load(
 
     `adapter=True` turns on Nemotron's proposal-only LoRA, and a path names a drafter folder.
     `engine` is "auto", "eager" (torch operations), "tuned" (CPU kernels or CUDA graphs), "graphs" (the
-    fixed-shape engine on any device), or "fused" (that engine, compiled with `torch.compile`).
+    fixed-shape engine on any device), "fused" (that engine, compiled with `torch.compile`), or "transformers" (the
+    model's own forward pass). A family that our engines do not compute gets the last, whichever is asked for.
     `draft_model` names a second model for the `draft` lane. False leaves out the one that comes with a short name.
     """
     check_engine_name(engine)
     target = hardware.choose_device(device)
-    require_engine_for(hardware.choose_dtype(dtype, target, "causal"), engine)  # before any download
+    require_engine_for(hardware.choose_dtype(dtype, target), engine)  # before any download
     source = default_model(target, dtype) if model is None else model
     found, found_draft = locate_both(source, draft_model, target, dtype, adapter is True, progress, engine)
-    config = read_json(found.folder / "config.json")
-    precision = hardware.choose_dtype(dtype_for(source, target, dtype, engine), target, family(config))
-    loaded = _built(found, _drafter_folder(found, config, adapter), target, precision, engine, progress)
+    precision = hardware.choose_dtype(dtype_for(source, target, dtype, engine), target, found.family.prefers_16_bits)
+    loaded = _built(found, _drafter_folder(found, adapter), target, precision, engine, progress)
     notices = [
         _precision_notice(precision, target, loaded.parameters) if dtype is None else None,
         hardware.unusable_gpu() if device is None else None,
@@ -71,7 +72,7 @@ def load(
     if found_draft is None:
         return loaded
     # Once the kernels are compiled, they are the quickest engine for a small draft model too.
-    same_engine = "tuned" if loaded.engine.stored_name == "CpuEngine" else engine
+    same_engine = "tuned" if loaded.engine.on_cpu_kernels else engine
     return loaded.drafted_by(_built(found_draft, None, target, precision, same_engine, progress))
 
 
@@ -90,7 +91,8 @@ def locate_both(
     if named is None or named is False:
         return found, None
     draft = locate(named, device, dtype_for(source, device, dtype, engine), False, progress, engine)
-    require_fit_to_draft(draft, found)
+    if draft_model is not None:  # the catalog's own pairs are known to fit
+        require_fit_to_draft(draft, found)
     return found, draft
 
 
@@ -103,39 +105,34 @@ def _built(
 
     progress(f"Loading {found.name}", None)
     try:
-        # On a CPU the engine converts the weights, a layer at a time.
-        checkpoint = open_checkpoint(found.folder, device, None if device == "cpu" else dtype, on_layer)
+        checkpoint = open_checkpoint(Opening(found.folder, device, dtype, engine, on_layer))
         network, drafter, guide = checkpoint.network, None, None
-        layout: Layout
-        if checkpoint.mask_id is None:
-            if drafter_folder:
-                with clear_config_errors(drafter_folder):
+        if drafter_folder:
+            with clear_config_errors(drafter_folder):
+                if found.family.needs_drafter:
                     drafter, guide = load_drafter(drafter_folder, network), load_guide(drafter_folder, network)
-            layout = AdaptedLayout(network.arch.vocab)
-        else:
-            if drafter_folder:
-                with clear_config_errors(drafter_folder):
+                else:
                     drafter = load_nemotron_adapter(drafter_folder, network)
-            is_setdlm = family(read_json(found.folder / "config.json")) == "setdlm"
-            layout = (AlignedLayout if is_setdlm else BlockLayout)(checkpoint.mask_id)
         compiling = f"Preparing the {'fused' if engine == 'fused' else 'CPU'} kernels (compiled once, then cached)"
         running = build_engine(network, drafter, device, dtype, engine, lambda: progress(compiling, None))
         if dtype == torch.float16 and not hardware.on_zero_gpu():
-            require_no_overflow(running, found.name, network.arch.vocab)
+            require_no_overflow(running, found.name, network.vocab)
     except (torch.OutOfMemoryError, MemoryError):
         raise NoRoomError(f"Out of memory while loading {found.name}. Free some, or choose a smaller model.") from None
-    if checkpoint.notice:
-        running.add_notice(checkpoint.notice)
+    if drafter and not running.branches:
+        raise InputError(f"{found.name} cannot use a drafter: {CANNOT_BRANCH}. Leave the adapter out.")
+    for notice in checkpoint.notices:
+        running.add_notice(notice)
     digest_of_weights = network.digest
     parts = small_file_digests(found.folder) | ({"the drafter's weights": drafter_digest(drafter)} if drafter else {})
     loaded = Model(
         found.name,
         running,
-        layout,
+        checkpoint.layout,
         checkpoint.tokenizer,
-        _profile(found.folder, drafter_folder),
-        network.arch.vocab,
-        network.arch.context,
+        replace(_profile(found, drafter_folder), branches=running.branches),
+        network.vocab,
+        network.context,
         checkpoint.stops,
         found.revision,
         drafter is not None,
@@ -143,13 +140,20 @@ def _built(
         network.parameters,
         guide=guide,
         markers=checkpoint.tokenizer.special_ids,
-        size=network.arch.size,
+        size=_size(network),
         digests=lambda: parts | {"the weights": digest_of_weights()},
         trained_on=trained_on(drafter_folder),
     )
     del checkpoint, network, drafter
     memory.return_freed_memory()
     return loaded
+
+
+def _size(network: Base) -> ModelSize | None:
+    """A model that cannot be priced still races."""
+    with suppress(Exception):  # its forward pass is transformers', and may fail in any way while it is watched
+        return network.size
+    return None
 
 
 def _precision_notice(chosen: torch.dtype, device: str, parameters: int) -> str | None:
@@ -173,33 +177,30 @@ def profile_of(
     if entry and (adapter is None or isinstance(adapter, bool)) and draft_model is None:
         return entry.profile
     found, draft = locate_both(source, draft_model, device, dtype, adapter is True, quiet, "auto")
-    drafter_folder = _drafter_folder(found, read_json(found.folder / "config.json"), adapter)
-    return replace(_profile(found.folder, drafter_folder), draft_model=draft is not None)
+    return replace(_profile(found, _drafter_folder(found, adapter)), draft_model=draft is not None)
 
 
-def _profile(folder: Path, drafter_folder: Path | None) -> Profile:
-    with clear_config_errors(drafter_folder or folder):
-        profile = own_profile(folder, read_json(folder / "config.json"))
-        if profile is None:
-            return Profile(
-                "adapted", masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"] if drafter_folder else 0
-            )
+def _profile(found: Located, drafter_folder: Path | None) -> Profile:
+    with clear_config_errors(drafter_folder or found.folder):
+        profile = found.family.profile(found.folder, read_json(found.folder / "config.json"))
+        if drafter_folder and found.family.needs_drafter:
+            return replace(profile, masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
     return replace(profile, optional_adapter=True) if drafter_folder else profile
 
 
-def _drafter_folder(found: Located, config: dict[str, object], adapter: bool | Source | None) -> Path | None:
-    kind = family(config)
+def _drafter_folder(found: Located, adapter: bool | Source | None) -> Path | None:
+    family = found.family
     if adapter is not None and not isinstance(adapter, bool | str | os.PathLike):
         raise InputError(f"adapter must be True or a drafter's folder, not {type(adapter).__name__}.")
     if isinstance(adapter, str | os.PathLike):
         folder = Path(adapter).expanduser()
-        if kind == "causal" or (kind == "nemotron" and (folder / "adapter_config.json").exists()):
+        if family.needs_drafter or (family.takes_peft_adapter and (folder / "adapter_config.json").exists()):
             return folder
         raise InputError(
             f"{found.name} drafts by itself, so {folder} was made for another base model. Leave the adapter out."
         )
-    if adapter and not (kind == "nemotron" and (found.folder / NEMOTRON_ADAPTER).is_dir()):
+    if adapter and not (family.takes_peft_adapter and (found.folder / NEMOTRON_ADAPTER).is_dir()):
         raise InputError(f"adapter=True is Nemotron's proposal-only LoRA, and {found.name} has none. Leave it out.")
-    if kind != "causal":
+    if not family.needs_drafter:
         return found.folder / NEMOTRON_ADAPTER if adapter else None
     return asset("models", found.entry.shipped) if found.entry and found.entry.shipped else None

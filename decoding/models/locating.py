@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 import torch
@@ -14,8 +15,10 @@ from decoding.engines.choice import can_use_kernels
 from decoding.errors import InputError, LoadError, NoRoomError, unknown_name
 from decoding.models import hub
 from decoding.models.catalog import CATALOG, Entry
-from decoding.models.checkpoint import read_json, weight_paths
-from decoding.models.families import clear_config_errors, family, require_runnable
+from decoding.models.checkpoint import weight_paths
+from decoding.models.configs import saved_config
+from decoding.models.families import BY_LAYOUT, Family, clear_config_errors, family_of
+from decoding.models.tokenizer import require_tokenizer
 
 Source = str | os.PathLike[str]
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -27,6 +30,10 @@ class Located:
     folder: Path
     revision: str | None
     entry: Entry | None
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.folder)
 
 
 def quiet(message: str, fraction: float | None) -> None:
@@ -42,6 +49,12 @@ def catalog_entry(source: object) -> Entry | None:
         return None
     by_id = (entry for entry in CATALOG.values() if entry.repo == source and not entry.cpu_dtype)
     return CATALOG.get(source) or next(by_id, None)
+
+
+def is_hub_id(name: str) -> bool:
+    """The Hub's oldest models, such as gpt2, have no owner. A name that is nearly one of ours is more likely a slip."""
+    is_bare = re.fullmatch(r"[\w.-]*\d[\w.-]*", name) and not get_close_matches(name.lower(), CATALOG, cutoff=0.5)
+    return bool(HUB_ID.fullmatch(name) or is_bare)
 
 
 def dtype_for(source: object, device: str, dtype: object, engine: str) -> object:
@@ -61,17 +74,19 @@ def locate(
         return Located(name, asset("models", str(entry.shipped)), None, entry)
 
     def require_usable(folder: Path, file_bytes: float) -> None:
-        require_runnable(folder)
-        config = read_json(folder / "config.json")
+        family, config = family_of(folder), saved_config(folder)
+        if not entry:  # a pinned revision is known to be sound, and the check would import transformers
+            family.check(folder)
+        require_tokenizer(folder)
         stored = hardware.DTYPES.get(config.get("torch_dtype") or config.get("dtype") or "", torch.float32)
-        wanted = hardware.choose_dtype(dtype, device, family(config))
+        wanted = hardware.choose_dtype(dtype, device, family.prefers_16_bits)
         _require_room(name, file_bytes / stored.itemsize, _held_as(stored, wanted, device, engine), device, engine)
 
     revision = entry.revision if entry else None
-    if not entry and os.path.isdir(os.path.expanduser(name)):
+    if not entry and (os.path.isdir(os.path.expanduser(name)) or name.endswith(".gguf")):
         folder: Path | None = Path(name).expanduser().resolve()
         name = Path(name).expanduser().resolve().name  # traces travel, so they carry no local path
-    elif entry or HUB_ID.fullmatch(name):
+    elif entry or is_hub_id(name):
         repo = str(entry.repo) if entry else name
         folder = hub.cached_snapshot(repo, revision, adapter)
         if folder is None:
@@ -85,7 +100,7 @@ def locate(
     else:
         raise unknown_name("model", name, CATALOG)
     assert folder is not None
-    family(read_json(folder / "config.json"))
+    family_of(folder)  # it names what the folder is, if that is no model
     with clear_config_errors(folder):
         require_usable(folder, sum(path.stat().st_size for path in weight_paths(folder) if path.exists()))
     return Located(name, folder, revision, entry)
@@ -106,8 +121,8 @@ def _with_its_draft(entry: Entry) -> list[Entry]:
 
 
 def _weights_held(name: str, entry: Entry, device: str, dtype: object, engine: str) -> tuple[float, torch.dtype]:
-    kind = "nemotron" if entry.profile.optional_adapter else ""
-    wanted = hardware.choose_dtype(dtype_for(name, device, dtype, engine), device, kind)
+    in_16_bits = bool(entry.repo) and BY_LAYOUT[entry.profile.layout].prefers_16_bits
+    wanted = hardware.choose_dtype(dtype_for(name, device, dtype, engine), device, in_16_bits)
     parameters = sum(each.parameters for each in _with_its_draft(entry))
     return parameters, _held_as(_stored_dtype(entry), wanted, device, engine)
 
@@ -124,7 +139,7 @@ def bytes_to_hold(name: str, device: str | None, dtype: object, engine: str) -> 
 
 
 def _stored_dtype(entry: Entry) -> torch.dtype:
-    return torch.float32 if entry.profile.any_order else torch.bfloat16
+    return BY_LAYOUT[entry.profile.layout].stored_dtype
 
 
 def bytes_to_download(entry: Entry) -> float:

@@ -19,7 +19,7 @@ from decoding.engines.engine import Engine
 from decoding.engines.hardware import hardware_name
 from decoding.errors import InputError, RunError
 from decoding.files import Json
-from decoding.limits import Label, Size, Text
+from decoding.limits import Amount, Label, Positive, Text
 from decoding.schedules.tree.guide import Guide
 
 STAND_IN_DRAFT_COST = 0.1
@@ -30,11 +30,18 @@ LAYER_AS_WEIGHTS = 1e6
 class SizeNotes(TypedDict):
     """A `ModelSize`, as it is stored."""
 
-    layers: Size
-    parameters: Size
-    weights_read: Size
-    query_width: Size
-    key_width: Size
+    layers: Positive
+    parameters: Positive
+    weights_read: Positive
+    query_width: Amount
+    key_width: Amount
+    window_width: NotRequired[Amount]
+    window: NotRequired[Amount]
+    state: NotRequired[Amount]
+    experts: NotRequired[Amount]
+    experts_read: NotRequired[Amount]
+    weight_bits: NotRequired[Amount]
+    context: NotRequired[Amount]
 
 
 class DraftModelNotes(TypedDict):

@@ -95,8 +95,9 @@ class ChatTemplate:
         for index in spoken:
             if f"{_PROBE}{index};" not in text:
                 raise InputError(
-                    f"This model's chat template leaves out turn {index + 1} ({messages[index]['role']}), so the model "
-                    "would never see it. Give it one user turn, or choose a model made for conversations."
+                    f"This model's chat template leaves out turn {index + 1} ({messages[index]['role']}) of this "
+                    f"conversation, whose last turn is the {messages[-1]['role']}'s. The model would never see it. "
+                    "Move its words into a user's turn, or remove it."
                 )
 
     def left_out(self, messages: list[Message], options: Json) -> list[str]:

@@ -2,18 +2,19 @@
 
 import codecs
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from decoding.core.conversation import Message, Prompt, as_messages
 from decoding.errors import InputError, LoadError
 from decoding.files import Json
 from decoding.models.checkpoint import read_json
+from decoding.models.configs import asking_transformers, trusts_remote_code
 from decoding.models.markers import Markers
 from decoding.models.template import ChatTemplate
 
+VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json", "tekken.json")
 # Byte-level BPE writes printable bytes as themselves and the others as U+0100 onwards.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
@@ -23,14 +24,10 @@ _FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 _SMALL_TALK: list[Message] = [*as_messages("a"), {"role": "assistant", "content": "b"}, *as_messages("c")]
 
 
-@contextmanager
-def _errors_only(logging: Any) -> Iterator[None]:
-    before = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(before)
+def require_tokenizer(folder: Path) -> None:
+    """Without any of its files, transformers would make an empty tokenizer and say nothing."""
+    if not any((folder / name).exists() for name in VOCABULARY_FILES):
+        raise LoadError(f"{folder} has no tokenizer.json. Save the tokenizer beside the model, or choose another copy.")
 
 
 class Tokenizer:
@@ -41,19 +38,20 @@ class Tokenizer:
 
         `reserved` ids, such as the mask's, count as markers whatever the tokenizer's files say.
         """
-        # Imported here: it takes a second, and the page opens before any model loads.
-        import transformers
-
-        splitting = read_json(folder / "tokenizer.json").get("pre_tokenizer") or {}
-        named_class = str(read_json(folder / "tokenizer_config.json").get("tokenizer_class"))
+        saved, settings = (
+            read_json(path) if path.exists() else {}
+            for path in (folder / "tokenizer.json", folder / "tokenizer_config.json")
+        )
         # transformers' GPT-2 class drops the file's further splitting rules, such as SmolLM2's for digits.
-        as_saved = not by_model_type or (named_class.startswith("GPT2") and splitting.get("type") == "Sequence")
-        kind = transformers.PreTrainedTokenizerFast if as_saved else transformers.AutoTokenizer
-        try:
-            with _errors_only(transformers.logging):  # it reads config.json too, and warns of keys that only we use
-                self._stock = kind.from_pretrained(folder, trust_remote_code=False)
-        except Exception as error:  # the tokenizers library raises a bare Exception
-            raise LoadError(f"{folder / 'tokenizer.json'} is damaged ({error}). Download or copy it again.") from None
+        splits_further = (saved.get("pre_tokenizer") or {}).get("type") == "Sequence"
+        as_saved = not by_model_type or (str(settings.get("tokenizer_class")).startswith("GPT2") and splits_further)
+        with asking_transformers(f"the tokenizer of {folder}") as transformers:
+            kind = transformers.PreTrainedTokenizerFast if as_saved else transformers.AutoTokenizer
+            self._stock = kind.from_pretrained(folder, trust_remote_code=by_model_type and trusts_remote_code())
+        if not hasattr(self._stock, "backend_tokenizer"):
+            raise LoadError(
+                f"The tokenizer of {folder} is not one of the tokenizers library's, which alone is read here."
+            )
         self._encoder = self._stock.backend_tokenizer
         self._encoder.no_truncation()
         self._encoder.no_padding()
@@ -64,6 +62,10 @@ class Tokenizer:
         self._markers = Markers(self._encoder, {*self.special_ids, *reserved, *self._turn_markers()})
         self._byte_level = "ByteLevel" in str(self._encoder.decoder)
         self._unknown = self._encoder.token_to_id(getattr(self._encoder.model, "unk_token", None) or "")
+
+    def vocabulary(self) -> tuple[dict[int, str], set[int]]:
+        """Each id's token, and the ids that were added after the tokenizer was trained."""
+        return {token: name for name, token in self._encoder.get_vocab().items()}, set(self._added)
 
     @property
     def special_ids(self) -> frozenset[int]:

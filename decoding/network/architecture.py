@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from decoding.core.cost import ModelSize
-from decoding.errors import LoadError
+from decoding.errors import UnsupportedError
 
 # "longrope" is absent because its frequencies change with the text's length. "dynamic" only does past the context.
 ROTARY_SCALINGS = ("default", "linear", "dynamic", "yarn", "llama3")
@@ -31,25 +31,23 @@ class Architecture:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Architecture":
-        """Read a transformers `config.json`, refusing features that the engines do not compute."""
-        unsupported = [key for key in ("attention_bias", "mlp_bias") if config.get(key)]
+        """From a config as transformers completes it. What the engines do not compute is refused."""
+        unsupported = [key for key in ("attention_bias", "mlp_bias", "quantization_config") if config.get(key)]
         rope = {"rope_theta": config.get("rope_theta", 10000.0)}
         rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
         if (scaling := rope.get("rope_type", rope.get("type", "default"))) not in ROTARY_SCALINGS:
             unsupported.append(f"the rotary scaling '{scaling}'")
         if (rope.get("partial_rotary_factor") or config.get("partial_rotary_factor") or 1) != 1:
             unsupported.append("partial_rotary_factor")
-        if config.get("hidden_act", "silu") != "silu":
-            unsupported.append("hidden_act")
-        if config.get("quantization_config"):
-            unsupported.append("quantization_config")
+        usual = {"hidden_act": "silu", "is_causal": True}
+        unsupported += [key for key, value in usual.items() if config.get(key, value) != value]
         if unsupported:
-            raise LoadError(f"config.json sets {', '.join(unsupported)}, which is not supported. Choose another model.")
+            raise UnsupportedError(f"config.json sets {', '.join(unsupported)}, which our own engines do not compute.")
         heads, context = config["num_attention_heads"], config["max_position_embeddings"]
         if scaling in ("yarn", "llama3"):
             rope.setdefault("original_max_position_embeddings", context)
         # No text that fits in one window can tell a sliding window from full attention.
-        if config.get("use_sliding_window", not str(config.get("model_type")).startswith("qwen")):
+        if "sliding_attention" in (config.get("layer_types") or ["sliding_attention"]):
             context = min(context, config.get("sliding_window") or context)
         return cls(
             layers=config["num_hidden_layers"],
@@ -92,7 +90,7 @@ class Architecture:
         vectors = self.layers * sum(self.vector_sizes().values()) + self.hidden
         parameters = self.weights_read + vectors + (0 if self.tied_head else self.vocab * self.hidden)
         widths = self.heads * self.head_dim, self.kv_heads * self.head_dim
-        return ModelSize(self.layers, parameters, self.weights_read, *widths)
+        return ModelSize(self.layers, parameters, self.weights_read, *widths, context=self.context)
 
     @cached_property
     def rotary(self) -> tuple[torch.Tensor, float]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from decoding.core.cost import ModelSize
 from decoding.network.architecture import Architecture
 from decoding.network.layer import EAGER_HALVES, Drafting, Layer, LayerHalves, LayerSizes, Lora, normed
 
@@ -54,12 +55,24 @@ class Network:
     digest: Callable[[], str] = str
     """Of every weight, which takes longer. It is empty for weights that came from no file."""
 
+    @property
+    def vocab(self) -> int:
+        return self.arch.vocab
+
+    @property
+    def context(self) -> int:
+        return self.arch.context
+
+    @property
+    def size(self) -> ModelSize:
+        return self.arch.size
+
+    def lora_shapes(self) -> list[dict[str, tuple[int, int]]]:
+        """For each layer, [out, in] of the projections that a drafter may adapt."""
+        return [self.arch.projection_shapes()] * self.arch.layers
+
     def read_head(self) -> Tensor:
         return self.map_head() if self.map_head else self.head
-
-    def in_memory(self) -> "Network":
-        """With no tensor left in a file."""
-        return replace(self, layers=list(self.layers), head=self._head_in_memory(), map_head=None)
 
     def _head_in_memory(self) -> Tensor:
         return self.map_head().clone() if self.map_head else self.head

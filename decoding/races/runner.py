@@ -165,7 +165,7 @@ class Runner:
     def _count(self, call: Call) -> None:
         self.rows.append(len(call.plan.rows))
         self._planning_seconds += self.planning
-        self._tally.add(call, self.lane.output.end, self.planning)
+        self._tally.add(call, self.planning)
         if self.lane.output.tokens and not self._first_token_seconds:
             self._first_token_seconds = self.seconds
 

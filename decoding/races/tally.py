@@ -18,8 +18,8 @@ class Tally:
     _calls: Counter[int] = field(default_factory=Counter)
     _draft_calls: Counter[int] = field(default_factory=Counter)
 
-    def add(self, call: Call, end: int, planning: float) -> None:
-        self._add_draft(call, end)
+    def add(self, call: Call, planning: float) -> None:
+        self._add_draft(call)
         if self._past_prompt:
             self._tokens += len(call.emitted)
             self._planning += planning
@@ -31,17 +31,15 @@ class Tally:
         calls, draft_calls = ([[*pair] for pair in sorted(each.items())] for each in (self._calls, self._draft_calls))
         return {"tokens": self._tokens, "calls": calls, "draft_calls": draft_calls, "planning": self._planning}
 
-    def _add_draft(self, call: Call, end: int) -> None:
-        """As in the grid, a draft token past the answer's `end` counts for nothing."""
+    def _add_draft(self, call: Call) -> None:
+        """As in vLLM, a draft is counted before the answer is cut at its stop marker or its cap."""
         draft, outcome = call.draft, call.outcome
-        self.drafted += sum(position < end for position in draft.positions)
+        self.drafted += len(draft.positions)
         if draft.parents is None:
             one_failed = outcome.accepted < len(draft)
         else:
             one_failed = (outcome.path[-1] if outcome.path else -1) in draft.parents
         for place in range(outcome.accepted + one_failed):
-            if call.unresolved[place] >= end:
-                continue
             for counts in (self.reached, self.passed):
                 counts += [0] * (place + 1 - len(counts))
             self.reached[place] += 1

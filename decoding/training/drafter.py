@@ -13,8 +13,7 @@ from decoding.engines.choice import int8_is_quickest, quickest_engine
 from decoding.engines.eager import SMALL_MODEL
 from decoding.errors import InputError
 from decoding.models.checkpoint import read_json
-from decoding.models.drafters import ANSWERS_FILE, drafter_digest, save_drafter
-from decoding.network.architecture import Architecture
+from decoding.models.drafters import ANSWERS_FILE, Base, drafter_digest, save_drafter
 from decoding.network.transformer import Drafter, Network
 from decoding.training.answers import Answers, Example
 from decoding.training.distillation import MASK_ROWS, distillation_loss
@@ -52,37 +51,41 @@ def require_resumable(folder: Path) -> None:
         )
 
 
-def _slot_bytes(arch: Architecture, device: str) -> int:
-    return 2 * arch.layers * arch.size.key_width * (4 if device == "cpu" else 2)
+def _slot_bytes(base: Base, device: str) -> int:
+    size = base.size
+    return 2 * size.layers * (size.key_width + size.window_width) * (4 if device == "cpu" else 2)
 
 
-def _learns_in_int8(arch: Architecture, device: str) -> bool:
-    return arch.size.parameters > SMALL_MODEL and int8_is_quickest(device, "auto")
+def _learns_in_int8(base: Base, device: str) -> bool:
+    return isinstance(base, Network) and base.parameters > SMALL_MODEL and int8_is_quickest(device, "auto")
 
 
-def _for_learning(base: Network, device: str) -> Network:
-    if not _learns_in_int8(base.arch, device):
+def _for_learning(base: Base, device: str, in_int8: bool) -> Base:
+    if not (in_int8 and isinstance(base, Network)):
         return base.to(device, training_dtype(device))
     from decoding.engines.cpu.frozen import frozen
 
     return frozen(base)
 
 
-def bytes_to_train(arch: Architecture, recipe: DrafterRecipe, device: str, longest_prompt: int) -> float:
+def bytes_to_train(base: Base, recipe: DrafterRecipe, device: str, longest_prompt: int) -> float:
     """The peak of the stage that needs most: answering, or learning."""
+    size, hidden = base.size, base.embedding.shape[1]
     itemsize, tokens = training_dtype(device).itemsize, longest_prompt + recipe.answer_tokens
     # What the backward pass keeps of one mask row in each layer, and the logits with their gradients.
-    mask_row = arch.layers * (4 * arch.intermediate + 10 * arch.hidden) + 4 * arch.vocab
-    text_row = 6 * arch.layers * arch.size.key_width + arch.vocab
-    weights = arch.size.parameters * (2 * memory.INT8_BYTES if _learns_in_int8(arch, device) else itemsize)
+    mask_row = 2 * size.weights_read // hidden + 6 * size.layers * hidden + 2 * base.vocab
+    text_row = 6 * size.layers * (size.key_width + size.window_width) + base.vocab
+    # transformers has its weights in memory already.
+    loaded = size.parameters if isinstance(base, Network) else 0
+    weights = loaded * (2 * memory.INT8_BYTES if _learns_in_int8(base, device) else itemsize)
     learning = weights + itemsize * recipe.batch * (MASK_ROWS * mask_row + tokens * text_row)
     # A batch's cache is there twice while finished answers are dropped from it.
-    answering = memory.INT8_BYTES * arch.size.parameters + 2 * CPU_SLOTS * _slot_bytes(arch, device)
+    answering = memory.INT8_BYTES * loaded + 2 * CPU_SLOTS * _slot_bytes(base, device)
     return memory.HEADROOM * max(learning, answering)
 
 
 def train_drafter(
-    base: Network,
+    base: Base,
     base_name: str,
     prompts: TrainingPrompts,
     stops: set[int],
@@ -104,7 +107,7 @@ def train_drafter(
     if (folder / ANSWERS_FILE).exists():
         require_same_recipe(folder, read_json(folder / ANSWERS_FILE)["recipe"], identity)
     answers, engine = Answers(folder, prompts, identity), quickest_engine(base, device)
-    room = int(memory.free_bytes(device) / 2.5 / _slot_bytes(base.arch, device))
+    room = int(memory.free_bytes(device) / 2.5 / _slot_bytes(base, device))
     answers.make(
         engine,
         stops,
@@ -112,14 +115,15 @@ def train_drafter(
         seconds=ANSWER_SHARE * 60 * budget.minutes,
         report=lambda doing, seconds: report(doing, budget.used(seconds, 0)),
     )
+    in_int8 = engine.dtype == "int8"  # it is not, for a model that int8 would spoil
     del engine
     memory.return_freed_memory()
     examples = [example for example in answers.examples if len(example[1]) > 1]
     if not examples:
         raise InputError("The model ends every answer at once, so there is nothing to learn from. Use other prompts.")
 
-    network = _for_learning(base, device)
-    drafter = (start or fresh_drafter(network, recipe)).map(lambda t: t.to(device, torch.float32).requires_grad_())
+    network = _for_learning(base, device, in_int8)
+    drafter = (start or fresh_drafter(base, recipe)).map(lambda t: t.to(device, torch.float32).requires_grad_())
     batches_of = lru_cache(1)(lambda epoch: _batches(examples, recipe.batch, random.Random(f"{recipe.seed}/{epoch}")))
     steps_an_epoch = len(batches_of(0))
 
@@ -156,11 +160,11 @@ def _typical_size(weights: Tensor) -> float:
     return float(weights.float().square().mean().sqrt())
 
 
-def drafter_optimisers(network: Network, drafter: Drafter, rate_share: float = 1) -> list[torch.optim.Optimizer]:
+def drafter_optimisers(network: Base, drafter: Drafter, rate_share: float = 1) -> list[torch.optim.Optimizer]:
     groups = [{"params": [drafter.mask_embeddings], "lr": rate_share * MASK_RATE * _typical_size(network.embedding)}]
     for name, (a, _) in drafter.lora[0].items():
         rank, inputs = a.shape
-        size = sum(_typical_size(layer[name]) for layer in network.layers) / network.arch.layers
+        size = sum(_typical_size(layer[name]) for layer in network.layers) / len(drafter.lora)
         rates = A_RATE / inputs**0.5, B_RATE * size * (inputs / rank) ** 0.5
         groups += [
             {"params": [layer[name][which] for layer in drafter.lora], "lr": rate_share * rate}
@@ -169,12 +173,12 @@ def drafter_optimisers(network: Network, drafter: Drafter, rate_share: float = 1
     return [torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)]
 
 
-def fresh_drafter(network: Network, recipe: DrafterRecipe) -> Drafter:
-    generator, shapes = torch.Generator().manual_seed(recipe.seed), network.arch.projection_shapes()
+def fresh_drafter(network: Base, recipe: DrafterRecipe) -> Drafter:
+    generator = torch.Generator().manual_seed(recipe.seed)
 
     def pair(outputs: int, inputs: int) -> tuple[Tensor, Tensor]:
         a = torch.randn(recipe.rank, inputs, generator=generator) / (3 * inputs) ** 0.5
         return a, torch.zeros(outputs, recipe.rank)
 
-    lora = [{name: pair(*shapes[name]) for name in PROJECTIONS} for _ in range(network.arch.layers)]
+    lora = [{name: pair(*shapes[name]) for name in PROJECTIONS} for shapes in network.lora_shapes()]
     return Drafter(lora, network.embedding.mean(0, dtype=torch.float32).repeat(recipe.masks, 1))

@@ -11,7 +11,7 @@ from decoding.core.profile import Profile
 from decoding.engines.eager import EagerEngine
 from decoding.files import Json
 from decoding.layouts import AdaptedLayout
-from decoding.models.families import read_checkpoint
+from decoding.models.families import read_network
 from decoding.models.loading import load
 from decoding.models.model import Model
 from decoding.prompts import classroom
@@ -46,7 +46,7 @@ def _snapshot(model: Model, prompts: Sequence[list[int]], answer: list[int]) -> 
 
 def learning_to_draft(snapshots: Sequence[int] = SNAPSHOTS) -> Json:
     base = load("classroom", device="cpu", draft_model=False)
-    network = read_checkpoint(asset("models", "classroom"), "cpu", torch.float32).network
+    network = read_network(asset("models", "classroom"))
     unseen = classroom.problems(TEST_PROBLEMS, "test")
     training, tests = (
         [base.prompt_ids(problem.question, RECIPE.answer_tokens) for problem in problems]

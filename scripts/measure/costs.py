@@ -33,7 +33,7 @@ REPEATS = 5
 def main(dtype: str) -> None:
     names, points, calls = [], [], []
     for name, (arch, grid) in PLAN.items():
-        engine = random_engine(arch, "cpu", choose_dtype(dtype, "cpu", "causal"), "tuned")
+        engine = random_engine(arch, "cpu", choose_dtype(dtype, "cpu"), "tuned")
         for batch, context, rows in grid:
             names.append(name)
             points.append(Point(arch.size, batch, context, rows))

@@ -121,7 +121,7 @@ def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
     files = [
         ({"format": 1, "machine": machine | {"flops": 0}}, "damaged at machine.flops"),
         ({"format": 1, "machine": machine}, "It missed by 4%."),
-        ({"vocab_size": 3}, "no usable num_hidden_layers"),
+        ({"vocab_size": 3}, "model_type"),
         (shared["sizes"][0]["config"], "mine.json (8.0B)"),
     ]
     for content, said in files:
@@ -130,6 +130,14 @@ def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
         expect(card).to_contain_text(said)
     press(page, "Watch the race on this setup")
     expect(badge(page)).to_contain_text("with mine.json (8.0B)")
+    page.get_by_role("tab", name="Lab").click()
+    card.get_by_label("Race", exact=True).select_option(label="Why is mine slower? My own engine's figures")
+    card.get_by_label("Acceptance").fill("Drafted: 609 tokens, Per-position acceptance rate: 0.601, 0.286, Avg Draft")
+    card.get_by_label("Cost of a guess").fill("0.7")
+    expect(card.locator(".narration")).to_contain_text("The main cause is the draft's cost")
+    card.get_by_label("Acceptance").fill("0.2, 0.3")
+    expect(card.locator(".status.error")).to_contain_text("cannot rise")
+    expect(card.locator(".narration")).to_be_hidden()
 
 
 def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, tmp_path):

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 import decoding
 from decoding import generate
 from decoding.models.checkpoint import unfuse
-from decoding.models.families import read_checkpoint
+from decoding.models.families import read_network
 from decoding.training import loop
 from decoding.training.answers import greedy_answers
 from tests.conftest import NEMOTRON, PROBLEM
@@ -21,8 +21,7 @@ def causal_copy(folder, scale=1):
     """The tiny Nemotron's weights as an ordinary causal LM."""
     shutil.copytree(NEMOTRON, folder, ignore=shutil.ignore_patterns("expected.*", "linear_spec_lora"))
     save_file(
-        {name: tensor * scale for name, tensor in unfuse(read_checkpoint(NEMOTRON).network).items()},
-        folder / "model.safetensors",
+        {name: tensor * scale for name, tensor in unfuse(read_network(NEMOTRON)).items()}, folder / "model.safetensors"
     )
     (folder / "config.json").write_text(
         json.dumps(json.loads((NEMOTRON / "config.json").read_text()) | {"model_type": "mistral"})

@@ -1,6 +1,9 @@
 """The model of cost: against arithmetic done by hand, published speeds, the known shape, and the browser's copy."""
 
 import json
+import random
+import re
+import subprocess
 from itertools import pairwise
 
 import pytest
@@ -8,14 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import decoding
+from decoding.bench.conclusion import causes
 from decoding.core.cost import ModelSize
 from decoding.costs import workloads
 from decoding.costs.machines import hardware_table, machine_named, published_errors
-from decoding.costs.pricing import call_seconds, parts
+from decoding.costs.pricing import bytes_needed, call_seconds, parts
 from decoding.costs.projection import Setup, in_proportion, project
-from decoding.costs.shapes import shape_from_config
+from decoding.costs.shapes import size_from_config
 from decoding.network.shapes import SHAPES
+from decoding.traces.diagnosis import why_it_loses
 from decoding.traces.loops import loops
+from scripts.serving import ROOT
 from tests.conftest import DATA, PROBLEM
 
 SHARED = json.loads((DATA / "shared-costs.json").read_text())
@@ -36,9 +42,13 @@ def test_llama_8b_by_hand():
     assert price[1:4] == pytest.approx((0.015, 40 * 15e9 / 1e14, 10_000 * 131_072 / 1e12), rel=0.002)
 
 
-def test_published_speeds_are_met_within_a_fifth():
-    assert len(published_errors()) >= 9
-    assert max(abs(row["error"]) for row in published_errors()) < 0.2
+def test_the_speeds_that_test_it_are_not_those_that_it_was_fitted_to_and_they_give_its_range():
+    fitted, tested = published_errors("fitted_to"), published_errors("tested_on")
+    assert all(abs(row["share"] - 1) < 0.1 for row in fitted)
+    assert not {row["tokens_per_s"] for row in fitted} & {row["tokens_per_s"] for row in tested}
+    low, high = machine_named("h100")["range"]
+    assert all(low <= row["share"] <= high for row in tested if not row.get("eager"))
+    assert f"{low:.0%} to" in machine_named("h100")["accuracy"]
 
 
 @given(st.sampled_from(list(hardware_table()["devices"])), *[st.integers(1, 5000)] * 3)
@@ -51,23 +61,114 @@ def test_more_of_anything_costs_more_and_sharing_a_call_costs_less_than_two(devi
     assert cost(2 * batch, context, rows) < 2 * alone
 
 
-def test_the_fixture_that_the_browser_shares():
-    for case in SHARED["sizes"]:
-        assert shape_from_config(case["config"]).size._asdict() == case["size"]
+def test_the_same_answers_loop_as_in_the_browser():
     for tokens, looping in SHARED["loops"]:
         assert loops(tokens) == looping
-    size = ModelSize(**SHARED["sizes"][0]["size"])
-    for case in SHARED["projections"]:
-        trace = decoding.read_trace(DATA / case["race"])
-        raced = trace["model"]
-        small = "size" in raced and in_proportion(
-            ModelSize(**raced["draft_model"]["size"]), ModelSize(**raced["size"]), size
-        )
-        points = project(
-            workloads.of_race(trace), Setup(SHARED["machine"], size, small), case["batch"], case["context"]
-        )
-        found = [[point["tokens_per_s"], point["speed_over_plain"], point["fits"]] for point in points]
-        assert found == [pytest.approx(lane) for lane in case["lanes"]]
+
+
+def random_size(rng):
+    read, experts = rng.randrange(10**8, 10**10), rng.choice([0, 10**11])
+    widths = [rng.randrange(1, 5000), *(rng.choice([0, rng.randrange(1, 2000)]) for _ in range(2))]
+    extras = rng.choice([128, 4096]), rng.choice([0, 10**7]), experts, experts and read // 2, rng.choice([0, 4, 8])
+    return ModelSize(rng.randrange(1, 90), read + experts, read, *widths, *extras)
+
+
+def test_the_browser_projects_random_setups_alike():
+    rng, trace, cases, expected = random.Random(0), decoding.read_trace(RACE), [], []
+    raced, small = (ModelSize(**notes["size"]) for notes in (trace["model"], trace["model"]["draft_model"]))
+    for _ in range(200):
+        machine, size = machine_named(rng.choice(list(hardware_table()["devices"]))), random_size(rng)
+        batch, context, planning = rng.randrange(1, 300), rng.randrange(1, 20_000), rng.random()
+        rates, cost = sorted((rng.random() for _ in range(3)), reverse=True), rng.random()
+        lanes = workloads.of_race(trace) + workloads.of_acceptance(rates, cost)
+        points = project(lanes, Setup(machine, size, in_proportion(small, raced, size), planning), batch, context)
+        loss = [1 + sum(rates), 3, sum(rates), 3 * rng.random(), cost]
+        setup = {"machine": machine, "size": size._asdict(), "batch": batch, "context": context, "planningMs": planning}
+        cases.append({"setup": setup, "rates": rates, "draftCost": cost, "loss": loss})
+        figures = [[point["tokens_per_s"], point["speed_over_plain"], point["fits"]] for point in points]
+        expected.append({"points": [pytest.approx(each, rel=1e-3) for each in figures], "why": why_it_loses(*loss)})
+    given = json.dumps({"trace": trace, "cases": cases})
+    assert (
+        json.loads(subprocess.check_output(["node", ROOT / "tests/js/project.js"], input=given, text=True)) == expected
+    )
+
+
+@pytest.fixture
+def size_of(tmp_path):
+    def size(**config):
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        return size_from_config(tmp_path / "config.json")
+
+    return size
+
+
+def test_transformers_and_our_own_shape_agree_on_llama(size_of):
+    assert size_of(**SHARED["sizes"][0]["config"])[:5] == LLAMA[:5]
+
+
+def test_experts_windows_recurrent_layers_and_quantisation_are_priced(size_of):
+    machine, mixtral = machine_named("h100"), size_of(model_type="mixtral")
+    assert mixtral.parameters == pytest.approx(46.7e9, rel=0.01)
+    assert mixtral.weights_read == pytest.approx(12.8e9, rel=0.01)
+    assert parts(machine, mixtral, 1, 1, 8).weights > 3 * parts(machine, mixtral, 1, 1, 1).weights
+
+    def bytes_a_token(size):
+        return (bytes_needed(machine, size, 1, 20_000) - bytes_needed(machine, size, 1, 10_000)) / 10_000
+
+    assert bytes_a_token(size_of(model_type="mistral", sliding_window=4096)) == 0
+    assert bytes_a_token(size_of(model_type="qwen3_5_text")) == 8 * 2 * 4 * 256 * 2  # 8 of its 32 layers attend
+    in_fp8 = size_of(**SHARED["sizes"][0]["config"], quantization_config={"quant_method": "fp8"})
+    assert bytes_needed(machine, in_fp8, 1, 0) == LLAMA.parameters
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"model_type": "llama4_text", "num_hidden_layers": 2}, "cannot be priced"),
+        ({"model_type": "llama", "quantization_config": {"quant_method": "new"}}, "how many bits"),
+        ({"hidden_size": 8}, "model_type"),
+    ],
+)
+def test_what_cannot_be_priced_gets_no_figure(size_of, config, cause):
+    with pytest.raises(decoding.ExplorerError, match=cause):
+        size_of(**config)
+
+
+@pytest.mark.parametrize(
+    ("acceptance", "cost", "batch", "said"),
+    [
+        ("0.6,0.3,0.1", 0.15, 1, "the best width is 2, at 1.4"),
+        ("0.6,0.3,0.1", 0.7, 1, "cause is the draft's cost.*60% are accepted. It would break even at 72%"),
+        ("0.6,0.3,0.1", 0.01, 1024, "no width pays.*cause is the rows' cost"),
+        ("0.1,0.05", 0.15, 1, "cause is low acceptance"),
+    ],
+)
+def test_acceptance_alone_gives_the_best_width_or_the_cause(cli, acceptance, cost, batch, said):
+    flags = ["--model", "llama-3.1-8b", "--hardware", "h100", "--batch", batch, "--context", 128, "--json"]
+    _, out, err = cli("project", "--acceptance", acceptance, "--draft-cost", cost, *flags)
+    assert re.search(said, " ".join(err.split()))
+    widths = range(1, acceptance.count(",") + 2)
+    assert [(point["schedule"], point["width"]) for point in json.loads(out)] == [("draft", width) for width in widths]
+
+
+@pytest.mark.parametrize(
+    ("acceptance", "cost", "cause"),
+    [("0.3,0.6", 0.1, "cannot rise"), ("60,30", 0.1, "from 0 to 1"), ("nan", 0.1, "from 0 to 1"), ("0.5", -1, "cost")],
+)
+def test_figures_that_cannot_be_right_are_refused(cli, acceptance, cost, cause):
+    status, _, said = cli("project", "--acceptance", acceptance, f"--draft-cost={cost}", "--model", "llama-3.1-8b")
+    assert status == 2
+    assert cause in said
+
+
+def test_a_lane_that_lost_a_benchmark_is_told_why():
+    common = {"recommended": True, "ours": True, "width": None, "nfe": 100}
+    plain = common | {"schedule": "ar", "wall_s": 1.0, "model_s": 0.9, "guesses": 0}
+    lost = common | {"schedule": "draft", "title": "Draft", "wall_s": 2.5, "model_s": 1.2, "guesses": 200}
+    lost |= {"tokens_per_nfe": 2.2, "acceptance_rate": 0.6, "speed_over_plain": 0.88}
+    (said,) = causes([plain, lost])
+    assert "the draft's cost: a call wins 2.20 tokens but costs 2.50 plain calls, of which 0.30 is for" in said
+    assert said.endswith("It would break even at 75%.")
 
 
 @pytest.fixture
@@ -76,7 +177,8 @@ def projected(cli, tmp_path):
 
     def run(source, *flags):
         status, out, said = cli("project", source, "--model", tmp_path, "--hardware", "h100", "--json", *flags)
-        assert (status, "This is a projection" in said, "within 9%" in said) == (0, True, True)
+        assert status == 0, said
+        assert "This is a projection" in said
         return {(point["schedule"], point["batch"], point["context"]): point for point in json.loads(out)}
 
     return run
@@ -106,17 +208,14 @@ def test_a_folder_and_a_race_of_one_prompt_hold_the_same_work(cli, projected, tm
     assert len(projected(tmp_path / "run")) == 4 * 3 * 2
 
 
-def test_a_plug_ins_own_work_is_never_free(classroom_model):
-    def thinking(lane):
-        while not lane.finished:
-            decoding.generate(classroom_model, lane.tokens, "ar", max_new_tokens=2)
-            yield lane.step(lane.own_draft([]))
-
-    decoding.register_schedule("thinking", thinking, needs_drafter=False)
-    trace = decoding.collect(decoding.race(classroom_model, PROBLEM, ["ar", "thinking"], max_new_tokens=12))
-    plain, slow = workloads.of_race(trace)
-    assert (plain.calls, plain.planning) == (slow.calls, 0)
-    assert slow.planning > trace["lanes"][1]["model_seconds"]
+def test_the_same_calls_give_the_same_figures_however_long_they_took(projected, tmp_path):
+    trace = json.loads(RACE.read_text())
+    for call in (call for lane in trace["lanes"] for step in lane["steps"] for call in step["calls"]):
+        call["planning"] = 3.0
+    (tmp_path / "busy.json").write_text(json.dumps(trace))
+    usual = projected(RACE)
+    assert projected(tmp_path / "busy.json") == usual
+    assert projected(RACE, "--planning-ms", 50)["packed", 1, 512]["speed_over_plain"] < 1
 
 
 def test_what_earlier_releases_stored_is_projected_too(projected):
@@ -128,10 +227,11 @@ def test_what_earlier_releases_stored_is_projected_too(projected):
     ("flags", "cause"),
     [
         (["--hardware", "h1000"], "h100"),
+        (["--hardware", "t4", "--dtype", "bfloat16"], "has no bfloat16"),
         (["--batch", "0"], "--batch must be"),
         (["--model", "no-such-model"], "a folder with a config.json"),
         (["--costs", RACE], "not a file of costs"),
-        (["--model", DATA / "setdlm-tiny" / "checkpoint"], "num_hidden_layers"),
+        (["--model", DATA / "setdlm-tiny" / "checkpoint"], "config"),
     ],
 )
 def test_bad_input_names_its_cause(cli, flags, cause):

@@ -20,7 +20,7 @@ from decoding.engines.cpu.engine import CpuEngine
 from decoding.engines.eager import EagerEngine, step
 from decoding.engines.graphs import GraphEngine
 from decoding.layouts import BlockLayout
-from decoding.models.families import read_checkpoint
+from decoding.models.families import read_network
 from decoding.models.stock import stock_model
 from decoding.network.shapes import SHAPES
 from decoding.network.transformer import Network
@@ -101,7 +101,7 @@ class NoHostTensors(TorchDispatchMode):
     ids=["greedy", "sampled"],
 )
 def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch, rule):
-    engine = EagerEngine(read_checkpoint(NEMOTRON).network, nemotron.engine.drafter, "meta", torch.bfloat16)
+    engine = EagerEngine(read_network(NEMOTRON), nemotron.engine.drafter, "meta", torch.bfloat16)
     fetches = []
 
     def fetch(*tensors):

@@ -62,7 +62,7 @@ def test_nothing_is_said_of_a_card_that_works_or_is_not_there(machine, setup):
 @pytest.mark.parametrize(("capability", "dtype"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)])
 def test_bf16_is_never_emulated(machine, capability, dtype):
     machine(capability=capability)
-    assert hardware.choose_dtype(None, "cuda", "nemotron") == dtype
+    assert hardware.choose_dtype(None, "cuda", prefers_16_bits=True) == dtype
 
 
 @pytest.mark.parametrize(

@@ -1,43 +1,51 @@
-// tests/costs/test_projection.py holds Python to the same fixture.
+// tests/costs/test_projection.py sets the projections themselves against Python's.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { usualSetup } from "../../assets/js/state/facts.js";
-import { costOfSetup, costs, sizeFromConfig } from "../../assets/js/trace/cost-model.js";
+import { facts, usualSetup } from "../../assets/js/state/facts.js";
+import { costOfSetup, costs, linkedCost } from "../../assets/js/trace/cost-model.js";
+import { readAcceptance } from "../../assets/js/trace/diagnosis.js";
 import { loopsFrom } from "../../assets/js/trace/doubts.js";
 import { LaneIndex } from "../../assets/js/trace/lane-index.js";
-import { project, turningPoint, workloadsOf } from "../../assets/js/trace/projection.js";
+import { turningPoint } from "../../assets/js/trace/projection.js";
 import { standings, whoWon } from "../../assets/js/trace/ranking.js";
 import { json, lanesOf, recording } from "./recordings.js";
 
 const shared = json("tests/data/shared-costs.json");
 
-test("a config gives the same size", () => {
-  for (const { config, size } of shared.sizes) assert.deepEqual(sizeFromConfig(config), size);
-  assert.throws(() => sizeFromConfig({ ...shared.sizes[0].config, num_local_experts: 8 }), /mixture of experts/);
-  assert.throws(() => sizeFromConfig({ hidden_size: 8 }), /num_hidden_layers/);
+test("acceptance is read from rates, and from vLLM's and llama.cpp's own lines", () => {
+  const lines = [
+    "0.6, 0.3, 0.1",
+    "INFO SpecDecoding metrics: Mean acceptance length: 2.00, Per-position acceptance rate: 0.600, 0.300, 0.100, Avg Draft acceptance rate: 33.3%",
+    "draft acceptance = 0.33333 (  100 accepted /   300 generated), mean len =  2.00\n  acc per pos = (0.600, 0.300, 0.100)",
+  ];
+  for (const line of lines) assert.deepEqual(readAcceptance(line).rates, [0.6, 0.3, 0.1]);
+  const overall = "draft acceptance rate = 0.37500 (  150 accepted /   400 generated)";
+  assert.deepEqual(
+    readAcceptance(overall, 2).rates.map((rate) => rate.toFixed(3)),
+    ["0.500", "0.250"],
+  );
+  assert.throws(() => readAcceptance(overall, Number.NaN), /how long a draft is/);
+  assert.throws(() => readAcceptance("0.5, 0.6"), /cannot rise from 0.5 to 0.6/);
+  assert.throws(() => readAcceptance("60, 30"), /share from 0 to 1/);
+  assert.throws(() => readAcceptance("fast"), /paste/);
 });
 
-test("races get the same projections", () => {
-  for (const { race, batch, context, lanes } of shared.projections) {
-    const trace = json(`tests/data/${race}`);
-    const found = project(workloadsOf(trace), trace.model, {
-      machine: shared.machine,
-      size: shared.sizes[0].size,
-      batch,
-      context,
-    });
-    assert.equal(found.length, lanes.length);
-    for (const [index, [speed, overPlain, fits]] of lanes.entries()) {
-      assert.ok(Math.abs(found[index].tokensPerSecond / speed - 1) < 1e-6, `${race} ${batch} ${index}`);
-      assert.ok(Math.abs(found[index].overPlain / overPlain - 1) < 1e-6);
-      assert.equal(found[index].fits, fits);
-    }
-  }
+test("a link carries its whole setup, and a winner that does not fit is told so", () => {
+  const setup = { ...usualSetup(), machine: facts.hardware.t4.machines[0], size: facts.sizes["llama-3.1-70b"] };
+  const usual = costs.custom;
+  costs.custom = linkedCost(JSON.stringify(costOfSetup({ ...setup, context: 500_000 })));
+  assert.match(
+    whoWon(standings(lanesOf("small"), "custom"), "custom"),
+    /does not fit.*90% of its 15.0 GiB.*at most 131,072/,
+  );
+  costs.custom = usual;
+  for (const text of ["", "{}", '{"setup": {"batch": 1}}', '{"points": [[0, "x"], [1, 2]]}'])
+    assert.equal(linkedCost(text), null);
 });
 
 test("the same answers loop, and such a winner is not crowned without a warning", () => {
   for (const [tokens, loops] of shared.loops) assert.equal(loopsFrom(tokens) !== null, loops);
-  const trace = recording("opening");
+  const trace = recording("regime");
   const headline = () =>
     whoWon(
       standings(
@@ -51,18 +59,18 @@ test("the same answers loop, and such a winner is not crowned without a warning"
   assert.match(headline(), /wins.*the answer loops/);
 });
 
-test("planning and a draft model's calls are paid for on both projected clocks", () => {
-  const trace = recording("methods");
+test("a projected clock charges a small draft model less than the main one, and nothing that was timed", () => {
+  const trace = recording("draft");
   const lane = trace.lanes.find(({ key }) => key === "draft");
   const times = () => ["paper", "custom"].map((clock) => new LaneIndex(trace, lane).timeAfter(clock));
   const calls = lane.steps.flatMap((step) => step.calls);
   const whole = times();
+  for (const call of calls) call.planning += 1;
+  assert.deepEqual(times(), whole);
   for (const call of calls) call.draft_calls = [];
-  const withoutDrafts = times();
-  calls[1].planning += 1;
   for (const [clock, time] of times().entries()) {
-    assert.ok(whole[clock] > 1.2 * withoutDrafts[clock]);
-    assert.ok(Math.abs(time - withoutDrafts[clock] - 1) < 0.001);
+    const share = (whole[clock] - time) / lane.draft_calls / (time / calls.length);
+    assert.ok(share > 0.05 && share < 0.5);
   }
 });
 

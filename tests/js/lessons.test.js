@@ -74,7 +74,7 @@ test("methods: each that we have is raced, writes the same text and saves calls,
 test("paying: every lane pays alone and none at the large batch, where a long context wins it back and does not fit", () => {
   const { recording: name, context, largeBatch } = moments.PAYING;
   const trace = recording(name);
-  const at = (changes) => project(workloadsOf(trace), trace.model, { ...usualSetup(), context, ...changes }).slice(1);
+  const at = (changes) => project(workloadsOf(trace), { ...usualSetup(), context, ...changes }).slice(1);
   assert.ok(at({ batch: 1 }).every(({ overPlain }) => overPlain > 1));
   assert.ok(at({ batch: largeBatch }).every(({ overPlain, fits }) => overPlain < 1 && fits));
   assert.ok(at({ batch: largeBatch, context: 16384 }).some(({ overPlain, fits }) => overPlain > 1 && !fits));

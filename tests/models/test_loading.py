@@ -16,7 +16,7 @@ from decoding import InputError, LoadError, RunError, generate, limits
 from decoding.engines import memory
 from decoding.models.catalog import CATALOG
 from decoding.models.checkpoint import StoredLayers
-from decoding.models.families import read_checkpoint
+from decoding.models.families import read_network
 from decoding.models.hub import _reporting_bar
 from decoding.models.locating import dtype_for, require_room_for
 from tests.conftest import NEMOTRON, SETDLM
@@ -147,9 +147,9 @@ def test_progress_only_moves_forward_when_xet_reports_a_file_through_two_bars():
 
 
 def test_weights_go_to_their_device_and_keep_their_fingerprint():
-    network = read_checkpoint(NEMOTRON, "meta", torch.float16).network
+    network = read_network(NEMOTRON, "meta", torch.float16)
     assert {(tensor.device.type, tensor.dtype) for tensor in network.tensors()} == {("meta", torch.float16)}
-    assert network.fingerprint == read_checkpoint(NEMOTRON).network.fingerprint
+    assert network.fingerprint == read_network(NEMOTRON).fingerprint
 
 
 def test_a_model_that_overflows_in_float16_is_refused(copy):

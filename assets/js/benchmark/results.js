@@ -263,6 +263,7 @@ export function measuredView(view) {
     ),
     warnings.map((warning) => h("p.status.error", {}, warning)),
     view.comparisons && comparison(view.comparisons, view.reference), // a tab may have kept an earlier release's run
+    view.causes?.map((/** @type {string} */ cause) => h("p", {}, cause)),
     swept && fair && h("p", {}, `The fastest widths here: ${listed(best.filter(({ width }) => width).map(laneName))}.`),
     ratios.length > 0 &&
       view.is_papers_task && [

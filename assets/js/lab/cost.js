@@ -2,14 +2,14 @@
 import { raceTab } from "../bridge/navigation.js";
 import { fixed, percent } from "../lib/format.js";
 import { leastBy, range, sum, throttled } from "../lib/tools.js";
-import { costs, fitLine } from "../trace/cost-model.js";
+import { costs, fitLine, millisecondsAt } from "../trace/cost-model.js";
 import { button, checkbox, slider } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { laneStyle, Plot } from "../ui/plot.js";
 import { explained } from "../ui/tips.js";
 
 /** @typedef {import("../trace/cost-model.js").Points} Points */
-/** @typedef {{lanes: LaneDescription[], qualities: number[], widths: number[], costs: Record<string, [calls: number, rows: number, planningMs: number][]>[]}} Simulation */
+/** @typedef {{lanes: LaneDescription[], qualities: number[], widths: number[], costs: Record<string, [calls: number, rows: number][]>[]}} Simulation */
 
 // Powers of ten. The map of delta / tau grows beyond its usual range to reach the sliders.
 const TAU = { min: -1, max: 3 };
@@ -19,14 +19,20 @@ const PAPER_LANES = ["ar", "linear", "quadratic", "packed"];
 const ABOUT =
   "Quality is the share of tokens that a {drafter} can foresee. The others are surprises, and until the drafter has " +
   "seen one, half of what follows it is wrong too. Foresight also fades with distance. The text never repeats itself, so " +
-  "nothing is won by copying. Packed-Tree gets the {rows} that Packed-SS uses at the same {W}, and pays for its planning.";
+  "nothing is won by copying. Packed-Tree gets the {rows} that Packed-SS uses at the same {W}.";
 
 /** @param {number} power */
 const milliseconds = (power) => Number((10 ** power).toPrecision(2));
 
-/** Tokens a second, at each width. @param {[number, number, number][]} perToken @param {number} tau @param {number} delta */
+/** A straight line, as a curve of cost. @param {number} tau @param {number} delta @returns {Points} */
+const straight = (tau, delta) => [
+  [0, tau],
+  [1, tau + delta],
+];
+
+/** Tokens a second, at each width. @param {[number, number][]} perToken @param {number} tau @param {number} delta */
 const speeds = (perToken, tau, delta) =>
-  perToken.map(([calls, rows, planning]) => 1000 / (tau * calls + delta * rows + planning));
+  perToken.map(([calls, rows]) => 1000 / (calls * millisecondsAt(straight(tau, delta), rows / calls)));
 
 /** For each region of the map, its cell nearest the middle. @param {number[][]} winners @param {number[]} shares */
 function regionCentres(winners, shares) {
@@ -116,14 +122,7 @@ export class CostLab {
   #cost() {
     const { tau, delta } = this.#line;
     const about = "Each call costs τ, and δ for each of its rows.";
-    return {
-      name: `τ = ${tau} ms and δ = ${delta} ms`,
-      about,
-      points: [
-        [0, tau],
-        [1, tau + delta],
-      ],
-    };
+    return { name: `τ = ${tau} ms and δ = ${delta} ms`, about, points: straight(tau, delta) };
   }
 
   /** @param {Points} points @param {string} name @param {string} about */

@@ -1,42 +1,96 @@
-// "Would it help me?" A real race's calls, priced for another model, machine, batch and context.
+// "Would it help me?" A race's calls, or an engine's own acceptance, priced for a model, machine, batch and context.
 import { raceTab } from "../bridge/navigation.js";
-import { fixed, megabytes, shorten } from "../lib/format.js";
+import { fixed, shorten } from "../lib/format.js";
 import { leastBy, range, throttled } from "../lib/tools.js";
-import { bytesNeeded, callSeconds, costOfSetup, costs } from "../trace/cost-model.js";
+import { facts } from "../state/facts.js";
+import { callSeconds, costOfSetup, costs } from "../trace/cost-model.js";
+import { readAcceptance, whyItLoses, workloadsFrom } from "../trace/diagnosis.js";
 import { loopsFrom } from "../trace/doubts.js";
 import { promptText } from "../trace/lane-index.js";
-import { assumption, project, workloadsOf } from "../trace/projection.js";
-import { button, choice, Status } from "../ui/controls.js";
-import { h, setQuoted, setText } from "../ui/dom.js";
+import { assumption, project, warnings, workloadsOf } from "../trace/projection.js";
+import { button, choice, Status, table } from "../ui/controls.js";
+import { h, setChildren, setQuoted, setText } from "../ui/dom.js";
 import { escaped, Plot } from "../ui/plot.js";
 import { PayingChart } from "./paying.js";
 import { SetupControls } from "./setup.js";
 
 /** @typedef {import("../trace/cost-model.js").Setup} Setup */
+/** @typedef {import("../trace/projection.js").Workload} Workload */
 
 const OWN = "";
+const FIGURES = " figures"; // no recording's name has a space
 const USUAL_RECORDING = "code";
 const ROW_COUNTS = range(35).map((step) => Math.max(1, 8 * step));
 
-/** The best lane at one point, in a sentence. @param {Trace} trace @param {Setup} setup */
-export function advice(trace, setup) {
-  const points = project(workloadsOf(trace), trace.model, setup).filter(({ lane }) => lane.kind === "speculative");
-  if (!points.length) return "This race has no lane that drafts past its prompt. Choose another.";
-  const { lane, overPlain, tokensPerSecond, fits } = leastBy(points, (point) => -point.overPlain);
-  const speed = `${fixed(overPlain, 2)}× as fast as plain decoding, at ${fixed(tokensPerSecond, 0)} tokens/s in all`;
+/** @param {number} speed @param {Setup} setup */
+const speedRange = (speed, { machine }) => (machine.range ?? [1]).map((share) => fixed(share * speed, 0)).join(" to ");
+
+/** The best lane at one point, in a few sentences. @param {Workload[]} workloads @param {Setup} setup */
+export function advice(workloads, setup) {
+  const drafting = workloads.filter(({ lane }) => lane.kind === "speculative");
+  if (!drafting.length) return "This race has no lane that drafts past its prompt. Choose another.";
+  const points = project(drafting, setup);
+  const best = leastBy(points, (point) => -point.overPlain);
+  const { lane, overPlain, tokensPerSecond, tokens, spent } = best;
+  const work = drafting[points.indexOf(best)];
+  const speed = `${fixed(overPlain, 2)}× as fast as plain decoding, at ${speedRange(tokensPerSecond, setup)} tokens/s in all`;
   const where = `At batch ${fixed(setup.batch, 0)} and context ${fixed(setup.context, 0)}`;
   const verdict =
     overPlain > 1
-      ? `${where}, ${lane.label} would be ${speed}.`
-      : `${where}, no lane would pay. The best, ${lane.label}, would be ${speed}.`;
-  const memory = `But it does not fit in this hardware's memory: it needs ${megabytes(bytesNeeded(setup, 1))} or more.`;
-  const looping = loopsFrom(lane.tokens) !== null && "This answer loops, which flatters it.";
-  return [verdict, !fits && memory, looping].filter(Boolean).join(" ");
+      ? `${where}, the best is ${lane.label}, which would be ${speed}.`
+      : `${where}, none would pay. The best, ${lane.label}, would be ${speed}.`;
+  const isStated = work.draftCost !== undefined;
+  const why =
+    isStated && overPlain <= 1 && whyItLoses(tokens, lane.width ?? 1, tokens - 1, spent.own - 1, spent.drafting);
+  return [verdict, why, ...warnings([work], setup)].filter(Boolean).join(" ");
 }
 
-/** @param {Trace} trace @param {Setup} setup */
-export const caveat = (trace, { machine }) =>
-  `This is a projection, not a measurement. It assumes ${assumption(trace)}. ${machine.accuracy}`;
+/** @param {string} assumed @param {Setup} setup */
+export function caveat(assumed, { machine, size, planningMs }) {
+  const source = planningMs === facts.planning.ms ? `, which is ${facts.planning.source}` : "";
+  return [
+    `This is a projection, not a measurement. It assumes ${assumed}.`,
+    `A lane that drafts pays ${planningMs} ms a call for planning${source}.`,
+    size.weight_bits && `Its weights are priced at ${size.weight_bits} bits, as its quantization_config says.`,
+    size.experts && "Each row is taken to choose its experts evenly.",
+    machine.accuracy,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** The fields for an engine's own statistics. @param {() => void} oninput */
+function figuresForm(oninput) {
+  const acceptance = h("textarea", { rows: 2, oninput, "aria-label": "Acceptance" }, "0.6, 0.3, 0.1");
+  const cost = h("input", { type: "number", min: 0, step: "any", value: 0.15, oninput });
+  const guesses = h("input", { type: "number", min: 1, oninput });
+  const element = h(
+    "div.stack",
+    { hidden: true },
+    h(
+      "p.muted",
+      {},
+      "Type the share of calls that accept at least 1, 2, 3… guesses, or paste vLLM's or llama.cpp's line on acceptance.",
+    ),
+    acceptance,
+    h(
+      "div.tools",
+      {},
+      h("label.field", {}, h("span", {}, "Cost of a guess, in plain calls"), cost),
+      h(
+        "label.field",
+        { title: "Needed only for a line without rates by position" },
+        h("span", {}, "Guesses a call"),
+        guesses,
+      ),
+    ),
+  );
+  function read() {
+    const { rates, assumed } = readAcceptance(acceptance.value, guesses.valueAsNumber);
+    return { workloads: workloadsFrom(rates, cost.valueAsNumber), about: assumed };
+  }
+  return { element, read };
+}
 
 export class HelpLab {
   #charts = [new PayingChart("batch"), new PayingChart("context")];
@@ -49,30 +103,42 @@ export class HelpLab {
   #trace = null;
   /** The visitor's race when the Lab last looked. @type {Trace | null} */
   #lastOwn = null;
-  #draw = throttled(() => this.#trace && this.#show(this.#trace, this.controls.setup), 60);
+  #widths = h("div");
+  #results = h("div.stack");
+  #draw = throttled(() => this.#status.attempt(() => this.#show(this.controls.setup)), 60);
+  #figures = figuresForm(this.#draw);
 
   /** @param {Page} page */
   constructor(page) {
     this.page = page;
-    this.controls = new SetupControls(page.data.machineRule, this.#draw);
+    this.controls = new SetupControls(page, this.#draw);
     /** @type {[string, string][]} */
     const recordings = Object.entries(page.data.gallery).map(([name, { title }]) => [name, title]);
-    this.race = choice("Race", [[OWN, "Yours, from the Race tab"], ...recordings], USUAL_RECORDING, () => this.#load());
+    /** @type {[string, string][]} */
+    const sources = [
+      [OWN, "Yours, from the Race tab"],
+      [FIGURES, "Why is mine slower? My own engine's figures"],
+      ...recordings,
+    ];
+    this.race = choice("Race", sources, USUAL_RECORDING, () => this.#load());
     const replay = () => raceTab.replayAt(costOfSetup(this.controls.setup), this.race.input.value);
+    this.watch = button("Watch the race on this setup", replay);
+    const plots = [...this.#charts, this.#rows].map(({ element }) => element);
+    this.#results.append(
+      this.#advice,
+      this.#widths,
+      h("div.figures-grid", {}, plots),
+      this.#caveat,
+      h("div.tools", {}, this.watch),
+    );
     this.element = h(
       "div.stack",
       {},
       h("div.tools", {}, this.race, this.#raced),
+      this.#figures.element,
       this.controls.element,
       this.#status.element,
-      this.#advice,
-      h(
-        "div.figures-grid",
-        {},
-        [...this.#charts, this.#rows].map(({ element }) => element),
-      ),
-      this.#caveat,
-      h("div.tools", {}, button("Watch the race on this setup", replay)),
+      this.#results,
     );
     // The Race tab may have a new race by the time that this is seen again.
     new IntersectionObserver(() => this.#followOwnRace()).observe(this.element);
@@ -85,12 +151,15 @@ export class HelpLab {
     this.#lastOwn = own;
     const { input } = this.race;
     input.options[0].disabled = !own;
-    input.value = own ? OWN : input.value || USUAL_RECORDING;
+    if (input.value !== FIGURES) input.value = own ? OWN : input.value || USUAL_RECORDING;
     this.#load();
   }
 
   #load() {
     const name = this.race.input.value;
+    this.#figures.element.hidden = name !== FIGURES;
+    this.watch.hidden = name === FIGURES;
+    if (name === FIGURES) return this.#draw();
     return this.#status.attempt(async () => {
       const trace = name === OWN ? this.#lastOwn : await this.page.recording(name);
       if (name !== this.race.input.value) return;
@@ -99,12 +168,40 @@ export class HelpLab {
     });
   }
 
-  /** @param {Trace} trace @param {Setup} setup */
-  #show(trace, setup) {
-    setQuoted(this.#raced, `${trace.model.name}, asked “${shorten(promptText(trace), 70)}”`);
-    setText(this.#advice, advice(trace, setup));
-    setText(this.#caveat, `${caveat(trace, setup)} The hardware's figures are from ${this.controls.source}.`);
-    for (const chart of this.#charts) chart.show(trace, setup);
+  /** @param {Trace} trace */
+  #ofRace(trace) {
+    const loops = trace.lanes.some(({ tokens }) => loopsFrom(tokens) !== null);
+    const asked = `${trace.model.name}, asked “${shorten(promptText(trace), 70)}”`;
+    return {
+      workloads: workloadsOf(trace),
+      about: `${asked}${loops ? " The answer loops, which flatters guessing." : ""}`,
+    };
+  }
+
+  /** Figures that are refused leave no earlier result on show. @param {Setup} setup */
+  #show(setup) {
+    const trace = this.race.input.value === FIGURES ? undefined : this.#trace;
+    if (trace === null) return;
+    this.#results.hidden = true;
+    const { workloads, about } = trace ? this.#ofRace(trace) : this.#figures.read();
+    this.#results.hidden = false;
+    const assumed = trace
+      ? assumption(trace)
+      : "that your acceptance and your draft's cost hold at every width, batch and context";
+    const rows = project(workloads, setup).map(({ lane, overPlain, tokensPerSecond, fits }) => [
+      lane.label,
+      `${fixed(overPlain, 2)}×`,
+      speedRange(tokensPerSecond, setup),
+      fits ? "yes" : "no",
+    ]);
+    setQuoted(this.#raced, about);
+    setText(this.#advice, advice(workloads, setup));
+    setChildren(
+      this.#widths,
+      table([trace ? "Lane" : "Width", "Over plain decoding", "Tokens/s", "Fits in memory"], rows),
+    );
+    setText(this.#caveat, `${caveat(assumed, setup)} The hardware's figures are from ${this.controls.source}.`);
+    for (const chart of this.#charts) chart.show(workloads, setup);
     const { points } = costs.paper;
     this.#rows.draw((colour) => ({
       data: [

@@ -1,7 +1,7 @@
 // Where speculation stops paying: each lane's speed over plain decoding, against the batch or against the context.
 import { fixed, listed } from "../lib/format.js";
 import { range } from "../lib/tools.js";
-import { project, turningPoint, workloadsOf } from "../trace/projection.js";
+import { project, turningPoint } from "../trace/projection.js";
 import { h, setText } from "../ui/dom.js";
 import { laneStyle, Plot } from "../ui/plot.js";
 import { BATCH, CONTEXT } from "./setup.js";
@@ -27,33 +27,40 @@ export class PayingChart {
     this.element.append(this.#words);
   }
 
-  /** @param {Trace} trace @param {Setup} setup */
-  show(trace, setup) {
+  /** @param {import("../trace/projection.js").Workload[]} workloads @param {Setup} setup */
+  show(workloads, setup) {
     const { least, most, title } = AXES[this.axis];
-    const workloads = workloadsOf(trace);
     const values = range(Math.log2(most / least) + 1).map((power) => least * 2 ** power);
     /** @param {number} value */
-    const at = (value) => project(workloads, trace.model, { ...setup, [this.axis]: value });
+    const at = (value) => project(workloads, { ...setup, [this.axis]: value });
     const points = values.map(at);
     const lanes = workloads
-      .map(({ lane }, index) => ({
-        lane,
-        own: points.map((point) => point[index]),
-        turn: turningPoint((value) => at(value)[index].overPlain > 1, least, most),
-      }))
+      .map(({ lane }, index) => {
+        const turn = turningPoint((value) => at(value)[index].overPlain > 1, least, most);
+        // Where it does not fit, it neither starts nor stops paying.
+        return { lane, own: points.map((point) => point[index]), turn: turn && at(turn)[index].fits ? turn : null };
+      })
       .filter(({ lane }) => lane.kind !== "plain");
     /** @param {typeof lanes[number]} lane */
     function finding({ own, turn }) {
       const pays = own[0].overPlain > 1;
-      if (turn === null) return pays ? "Pays throughout" : "Never pays";
-      return pays ? "Stops paying at" : "Starts paying at";
+      if (!own[0].fits) return "Never fits in memory";
+      if (turn) return pays ? "Stops paying at" : "Starts paying at";
+      if (own.every(({ fits }) => fits)) return pays ? "Pays throughout" : "Never pays";
+      return pays ? "Pays as far as it fits" : "Never pays while it fits";
     }
     const findings = [...Map.groupBy(lanes, finding)].map(([what, alike]) => {
       const names = alike.map(({ lane, turn }) => (turn ? `${fixed(turn, 0)} (${lane.label})` : lane.label));
       return `${what}${alike[0].turn ? "" : ":"} ${listed(names)}`;
     });
-    const tooLarge = points.flat().some(({ fits }) => !fits) ? " An open mark does not fit in memory." : "";
-    setText(this.#words, `${findings.join(". ") || "This race has no lane that drafts"}.${tooLarge}`);
+    const key = [
+      lanes.some(({ turn }) => turn) && " An upright stroke is where a lane breaks even.",
+      points.flat().some(({ fits }) => !fits) && " An open mark does not fit in memory.",
+    ];
+    setText(
+      this.#words,
+      `${findings.join(". ") || "This race has no lane that drafts"}.${key.filter(Boolean).join("")}`,
+    );
     this.plot.draw((colour) => ({
       data: [
         ...lanes.map(({ lane, own }) => {
@@ -72,7 +79,7 @@ export class PayingChart {
           x: turn ? [turn] : [],
           y: [1],
           mode: "markers",
-          marker: { size: 12, color: colour("card"), line: { color: colour(lane.colour), width: 3 } },
+          marker: { symbol: "line-ns", size: 16, line: { color: colour(lane.colour), width: 3 } },
           showlegend: false,
           hovertemplate: "breaks even at %{x}<extra></extra>",
         })),

@@ -3,7 +3,6 @@ import { shorten } from "../lib/format.js";
 import { parseJson } from "../lib/json.js";
 import { firstFault } from "../lib/schema.js";
 import { facts, usualSetup } from "../state/facts.js";
-import { sizeFromConfig } from "../trace/cost-model.js";
 import { button, choice, Status, slider } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
 
@@ -28,10 +27,26 @@ export class SetupControls {
   #menus = h("span.tools");
   #status = new Status();
 
-  /** @param {Json} machineRule What a file of costs must hold. @param {() => void} onChange */
-  constructor(machineRule, onChange) {
+  /** @param {Page} page @param {() => void} onChange */
+  constructor(page, onChange) {
     this.onChange = onChange;
-    this.machineRule = machineRule;
+    this.page = page;
+    const planning = h("input", {
+      type: "number",
+      min: 0,
+      max: 1000,
+      step: "any",
+      required: true,
+      value: facts.planning.ms,
+    });
+    planning.addEventListener("input", () => {
+      this.#status.say(
+        planning.validity.valid ? "" : "Planning must be a number of ms from 0 to 1,000.",
+        undefined,
+        true,
+      );
+      if (planning.validity.valid) this.#change({ planningMs: planning.valueAsNumber });
+    });
     const picker = h("input", {
       type: "file",
       accept: ".json",
@@ -60,6 +75,7 @@ export class SetupControls {
         {},
         doublingSlider("Batch", BATCH, this.setup.batch, (batch) => this.#change({ batch })),
         doublingSlider("Context", CONTEXT, this.setup.context, (context) => this.#change({ context })),
+        h("label.field", {}, h("span", {}, "Planning, ms a call"), planning),
       ),
       this.#status.element,
     );
@@ -116,12 +132,13 @@ export class SetupControls {
     const saved = parseJson(new Uint8Array(await file.arrayBuffer()), name);
     if (saved?.machine) {
       if (saved.format !== 1) throw new Error(`${name} was saved by a newer release.`);
-      const fault = firstFault(saved.machine, this.machineRule, {});
+      const fault = firstFault(saved.machine, this.page.data.machineRule, {});
       if (fault) throw new Error(`${name} is damaged at machine.${fault.join(".")}. Measure the machine again.`);
       this.#hardware[`file ${name}`] = { source: `your file ${name}`, machines: [saved.machine] };
       this.#useDevice(`file ${name}`);
     } else {
-      const size = sizeFromConfig(saved);
+      this.#status.say("Building the model, with no weights…", null);
+      const size = await this.page.ask("model_size", saved);
       const model = `${name} (${(size.parameters / 1e9).toPrecision(2)}B)`;
       this.#sizes[model] = size;
       this.#change({ model, size });

@@ -177,7 +177,7 @@ export const LESSONS = [
       "Rows are cheap only while the chip is waiting for the weights to arrive. A server writes many answers at once, in a {batch}, and they share one reading of the weights. A large batch already keeps the chip busy. Then every row costs its full price, and a rejected guess is pure waste.",
       "A long {context} changes that. Each answer has its own {cache} of the text before it, and every call must read it all. The chip is waiting again, and all the rows of one answer share that reading. So guessing pays once more.",
     ],
-    task: "Raise the batch to 128, where no lane pays. Now raise the context until one does again. Does that still fit in memory?",
+    task: "Raise the batch to 256, where no lane pays. Now raise the context until one does again. Does that still fit in memory?",
     figure: whenItStopsPaying,
   },
   {

@@ -102,4 +102,4 @@ export const METHODS = [
 ];
 
 /** Where "When does it stop paying?" opens, and the batch that its task names. */
-export const PAYING = { recording: "code", context: 128, largeBatch: 128 };
+export const PAYING = { recording: "code", context: 128, largeBatch: 256 };

@@ -4,20 +4,22 @@ import { PayingChart } from "../lab/paying.js";
 import { BATCH, CONTEXT, doublingSlider } from "../lab/setup.js";
 import { usualSetup } from "../state/facts.js";
 import { costOfSetup } from "../trace/cost-model.js";
+import { assumption, workloadsOf } from "../trace/projection.js";
 import { h, setText } from "../ui/dom.js";
 import { PAYING } from "./moments.js";
 
 /** @param {import("./tab.js").Stage} stage */
 export async function whenItStopsPaying({ page }) {
   const trace = await page.recording(PAYING.recording);
+  const workloads = workloadsOf(trace);
   const chart = new PayingChart("batch");
   const verdict = h("p.narration", { "aria-live": "polite" });
   let setup = { ...usualSetup(), context: PAYING.context };
   /** @param {Partial<typeof setup>} changes */
   function show(changes) {
     setup = { ...setup, ...changes };
-    setText(verdict, advice(trace, setup));
-    chart.show(trace, setup);
+    setText(verdict, advice(workloads, setup));
+    chart.show(workloads, setup);
   }
   show({});
   return h(
@@ -32,6 +34,6 @@ export async function whenItStopsPaying({ page }) {
     ),
     verdict,
     chart.element,
-    h("p.muted", {}, caveat(trace, setup)),
+    h("p.muted", {}, caveat(assumption(trace), setup)),
   );
 }

@@ -2,7 +2,7 @@
 import { copyLink, linked, openTab, raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
 import { Session } from "../state/session.js";
-import { costs } from "../trace/cost-model.js";
+import { costs, linkedCost } from "../trace/cost-model.js";
 import { button, item, menu, Status } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { downloadPage, filePicker } from "../ui/files.js";
@@ -39,7 +39,13 @@ function shareMenu(page, session) {
       throw new Error("Only a recording has an address. Use “Save JSON” or “Export HTML” to share this race.");
     const call = String(player.lastPictured(focus));
     return copyLink(
-      { recording: origin.recording, lane: focus.lane.key, call, clock },
+      {
+        recording: origin.recording,
+        lane: focus.lane.key,
+        call,
+        clock,
+        ...(clock === "custom" && { cost: JSON.stringify(costs.custom) }),
+      },
       notice,
       `call ${call} of ${focus.lane.label}`,
     );
@@ -65,6 +71,9 @@ function showLinkedRecording(session, link) {
   }
   const call = Number.parseInt(link.get("call") ?? "", 10);
   const clock = CLOCKS.find(([key]) => key === link.get("clock"))?.[0];
+  const cost = linkedCost(link.get("cost") ?? "");
+  if (link.has("cost") && !cost) return session.notice.fail("This link is incomplete. Copy the whole of it.");
+  costs.custom = cost ?? costs.custom;
   const at = call >= 0 ? { atCall: () => call } : {};
   session.showRecording(name, { focus: link.get("lane") ?? undefined, ...at, ...(clock && { clock }) });
 }

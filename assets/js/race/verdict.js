@@ -127,11 +127,7 @@ export class Verdict {
         result(lanes, "paper", "Projected on the paper's A100", "on that GPU", costs.paper.about),
         result(lanes, "custom", `Projected on ${costs.custom.name}`, "there", costs.custom.about),
       ),
-      h(
-        "p.muted",
-        {},
-        `The last two are projections, not measurements. They charge for planning, and assume ${assumption(trace)}.`,
-      ),
+      h("p.muted", {}, `The last two are projections, not measurements. They assume ${assumption(trace)}.`),
       plainWon &&
         h(
           "p.regime",

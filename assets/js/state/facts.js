@@ -8,6 +8,7 @@ export const facts = {
   featured: "",
   /** The schedules that it claims to beat in calls, and in rows. */
   rivals: { calls: "", rows: "" },
+  planning: { ms: 0, source: "" },
   /** @type {Record<string, {source: string, machines: Machine[]}>} */
   hardware: {},
   /** @type {Record<string, import("../trace/cost-model.js").Size>} */
@@ -17,14 +18,22 @@ export const facts = {
 /** Where a projection starts: the paper's larger model on a tuned engine. @returns {import("../trace/cost-model.js").Setup} */
 export function usualSetup() {
   const model = "nemotron-8b";
-  return { machine: facts.hardware.h100.machines[0], model, size: facts.sizes[model], batch: 1, context: 512 };
+  return {
+    machine: facts.hardware.h100.machines[0],
+    model,
+    size: facts.sizes[model],
+    batch: 1,
+    context: 512,
+    planningMs: facts.planning.ms,
+  };
 }
 
 /** Each tab gives them as it starts. @param {typeof facts & {paperPoints: [number, number][]}} given */
-export function useFacts({ paperPoints, featured, rivals, hardware, sizes }) {
+export function useFacts({ paperPoints, featured, rivals, planning, hardware, sizes }) {
   if (facts.featured) return;
-  Object.assign(facts, { featured, rivals, hardware, sizes });
+  Object.assign(facts, { featured, rivals, planning, hardware, sizes });
   const about = "Each call costs what the paper's authors measured for its rows, with Nemotron 8B on an eager engine.";
   costs.paper = { ...costs.paper, about, points: paperPoints };
+  costs.forDrafts = { ...usualSetup(), machine: hardware.a100.machines[0] };
   costs.custom = costOfSetup(usualSetup());
 }

@@ -1,33 +1,54 @@
-// What a call would cost on other hardware. decoding/costs/ has the same rules, and one fixture tests both.
+// What a call would cost on other hardware. decoding/costs/ has the same rules, and a test sets the two against each other.
 import { sum } from "../lib/tools.js";
 
 /**
  * @typedef {[rows: number, milliseconds: number][]} Points
  * @typedef {NonNullable<Trace["model"]["size"]>} Size
  * @typedef {MachineRecord} Machine
- * @typedef {{machine: Machine, model: string, size: Size, batch: number, context: number}} Setup
+ * @typedef {{machine: Machine, model: string, size: Size, batch: number, context: number, planningMs: number}} Setup
  * @typedef {{name: string, about: string} & ({points: Points} | {setup: Setup})} Cost What a projected clock charges.
  */
 
 export const USABLE_MEMORY = 0.9;
-const EXPERTS = ["num_local_experts", "num_experts", "n_routed_experts"];
+const STATE_BYTES = 4;
+const SCALE_BITS = 0.5;
 
 /** The projected clocks. The Lab replaces the custom one, and never changes it in place. */
 export const costs = {
   paper: { name: "the paper's A100", about: "", points: /** @type {Points} */ ([]) },
   /** @type {Cost} */
   custom: { name: "", about: "", points: [] },
+  /** Measured points are of one model alone, so a draft model's share of them is priced on this. @type {Setup | null} */
+  forDrafts: null,
 };
 
+/** @param {Omit<Setup, "model">} setup */
+function weightBytes({ machine, size: { weight_bits: bits } }) {
+  return bits ? (bits + (bits < 8 ? SCALE_BITS : 0)) / 8 : machine.weight_bytes;
+}
+
+/** The numbers in one sequence's keys. @param {Size} size @param {number} tokens */
+function keysHeld({ layers, key_width: full, window_width: windowed = 0, window = 0 }, tokens) {
+  return layers * (full * tokens + windowed * Math.min(tokens, window));
+}
+
+/** Of the whole batch. @param {Omit<Setup, "model">} setup @param {number} rows */
+function cacheBytes({ machine, size, batch, context }, rows) {
+  return batch * (2 * keysHeld(size, context + rows) * machine.cache_bytes + STATE_BYTES * (size.state ?? 0));
+}
+
 /** The parts of a call, in seconds. @param {Omit<Setup, "model">} setup @param {number} rows Of each sequence. */
-export function partsOf({ machine, size, batch, context }, rows) {
-  const cached = batch * (context + rows) * size.layers;
+function partsOf(setup, rows) {
+  const { machine, size, batch, context } = setup;
+  const { experts = 0, experts_read: chosen = 0, window_width: windowed = 0 } = size;
+  const touched = experts && experts * (1 - (1 - chosen / experts) ** (batch * rows));
+  const attended = keysHeld(size, context + rows) / Math.max(1, size.key_width + windowed);
   return {
     fixed: size.layers * machine.layer_seconds,
-    weights: (size.weights_read * machine.weight_bytes) / machine.bandwidth,
+    weights: ((size.weights_read - chosen + touched) * weightBytes(setup)) / machine.bandwidth,
     arithmetic: (2 * size.weights_read * batch * rows) / machine.flops,
-    cache: (2 * size.key_width * cached * machine.cache_bytes) / machine.cache_bandwidth,
-    attention: (4 * size.query_width * cached * rows) / machine.attention_flops,
+    cache: cacheBytes(setup, rows) / machine.cache_bandwidth,
+    attention: (4 * size.query_width * batch * attended * rows) / machine.attention_flops,
   };
 }
 
@@ -41,38 +62,37 @@ export function callSeconds(setup, rows) {
 }
 
 /** @param {Omit<Setup, "model">} setup @param {number} rows */
-export function bytesNeeded({ machine, size, batch, context }, rows) {
-  const cache = 2 * size.key_width * size.layers * batch * (context + rows) * machine.cache_bytes;
-  return size.parameters * machine.weight_bytes + cache;
-}
+export const bytesNeeded = (setup, rows) => setup.size.parameters * weightBytes(setup) + cacheBytes(setup, rows);
 
-/** A draft model that is to `wanted` what the race's own was to the raced model. @param {Trace["model"]} raced @param {Size} wanted */
+/**
+ * A dense draft model that is to `wanted` what the race's own was to the raced model.
+ * @param {Trace["model"]} raced
+ * @param {Size} wanted
+ * @returns {Size}
+ */
 export function draftSize(raced, wanted) {
-  const keys = /** @type {(keyof Size)[]} */ (Object.keys(wanted));
+  /** @param {"layers" | "parameters" | "weights_read" | "query_width" | "key_width"} key */
+  const scaled = (key) => Math.max(1, Math.round(draftShare(raced, key) * wanted[key]));
   return {
-    ...wanted,
-    ...Object.fromEntries(keys.map((key) => [key, Math.max(1, Math.round(draftShare(raced, key) * wanted[key]))])),
+    layers: scaled("layers"),
+    parameters: scaled("parameters"),
+    weights_read: scaled("weights_read"),
+    query_width: scaled("query_width"),
+    key_width: scaled("key_width"),
+    weight_bits: wanted.weight_bits,
   };
 }
 
-/** @param {Json} saved The contents of a config.json. @returns {Size} */
-export function sizeFromConfig(saved) {
-  const config = { ...saved, ...saved?.text_config };
-  if (EXPERTS.some((key) => config[key]))
-    throw new Error("This is a mixture of experts, whose rows do not share their weights. Choose a dense model.");
-  /** @param {string} key @returns {number} */
-  function read(key, usual = 0) {
-    const value = config[key] || usual;
-    if (Number.isInteger(value) && value > 0 && value <= 1e7) return value;
-    throw new Error(`This file has no usable ${key}. Open a model's config.json, or a file of costs.`);
+/** The cost that a link holds, or null if it is not one. @param {string} text @returns {Cost | null} */
+export function linkedCost(text) {
+  try {
+    const { name, about, setup, points } = JSON.parse(text);
+    const cost = setup ? costOfSetup(setup) : { name: String(name), about: String(about), points };
+    const seconds = [1, 64].map((rows) => secondsAt(cost, /** @type {Json} */ ({}), rows) + (setup?.planningMs ?? 0));
+    return seconds.every((each) => each > 0 && Number.isFinite(each)) ? cost : null;
+  } catch {
+    return null;
   }
-  const [layers, hidden, heads] = ["num_hidden_layers", "hidden_size", "num_attention_heads"].map((key) => read(key));
-  const headWidth = read("head_dim", Math.floor(hidden / heads));
-  const [queries, keys] = [heads * headWidth, read("num_key_value_heads", heads) * headWidth];
-  const embedding = read("vocab_size") * hidden;
-  const weights = layers * hidden * (2 * queries + 2 * keys + 3 * read("intermediate_size")) + embedding;
-  const parameters = weights + (2 * layers + 1) * hidden + (config.tie_word_embeddings ? 0 : embedding);
-  return { layers, parameters, weights_read: weights, query_width: queries, key_width: keys };
 }
 
 /** @param {Setup} setup @returns {Cost} */
@@ -92,14 +112,14 @@ export function secondsAt(cost, raced, rows, byDraftModel = false) {
     const { setup } = cost;
     return callSeconds(byDraftModel ? { ...setup, size: draftSize(raced, setup.size) } : setup, rows);
   }
-  // Measured points do not say whether a call's time goes on its layers or on its weights, so take the dearer.
-  const share = byDraftModel ? Math.max(draftShare(raced, "layers"), draftShare(raced, "weights_read")) : 1;
+  const like = byDraftModel && costs.forDrafts;
+  const share = like ? callSeconds({ ...like, size: draftSize(raced, like.size) }, 1) / callSeconds(like, 1) : 1;
   return (share * millisecondsAt(cost.points, rows)) / 1000;
 }
 
-/** Sizes that a race did not record count as equal, so that nothing comes free. @param {Trace["model"]} raced @param {keyof Size} key */
+/** Sizes that a race did not record count as equal, so that nothing comes free. @param {Trace["model"]} raced @param {"layers" | "parameters" | "weights_read" | "query_width" | "key_width"} key */
 export const draftShare = ({ size, draft_model: draft }, key) =>
-  size && draft?.size ? draft.size[key] / size[key] : 1;
+  size && draft?.size ? draft.size[key] / (size[key] || 1) : 1;
 
 /**
  * Flat before the first point, straight between points, and on at the last slope.

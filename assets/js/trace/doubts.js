@@ -1,4 +1,6 @@
 // Why a race's times or its winner should be doubted.
+import { costs } from "./cost-model.js";
+import { warnings, workloadsOf } from "./projection.js";
 
 const RUN = 12;
 const LEAST_SHARE = 0.3;
@@ -17,7 +19,9 @@ export function loopsFrom(tokens) {
 
 /** What must be said wherever a winner is named. @param {LaneIndex[]} lanes @param {Clock} clock */
 export function doubts(lanes, clock) {
+  const cost = clock === "custom" && costs.custom;
   return [
+    ...(cost && "setup" in cost ? warnings(workloadsOf(lanes[0].trace), cost.setup) : []),
     lanes.some(({ loopsAt }) => loopsAt !== null) && "But the answer loops, which flatters guessing.",
     clock === "time" && lanes.some(({ lane }) => lane.busy) && "Other programs slowed it, so these times are rough.",
   ].filter((doubt) => doubt !== false);

@@ -3,7 +3,6 @@ import { count } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
 import { costs, draftShare, secondsAt } from "./cost-model.js";
 import { loopsFrom } from "./doubts.js";
-import { planningOf } from "./projection.js";
 
 const SHORTEST_TRACK = 32;
 
@@ -133,11 +132,11 @@ export class LaneIndex {
   #stamp(clock) {
     if (clock === "time") return this.calls.map(({ made }) => made.seconds);
     const cost = clock === "calls" ? null : costs[clock];
-    const planning = planningOf(this.trace, this.lane);
-    const batch = cost && "setup" in cost ? cost.setup.batch : 1;
+    // Measured points have their engine's own time between calls in them already.
+    const planning = cost && "setup" in cost && this.lane.kind !== "plain" ? cost.setup.planningMs / 1000 : 0;
     let total = 0;
     return this.calls.map(({ made }) => {
-      total += cost ? secondsAt(cost, this.trace.model, made.rows) + batch * Math.max(0, planning(made)) : 1;
+      total += cost ? secondsAt(cost, this.trace.model, made.rows) + planning : 1;
       total += sum(this.draftCosts(clock, made));
       return total;
     });

@@ -1,39 +1,23 @@
 // A lane's calls after the prompt, replayed on the model of cost, as in decoding/costs/projection.py.
+import { fixed, percent } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
 import { bytesNeeded, callSeconds, draftSize, USABLE_MEMORY } from "./cost-model.js";
 
 /**
  * @typedef {import("./cost-model.js").Setup} Setup
  * @typedef {[rows: number, calls: number][]} Calls
- * @typedef {{lane: LaneTrace, tokens: number, calls: Calls, draftCalls: Calls, planning: number}} Workload
+ *
+ * @typedef {object} Workload
+ * @property {LaneDescription & Pick<LaneTrace, "kind" | "width">} lane
+ * @property {number} tokens
+ * @property {Calls} calls
+ * @property {Calls} draftCalls
+ * @property {Trace["model"]} [raced] Where there are calls of a draft model.
+ * @property {number} [draftCost] In one-row calls of the main model, where that is stated in place of any calls.
  */
-
-/** @type {Omit<Workload, "lane">} */
-const ONE_PLAIN_CALL = { tokens: 1, calls: [[1, 1]], draftCalls: [], planning: 0 };
 
 /** @param {LaneTrace} lane */
 const laterCalls = (lane) => lane.steps.flatMap(({ calls }) => calls).slice(1);
-
-/** @param {LaneTrace} lane */
-const timeOutside = ({ seconds, model_seconds: inside, nfe }) => (seconds - (inside ?? seconds)) / (nfe || 1);
-
-/**
- * Seconds of planning for each of a lane's calls. What plain decoding shows is the cost of the loop itself, and is
- * taken off. For a race of an earlier release, which recorded none, it is estimated from the time outside the model.
- * @param {Trace} trace
- * @param {LaneTrace} lane
- * @returns {(call: CallTrace) => number}
- */
-export function planningOf({ lanes }, lane) {
-  if (lane.kind === "plain") return () => 0;
-  const least = lanes.length > 1 ? Math.min(...lanes.map(timeOutside)) : 0;
-  /** @param {LaneTrace} whose @param {CallTrace} call */
-  const recorded = (whose, call) => call.planning ?? timeOutside(whose) - least;
-  const plain = lanes.find(({ kind }) => kind === "plain");
-  const loop = plain ? laterCalls(plain).map((call) => recorded(plain, call)) : [];
-  const usual = sum(loop) / (loop.length || 1);
-  return (call) => recorded(lane, call) - usual;
-}
 
 /** @param {{rows: number}[]} calls @returns {Calls} */
 function byRows(calls) {
@@ -52,29 +36,51 @@ export function workloadsOf(trace) {
       tokens: sum(steps.map(({ emitted }) => emitted.length)),
       calls: byRows(calls),
       draftCalls: byRows(calls.flatMap((call) => call.draft_calls ?? [])),
-      planning: Math.max(0, sum(calls.map(planningOf(trace, lane)))),
+      raced: trace.model,
     };
   });
   return workloads.filter(({ tokens }) => tokens);
 }
 
-/** @param {Workload[]} workloads @param {Trace["model"]} raced @param {Setup} setup */
-export function project(workloads, raced, setup) {
-  const small = { ...setup, size: draftSize(raced, setup.size) };
+/** @param {Workload[]} workloads @param {Setup} setup */
+export function project(workloads, setup) {
   /** @param {Setup} model @param {Calls} calls */
   const seconds = (model, calls) => sum(calls.map(([rows, count]) => count * callSeconds(model, rows)));
   /** @param {Setup} model @param {Calls} calls */
   const bytes = (model, calls) => (calls.length ? bytesNeeded(model, Math.max(...calls.map(([rows]) => rows))) : 0);
-  /** @param {Omit<Workload, "lane">} work */
-  const speed = ({ tokens, calls, draftCalls, planning }) =>
-    (setup.batch * tokens) / (setup.batch * planning + seconds(setup, calls) + seconds(small, draftCalls));
-  const plain = speed(workloads.find(({ lane }) => lane.kind === "plain") ?? ONE_PLAIN_CALL);
-  return workloads.map((work) => ({
-    lane: work.lane,
-    tokensPerSecond: speed(work),
-    overPlain: speed(work) / plain,
-    fits: bytes(setup, work.calls) + bytes(small, work.draftCalls) <= USABLE_MEMORY * setup.machine.memory_bytes,
-  }));
+  const plain = callSeconds(setup, 1);
+  return workloads.map(({ lane, tokens, calls, draftCalls, raced, draftCost = 0 }) => {
+    const small = raced ? { ...setup, size: draftSize(raced, setup.size) } : setup;
+    const planning = lane.kind === "plain" ? 0 : (sum(calls.map(([, count]) => count)) * setup.planningMs) / 1000;
+    const [own, drafting] = [seconds(setup, calls), seconds(small, draftCalls) + draftCost * plain + planning];
+    const needed = bytes(setup, calls) + bytes(small, draftCalls);
+    return {
+      lane,
+      tokens,
+      tokensPerSecond: (setup.batch * tokens) / (own + drafting),
+      overPlain: lane.kind === "plain" ? 1 : (tokens * plain) / (own + drafting),
+      /** In plain calls. */
+      spent: { own: own / plain, drafting: drafting / plain },
+      needed,
+      fits: needed <= USABLE_MEMORY * setup.machine.memory_bytes,
+    };
+  });
+}
+
+/** What must go wherever a figure for these lanes goes. @param {Workload[]} workloads @param {Setup} setup */
+export function warnings(workloads, setup) {
+  const { machine, size, context, model } = setup;
+  const tooLarge = project(workloads, setup).filter(({ fits }) => !fits);
+  /** @param {number} bytes */
+  const gibibytes = (bytes) => `${fixed(bytes / 2 ** 30, 1)} GiB`;
+  const room = `${gibibytes(USABLE_MEMORY * machine.memory_bytes)}, which is ${percent(USABLE_MEMORY)} of its ${gibibytes(machine.memory_bytes)}`;
+  const needed = Math.max(...tooLarge.map((point) => point.needed));
+  return [
+    tooLarge.length > 0 && `But it does not fit in memory: it needs ${gibibytes(needed)}, and may take ${room}.`,
+    size.context &&
+      context > size.context &&
+      `${model} was made for at most ${fixed(size.context, 0)} tokens of context.`,
+  ].filter((warning) => typeof warning === "string");
 }
 
 /**

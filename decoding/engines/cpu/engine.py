@@ -21,6 +21,7 @@ from decoding.engines.cpu.packing import Packer, aligned_zeros
 from decoding.engines.cpu.processor import INT8_PATH, PANEL, whole
 from decoding.engines.cpu.products import LORA_A, LORA_B, MATRIX, WEIGHTS
 from decoding.engines.cpu.quantising import BLOCK
+from decoding.engines.cpu.rounding_check import built_if_rounding_suits
 from decoding.engines.eager import SMALL_MODEL
 from decoding.engines.engine import Engine
 from decoding.engines.row_costs import measured_curve
@@ -77,6 +78,7 @@ class CpuEngine(Engine):
     mode = "tuned CPU kernels"
     stored_name = "CpuEngine"
     version = SOURCES_DIGEST
+    on_cpu_kernels = True
 
     def __init__(self, network: Network, drafter: Drafter | None, in_int8: bool = False) -> None:
         # Starting Numba's pool resets the OpenMP thread count that it shares with torch.
@@ -168,10 +170,18 @@ class CpuEngine(Engine):
 
 
 def checked_cpu_engine(network: Network, drafter: Drafter | None, dtype: torch.dtype) -> CpuEngine:
-    """The tuned engine, once it has matched the eager engine on this processor over the model's first layer."""
+    """The tuned engine, once it has matched the eager engine on this processor. In int8, the model is tried too."""
     if dtype not in (torch.float32, torch.int8):
         raise NotImplementedError("it computes in float32 and int8 only.")
     build = partial(CpuEngine, in_int8=dtype == torch.int8)
-    if not first_layer_agrees(build, network, drafter):
+    # Random weights have no outliers, so where they fail too, the fault is the processor's.
+    if not first_layer_agrees(build, network, drafter) and (
+        dtype == torch.float32
+        or not first_layer_agrees(build, Network.random(replace(network.arch, layers=1), 0), None)
+    ):
         raise ArithmeticError("it disagreed with the eager engine on this processor.")
-    return build(network, drafter)
+    return (
+        built_if_rounding_suits(partial(build, network, drafter), network)
+        if dtype == torch.int8
+        else build(network, drafter)
+    )

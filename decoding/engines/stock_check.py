@@ -1,0 +1,97 @@
+"""How the transformers engine may run a model. Some families take a mask and silently ignore it, so each is tried."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import get_args
+
+import torch
+from torch import Tensor
+
+from decoding.core.cache import Cache
+from decoding.core.rows import Rows
+from decoding.engines import hardware
+from decoding.engines.self_check import disagreement
+from decoding.engines.stock import Caching, StockEngine
+from decoding.errors import LoadError
+from decoding.network.stock import StockNetwork
+
+TEXT, WINDOW = 14, 5
+MASKED_LAYERS = {"full_attention", "sliding_attention"}
+LEAST_TOLERANCE, ROUNDING_MARGIN = 1e-3, 4
+
+
+@contextmanager
+def _narrow_window(network: StockNetwork) -> Iterator[None]:
+    """Real windows are long. Masks are made from the config at each call, so a short text can pass this one."""
+    window = getattr(network.config, "sliding_window", None)
+    if window:
+        network.config.sliding_window = min(window, WINDOW)
+    try:
+        yield
+    finally:
+        if window:
+            network.config.sliding_window = window
+
+
+def _has_only_known_masks(network: StockNetwork) -> bool:
+    """Any other kind of local attention would go wrong only far into a text, where a quick check cannot see it."""
+    settings = network.config.to_dict()
+    known = ("sliding_window", "use_sliding_window", "max_window_layers")
+    local = [key for key in settings if ("window" in key or "chunk_size" in key) and not key.startswith(("_", *known))]
+    return not any(settings[key] for key in local) and {*(settings.get("layer_types") or ())} <= MASKED_LAYERS
+
+
+def _call(engine: StockEngine, cache: Cache, cached: int, tokens: Sequence[int], parents: Sequence[int] = ()) -> Tensor:
+    rows, depths = Rows(), list[int]()
+    for parent in parents or range(-1, len(tokens) - 1):
+        depths.append(depths[parent] + 1 if parent >= 0 else 0)
+    positions = [cached + depth for depth in depths]
+    rows.read += rows.add("draft", tokens, positions, sees=0, within="tree" if parents else "causal", parents=parents)
+    cache.length = cached
+    return engine.forward(rows, cache)
+
+
+@torch.no_grad()
+def _is_right(engine: StockEngine) -> bool:
+    """Whether a short race, with rejected rows, gives what the model gives for the finished text in one pass."""
+    network = engine.network
+    text = [(1009 + 37 * position) % network.vocab for position in range(TEXT)]
+    wrong = [(token + 11) % network.vocab for token in text]
+
+    def whole(tokens: list[int]) -> Tensor:
+        logits: Tensor = network.model(torch.tensor([tokens], device=engine.device), use_cache=False).logits[0]
+        return logits.float()
+
+    expected, cache = whole(text), engine.new_cache(2 * TEXT)
+    found = [_call(engine, cache, 0, text[:6] + wrong[:2])[:6], _call(engine, cache, 6, text[6:8] + wrong[:2])[:2]]
+    found += [_call(engine, cache, cached, tokens) for cached, tokens in ((8, text[8:9]), (9, text[9:10]))]
+    for guess in range(2):  # as a draft model makes them, a call for each
+        _call(engine, cache, 10 + guess, [wrong[guess]])
+    if engine.caching == "slots":
+        found.append(_call(engine, cache, 10, wrong[:3] + text[10:12], [-1, 0, 1, -1, 3])[3:])
+        engine.move(cache, [13, 14], 10)
+    else:
+        found.append(_call(engine, cache, 10, text[10:12]))
+    found.append(_call(engine, cache, 12, text[12:]))
+    # In 16 bits, a text that is one token longer rounds differently, and shows how much is only rounding.
+    in_full = network.model.dtype == torch.float32
+    rounding = (
+        0
+        if in_full
+        else max(disagreement(whole([*text, 0])[:TEXT], expected), 4 * torch.finfo(network.model.dtype).eps)
+    )
+    return disagreement(torch.cat(found), expected) <= max(LEAST_TOLERANCE, ROUNDING_MARGIN * rounding)
+
+
+def best_caching(network: StockNetwork, device: str) -> Caching:
+    cause = "what it predicts for a token depends on later ones, or is not a number"
+    for caching in get_args(Caching)[0 if _has_only_known_masks(network) else 1 :]:
+        try:
+            with _narrow_window(network):
+                if _is_right(StockEngine(network, None, device, caching)):
+                    return caching  # type: ignore[no-any-return]
+        except Exception as error:  # each family refuses a mask or a cache in a way of its own
+            if hardware.out_of_memory(error):
+                raise
+            cause = cause if caching != "restart" else f"its forward pass failed with {error!r}"
+    raise LoadError(f"transformers loads this model, but it cannot write text a token at a time: {cause}.")

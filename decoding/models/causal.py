@@ -1,0 +1,80 @@
+"""An ordinary causal language model. Our own engines get it if they compute exactly what transformers would."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from decoding.errors import LoadError, UnsupportedError
+from decoding.limits import MAX_PROMPT_TOKENS, MAX_WIDTH
+from decoding.models.checkpoint import fingerprint_of, read_tensors, weight_paths
+from decoding.models.configs import asking_transformers, stock_config, trusts_remote_code
+from decoding.models.fingerprints import weights_digest
+from decoding.network.architecture import Architecture
+from decoding.network.stock import StockNetwork
+
+OWN_TYPES = ("llama", "mistral", "qwen2", "qwen3")
+UNDERSTOOD = set(
+    """vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads head_dim
+    hidden_act max_position_embeddings rms_norm_eps rope_parameters tie_word_embeddings attention_bias mlp_bias
+    sliding_window use_sliding_window max_window_layers layer_types initializer_range attention_dropout pretraining_tp
+    use_cache pad_token_id bos_token_id eos_token_id""".split()  # noqa: SIM905
+)
+"""The settings of those types that `Architecture` reads, or that have no bearing on the logits."""
+
+
+def own_architecture(config: Any, within_one_window: bool) -> Architecture:
+    """Our engines have no sliding window, so they take a model that has one only for texts `within_one_window`."""
+    import transformers
+
+    if config.model_type not in OWN_TYPES or (trusts_remote_code() and getattr(config, "auto_map", None)):
+        raise UnsupportedError(f"Our own engines do not compute the type {config.model_type}.")
+    common = {each.name for each in fields(transformers.PreTrainedConfig)}
+    for setting in fields(config):
+        if setting.name not in UNDERSTOOD | common and getattr(config, setting.name) != setting.default:
+            raise UnsupportedError(f"config.json sets {setting.name}, which our own engines do not compute.")
+    settings = config.to_dict() | ({"sliding_window": None} if config.model_type == "llama" else {})
+    arch = Architecture.from_config(settings)
+    if arch.context < config.max_position_embeddings and not within_one_window:
+        raise UnsupportedError("config.json sets a sliding window, which our own engines do not compute.")
+    return arch
+
+
+def _context(config: Any) -> int:
+    ropes = getattr(config, "rope_parameters", None) or {}
+    if ropes.get("rope_type") == "longrope":
+        # Its frequencies switch at this length, for the whole text. A draft that reached past it would switch early.
+        return int(ropes["original_max_position_embeddings"]) - 2 * MAX_WIDTH - 1
+    return getattr(config, "max_position_embeddings", None) or 2 * MAX_PROMPT_TOKENS
+
+
+def stock_network(folder: Path, device: str, dtype: torch.dtype, notify: Callable[[str], None]) -> StockNetwork:
+    config, paths = stock_config(folder), weight_paths(folder)
+    with asking_transformers(f"the model in {folder}") as transformers:
+        model, found = transformers.AutoModelForCausalLM.from_pretrained(
+            folder,
+            config=config,
+            dtype=dtype,
+            trust_remote_code=trusts_remote_code(),
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # it is refused below, with the tensor's name
+        )
+    faults = {"missing": found["missing_keys"], "wrongly shaped": [name for name, *_ in found["mismatched_keys"]]}
+    if said := [f"{len(names)} {kind} tensor(s), such as {min(names)}" for kind, names in faults.items() if names]:
+        raise LoadError(
+            f"The checkpoint does not match its configuration: {'; '.join(said)}. transformers would fill those with "
+            "random numbers. Check that the whole model was saved, with its own config.json."
+        )
+    if getattr(config, "quantization_config", None) and not getattr(model, "hf_quantizer", None):
+        raise LoadError(
+            "transformers does not know the method in this model's quantization_config, and would ignore it."
+        )
+    if unused := found["unexpected_keys"]:
+        notify(f"{len(unused)} tensor(s) of the checkpoint, such as {min(unused)}, are no part of this model.")
+    model = model.to(device).eval().requires_grad_(False)
+    read = partial(read_tensors, paths)
+    digest = cache(partial(weights_digest, paths, read))
+    return StockNetwork(model, _context(config.get_text_config(decoder=True)), fingerprint_of(read), digest)

@@ -1,0 +1,66 @@
+"""A model's config, read by transformers' own class for it, with that class's defaults and precedence."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from decoding.engines import hardware
+from decoding.errors import ExplorerError, LoadError
+from decoding.models.checkpoint import read_json
+
+CONSENT = "PACKED_SS_TRUST_REMOTE_CODE"
+
+
+def trusts_remote_code() -> bool:
+    return os.environ.get(CONSENT) == "1"
+
+
+@contextmanager
+def asking_transformers(what: str) -> Iterator[Any]:
+    """Gives the library, which takes a second to import. Its failures keep their own reason."""
+    import transformers
+
+    logging = transformers.logging
+    verbosity, shows_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()  # it warns of keys that only we use, and of what we go on to say ourselves
+    logging.disable_progress_bar()
+    try:
+        yield transformers
+    except ExplorerError:
+        raise
+    except Exception as error:  # it raises many classes, and the tokenizers library a bare Exception
+        if hardware.out_of_memory(error):
+            raise
+        if "trust_remote_code" in str(error):
+            raise LoadError(
+                f"{what} needs to run Python code that comes with the model. Read that code first. If you trust it, "
+                f"set {CONSENT}=1."
+            ) from None
+        raise LoadError(f"transformers cannot read {what}: {' '.join(str(error).split())[:400]}") from None
+    finally:
+        logging.set_verbosity(verbosity)
+        if shows_bars:
+            logging.enable_progress_bar()
+
+
+def saved_config(folder: Path) -> dict[str, Any]:
+    """config.json as it is. What else people name in its place is refused, with the cause."""
+    if (folder / "adapter_config.json").exists():
+        raise LoadError(
+            f"{folder} holds a PEFT adapter, such as a LoRA, and a race without it would be of another model. Merge it "
+            "into its base with merge_and_unload(), and save that to a folder of its own."
+        )
+    if not (folder / "config.json").exists() and (folder.suffix == ".gguf" or any(folder.glob("*.gguf"))):
+        raise LoadError(
+            f"{folder} is in llama.cpp's GGUF format, which is not read here. Name the model that it was made from. "
+            "To time llama.cpp itself, use `packed-ss bench --baselines llama.cpp`."
+        )
+    return read_json(folder / "config.json")
+
+
+def stock_config(path: Path) -> Any:
+    """Of a folder, or of a config.json under any name."""
+    with asking_transformers(f"the config of {path}") as transformers:
+        return transformers.AutoConfig.from_pretrained(path, trust_remote_code=trusts_remote_code())
