@@ -94,6 +94,12 @@ def _measure_costs(options: argparse.Namespace, shape: str, device: str, rows: l
         table.add_row(*(f"{call[key]:,}" for key in ("batch", "context", "rows")), measured, f"{call['fitted_ms']:.2f}")
     console().print(table)
     print(printable(machine["accuracy"]))
+    print(_planners_words(costs["planners_ms"]))
+
+
+def _planners_words(ms_by_rows: dict[int, float]) -> str:
+    costs = ", ".join(f"{rows}: {ms:.2f}" for rows, ms in ms_by_rows.items())
+    return f"Lanes that choose their own rows on this shape and engine now go by these milliseconds, by rows. {costs}."
 
 
 def _compare_engines(options: argparse.Namespace, shape: str, device: str, rows: list[int], repeats: int) -> None:
@@ -114,6 +120,7 @@ def _compare_engines(options: argparse.Namespace, shape: str, device: str, rows:
         f"Reading the weights once as BF16, at the {result['bandwidth_gb_per_s']:.0f} GB/s of torch.sum here, "
         f"takes {result['bandwidth_limit_ms']:.2f} ms."
     )
+    print(_planners_words(result["planners_ms"]))
     if result["notice"]:
         print(result["notice"])
     if result["busy"]:

@@ -3,6 +3,7 @@
 Nothing else touches its internals. The requirements allow only the version on which tests/hosting has tried each.
 """
 
+import inspect
 import time
 from collections.abc import Callable
 from typing import Any
@@ -36,15 +37,15 @@ def callers_seat(others_wait: Callable[[], bool]) -> Seat:
     return Seat(own.session_hash if has_session else None, has_left)
 
 
-def let_callers_omit(demo: gr.Blocks, api_name: str, last_defaults: list[Any]) -> None:
+def let_callers_omit(demo: gr.Blocks, api_name: str) -> None:
     """Gradio wants a value for every parameter, so a new one would otherwise break each caller that sends a list."""
     blocks: Any = demo
     preprocess = blocks.preprocess_data
 
     async def with_defaults(block_fn: Any, inputs: list[Any], *arguments: Any, **options: Any) -> Any:
-        missing = len(block_fn.inputs) - len(inputs)
-        if block_fn.api_name == api_name and 0 < missing <= len(last_defaults):
-            inputs = [*inputs, *last_defaults[-missing:]]
+        if block_fn.api_name == api_name and inputs:
+            omitted = list(inspect.signature(block_fn.fn).parameters.values())[len(inputs) :]
+            inputs = [*inputs, *(parameter.default for parameter in omitted)]
         return await preprocess(block_fn, inputs, *arguments, **options)
 
     blocks.preprocess_data = with_defaults

@@ -83,7 +83,7 @@ class Site:
                     benchmark_tab(self.scheduler)
             race_endpoint(self.scheduler)
         self.demo: gr.Blocks = demo.queue(max_size=config.queue_size + MOST_CALLERS, api_open=False)
-        let_callers_omit(self.demo, "race", [False, None, None])  # raw, chat_template_kwargs and dtype
+        let_callers_omit(self.demo, "race")
 
     def launch(self, block: bool = True) -> str:
         """Serve the page, at once; the default model loads behind it. Returns the address."""

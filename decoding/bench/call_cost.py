@@ -9,6 +9,7 @@ import torch
 from decoding.engines import hardware
 from decoding.engines.choice import build_engine
 from decoding.engines.memory import require_memory, return_freed_memory
+from decoding.engines.row_costs import measure_for_planners
 from decoding.engines.timing import CONTEXT, engine_costs, settled_timings
 from decoding.models.stock import stock_model
 from decoding.network.architecture import Architecture
@@ -62,6 +63,7 @@ def profile_shape(
         "ms_per_call": columns,
         "bandwidth_gb_per_s": bandwidth / 1e9,
         "bandwidth_limit_ms": 1000 * 2 * read_per_call / bandwidth,  # two bytes a weight
+        "planners_ms": measure_for_planners(engine, arch),
         "notice": notice,
         "busy": busy,
     }

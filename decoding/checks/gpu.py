@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from decoding.checks.findings import Finding, chance_of_fit
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.profile import Profile
 from decoding.core.rejection import judge
 from decoding.core.rows import Rows
@@ -78,7 +78,7 @@ class Shadowed(Engine):
     def error_words(self) -> str:
         return f"error {torch.tensor(self.errors).max():.1e} of {self._allowed():.2g} allowed"
 
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
         self._caches = [(engine, engine.new_cache(capacity)) for engine in self._shadows]
         return self._graphs.new_cache(capacity, shapes)
 

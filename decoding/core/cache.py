@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
-class Shape(NamedTuple):
+class CallSize(NamedTuple):
     """The most rows that one kind of call can have: in all, for the base model alone, and with the drafter's LoRA."""
 
     rows: int

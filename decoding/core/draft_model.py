@@ -91,9 +91,8 @@ class DraftModel:
         self._cached, self._verified = wanted, len(text)
         self._untold.append(len(rows))
         # A damaged draft model then only guesses badly, and verification keeps the answer right.
-        return F.pad(
-            logits.nan_to_num(0, 0, -torch.inf), (0, self._vocab - len(logits)), value=-torch.inf
-        )  # a negative pad cuts
+        finite = logits.nan_to_num(0, 0, -torch.inf)
+        return F.pad(finite, (0, self._vocab - len(logits)), value=-torch.inf)  # a negative pad cuts
 
     def take_calls(self) -> list[DraftCall]:
         """Those made since this was last asked."""

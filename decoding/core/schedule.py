@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from decoding.core.cache import Shape
+from decoding.core.cache import CallSize
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Branch, Layout, Plan, Request
 from decoding.core.profile import CANNOT_BRANCH, ByModel, Profile
@@ -41,7 +41,7 @@ class Schedule:
     """The default row budget, for a schedule that keeps to one. It then bounds every call."""
     outline: Callable[[Layout, LaneSettings, int], Sequence[Outline]] | None = None
     """The calls of one iteration, given the draft's length. Without it, a call may verify W tokens and draft once."""
-    bound: Callable[[Layout, LaneSettings], Shape] | None = None
+    bound: Callable[[Layout, LaneSettings], CallSize] | None = None
     """The largest call, where neither the outline nor the width and the budget tell it."""
     kind: Kind = "speculative"
     needs_drafter: bool = True
@@ -104,18 +104,18 @@ class Schedule:
             plans.append(layout.plan(Request(pending, unresolved, draft, call.branches, call.pad_to, call.parents)))
         return plans
 
-    def largest_shapes(self, layout: Layout, settings: LaneSettings) -> list[Shape]:
+    def largest_shapes(self, layout: Layout, settings: LaneSettings) -> list[CallSize]:
         """Bounds on each kind of call after the first."""
         if self.bound:
             shapes = [self.bound(layout, settings)]
         elif settings.max_rows is not None:
             base = min(settings.max_rows, 1 + layout.verifier_rows(settings.width))
-            shapes = [Shape(settings.max_rows, base, settings.max_rows - 1)]
+            shapes = [CallSize(settings.max_rows, base, settings.max_rows - 1)]
         else:
             calls = [plan.rows for plan in self.iteration_plans(layout, settings, settings.width)]
-            shapes = [Shape(len(rows), rows.draft_from, len(rows) - rows.draft_from) for rows in calls]
+            shapes = [CallSize(len(rows), rows.draft_from, len(rows) - rows.draft_from) for rows in calls]
         if settings.order == "confidence":
             # After a stop marker that came out of order, up to a window of verified tokens goes through again.
             again = settings.width
-            shapes += [Shape(rows + again, base + again, drafting) for rows, base, drafting in shapes]
+            shapes += [CallSize(rows + again, base + again, drafting) for rows, base, drafting in shapes]
         return shapes

@@ -15,6 +15,7 @@ from decoding.costs.pricing import Machine, bytes_needed, call_seconds
 from decoding.engines import hardware, memory
 from decoding.engines.choice import build_engine
 from decoding.engines.engine import Engine
+from decoding.engines.row_costs import measure_for_planners
 from decoding.engines.timing import BUSY, causal_rows, settled_timings
 from decoding.errors import NoRoomError
 from decoding.files import Json
@@ -172,4 +173,11 @@ def measure_machine(
         | {"fitted_ms": 1000 * call_seconds(machine, p.size, p.batch, p.context, p.rows)}
         for p in points
     ]
-    return {"format": COSTS_FORMAT, "machine": machine, "model": name, "size": arch.size._asdict(), "calls": calls}
+    return {
+        "format": COSTS_FORMAT,
+        "machine": machine,
+        "model": name,
+        "size": arch.size._asdict(),
+        "calls": calls,
+        "planners_ms": measure_for_planners(running, arch),
+    }

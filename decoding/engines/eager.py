@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows, visibility
 from decoding.core.transfer import send
@@ -131,7 +131,7 @@ class EagerEngine(Engine):
         arch = self.network.arch
         return self.network.norm.new_zeros(arch.layers, 2, batch, arch.kv_heads, capacity, arch.head_dim)
 
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
         return Cache(TorchStorage(self.allocate(capacity)))
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:

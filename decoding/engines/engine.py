@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.cost import FLAT, CostCurve
 from decoding.core.rows import Rows
 
@@ -30,7 +30,7 @@ class Engine(ABC):
     """What a user should know about this engine, such as why a faster path is not in use."""
 
     @abstractmethod
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
         """Room for `capacity` rows. Runs off the clock, and so does any preparation for calls of `shapes`."""
 
     @abstractmethod

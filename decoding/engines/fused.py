@@ -11,13 +11,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from decoding.core.cache import Shape
+from decoding.core.cache import CallSize
 from decoding.engines.graphs import GraphEngine
 from decoding.network.layer import EAGER_HALVES, LayerHalves
 from decoding.network.transformer import Drafter, Network
 
 MOST_VARIANTS = 256  # torch stops at 8, and each model needs about four: one row or several, with the LoRA or without
-FIRST_SHAPES = [Shape(1, 1, 0), Shape(8, 8, 0), Shape(8, 4, 4)]
+FIRST_SHAPES = [CallSize(1, 1, 0), CallSize(8, 8, 0), CallSize(8, 4, 4)]
 
 
 @cache

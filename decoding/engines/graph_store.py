@@ -23,7 +23,7 @@ IDLE_SHARE = 0.1
 """Of the memory that would be free without them, what idle caches and results may take."""
 
 
-class Size(NamedTuple):
+class Bucket(NamedTuple):
     """Of a fixed step. Sizes sort with the cheapest first."""
 
     rows: int
@@ -55,8 +55,8 @@ class StaticStorage(TorchStorage):
     """A cache that stays at one address, with the steps that were captured over it."""
 
     owner: object = None
-    steps: dict[Size, FixedStep] = field(default_factory=dict)
-    lane_sizes: Sequence[Size] = ()
+    steps: dict[Bucket, FixedStep] = field(default_factory=dict)
+    lane_sizes: Sequence[Bucket] = ()
     """Those that the present lane asked for. It replays no others, so earlier lanes cannot change its speed."""
     in_use: bool = False
 
@@ -75,7 +75,7 @@ class GraphStore:
         self._lanes = 0
 
     def acquire(
-        self, owner: object, capacity: int, sizes: Sequence[Size], allocate: Callable[[], Tensor]
+        self, owner: object, capacity: int, sizes: Sequence[Bucket], allocate: Callable[[], Tensor]
     ) -> StaticStorage:
         """An idle cache of this owner and capacity, preferring one that has these steps already; else a new one.
 

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows
 from decoding.engines import hardware
 from decoding.engines.eager import EagerEngine, feed_last_token, row_table, step
-from decoding.engines.graph_store import FixedStep, GraphStore, Size, StaticStorage, graph_store
+from decoding.engines.graph_store import Bucket, FixedStep, GraphStore, StaticStorage, graph_store
 from decoding.engines.self_check import PROBE_PREFIX, SAME_ARITHMETIC, disagreement, padded_eagerly, probe_logits
 from decoding.network.layer import EAGER_HALVES
 from decoding.network.transformer import Drafter, Network, attention, split_attention
@@ -45,7 +45,7 @@ class GraphEngine(EagerEngine):
         self._identity = object()
         weakref.finalize(self, self.store.drop_soon).atexit = False
 
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
         if not (self._working and shapes):
             return super().new_cache(capacity)
         try:
@@ -58,10 +58,10 @@ class GraphEngine(EagerEngine):
             self.add_notice(f"CUDA graphs are off and calls run eagerly: {str(error).splitlines()[0]}")
             return super().new_cache(capacity)
 
-    def _prepared_cache(self, capacity: int, shapes: Sequence[Shape]) -> Cache:
+    def _prepared_cache(self, capacity: int, shapes: Sequence[CallSize]) -> Cache:
         capacity = -(-(capacity + PROBE_PREFIX) // CAPACITY_STEP) * CAPACITY_STEP
         sizes = sorted(
-            Size(shape.rows, bool(self.drafter and shape.drafting), span)
+            Bucket(shape.rows, bool(self.drafter and shape.drafting), span)
             for shape in shapes
             for span in spans(capacity)
             if span >= PROBE_PREFIX + shape.rows
@@ -115,7 +115,7 @@ class GraphEngine(EagerEngine):
         # A store of its own, so that the graph and its cache go when the call does.
         return GraphStore(str(self.network.norm.device)).capture(table, run).replay
 
-    def _checked_step(self, storage: StaticStorage, size: Size) -> FixedStep:
+    def _checked_step(self, storage: StaticStorage, size: Bucket) -> FixedStep:
         """Capture one size, then compare its replays, full and padded, with the same arithmetic run eagerly.
 
         In 16 bits, a real model's logits move by a tenth of their spread when only the shape of a call changes. That
@@ -138,7 +138,7 @@ class GraphEngine(EagerEngine):
         return fixed
 
 
-def _replay(fixed: FixedStep, size: Size, rows: Rows, cache: Cache) -> Tensor:
+def _replay(fixed: FixedStep, size: Bucket, rows: Rows, cache: Cache) -> Tensor:
     table = torch.tensor(row_table(rows, cache.length, size.rows), device="cpu")
     fixed.table.copy_(table, non_blocking=fixed.table.is_cuda)
     feed_last_token(fixed.table, rows)

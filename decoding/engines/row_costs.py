@@ -21,6 +21,7 @@ from decoding.engines.timing import engine_costs
 from decoding.errors import InputError
 from decoding.files import remembered, write_atomically
 from decoding.limits import MAX_ROWS
+from decoding.network.architecture import Architecture
 
 CPU_ROWS = (1, 4, 6, 8, 12, 16, 32)
 GPU_ROWS = (1, 8, 16, 32, 64, 128)
@@ -74,6 +75,12 @@ def measured_curve(engine: Engine, shape: object, vocab: int, *, again: bool = F
         with suppress(InputError):  # where nothing can be written, each start measures
             write_atomically(_file(engine, shape), _MEASUREMENTS.dump_json(known))
     return _curve(known)
+
+
+def measure_for_planners(engine: Engine, arch: Architecture) -> dict[int, float]:
+    """Adds a measurement, and gives the milliseconds by rows that models of this shape will now plan with."""
+    curve = measured_curve(engine, arch.size, arch.vocab, again=True)
+    return {rows: 1000 * curve.seconds(rows) for rows in _row_counts(engine)}
 
 
 def _curve(measurements: list[Measurement]) -> CostCurve:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.rows import LARGEST_TREE, Rows, Within
 from decoding.core.sampling import Sampling, draw, draw_on_host
 from decoding.core.transfer import fetch, send
@@ -46,7 +46,7 @@ def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, b
 def probed(engine: Engine, vocab: int) -> Tensor:
     """The logits of one such call, on the engine's fast path."""
     base, drafting = 20, 7
-    cache = engine.new_cache(64, [Shape(base + drafting, base, drafting)])
+    cache = engine.new_cache(64, [CallSize(base + drafting, base, drafting)])
     try:
         cache.calls = 1
         return probe_logits(engine.forward, engine.forward, cache, vocab, base, drafting)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.cost import CostCurve
 from decoding.core.profile import CANNOT_BRANCH
 from decoding.core.rows import Rows, visibility
@@ -68,7 +68,7 @@ class StockEngine(Engine):
             return TOY_CURVE
         return measured_curve(self, (network.config.model_type, network.parameters), network.vocab)
 
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
         # Plain decoding never steps back, and must not pay for being able to.
         return Cache(Held(records=self.caching == "crop" and {shape.rows for shape in shapes} != {1}))
 

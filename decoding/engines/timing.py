@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from decoding.core.cache import Shape
+from decoding.core.cache import CallSize
 from decoding.core.rows import Rows
 from decoding.engines import hardware
 from decoding.engines.engine import Engine
@@ -95,7 +95,7 @@ def engine_costs(
     most_seconds: float = float("inf"),
 ) -> list[Timing]:
     """A call of each size after `context` cached tokens, with the logits of every row."""
-    cache = engine.new_cache(context + max(row_counts), [Shape(count, count, 0) for count in row_counts])
+    cache = engine.new_cache(context + max(row_counts), [CallSize(count, count, 0) for count in row_counts])
     try:
         engine.forward(replace(causal_rows(0, context, vocab), read=[]), cache)
         cache.length, cache.calls = context, 1

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.conversation import Prompt, last_turn
 from decoding.core.profile import Profile
 from decoding.core.rows import Rows
@@ -45,7 +45,7 @@ class SimulatedEngine(Engine):
     def __init__(self, vocab: int, verify: Verify, propose: Propose) -> None:
         self._vocab, self._verify, self._propose = vocab, verify, propose
 
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
         return Cache(None)
 
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:

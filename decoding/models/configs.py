@@ -1,9 +1,11 @@
 """A model's config, read by transformers' own class for it, with that class's defaults and precedence."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from decoding.engines import hardware
@@ -62,5 +64,10 @@ def saved_config(folder: Path) -> dict[str, Any]:
 
 def stock_config(path: Path) -> Any:
     """Of a folder, or of a config.json under any name."""
-    with asking_transformers(f"the config of {path}") as transformers:
-        return transformers.AutoConfig.from_pretrained(path, trust_remote_code=trusts_remote_code())
+    saved = read_json(path / "config.json" if path.is_dir() else path)
+    with asking_transformers(f"the config of {path}") as transformers, TemporaryDirectory() as copy:
+        if trusts_remote_code() and "auto_map" in saved:  # its code lies beside it
+            return transformers.AutoConfig.from_pretrained(path, trust_remote_code=True)
+        # transformers takes only plain UTF-8, and some editors add a byte order mark.
+        Path(copy, "config.json").write_text(json.dumps(saved))
+        return transformers.AutoConfig.from_pretrained(copy, trust_remote_code=False)

@@ -31,18 +31,18 @@ from decoding.models.drafters import (
 )
 from decoding.models.families import Opening, clear_config_errors, open_checkpoint
 from decoding.models.fingerprints import small_file_digests
-from decoding.models.locating import Located, Source, catalog_entry, default_model, dtype_for, locate, quiet
+from decoding.models.locating import Located, ModelSource, catalog_entry, default_model, dtype_for, locate, quiet
 from decoding.models.model import Model
 
-DraftSource = Source | Literal[False] | None
+DraftSource = ModelSource | Literal[False] | None
 
 
 def load(
-    model: Source | None = None,
+    model: ModelSource | None = None,
     *,
     device: str | torch.device | None = None,
     dtype: str | torch.dtype | None = None,
-    adapter: bool | Source | None = None,
+    adapter: bool | ModelSource | None = None,
     engine: str = "auto",
     progress: hub.Progress = quiet,
     draft_model: DraftSource = None,
@@ -77,7 +77,7 @@ def load(
 
 
 def locate_both(
-    source: Source,
+    source: ModelSource,
     draft_model: DraftSource,
     device: str,
     dtype: object,
@@ -170,7 +170,7 @@ def _precision_notice(chosen: torch.dtype, device: str, parameters: int) -> str 
 
 
 def profile_of(
-    source: Source, adapter: bool | Source | None, device: str, dtype: object, draft_model: DraftSource = None
+    source: ModelSource, adapter: bool | ModelSource | None, device: str, dtype: object, draft_model: DraftSource = None
 ) -> Profile:
     """What a model can do, without loading it. A Hub model outside the catalog is downloaded to find out."""
     entry = catalog_entry(source)
@@ -188,7 +188,7 @@ def _profile(found: Located, drafter_folder: Path | None) -> Profile:
     return replace(profile, optional_adapter=True) if drafter_folder else profile
 
 
-def _drafter_folder(found: Located, adapter: bool | Source | None) -> Path | None:
+def _drafter_folder(found: Located, adapter: bool | ModelSource | None) -> Path | None:
     family = found.family
     if adapter is not None and not isinstance(adapter, bool | str | os.PathLike):
         raise InputError(f"adapter must be True or a drafter's folder, not {type(adapter).__name__}.")

@@ -20,7 +20,7 @@ from decoding.models.configs import saved_config
 from decoding.models.families import BY_LAYOUT, Family, clear_config_errors, family_of
 from decoding.models.tokenizer import require_tokenizer
 
-Source = str | os.PathLike[str]
+ModelSource = str | os.PathLike[str]
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -64,7 +64,7 @@ def dtype_for(source: object, device: str, dtype: object, engine: str) -> object
 
 
 def locate(
-    source: Source, device: str, dtype: object, adapter: bool, progress: hub.Progress = quiet, engine: str = "auto"
+    source: ModelSource, device: str, dtype: object, adapter: bool, progress: hub.Progress = quiet, engine: str = "auto"
 ) -> Located:
     """Find a model's folder, downloading it if need be. Refuses one too big for `device` before fetching it."""
     if not isinstance(source, str | os.PathLike):

@@ -8,7 +8,7 @@ from itertools import islice
 
 from decoding.errors import InputError
 from decoding.limits import MAX_PROMPT_CHARACTERS
-from decoding.prompts.source import File, Reading, Source, Unusable
+from decoding.prompts.source import File, ParsedFile, Reading, Unusable
 from decoding.prompts.tables import (
     HEADER_SEARCH_ROWS,
     Row,
@@ -36,7 +36,7 @@ def starts_with_header(start: str) -> bool:
     return any(is_plain_header(next(_sample(line, delimiter), [])) for delimiter in DELIMITERS)
 
 
-def delimited_source(file: File, start: str) -> Source:
+def delimited_source(file: File, start: str) -> ParsedFile:
     """`start` is the beginning of its text."""
     return table_source(_rows(file, _delimiter(start, file.reading)), file.name, file.reading)
 

@@ -22,7 +22,7 @@ from decoding.prompts.json_files import json_source
 from decoding.prompts.messages import CONTENT_KEYS, ROLES, is_turn
 from decoding.prompts.other_formats import refuse_markup, refuse_other_file
 from decoding.prompts.records import Conversation, read_record
-from decoding.prompts.source import ChoiceError, File, Reading, Record, Source, Unusable, numbered
+from decoding.prompts.source import ChoiceError, File, ParsedFile, Reading, Record, Unusable, numbered
 from decoding.prompts.text import encoding_of, lines_of, text_of
 from decoding.prompts.workbooks import parquet_source, workbook_source
 
@@ -35,7 +35,7 @@ AUTOMATIC = Reading()
 @dataclass
 class PromptFile:
     name: str
-    source: Source
+    source: ParsedFile
     prompts: list[Prompt] = field(default_factory=list)
     columns: dict[str, bool] = field(default_factory=dict)
     """Each column, and whether it was used."""
@@ -80,7 +80,7 @@ def parse_prompts(
     A record that cannot be used is accounted for. An ambiguous file raises `InputError`.
     """
     file = File(unpacked(data, name), name, reading, time.monotonic() + seconds)
-    read, first_failure = PromptFile(name, Source(iter(()))), None
+    read, first_failure = PromptFile(name, ParsedFile(iter(()))), None
     try:
         read.source = _source(file)
         for place, record in _gathered(read.source, file):
@@ -137,7 +137,7 @@ def read_history(path: str | os.PathLike[str]) -> PromptFile:
     return read
 
 
-def _source(file: File) -> Source:
+def _source(file: File) -> ParsedFile:
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
     refuse_other_file(file.data, suffix, file.name)
     if file.data.startswith(b"PK\x03\x04"):
@@ -154,7 +154,7 @@ def _source(file: File) -> Source:
     return source
 
 
-def _text_source(file: File, suffix: str) -> Source:
+def _text_source(file: File, suffix: str) -> ParsedFile:
     start, reading = text_of(file, SAMPLED_CHARACTERS), file.reading
     if not start.strip() and len(start) < SAMPLED_CHARACTERS // 2:
         raise InputError(f"{file.name} is empty. Put one prompt on each line.")
@@ -165,10 +165,10 @@ def _text_source(file: File, suffix: str) -> Source:
     if is_table or (reading.header is None and starts_with_header(start)):
         return delimited_source(file, start)
     lines = numbered(lines_of(file), "line")
-    return Source((place, reading.as_seen(line.rstrip("\r\n"))) for place, line in lines if line.strip())
+    return ParsedFile((place, reading.as_seen(line.rstrip("\r\n"))) for place, line in lines if line.strip())
 
 
-def _gathered(source: Source, file: File) -> Iterator[Record]:
+def _gathered(source: ParsedFile, file: File) -> Iterator[Record]:
     """The records, or where each is one message, the conversations that they make up."""
     lists_messages = not file.reading.column and _is_a_message(source.first())
     records = ((place, with_structures(record, file.reading.raw)) for place, record in file.in_time(source.records))

@@ -11,7 +11,7 @@ from decoding.prompts.columns import MAIN_KEYS, OTHER_KEYS, REQUEST_KEYS, normal
 from decoding.prompts.messages import is_turn
 from decoding.prompts.records import SUBJECT_KEYS, SYSTEM_KEYS
 from decoding.prompts.sheets import first_with_prompts
-from decoding.prompts.source import File, Reading, Record, Source, Unusable, numbered
+from decoding.prompts.source import File, ParsedFile, Reading, Record, Unusable, numbered
 from decoding.prompts.text import lines_of, text_of
 
 PARTS_OF_A_PROMPT = (*SYSTEM_KEYS, *SUBJECT_KEYS, "history", "tools", "functions")
@@ -56,34 +56,36 @@ def _items(file: File) -> Iterator[Any]:
     yield from content[given:] if isinstance(content, list) else [content]
 
 
-def json_source(file: File) -> Source:
+def json_source(file: File) -> ParsedFile:
     records = json_records(file)
     ahead = list(islice(records, 2))
     if len(ahead) == 1 and isinstance(ahead[0][1], dict):
         return _unwrapped(ahead[0][1], file.name, file.reading)
-    return Source(chain(ahead, records))
+    return ParsedFile(chain(ahead, records))
 
 
-def _unwrapped(content: dict[str, Any], name: str, reading: Reading) -> Source:
+def _unwrapped(content: dict[str, Any], name: str, reading: Reading) -> ParsedFile:
     """One object may be a record, a table as pandas writes it, or a wrapper around lists of records."""
     if (rows := _table_rows(content)) is not None:
-        return Source(numbered(rows))
+        return ParsedFile(numbered(rows))
     keys = prompt_keys(reading.column)
     lists = {key: value for key, value in content.items() if _is_a_set(key, value)}
     is_one_record = any(normal_key(key) in keys and key not in lists for key in content)
     if is_one_record:  # unless that key is only the title of a set
         lists = {key: items for key, items in lists.items() if _has_prompts(items[0], keys)}
     if not lists:
-        return Source(numbered([content]))
+        return ParsedFile(numbered([content]))
     named = {key: items for key, items in lists.items() if normal_key(key) in keys}
 
-    def read(key: str) -> Source:
+    def read(key: str) -> ParsedFile:
         if key not in named and not _has_prompts(lists[key][0], keys) and len(lists) > 1 and not reading.sheet:
             raise InputError(f"{name} holds several lists ({', '.join(lists)[:100]}). Keep only the one of prompts.")
         if key in named and isinstance(lists[key][0], str):  # a table, stored column by column
             beside = {other: items for other, items in lists.items() if len(items) == len(lists[key])}
-            return Source(numbered(dict(zip(beside, row, strict=True)) for row in zip(*beside.values(), strict=True)))
-        return Source(numbered(lists[key]))
+            return ParsedFile(
+                numbered(dict(zip(beside, row, strict=True)) for row in zip(*beside.values(), strict=True))
+            )
+        return ParsedFile(numbered(lists[key]))
 
     source = first_with_prompts(list(named or lists), read, reading.sheet, name, "list")
     first = source.first()

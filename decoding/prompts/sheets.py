@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from decoding.errors import InputError
 from decoding.prompts.columns import normal_key
-from decoding.prompts.source import ChoiceError, Source
+from decoding.prompts.source import ChoiceError, ParsedFile
 
 WITH_PROMPTS, IN_DOUBT, WITHOUT_HEADER, EMPTY_OR_REFUSED = range(4)
 """In the order in which they are chosen. A sheet of notes can be read as a list with no header."""
 
 
 def first_with_prompts(
-    sheets: Sequence[str], read: Callable[[str], Source], wanted: str | None, name: str, unit: str = "sheet"
-) -> Source:
+    sheets: Sequence[str], read: Callable[[str], ParsedFile], wanted: str | None, name: str, unit: str = "sheet"
+) -> ParsedFile:
     """The `wanted` sheet, or the first that has prompts. Every other is named among its omissions."""
 
     def kind(sheet: str) -> int:

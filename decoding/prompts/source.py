@@ -97,7 +97,7 @@ class Omissions:
 
 
 @dataclass
-class Source:
+class ParsedFile:
     records: Iterator[Record]
     """They are read from the file only as they are asked for."""
     form: str = ""

@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 from decoding.errors import InputError
 from decoding.prompts.columns import MAIN_KEYS, mentions_a_prompt, normal_key, prompt_column, prompt_keys
 from decoding.prompts.messages import CONTENT_KEYS, ROLE_KEYS
-from decoding.prompts.source import ChoiceError, Omissions, Reading, Record, Source, Unusable
+from decoding.prompts.source import ChoiceError, Omissions, ParsedFile, Reading, Record, Unusable
 
 HEADER_SEARCH_ROWS = 30
 _COLUMN_NAME = re.compile(r"(?!\d+$)[^\s?!:]*(\s+[^\s?!:]+){0,2}")
@@ -67,12 +67,12 @@ def _names_a_prompt(cells: Sequence[str]) -> bool:
     return _only_names(cells) and (_names(cells, prompt_keys(None)) or lists_turns(cells))
 
 
-def table_source(rows: Iterator[Row], name: str, reading: Reading, ragged: bool = False) -> Source:
+def table_source(rows: Iterator[Row], name: str, reading: Reading, ragged: bool = False) -> ParsedFile:
     """In a `ragged` table, cells beyond the header are unnamed columns. In any other they mean a stray delimiter."""
     omissions, counted = Omissions(), ((number, row) for number, row in enumerate(rows, 1) if filled(row[1]))
     top = list(islice(counted, HEADER_SEARCH_ROWS + (reading.header_row or 0)))
     if not top:
-        return Source(iter(()))
+        return ParsedFile(iter(()))
     numbers, sample = [number for number, _ in top], [_texts(cells) for _, (_, cells) in top]
     start, has_header = _start(numbers, sample, name, reading)
     for _, (place, _) in top[:start]:
@@ -100,7 +100,7 @@ def table_source(rows: Iterator[Row], name: str, reading: Reading, ragged: bool 
                 named = zip_longest(keys, seen, headings, fillvalue="")
                 yield place, {key: cell for key, cell, heading in named if cell or heading or key == column}
 
-    return Source(records(), omissions=omissions, column=column, has_header=has_header)
+    return ParsedFile(records(), omissions=omissions, column=column, has_header=has_header)
 
 
 def _start(numbers: list[int], rows: list[list[str]], name: str, reading: Reading) -> tuple[int, bool]:

@@ -13,7 +13,7 @@ from typing import Any
 from decoding.errors import InputError
 from decoding.limits import MAX_FILE_BYTES
 from decoding.prompts.sheets import first_with_prompts
-from decoding.prompts.source import File, Source, Unusable, numbered
+from decoding.prompts.source import File, ParsedFile, Unusable, numbered
 from decoding.prompts.tables import Row, table_source
 
 LARGEST_UPLOADED = 10 * 2**20
@@ -37,7 +37,7 @@ def _require_size(file: File, unpacked: float) -> None:
         raise InputError(f"{file.name} unpacks to over {most >> 20} MB. Use a smaller one, or save it as CSV.")
 
 
-def workbook_source(file: File) -> Source:
+def workbook_source(file: File) -> ParsedFile:
     import openpyxl
 
     broken = f"{file.name} is an archive, but no readable .xlsx workbook. Save it as CSV or .xlsx."
@@ -54,7 +54,7 @@ def workbook_source(file: File) -> Source:
             both = zip(values[title].iter_rows(), formulas[title].iter_rows(), strict=True)
             yield from numbered((list(map(_as_shown, *pair)) for pair in file.in_time(both)), "row")
 
-    def read(title: str) -> Source:
+    def read(title: str) -> ParsedFile:
         return table_source(rows(title), f"Sheet '{title}' of {file.name}", file.reading, ragged=True)
 
     return first_with_prompts([sheet.title for sheet in visible_first], read, file.reading.sheet, file.name)
@@ -84,7 +84,7 @@ def _as_shown(cell: Any, written: Any) -> str | Unusable:
     return Unusable(f"Its cell is a date or a number in the format {style[:30]}, and not text. Format it as text.")
 
 
-def parquet_source(file: File) -> Source:
+def parquet_source(file: File) -> ParsedFile:
     try:
         import pyarrow.parquet
     except ImportError:
@@ -101,4 +101,4 @@ def parquet_source(file: File) -> Source:
                 for batch in table.iter_batches(1, [index], use_threads=False):
                     yield from batch.to_pylist()
 
-    return Source(numbered(rows(), "row"), "Parquet")
+    return ParsedFile(numbered(rows(), "row"), "Parquet")

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.draft_model import DraftModel
 from decoding.core.lane import Call, Lane
 from decoding.core.settings import LaneSettings
@@ -25,7 +25,7 @@ WARM_UP_PROMPT = 8
 WARM_UP_TOKENS = 64
 SHORTEST_JUDGED = 0.1  # seconds; Windows counts a thread's time in steps of 16 ms
 WORTH_A_SHAPE = 0.93  # of the cost of the lane's largest call
-DRAFT_CALL = Shape(2, 2, 0)  # after a draft that passed whole: its last token, and the bonus
+DRAFT_CALL = CallSize(2, 2, 0)  # after a draft that passed whole: its last token, and the bonus
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,17 @@ class Run:
     after_prompt: AfterPrompt | None = field(default=None, repr=False)
 
 
-def call_shapes(model: Model, settings: LaneSettings) -> list[Shape]:
+def call_shapes(model: Model, settings: LaneSettings) -> list[CallSize]:
     """The sizes of call that the engine will really get. With the LoRA off, drafting rows are like any others."""
     shapes = schedule_named(settings.schedule).largest_shapes(model.layout, settings)
     if not model.adapter:
-        shapes = [Shape(shape.rows, shape.rows, 0) for shape in shapes]
+        shapes = [CallSize(shape.rows, shape.rows, 0) for shape in shapes]
     if not model.engine.pads_calls:
         return shapes
     # Where rows are dear, as on a small GPU, a small call must not be padded to the lane's largest.
     costs = model.cost_curve.up_to(max(shape.rows for shape in shapes))
     return shapes + [
-        Shape(rows, min(rows, shape.base), min(rows, shape.drafting))
+        CallSize(rows, min(rows, shape.base), min(rows, shape.drafting))
         for shape in shapes
         for rows, _ in model.cost_curve.points
         if rows < shape.rows and costs[rows] < WORTH_A_SHAPE * costs[shape.rows]

@@ -12,8 +12,8 @@ from torch import Tensor
 from decoding.core.lane import Call, Lane
 from decoding.core.sampling import draw, draw_on_host, require_finite
 from decoding.core.transfer import send
+from decoding.schedules.pace import Pace
 from decoding.schedules.registry import register_schedule
-from decoding.schedules.tree.pricing import Pace
 
 BANDS = (0.2, 0.4, 0.6, 0.8, 0.95)
 """Of the probability that the draft model gives its own guess."""

@@ -9,16 +9,16 @@ import numpy as np
 
 from decoding.core.lane import Call, Lane
 from decoding.core.profile import ByModel
+from decoding.schedules.candidates import TEXT, Candidates, unwanted_tokens
+from decoding.schedules.pace import Pace
 from decoding.schedules.registry import register_schedule
-from decoding.schedules.tree.candidates import TEXT, Sources, unwanted_tokens
 from decoding.schedules.tree.guide import general_guide
-from decoding.schedules.tree.pricing import Pace
 
 LEAST_CHANCE = 0.02
 
 
 def lookup(lane: Lane) -> Iterator[Call]:
-    sources, unwanted, pace = Sources(lane.tokens, {}), unwanted_tokens(lane), Pace()
+    sources, unwanted, pace = Candidates(lane.tokens, {}), unwanted_tokens(lane), Pace()
     rows_of = [1 + lane.layout.verifier_rows(length) for length in range(lane.width + 1)]
     costs = lane.cost_curve.up_to(rows_of[-1])[rows_of]
     while not lane.finished:
@@ -32,7 +32,7 @@ def lookup(lane: Lane) -> Iterator[Call]:
         yield call
 
 
-def likeliest_chain(sources: Sources, width: int, unwanted: Container[int]) -> tuple[list[int], list[float]]:
+def likeliest_chain(sources: Candidates, width: int, unwanted: Container[int]) -> tuple[list[int], list[float]]:
     """The tokens, and the chance that the first 0, 1, 2 and so on of them are right."""
     chain: list[int] = []
     chances = [1.0]

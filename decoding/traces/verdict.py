@@ -13,7 +13,7 @@ UNFAIR = "Lanes ran on different paths of the engine, so no winner is named by t
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def places(rates: Sequence[float], margin: float = TIE) -> list[int]:
@@ -52,12 +52,12 @@ def verdict(trace: Trace) -> Verdict | None:
     draft_model = model.get("draft_model") if any(lane.get("draft_calls") for lane in lanes) else None
     drafting = f", with {draft_model['name']} as its draft model" if draft_model else ""
     looping, busy = [lane["key"] for lane in lanes if loops(lane["tokens"])], any(lane.get("busy") for lane in lanes)
-    doubts = [LOOPS] * bool(looping) + [BUSY] * busy
+    doubts = [doubt for doubt, applies in ((LOOPS, looping), (BUSY, busy)) if applies]
     return {
         "winner": ranked[0]["key"] if fair else None,
         "fair": fair,
         "headline": " ".join([_headline(ranked) if fair else UNFAIR, *doubts]),
-        "reasons": reasons + [thriftiest] * (len(lanes) > 1),
+        "reasons": [*reasons, thriftiest] if len(lanes) > 1 else reasons,
         "outputs": _outputs(trace, divergences),
         "ending": f"The answer was cut off at the cap of {counted(cap, 'new token')}." if capped else "",
         "divergences": divergences,

@@ -13,7 +13,7 @@ from decoding.core.acceptance import Draft, Guesses
 from decoding.models.model import Model
 from decoding.races.runner import Runner
 from decoding.races.settings import RaceOptions
-from decoding.schedules.tree.candidates import Sources
+from decoding.schedules.candidates import Candidates
 from decoding.schedules.tree.features import Features, features
 from decoding.schedules.tree.guide import SCORER_PARTS, Guide, count_phrases, general_guide
 from decoding.training.answers import Example
@@ -50,7 +50,7 @@ def observe(model: Model, example: Example) -> Observation:
 def cases(guide: Guide, observations: Sequence[Observation], with_guesses: bool = True) -> Iterator[Case]:
     """Every position that a tree could have reached from each stored guess, had it been right so far."""
     for (prompt, answer), guessed in observations:
-        sources = Sources(prompt, guide.phrase_shares)
+        sources = Candidates(prompt, guide.phrase_shares)
         yield from _case(sources, [], answer[0])
         for done, guesses in guessed:
             sources.extend(answer[len(sources.text) - len(prompt) : done + 1])
@@ -61,7 +61,7 @@ def cases(guide: Guide, observations: Sequence[Observation], with_guesses: bool 
                 yield from _case(sources, answer[done + 1 : end], answer[end])
 
 
-def _case(sources: Sources, path: list[int], right: int) -> list[Case]:
+def _case(sources: Candidates, path: list[int], right: int) -> list[Case]:
     """Empty, if there is no candidate to learn about."""
     clues = sources.clues(path)
     tokens = list(clues.candidates)

@@ -8,6 +8,8 @@ from safetensors.torch import save_file
 
 import decoding
 from decoding import generate
+from decoding.engines.cpu.frozen import FrozenMatrix
+from decoding.engines.cpu.packing import Packer
 from decoding.models.checkpoint import unfuse
 from decoding.models.families import read_network
 from decoding.training import loop
@@ -96,3 +98,13 @@ def test_no_step_begins_that_would_end_past_the_budget(tmp_path, monkeypatch):
         clock[0], quiet = 0.0, {"publish": lambda _: None, "report": lambda *_: None}
         loop.optimise([torch.optim.SGD([weight])], loss_at, budget=budget, folder=tmp_path / name, recipe={}, **quiet)
         assert clock[0] == ends
+
+
+def test_frozen_int8_products_give_nearly_the_gradients_of_float32():
+    random = torch.Generator().manual_seed(0)
+    weights, upstream = torch.randn(70, 100, generator=random), torch.randn(2, 9, 70, generator=random)
+    inputs = torch.randn(2, 9, 100, generator=random, requires_grad=True)
+    found = torch.nn.functional.linear(inputs, FrozenMatrix(weights, Packer()))
+    (gradient,) = torch.autograd.grad(found, inputs, upstream)
+    for rounded, exact in ((found, inputs @ weights.T), (gradient, upstream @ weights)):
+        assert (rounded - exact).norm() < 0.02 * exact.norm()

@@ -11,7 +11,7 @@ import decoding
 from decoding import generate
 from decoding.bench.call_cost import profile_shape
 from decoding.core import acceptance, rejection, walk
-from decoding.core.cache import Shape
+from decoding.core.cache import CallSize
 from decoding.core.layout import Branch, Request
 from decoding.core.rows import visibility
 from decoding.core.sampling import Sampling
@@ -53,7 +53,7 @@ def stock_logits(model, context, rows):
 def test_after_every_acceptance_count_logits_equal_stock_transformers_without_a_cache(engine, arch, stored):
     network = Network.random(ARCHITECTURES[arch], 0, dtype=stored).to("cpu", torch.float32)
     ours, stock = ENGINES[engine](network), stock_model(network)
-    cache, text = ours.new_cache(200, [Shape(32, 32, 0)]), list(range(3, 133))
+    cache, text = ours.new_cache(200, [CallSize(32, 32, 0)]), list(range(3, 133))
     for accepted in [0, *range(WIDTH + 1), 0]:
         unresolved, draft = range(len(text), len(text) + 10), [7 * len(text) % 300 + i for i in range(WIDTH)]
         request = Request(list(enumerate(text))[cache.length :], unresolved, draft, LAYOUT.every_branch(WIDTH, WIDTH))

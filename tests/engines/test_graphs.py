@@ -11,7 +11,7 @@ import torch
 import decoding
 from decoding import RunError, collect, generate, race
 from decoding.checks import gpu
-from decoding.core.cache import Shape
+from decoding.core.cache import CallSize
 from decoding.engines import graph_store, graphs
 from decoding.engines.graph_store import FixedStep, GraphStore
 from decoding.network.shapes import SHAPES
@@ -127,7 +127,7 @@ def test_idle_caches_are_bounded_in_bytes(fixed, store, monkeypatch):
     monkeypatch.setattr(graph_store.memory, "free_bytes", lambda device: 27 * 2**20)
     sizes = []
     for capacity in range(200, 2400, 256):
-        fixed.engine.release(fixed.engine.new_cache(capacity, [Shape(2, 2, 0)]))
+        fixed.engine.release(fixed.engine.new_cache(capacity, [CallSize(2, 2, 0)]))
         sizes.append(store.held()[1])
     assert 0 == min(sizes) < max(sizes) <= 3 * 2**20
 
@@ -202,7 +202,7 @@ def test_running_out_of_memory_in_capture_refuses_that_race_only(fixed, monkeypa
 
 def test_lanes_on_different_paths_get_no_winner_by_time(fixed, monkeypatch):
     new_cache = fixed.engine.new_cache
-    monkeypatch.setattr(fixed.engine, "new_cache", lambda capacity, shapes: new_cache(capacity, [Shape(1, 1, 0)]))
+    monkeypatch.setattr(fixed.engine, "new_cache", lambda capacity, shapes: new_cache(capacity, [CallSize(1, 1, 0)]))
     verdict = collect(race(fixed, "sun", ["ar", "packed"], 3, 9))["verdict"]
     assert (verdict["winner"], verdict["fair"]) == (None, False)
     assert "different paths" in verdict["headline"]

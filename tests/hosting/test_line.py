@@ -46,6 +46,8 @@ def room():
 
 
 def test_many_short_jobs_fit_and_few_long_ones(room):
+    room.join("running")
+    wait_until(lambda: room.runs)
     for number in range(300):
         room.join(f"short{number}")
     for number in range(3):

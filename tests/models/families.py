@@ -60,7 +60,7 @@ def llama3():
 FAMILIES = {
     "llama2": ("llama", {"num_key_value_heads": 2}, lambda: sentencepiece(INSTRUCTIONS, legacy=True)),
     "llama3": ("llama", {"rope_theta": 5e5, "rope_scaling": LLAMA3_ROPE, "tie_word_embeddings": True}, llama3),
-    "mistral": ("mistral", {"sliding_window": 256}, lambda: sentencepiece(INSTRUCTIONS, legacy=False)),
+    "mistral": ("mistral", {"sliding_window": None}, lambda: sentencepiece(INSTRUCTIONS, legacy=False)),
     "qwen2": ("qwen2", {"sliding_window": 8, "use_sliding_window": False}, lambda: chatml("Qwen2Tokenizer")),
     "qwen2.5-yarn": ("qwen2", {"rope_theta": 1e6, "rope_scaling": YARN}, lambda: chatml("Qwen2Tokenizer")),
     "qwen3": ("qwen3", {"head_dim": 64}, lambda: chatml("Qwen2Tokenizer")),

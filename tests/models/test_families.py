@@ -109,7 +109,7 @@ def test_a_benchmark_takes_conversations(mistral, cli, tmp_path):
         ([{"role": "robot", "content": "x"}], {}, "role 'robot'"),
         ([CHAT[0], 7], {}, "Message 2 needs"),
         (CHAT, {"raw": True}, "Raw text has no turns"),
-        ("x" * 250, {}, "context of 256"),
+        ("x " * 5000, {}, "exceed this model's context"),
         ("x", {"schedule": "packed"}, "packed-ss train"),
     ],
 )

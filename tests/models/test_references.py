@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 import decoding
 from decoding import generate
-from decoding.core.cache import Shape
+from decoding.core.cache import CallSize
 from decoding.core.layout import Request
 from decoding.core.rows import Rows
 from decoding.network.shapes import SHAPES
@@ -38,7 +38,7 @@ def tiny_setdlm(request):
 
 
 def after_prefix(model, prefix, first_position, rows):
-    shape = Shape(len(rows), rows.draft_from, len(rows) - rows.draft_from)
+    shape = CallSize(len(rows), rows.draft_from, len(rows) - rows.draft_from)
     cache, causal = model.engine.new_cache(len(prefix) + len(rows), [shape]), Rows()
     if causal.add("prompt", prefix, range(first_position, first_position + len(prefix)), sees=0, within="causal"):
         model.engine.forward(causal, cache)

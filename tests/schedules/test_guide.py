@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from decoding import LoadError
+from decoding.schedules.candidates import Candidates
 from decoding.schedules.tree import features
-from decoding.schedules.tree.candidates import Sources
 from decoding.schedules.tree.guide import Guide, general_guide
 
 # For the candidate 3, after the text 1 2 3 2 3 2 4 9 and the supposed path 1 2.
@@ -45,7 +45,7 @@ VERSION_1 = {
 
 def test_version_1_of_the_inputs_has_these_names_and_meanings():
     phrases = {(2,): (9, {3: 4}), (1, 2): (5, {3: 3}), (9, 1, 2): (2, {3: 1})}
-    sources = Sources([1, 2, 3, 2, 3, 2, 4, 9], Guide(general_guide().scorer, phrases).phrase_shares)
+    sources = Candidates([1, 2, 3, 2, 3, 2, 4, 9], Guide(general_guide().scorer, phrases).phrase_shares)
     logarithms = [{1: -0.8, 2: -5, 3: -6}, {2: -0.4, 3: -3}, {3: -1, 2: -4}, {3: -2}]
     sources.store([{token: exp(value) for token, value in mask.items()} for mask in logarithms], 8)
     clues = sources.clues([1, 2])

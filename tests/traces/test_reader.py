@@ -61,7 +61,7 @@ def test_a_file_resaved_by_an_editor_opens(trace_text, encoding):
         (b"[]", "not a race"),
         (b'{"format": 4, "lanes": []}', "newer release"),
         (b'{"format": 1, "lanes": []}', "damaged at"),
-        (b"[" * 10**5, "levels deep"),
+        (b"[" * 10**5, "recursion limit"),
         (gzip.compress(b"{}", mtime=0)[:-6], "damaged"),
     ],
     ids=range(8),

@@ -10,7 +10,7 @@ from numba import njit
 from numba.core.caching import FunctionCache
 
 Array = Any
-NOT_COMPILED = ("engine.py", "packing.py")
+NOT_COMPILED = ("engine.py", "packing.py", "rounding_check.py")
 _FILES = sorted(path for path in Path(__file__).parent.glob("*.py") if path.name not in NOT_COMPILED)
 SOURCES_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:12]
 

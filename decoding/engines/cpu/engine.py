@@ -9,9 +9,10 @@ from functools import cached_property, partial
 import numba
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from decoding.core.cache import Cache, Shape
+from decoding.core.cache import Cache, CallSize
 from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows
 from decoding.engines.cpu import kernels
@@ -91,9 +92,7 @@ class CpuEngine(Engine):
         self._arch, self._packer = network.arch, Packer()
         self._packed = _packed(network, drafter, self._packer, in_int8)
         self._rank = PANEL * int(self._packed.matrices["panels"][..., LORA_A].max())
-        self._embedding = network.embedding
-        if drafter and drafter.mask_embeddings is not None:
-            self._embedding = torch.cat([network.embedding, drafter.mask_embeddings.to(network.embedding.dtype)])
+        self._embedding, self._mask_embeddings = network.embedding, drafter and drafter.mask_embeddings
 
     @cached_property
     def cost_curve(self) -> CostCurve:  # type: ignore[override]
@@ -103,7 +102,7 @@ class CpuEngine(Engine):
         by_kind = (self._packed.matrices["panels"] * self._packed.matrices["panel_bytes"]).sum((0, 1))
         return replace(curve, drafting=round(float(by_kind[LORA_A:].sum() / by_kind[WEIGHTS]), 3))
 
-    def new_cache(self, capacity: int, shapes: Sequence[Shape] = ()) -> Cache:
+    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
         return Cache(self._allocate(capacity, batch=1))
 
     def _allocate(self, capacity: int, batch: int) -> tuple[Array, Array]:
@@ -128,6 +127,14 @@ class CpuEngine(Engine):
         cache.length += count
         return logits
 
+    def _embedded(self, tokens: list[int]) -> NDArray[np.float32]:
+        """The masks' table is kept apart, since joining the two would copy the whole vocabulary's."""
+        vocab, masks = len(self._embedding), self._mask_embeddings
+        found = self._embedding[[min(token, vocab - 1) for token in tokens]].float().numpy()
+        if masks is not None and (rows := [row for row, token in enumerate(tokens) if token >= vocab]):
+            found[rows] = masks[[tokens[row] - vocab for row in rows]].float().numpy()
+        return found
+
     def _call(self, rows: Rows, tokens: list[int], cache: Cache) -> Tensor:
         """`tokens` are those of one sequence after another."""
         keys, values = cache.storage
@@ -135,7 +142,7 @@ class CpuEngine(Engine):
         if slots > values.shape[-2]:  # the kernels check no bounds
             raise IndexError("The call does not fit in its cache.")
         x = np.zeros((batch * len(rows), whole(self._arch.hidden, BLOCK)), np.float32)
-        x[:, : self._arch.hidden] = self._embedding[tokens].float().numpy()
+        x[:, : self._arch.hidden] = self._embedded(tokens)
         positions = np.array(rows.positions, np.int64)
         read = np.array([sequence * len(rows) + row for sequence in range(batch) for row in rows.read], np.int64)
         bounds = np.array([rows.sees, rows.group_starts, rows.group_ends, rows.skips], np.int64)

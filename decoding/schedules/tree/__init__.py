@@ -17,15 +17,15 @@ in units of a one-row call, and a *gain* is tokens.
 
 from collections.abc import Iterator
 
-from decoding.core.cache import Shape
+from decoding.core.cache import CallSize
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Layout
 from decoding.core.profile import ByModel
 from decoding.core.rows import LARGEST_TREE
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
+from decoding.schedules.candidates import Candidates, unwanted_tokens
 from decoding.schedules.registry import register_schedule
-from decoding.schedules.tree.candidates import Sources, unwanted_tokens
 from decoding.schedules.tree.growing import as_draft, grow
 from decoding.schedules.tree.guide import guide_of
 from decoding.schedules.tree.masks import MaskRecord, branch_for, most_masks
@@ -34,7 +34,7 @@ from decoding.schedules.tree.pricing import Prices
 
 def packed_tree(lane: Lane) -> Iterator[Call]:
     guide, prices, record = guide_of(lane), Prices(lane), MaskRecord(most_masks(lane.layout, lane.settings))
-    sources, unwanted = Sources(lane.tokens, guide.phrase_shares), unwanted_tokens(lane)
+    sources, unwanted = Candidates(lane.tokens, guide.phrase_shares), unwanted_tokens(lane)
     while not lane.finished:
         nodes = grow(sources, guide, prices.thresholds(), lane.output, next(unwanted))
         offer = record.best_offer(nodes)
@@ -59,11 +59,11 @@ def outline(layout: Layout, settings: LaneSettings, drafted: int) -> list[Outlin
     return [Outline(len(parents), [branch_for(layout, 0, most_masks(layout, settings))], parents=parents)]
 
 
-def bound(layout: Layout, settings: LaneSettings) -> Shape:
+def bound(layout: Layout, settings: LaneSettings) -> CallSize:
     assert settings.max_rows is not None
     base = min(settings.max_rows, 1 + LARGEST_TREE)
     drafting = layout.branch_rows(most_masks(layout, settings) + 1)
-    return Shape(min(settings.max_rows, base + drafting), base, drafting)
+    return CallSize(min(settings.max_rows, base + drafting), base, drafting)
 
 
 register_schedule(

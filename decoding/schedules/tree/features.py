@@ -10,7 +10,7 @@ from array import array
 import numpy as np
 from numpy.typing import NDArray
 
-from decoding.schedules.tree.candidates import Clues
+from decoding.schedules.candidates import Clues
 
 VERSION = 1
 OF_THE_POSITION = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from decoding.core.acceptance import Draft
 from decoding.core.stopping import Output
 from decoding.limits import MAX_WIDTH
-from decoding.schedules.tree.candidates import Sources
+from decoding.schedules.candidates import Candidates
 from decoding.schedules.tree.guide import Guide
 
 ROOT = -1  # as a parent: the verified text
@@ -33,7 +33,7 @@ class Thresholds(NamedTuple):
 
 
 def grow(
-    sources: Sources, guide: Guide, thresholds: Thresholds, output: Output, unwanted: Container[int]
+    sources: Candidates, guide: Guide, thresholds: Thresholds, output: Output, unwanted: Container[int]
 ) -> list[Node]:
     """The likeliest nodes in order, while each pays for its place. So parents come before their children.
 

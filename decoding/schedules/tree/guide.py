@@ -14,8 +14,8 @@ from safetensors.numpy import load_file
 from decoding.assets import asset
 from decoding.core.lane import Lane
 from decoding.errors import LoadError
+from decoding.schedules.candidates import Clues, Followers, Rated
 from decoding.schedules.tree import features
-from decoding.schedules.tree.candidates import Clues, Followers, Rated
 
 LONGEST_PHRASE = 3
 FOLLOWERS = 3

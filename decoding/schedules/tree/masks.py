@@ -56,7 +56,16 @@ class MaskRecord:
             self._hits[mask] += next(iter(best.values()), 0.0)
 
     def best_offer(self, nodes: Sequence[Node]) -> Offer:
-        """A mask helps only if this call stops short of it, and the next call gets that far."""
+        """A mask helps only if this call stops short of it, and the next call gets that far.
+
+        Let the masks start after s nodes. With rate[j] the hit rate of mask j, and ends[d] the chance that this call
+        accepts exactly d nodes, the first n masks are expected to win
+
+            gain(n) = ONLY_THE_MASK_KNOWS * share[s] * sum over i <= j < n of ends[s + i] * onward^(j - i) * rate[j]
+
+        The call ends just before mask i, the next one gets through the j - i guesses between, and mask j is right.
+        The start s is the one with the largest such sum, for as many masks as the last call had.
+        """
         rates = self._hit_rates()
         onward = rates[0] ** RUNS_ON if rates else 0.0
         worth = [0.0]  # of the usual masks, by the first that this call leaves unresolved

@@ -1,6 +1,6 @@
 """Step 6: how many nodes and masks pay for themselves.
 
-Costs come from the engine's stored curve and never from a clock, so a seed fixes the calls.
+Costs come from the engine's curve, which is measured before a race and never during one.
 """
 
 from collections.abc import Sequence
@@ -14,26 +14,12 @@ from decoding.core.cost import CostCurve
 from decoding.core.lane import Lane
 from decoding.core.layout import Layout
 from decoding.core.rows import LARGEST_TREE
+from decoding.schedules.pace import Pace
 from decoding.schedules.tree.growing import Node, Thresholds
 from decoding.schedules.tree.masks import Offer, most_masks
 
 NODE_SHARE = 0.1  # placing a node takes about this share of the time of asking the guide
 LEAST_COST = 0.0005  # even where rows and planning are free, so that no tree is filled with hopeless nodes
-
-
-class Pace:
-    """The tokens that a lane has won for each unit of cost. A row pays if it wins more than that would."""
-
-    def __init__(self) -> None:
-        self._tokens, self._cost = 6.0, 4.0  # a start, which a few calls outweigh
-
-    @property
-    def rate(self) -> float:
-        return self._tokens / self._cost
-
-    def add(self, tokens: int, cost: float) -> None:
-        self._tokens += tokens
-        self._cost += cost
 
 
 class Prices:

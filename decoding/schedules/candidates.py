@@ -1,4 +1,4 @@
-"""Step 1: which tokens might come next, and the clues for each.
+"""Which tokens might come next, and the clues for each. This is step 1 of Packed-Tree.
 
 Candidates have three sources: the drafter's stored guesses, what followed the same tokens earlier in the text, and a
 table of common phrases. Lookup uses this step too, with the text alone.
@@ -78,7 +78,7 @@ def unwanted_tokens(lane: Lane) -> Iterator[Container[int]]:
     return chain([lane.markers], repeat(lane.markers - lane.output.stop_tokens))
 
 
-class Sources:
+class Candidates:
     def __init__(self, prompt: Sequence[int], phrases: Mapping[tuple[int, ...], Followers]) -> None:
         self.text: list[int] = []
         self._phrases = phrases

@@ -1,0 +1,49 @@
+"""The GPU's code, on a CPU: how often each lane waits for its device, and real weights in 16 bits."""
+
+import pytest
+import torch
+
+import decoding
+from decoding.checks import gpu
+from decoding.models.model import Model
+from decoding.races.runner import Runner
+from decoding.races.settings import RaceOptions
+from tests.conftest import PROBLEM
+
+READS = {"tolist", "item", "numpy", "cpu", "__int__", "__float__", "__bool__", "__index__", "nonzero"}
+
+
+class OnDevice(torch.Tensor):
+    """Logits that claim to be on a GPU, as does all that is made from them. Reading a value would be a wait there."""
+
+    is_cpu = False
+    reads = 0
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        cls.reads += getattr(function, "__name__", "") in READS
+        return super().__torch_function__(function, types, args, kwargs)
+
+
+@pytest.mark.parametrize("sampling", [{}, {"temperature": 1, "top_p": 0.9}], ids=["greedy", "sampled"])
+@pytest.mark.parametrize("schedule", ["ar", "linear", "quadratic", "packed", "branched", "tree", "lookup", "draft"])
+def test_a_lane_reads_from_its_device_once_a_call_and_once_more_for_a_draft_model(
+    classroom_model, monkeypatch, schedule, sampling
+):
+    logits = Model.logits
+    monkeypatch.setattr(Model, "logits", lambda *given: logits(*given).as_subclass(OnDevice))
+    monkeypatch.setattr(Model, "on_cpu", False)
+    monkeypatch.setattr(OnDevice, "reads", 0)
+    (lane,) = RaceOptions([schedule], max_new_tokens=30, **sampling).lanes(classroom_model.profile)
+    with Runner(classroom_model, classroom_model.prompt_ids(PROBLEM, 30), lane) as runner:
+        calls = len(list(runner))
+    assert OnDevice.reads == (2 * calls if schedule == "draft" else calls)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_real_weights_in_16_bits_keep_their_graphs_in_every_lane(smollm, monkeypatch, dtype):
+    monkeypatch.setattr(gpu, "REAL_TOKENS", 4)
+    model = decoding.load("smollm2-135m", device="cpu", dtype=dtype, engine="graphs")
+    exact = decoding.load("smollm2-135m", device="cpu", engine="eager")
+    assert [finding for finding in gpu.check_real_weights(model, exact) if finding.status != "ok"] == []
+    assert model.engine.notice is None
