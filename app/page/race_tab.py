@@ -54,7 +54,9 @@ def race_tab(scheduler: Scheduler) -> None:
     def room_race(asked: Json) -> Json | None:
         """More of a race that anybody may watch, for those who wait."""
         job = scheduler.line.public_race(asked.get("name"))
-        return job and {"name": job.name, "ended": bool(job.ended_at), "chunks": job.chunks[int(asked["seen"]) :]}
+        if job is None:
+            return None
+        return {"name": job.name, "ended": bool(job.ended_at), "chunks": job.chunks[int(asked["seen"]) :]}
 
     def prepare(settings: Json) -> Order:
         return _race(scheduler, settings, fall_back=not settings.get("only_this_model"))
@@ -86,9 +88,9 @@ def race_endpoint(scheduler: Scheduler) -> None:
         line = scheduler.line
         try:
             # A program measures, so it gets a race of its own, which nobody else sees.
-            order = replace(_race(scheduler, settings, fall_back=model is None), key=None, is_public=False)
+            own = replace(_race(scheduler, settings, fall_back=model is None), key=None, is_public=False)
             chunks: list[str] = []
-            async with aclosing(line.attend(order, callers_seat(lambda: bool(line.waiting)))) as news:
+            async with aclosing(line.attend(own, callers_seat(lambda: bool(line.waiting)))) as news:
                 async for job in news:
                     if job.error:
                         raise job.error

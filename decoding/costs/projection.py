@@ -27,7 +27,7 @@ def in_proportion(draft: ModelSize, raced: ModelSize, wanted: ModelSize) -> Mode
     """A dense draft model that is to `wanted` what `draft` was to the model that was raced."""
     shares = {name: getattr(draft, name) / (getattr(raced, name) or 1) for name in SCALED}
     scaled = (max(1, round(getattr(wanted, name) * share)) for name, share in shares.items())
-    return ModelSize(*scaled, weight_bits=wanted.weight_bits)
+    return ModelSize(*scaled)._replace(weight_bits=wanted.weight_bits)
 
 
 def _models(work: Workload, setup: Setup) -> list[tuple[ModelSize, Counter[int]]]:

@@ -94,7 +94,8 @@ class StockNetwork:
         kinds = set(getattr(self.config, "layer_types", None) or ["sliding_attention" if window else "full_attention"])
 
         def mask(kind: str) -> Tensor:
-            near = positions[..., None] - key_positions[:, None] < window if kind == "sliding_attention" else True
+            reach = window if window and kind == "sliding_attention" else torch.inf
+            near = positions[..., None] - key_positions[:, None] < reach
             blank = torch.zeros_like(visible, dtype=self.model.dtype)
             return blank.masked_fill(~(visible & near), torch.finfo(blank.dtype).min)[:, None]
 

@@ -14,6 +14,7 @@ from decoding.models.checkpoint import unfuse
 from decoding.models.families import read_network
 from decoding.training import loop
 from decoding.training.answers import greedy_answers
+from decoding.training.judging import judge
 from tests.conftest import NEMOTRON, PROBLEM
 
 WORDS = ["sun", "river", "mill", "ducks", "oak", "snow"]
@@ -37,8 +38,10 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
     train = ["train", "--model", base, "--prompts", tmp_path / "prompts.txt", "--masks", 3, "--rank", 8, "--out", out]
     with pytest.raises(ValueError, match="packed-ss train"):
         decoding.generate(decoding.load(base), "sun")
-    assert re.search("not worth using yet|did not help", cli(*train, "--steps", 1)[1])
-    untrained = generate(decoding.load(base, adapter=out), "sun")
+    assert cli(*train, "--steps", 1)[0] == 0
+    begun = decoding.load(base, adapter=out)
+    assert re.search("not worth using yet|did not help", judge(begun, begun, [begun.prompt_ids("sun", 1)], 60))
+    untrained = generate(begun, "sun")
     status, said, _ = cli(*train, "--steps", 150)
     after, before = map(
         float, re.search(r"held-out.* wins (\S+) tokens a call after training, against (\S+) ", said).groups()

@@ -40,10 +40,13 @@ def test_a_lane_reads_from_its_device_once_a_call_and_once_more_for_a_draft_mode
     assert OnDevice.reads == (2 * calls if schedule == "draft" else calls)
 
 
-@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
-def test_real_weights_in_16_bits_keep_their_graphs_in_every_lane(smollm, monkeypatch, dtype):
+@pytest.mark.parametrize(("dtype", "lane"), [("bfloat16", "tree"), ("float16", "packed")])
+def test_real_weights_in_16_bits_keep_their_graphs(smollm, monkeypatch, dtype, lane):
+    """Most processors only emulate 16 bits. `make gpu-check` runs every lane, for longer."""
     monkeypatch.setattr(gpu, "REAL_TOKENS", 4)
+    monkeypatch.setattr(gpu, "_lanes_of", lambda *_: [lane])
     model = decoding.load("smollm2-135m", device="cpu", dtype=dtype, engine="graphs")
     exact = decoding.load("smollm2-135m", device="cpu", engine="eager")
-    assert [finding for finding in gpu.check_real_weights(model, exact) if finding.status != "ok"] == []
+    (finding,) = gpu.check_real_weights(model, exact)
+    assert finding.status == "ok", finding.detail
     assert model.engine.notice is None

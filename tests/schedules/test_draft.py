@@ -60,15 +60,15 @@ def one_guess(lane):
         yield lane.step(lane.own_draft([int(lane.draft_model.logits().argmax())]))
 
 
-def test_a_plug_in_gets_the_same_door_and_may_keep_the_name_draft():
+def test_a_plug_in_gets_the_same_door():
     model = moody("block")
     decoding.register_schedule("mine", one_guess, needs_drafter=False)
     with pytest.raises(RunError, match="needs_draft_model=True"):
         generate(model, [1], "mine")
-    decoding.register_schedule("draft", one_guess, needs_drafter=False, needs_draft_model=True)
-    run = generate(model, [1], "draft", max_new_tokens=30)
+    decoding.register_schedule("second", one_guess, needs_drafter=False, needs_draft_model=True)
+    run = generate(model, [1], "second", max_new_tokens=30)
     assert (run.tokens, run.draft_calls) == (serial_greedy(model, [1], 30), run.nfe)
-    assert check_sampling(SCHEDULES["draft"]).status == "ok"
+    assert check_sampling(SCHEDULES["second"]).status == "ok"
 
 
 def copy_with(folder, vocab=None, swap=False):

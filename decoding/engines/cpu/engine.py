@@ -92,7 +92,7 @@ class CpuEngine(Engine):
         self._arch, self._packer = network.arch, Packer()
         self._packed = _packed(network, drafter, self._packer, in_int8)
         self._rank = PANEL * int(self._packed.matrices["panels"][..., LORA_A].max())
-        self._embedding, self._mask_embeddings = network.embedding, drafter and drafter.mask_embeddings
+        self._embedding, self._mask_embeddings = network.embedding, drafter.mask_embeddings if drafter else None
 
     @cached_property
     def cost_curve(self) -> CostCurve:  # type: ignore[override]

@@ -54,7 +54,7 @@ class _Product(torch.autograd.Function):
         return _times(inputs, matrix.packed, matrix.shape[0])
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return _times(gradient, context.matrix.transposed, context.matrix.shape[1]), None
 
 
@@ -70,7 +70,7 @@ class FrozenMatrix:
     def __torch_function__(cls, function: Any, types: Any, arguments: Any, keywords: Any = None) -> Tensor:
         assert function is torch.nn.functional.linear
         inputs, matrix, bias = (*arguments, None)[:3]
-        product: Tensor = _Product.apply(inputs, matrix)  # type: ignore[no-untyped-call]
+        product: Tensor = _Product.apply(inputs, matrix)
         return product if bias is None else product + bias
 
 

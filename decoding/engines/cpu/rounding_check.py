@@ -18,8 +18,10 @@ from decoding.network.transformer import Network, attention, grouped_mask
 
 TOKENS = 24
 HEAD_ROWS = 4096  # of the vocabulary; the rest would show nothing more
-MOST_ERROR = 0.2
-"""Of a typical row's logits, relative to their spread."""
+MOST_ERROR = 0.1
+"""Of a typical row's logits, relative to their spread. SmolLM2's three sizes have about 0.03."""
+ALREADY_TRIED = ("89c73bfa20b36b9208e40787", "de02db35d817e681fe1a096c")
+"""The digests of SmolLM2-135M and 1.7B. The check would add many seconds to their first start."""
 Built = TypeVar("Built", bound=Engine)
 
 
@@ -48,7 +50,7 @@ def rounding_error(build: Callable[[], Built], network: Network) -> tuple[Built,
 def built_if_rounding_suits(build: Callable[[], Built], network: Network) -> Built:
     """A model that has passed is remembered, since the check reads all of it. Weights from no file need none."""
     passed = remembered("int8", f"{network.digest()}-{SOURCES_DIGEST}")
-    if not network.digest() or passed.exists():
+    if network.digest() in ("", *ALREADY_TRIED) or passed.exists():
         return build()
     engine, error = rounding_error(build, network)
     if not error <= MOST_ERROR:

@@ -29,7 +29,7 @@ _rest: Any = types.ExternalFunction("packed_ss_sleep", types.void(types.uint32))
 
 
 class Member(NamedTuple):
-    thread: int
+    thread: int | np.int64
     board: Array
     """A row for each thread: the stage that it has reached, then the tasks taken from its share in each stage.
 
