@@ -11,9 +11,10 @@ import { recordingItems } from "./recordings.js";
 
 /** @type {Record<string, string>} */
 const PRECISIONS = {
-  int8: "int8: the quickest here; its words may differ from the original's",
-  float32: "float32: the original's words",
+  int8: "int8, the quickest here",
+  float32: "float32, as released",
 };
+const ROUNDING = "In int8 a model's words may differ from the original's. Every lane still writes the same text.";
 
 /** @param {import("../state/settings.js").ModelChoice} model @returns {[string, string]} */
 function modelOption({ name, downloadBytes, memoryBytes }) {
@@ -89,6 +90,7 @@ export class RaceForm {
             dtypeOf(form, model) ?? "",
             (dtype) => this.session.type({ dtype }),
           ),
+        model.dtypes.includes("int8") && h("p.muted", {}, ROUNDING),
         this.#laneFields(model),
         this.#numberFields(model),
         this.#system,

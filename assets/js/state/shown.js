@@ -35,8 +35,9 @@ export function shownWords({ lanes, clock, live, origin }, shown) {
   const { tokens, known } = trackLength(lanes, live);
   const same = `${lanes.length > 1 ? "the same " : ""}${known ? count(tokens, "token") : "answer"}`;
   // A recording's prompt is not the one in the box above it.
-  const rounded = trace.model.dtype === "int8" ? " in int8" : "";
-  const who = origin.own || live ? `${trace.model.name}${rounded},` : `Earlier, ${trace.model.name}${rounded} was`;
+  const { name, dtype, mode } = trace.model;
+  const how = dtype === "int8" ? " in int8" : mode.startsWith("transformers") ? " on transformers" : "";
+  const who = origin.own || live ? `${name}${how},` : `Earlier, ${name}${how} was`;
   const news = table.every(isHome) ? whoWon(table, clock) : whoLeads(table, clock);
   return {
     badge: `${origin.label}${trace.cut_short ? ", cut short" : ""} · ${clockName(clock)}`,

@@ -49,7 +49,7 @@ def rounding_error(build: Callable[[], Built], network: Network) -> tuple[Built,
 
 def built_if_rounding_suits(build: Callable[[], Built], network: Network) -> Built:
     """A model that has passed is remembered, since the check reads all of it. Weights from no file need none."""
-    passed = remembered("int8", f"{network.digest()}-{SOURCES_DIGEST}")
+    passed = remembered("int8", f"{network.digest()}-{SOURCES_DIGEST}-{MOST_ERROR}")
     if network.digest() in ("", *ALREADY_TRIED) or passed.exists():
         return build()
     engine, error = rounding_error(build, network)
