@@ -16,11 +16,11 @@ from app.hosting.broadcast import Seat
 UNREAD_SECONDS = 3
 
 
-def callers_seat(others_wait: Callable[[], bool]) -> Seat:
+def callers_seat(holds_up_others: Callable[[], bool]) -> Seat:
     """Called in a queued handler. The caller has left once it has cancelled the call, or hung up.
 
     A caller of /gradio_api/call may never come for the result, and so never hang up. That counts as leaving only when
-    somebody else is waiting, because it may also come late.
+    its job holds up others, because it may also come late.
     """
     blocks: Any = LocalContext.blocks.get(None)
     queue, event_id = blocks._queue, LocalContext.event_id.get(None)
@@ -32,7 +32,7 @@ def callers_seat(others_wait: Callable[[], bool]) -> Seat:
         messages = queue.pending_messages_per_session.get(own.session_hash)
         if has_session or messages is None or messages.empty():
             read_at = time.monotonic()
-        return not own.alive or (time.monotonic() - read_at > UNREAD_SECONDS and others_wait())
+        return not own.alive or (time.monotonic() - read_at > UNREAD_SECONDS and holds_up_others())
 
     return Seat(own.session_hash if has_session else None, has_left)
 

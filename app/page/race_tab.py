@@ -90,7 +90,7 @@ def race_endpoint(scheduler: Scheduler) -> None:
             # A program measures, so it gets a race of its own, which nobody else sees.
             own = replace(_race(scheduler, settings, fall_back=model is None), key=None, is_public=False)
             chunks: list[str] = []
-            async with aclosing(line.attend(own, callers_seat(lambda: bool(line.waiting)))) as news:
+            async with aclosing(line.attend(own, callers_seat(lambda: line.holds_up_others(own)))) as news:
                 async for job in news:
                     if job.error:
                         raise job.error

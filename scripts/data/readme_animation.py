@@ -9,10 +9,8 @@ from PIL import Image
 
 from scripts.serving import ROOT, chromium, serve
 
-FRAMES = 24
-FIRST_FRAME = 12  # where animations do not play, readers see the race in full swing
+FRAMES = 16
 SLIDER_PLACES = 2000
-CONTEST = 0.2  # the share of the race after which only plain decoding is still running
 SIZE = (1200, 750)
 
 
@@ -24,7 +22,7 @@ def main() -> None:
         page.wait_for_selector(".track-row")
         page.wait_for_selector(".status:not([hidden])", state="detached", timeout=300_000)
         for frame in range(1, FRAMES + 1):
-            place = SLIDER_PLACES if frame == FRAMES else round(SLIDER_PLACES * CONTEST * frame / (FRAMES - 1))
+            place = SLIDER_PLACES * frame // FRAMES
             page.get_by_label("Playback position").fill(str(place))
             page.evaluate("document.activeElement.blur()")
             page.wait_for_timeout(700)  # the charts redraw after the track does
@@ -34,9 +32,9 @@ def main() -> None:
     for i, picture in enumerate(frames):
         strip.paste(picture, (0, i * height))
     strip = strip.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
-    order = [*range(FIRST_FRAME, FRAMES), *range(FIRST_FRAME)]
+    order = [FRAMES - 1, *range(FRAMES - 1)]  # where animations do not play, readers see the finished race
     first, *rest = (strip.crop((0, i * height, width, (i + 1) * height)) for i in order)
-    durations = [2000 if i == FRAMES - 1 else 350 for i in order]
+    durations = [5000 if i == FRAMES - 1 else 600 for i in order]
     first.save(ROOT / "docs/race.gif", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
 
 

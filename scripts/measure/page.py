@@ -18,14 +18,17 @@ from gradio_client import Client
 
 import decoding
 from app.exports.standalone import race_page
+from decoding.models.catalog import CATALOG
+from decoding.races.settings import shared_width
 from scripts.serving import ROOT, chromium, serve
 
 PROMPT = "Write a Python function that checks whether a number is prime."
 ENDLESS_PROMPT = "Count from 1 to 1000, one number on each line."
 PROBLEM = "Mia has 9 shells, buys 6 more and then gives 4 to Omar. How many shells does Mia have now?"
 LONG_RACE_TOKENS = 1024
-RACES = 5
-LANES = "ar,linear,quadratic,packed,tree"  # those that the page races
+RACES = 3
+WIDTH = shared_width(CATALOG["smollm2-135m"].profile)
+AS_THE_PAGE = ["--model", "smollm2-135m", "--dtype", "int8", "--width", str(WIDTH)]
 STRIDES = {"dragging": 9, "jumping": 739}  # of the slider's 2,000 places
 # Each step is timed to the end of layout, and again to the frame after it is painted.
 SCRUB = """async (stride) => {
@@ -46,18 +49,7 @@ SCRUB = """async (stride) => {
 
 
 def command_line(*arguments: str) -> Any:
-    command = [
-        sys.executable,
-        "-m",
-        "app",
-        "race",
-        *arguments,
-        "--model",
-        "smollm2-135m",
-        "--json",
-        "--schedules",
-        LANES,
-    ]
+    command = [sys.executable, "-m", "app", "race", *arguments, *AS_THE_PAGE, "--json"]
     return json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)
 
 
@@ -70,7 +62,7 @@ def measure_racing() -> None:
     started = time.monotonic()
     with serve("--model", "smollm2-135m") as server:
         print(f"Page served after {time.monotonic() - started:.1f} s")
-        Client(server.url, verbose=False).predict(PROMPT, max_new_tokens=1, api_name="/race")
+        Client(server.url, verbose=False).predict(PROMPT, max_new_tokens=1, dtype="int8", api_name="/race")
         print(f"First race answered after {time.monotonic() - started:.1f} s")
         with chromium() as browser:
             page = browser.new_page(viewport={"width": 1440, "height": 900})
@@ -82,7 +74,7 @@ def measure_racing() -> None:
                 alone = speed(command_line(PROMPT))
                 page.get_by_role("button", name="Race", exact=True).click()
                 page.wait_for_selector(".badge.live")
-                page.wait_for_timeout(9000)  # Playwright's own polling would compete with the race
+                page.wait_for_timeout(6000)  # Playwright's own polling would compete with the race
                 page.wait_for_selector(".badge.live", state="detached", timeout=120_000)
                 ratios.append(speed(page.evaluate("document.querySelector('#race-view .ps').view.trace")) / alone)
             print(
@@ -92,13 +84,13 @@ def measure_racing() -> None:
 
 
 def measure_scrubbing(name: str, model: str, prompt: str, **settings: Any) -> None:
-    trace = decoding.collect(decoding.race(replace(decoding.load(model), stops=()), prompt, **settings))
+    trace = decoding.collect(decoding.race(replace(decoding.load(model, dtype="int8"), stops=()), prompt, **settings))
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         saved = Path(folder, "long.html")
         saved.write_text(race_page(trace), encoding="utf-8")
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(saved.as_uri())
-        page.wait_for_selector(".main-svg")
+        page.wait_for_selector(".staircase svg")
         for motion, stride in STRIDES.items():
             for stage, times in zip(("layout", "paint"), page.evaluate(SCRUB, stride), strict=True):
                 median, tail = statistics.median(times), statistics.quantiles(times, n=20)[-1]

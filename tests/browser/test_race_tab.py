@@ -337,9 +337,10 @@ def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, endless, t
     settings["PACKED_SS_OPEN_ROOM"] = "1"
     with (
         serve("--models", f"smollm2-135m,classroom,{endless}", "--device", "cpu", **settings) as server,
-        browser.new_context(reduced_motion="reduce") as context,
+        ExitStack() as visitors,
     ):
-        first, second, third = pages = [context.new_page() for _ in range(3)]
+        pages = [visitors.enter_context(browser.new_page(reduced_motion="reduce")) for _ in range(3)]
+        first, second, third = pages
         for page, address in zip(pages, (link(**LONG_RACE), "", ""), strict=True):
             page.goto(server.url + address)
             expect(page.get_by_text("Could not download")).to_be_visible()

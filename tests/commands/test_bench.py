@@ -80,8 +80,7 @@ def test_a_prompt_that_is_too_long_is_reported_and_skipped_in_a_sweep(cli, tmp_p
     _, out, err = cli("bench", "--model", "classroom", "--prompts", tmp_path / "mine.txt", *options)
     assert "Skipped prompt 1" in err
     assert [(r["prompt"], r["width"]) for r in responses(tmp_path / "out")] == [(PROBLEM, 1), (PROBLEM, 15)]
-    (best,) = [row["width"] for row in summary(tmp_path / "out") if row["recommended"] == "True"]
-    assert f"--width packed={best}" in out
+    assert "No widths are recommended" in out
 
 
 def test_a_run_whose_graphs_fail_halfway_records_it_and_names_no_winner_by_time(cli, tmp_path, monkeypatch):

@@ -68,10 +68,6 @@ function layOut(nodes, path) {
   return lines;
 }
 
-/** The most lines that any of a lane's trees needs below its path. @param {LaneTrace} lane */
-export const mostForkLines = ({ steps }) =>
-  steps.reduce((most, step) => Math.max(most, ...(treeOf(step)?.lines ?? [])), 0);
-
 /** The rows of a step's last call that hold the nodes which were accepted. @param {Step} step */
 export function takenRows(step) {
   const tree = treeOf(step);
