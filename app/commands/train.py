@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -154,6 +155,8 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
             base.network, name, prompts, stops, options.out,
             recipe=recipe, budget=learning, device=device, report=report, start=start,
         )  # fmt: skip
+        # The deadline knows nothing of earlier runs, so after a resume it may lie too far ahead.
+        budget = replace(budget, deadline=min(budget.deadline, time.monotonic() + kept_back))
         trained = loaded(options.out)
         save_guide(options.out, fit_guide(trained, stored_examples(options.out, seed), 0.4 * seconds_left(), report))
         report("judging the drafter", None)

@@ -33,15 +33,16 @@ CATALOG = {
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
         0.135e9,
-        shipped="smollm2-135m-drafter-2",
+        shipped="smollm2-135m-drafter",
     ),
     "smollm2-1.7b": Entry(
-        "SmolLM2-1.7B-Instruct, which gives sensible answers, with the 135M model to draft for it. On a CPU it runs "
-        "in int8.",
-        Profile("adapted", masks=0, draft_model=True),
+        "SmolLM2-1.7B-Instruct, which gives sensible answers, plus a small drafter trained by this project. The 135M "
+        "model is its draft model.",
+        Profile("adapted", masks=5, draft_model=True),
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         "31b70e2e869a7173562077fd711b654946d38674",
         1.711e9,
+        shipped="smollm2-1.7b-drafter",
         draft_model="smollm2-135m",
         cpu_dtype="int8",
     ),

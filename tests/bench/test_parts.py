@@ -13,6 +13,7 @@ from scipy.stats import bootstrap
 from app.exports.results import spreadsheet_text
 from decoding import InputError
 from decoding.bench import code, maths, tasks
+from decoding.bench.conclusion import recommendation
 from decoding.bench.statistics import summarise
 
 ROWS = {
@@ -183,3 +184,19 @@ def test_a_sweep_recommends_each_schedules_fastest_width():
 def test_text_never_becomes_a_formula(text):
     assert spreadsheet_text(text) == f"'{text}"
     assert spreadsheet_text(-1.5) == -1.5
+
+
+def test_a_sweep_recommends_only_widths_that_won_on_a_quiet_machine():
+    def swept(schedule, best_speed, busy=False):
+        row = {"schedule": schedule, "title": schedule, "over": [[1]], "prompts": 5, "busy": busy}
+        return [
+            row | {"width": 2, "recommended": False, "speed_over_plain": 0.5},
+            row | {"width": 4, "recommended": True, "speed_over_plain": best_speed},
+        ]
+
+    assert recommendation(swept("packed", 1.2) + swept("linear", 0.9) + swept("draft", 1.5)).splitlines() == [
+        "Recommended on this machine: --width packed=4",
+        "linear did not beat plain decoding at any width.",
+        "draft chooses its own width for each call.",
+    ]
+    assert recommendation(swept("packed", 1.2, busy=True)).startswith("No widths are recommended")

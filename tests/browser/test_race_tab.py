@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from contextlib import ExitStack
 
 import httpx
 from playwright.sync_api import expect

@@ -33,7 +33,7 @@ CASES = [
 
 def own_guide():
     """SmolLM2's network, with phrases of the scripted vocabulary."""
-    shipped = read_tensor_file(asset("models", "smollm2-135m-drafter-2", "guide.safetensors"))
+    shipped = read_tensor_file(asset("models", "smollm2-135m-drafter", "guide.safetensors"))
     guide = Guide.from_arrays({name: tensor.numpy() for name, tensor in shipped.items()})
     return replace(guide, phrases=count_phrases([([0], [1, 2, 3, 1, 2, 4, 1, 2, 3, 5, 0, 0, 1] * 2)]))
 
