@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 from decoding.errors import InputError
 from decoding.files import Json, read_limited
 
+SPINNING_SECONDS = 0.4
+"""Its threads spin for a while after an answer, which would slow whichever lane comes next."""
 WIDE_INSTRUCTIONS = re.compile(r"\b(AVX2|AVX512|NEON|SVE) = 1|\b(CUDA|ROCm|Metal|MTL) :")
 
 
@@ -32,6 +35,7 @@ class LlamaServer:
         tokens, timings = reply["tokens"], reply["timings"]
         # Each call gives one token of its own, beside the guesses of a draft model that it accepts.
         calls = max(1, len(tokens) - timings.get("draft_n_accepted", 0))
+        time.sleep(SPINNING_SECONDS)
         return tokens, (timings["prompt_ms"] + timings["predicted_ms"]) / 1000, calls
 
     def build(self, log: Path | None) -> str:
