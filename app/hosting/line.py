@@ -23,7 +23,8 @@ CROWD = 3
 MOST_AT_ONCE = 7
 KEPT_RACES, KEPT_SECONDS = 32, 900
 SENDING_SECONDS = 0.01  # after each batch, so that sending it is on no lane's clock
-SECONDS_A_SEAT = 0.01  # between one person's frames, for each person who is seated
+SECONDS_A_SEAT = 0.06
+"""Between one person's frames, for each person who is seated. Gradio spends about 10 ms of a core on a frame."""
 QUIET_SECONDS = 4  # the longest between two frames
 log = logging.getLogger(__name__)
 
@@ -88,6 +89,7 @@ class Line:
             while not seat.has_left():
                 news.clear()
                 has_ended = job.ended_at is not None
+                is_starting = job.began_at is not None and len(job.chunks) < 2
                 if has_ended and job.error and not job.chunks and seat is not job.owner:
                     # It may have failed for its owner alone, such as on their quota.
                     job, failed = self.join(order, seat), job
@@ -97,7 +99,7 @@ class Line:
                 if has_ended:
                     return
                 seated = sum(len(each.seats) for each in self.running + self.waiting)
-                await asyncio.sleep(SECONDS_A_SEAT * (seated - 1))
+                await asyncio.sleep(0 if is_starting else SECONDS_A_SEAT * (seated - 1))
                 await asyncio.wait([waking := asyncio.ensure_future(news.wait())], timeout=QUIET_SECONDS)
                 waking.cancel()
         finally:
