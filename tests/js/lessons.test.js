@@ -99,7 +99,9 @@ test("tree: it opens on a real tree, with a path through it", () => {
 test("the gallery's reasons hold", () => {
   assert.deepEqual(first("regime", gallery.regime.clock), ["packed"]);
   for (const name of ["small", "loses"]) assert.ok(!first(name, gallery[name].clock).includes("packed"));
-  assert.deepEqual(first("everyday", gallery.everyday.clock), ["tree"]);
+  assert.deepEqual(first("everyday", "calls"), ["tree"]);
+  const secondsACall = (key) => lane("everyday", key).lane.seconds / calls("everyday", key);
+  assert.ok(secondsACall("tree") > secondsACall("packed"));
   assert.deepEqual(first("draft", gallery.draft.clock), ["draft"]);
   assert.ok(calls("code", "packed") < calls("code", "linear"));
   assert.ok(calls("maths", "lookup") < calls("maths", "ar"));
