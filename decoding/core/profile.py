@@ -20,6 +20,8 @@ class Profile:
     """Whether a second, smaller model comes with it."""
     branches: bool = True
     """Whether a call may hold a tree or masks. Only the loaded model shows that it may not."""
+    best_widths: tuple[tuple[str, int], ...] = ()
+    """By schedule, where a sweep of this very model and drafter found them."""
 
     @property
     def any_order(self) -> bool:

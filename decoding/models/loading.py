@@ -184,6 +184,8 @@ def _profile(found: Located, drafter_folder: Path | None) -> Profile:
     with clear_config_errors(drafter_folder or found.folder):
         profile = found.family.profile(found.folder, read_json(found.folder / "config.json"))
         if drafter_folder and found.family.needs_drafter:
+            if found.entry and drafter_folder == asset("models", str(found.entry.shipped)):
+                profile = replace(profile, best_widths=found.entry.profile.best_widths)
             return replace(profile, masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
     return replace(profile, optional_adapter=True) if drafter_folder else profile
 

@@ -34,6 +34,6 @@ register_schedule(
     title="Linear-SS",
     tagline="draft, then verify",
     colour="blue",
-    width=ByModel(block=31, classroom=15, adapted=3),
+    width=ByModel(block=31, classroom=15, adapted=5),
     outline=outline,
 )

@@ -27,6 +27,6 @@ register_schedule(
     title="Packed-SS",
     tagline="drafts one call ahead",
     colour="rose",
-    width=ByModel(block=31, classroom=15, adapted=3),
+    width=ByModel(block=31, classroom=15, adapted=5),
     outline=outline,
 )

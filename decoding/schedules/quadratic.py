@@ -31,7 +31,7 @@ register_schedule(
     title="Quadratic-SS",
     tagline="a draft for every outcome",
     colour="amber",
-    width=ByModel(block=7, adapted=1),
+    width=ByModel(block=7, adapted=2),
     outline=outline,
     drafts_past_width=True,
 )
