@@ -227,7 +227,7 @@ def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     press(page, "Stop")
     expect(badge(page)).to_contain_text("Stopped")
     page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
-    expect(page.locator(".status:visible")).to_have_text("Stopped.")
+    expect(page.locator(".status:visible")).to_have_text("Stopped.", use_inner_text=True)
     go_to_the_start(page)
     page.wait_for_function(f"{chart}.data[0].x.length <= 1")
     assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom

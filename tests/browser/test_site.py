@@ -119,5 +119,5 @@ def test_saved_races_of_every_format_open_and_a_bad_one_is_named(visit, site, tr
 
 def test_a_folder_of_other_files_is_left_alone(cli, tmp_path):
     (tmp_path / "index.html").write_text("mine")
-    assert "Choose an empty --out" in cli("site", "--out", tmp_path)[2]
+    assert "add --overwrite" in cli("site", "--out", tmp_path)[2]
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

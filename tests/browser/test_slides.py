@@ -65,12 +65,12 @@ def words(part):
 def check_homework(sheet):
     """tests/js/questions.test.js solves the questions. Here each entry of the key must belong to its own picture."""
     for question, answer in zip(sheet["questions"], sheet["key"], strict=True):
-        drawn = [text.removeprefix("·") for text in question["drawn"]]
+        drawn = [re.sub("^·(?=[^·])", "", text) for text in question["drawn"]]
         if question["kind"] == "cost":
             rows = [int(text.split()[0]) for text in drawn if re.fullmatch(r"\d+ rows?", text)]
             assert answer == f"{sum(20 + 2 * count for count in rows)}. "
         elif question["kind"] != "calls":
-            assert any(text.startswith(re.search("“(.*)”", answer)[1][:10]) for text in drawn)
+            assert any(text.startswith(re.search("“(.*)”", answer)[1][:10]) for text in drawn), (answer, drawn)
 
 
 def check_figure_1(drawing, trace):

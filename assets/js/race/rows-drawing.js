@@ -169,8 +169,11 @@ function drawLabel({ row, y, height, thin }) {
   const { label: name, kind, minor } = row;
   if (thin || !name) return null;
   const characters = [...name];
-  const isLong = kind === "text" && characters.length > PREFIX_CHARACTERS;
-  const text = isLong ? `…${characters.slice(1 - PREFIX_CHARACTERS).join("")}` : name;
+  const room = textWidth("x") * PREFIX_CHARACTERS;
+  let text = name;
+  for (let kept = PREFIX_CHARACTERS - 1; kind === "text" && textWidth(text) > room; kept--) {
+    text = `…${characters.slice(-kept).join("")}`;
+  }
   const kinds = kind === "text" ? "prefix" : minor || kind === "note" ? "heading" : "label";
   return label(LABELS - 3, y + height / 2 + 3.5, text, `${kinds} end`);
 }

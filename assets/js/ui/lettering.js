@@ -2,7 +2,8 @@
 import { svg } from "./dom.js";
 
 const CHARACTER = 7.25; // of the 12-pixel monospaced type, which is also enough for the 11-pixel sans
-const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Extended_Pictographic}]/gu;
+const WIDE =
+  /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Extended_Pictographic}\p{Cc}\uFFFD]/gu;
 
 /** @param {string} text */
 export const textWidth = (text) => CHARACTER * ([...text].length + (text.match(WIDE)?.length ?? 0));
