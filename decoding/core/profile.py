@@ -1,6 +1,7 @@
 """What a model can do. It is known without loading any weights, and it is all that a schedule may ask of a model."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 LayoutName = Literal["block", "aligned", "adapted"]
@@ -20,8 +21,8 @@ class Profile:
     """Whether a second, smaller model comes with it."""
     branches: bool = True
     """Whether a call may hold a tree or masks. Only the loaded model shows that it may not."""
-    best_widths: tuple[tuple[str, int], ...] = ()
-    """By schedule, where a sweep of this very model and drafter found them."""
+    built_in: str | None = None
+    """The model's short name, if it has the drafter that comes with it."""
 
     @property
     def any_order(self) -> bool:
@@ -38,10 +39,12 @@ class ByModel:
     """For the block-layout classroom model, where it differs from Nemotron's."""
     aligned: int | None = None
     """None stands for the model's own window."""
+    swept: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """What was measured to be best for a built-in model and drafter, by its short name."""
 
     def of(self, profile: Profile) -> int:
         if profile.any_order:
             return self.aligned or profile.window
         if profile.layout == "adapted":
-            return self.adapted
+            return self.swept.get(profile.built_in or "", self.adapted)
         return self.classroom if profile.classroom and self.classroom else self.block

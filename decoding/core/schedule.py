@@ -88,7 +88,7 @@ class Schedule:
 
     def default_width(self, profile: Profile) -> int:
         wanted = self.width.of(profile) if isinstance(self.width, ByModel) else self.width
-        return min(dict(profile.best_widths).get(self.name, wanted), self.max_width(profile))
+        return min(wanted, self.max_width(profile))
 
     def default_rows(self, profile: Profile) -> int | None:
         return self.max_rows.of(profile) if isinstance(self.max_rows, ByModel) else self.max_rows

@@ -29,7 +29,7 @@ CATALOG = {
     "smollm2-135m": Entry(
         "The real SmolLM2-135M-Instruct, untouched, plus a small drafter trained by this project. Ask it anything; "
         "it is tiny, so its answers are often wrong.",
-        Profile("adapted", masks=7, best_widths=(("linear", 3), ("quadratic", 1), ("packed", 3))),
+        Profile("adapted", masks=7, built_in="smollm2-135m"),
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
         0.135e9,
@@ -38,7 +38,7 @@ CATALOG = {
     "smollm2-1.7b": Entry(
         "SmolLM2-1.7B-Instruct, which gives sensible answers, plus a small drafter trained by this project. The 135M "
         "model is its draft model.",
-        Profile("adapted", masks=5, draft_model=True, best_widths=(("linear", 4), ("quadratic", 2), ("packed", 3))),
+        Profile("adapted", masks=5, draft_model=True, built_in="smollm2-1.7b"),
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         "31b70e2e869a7173562077fd711b654946d38674",
         1.711e9,

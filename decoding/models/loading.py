@@ -185,7 +185,7 @@ def _profile(found: Located, drafter_folder: Path | None) -> Profile:
         profile = found.family.profile(found.folder, read_json(found.folder / "config.json"))
         if drafter_folder and found.family.needs_drafter:
             if found.entry and drafter_folder == asset("models", str(found.entry.shipped)):
-                profile = replace(profile, best_widths=found.entry.profile.best_widths)
+                profile = replace(profile, built_in=found.entry.profile.built_in)
             return replace(profile, masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
     return replace(profile, optional_adapter=True) if drafter_folder else profile
 
