@@ -25,7 +25,7 @@ KEPT_RACES, KEPT_SECONDS = 32, 900
 SENDING_SECONDS = 0.01  # after each batch, so that sending it is on no lane's clock
 SECONDS_A_SEAT = 0.06
 """Between one person's frames, for each person who is seated. Gradio spends about 10 ms of a core on a frame."""
-QUIET_SECONDS = 4  # the longest between two frames
+QUIET_SECONDS = 4  # after that pause, the longest wait for news before a frame is sent anyway
 log = logging.getLogger(__name__)
 
 

@@ -19,7 +19,6 @@ PRECISIONS = {"ctranslate2": "float32", "ctranslate2-int8": "int8"}
 
 Decode = Callable[[list[int], int], tuple[list[int], float, int]]
 """(prompt ids, cap) to (tokens, seconds, calls)."""
-"""From (prompt ids, cap) to (new ids, seconds)."""
 
 
 def ctranslate2_decoder(model: Model, folder: Path, name: str) -> tuple[Decode, str]:
