@@ -3,36 +3,14 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from app.commands import (
-    Parser,
-    bench,
-    check,
-    exit_on_bad_input,
-    gpu_check,
-    profile,
-    project,
-    race,
-    record,
-    serve,
-    site,
-    train,
-)
+from app.commands import Parser, exit_on_bad_input
 from decoding import SHORT_SPIN
 
 OPENMP_DEFAULT_SPIN = "300000"
-COMMANDS = {
-    "serve": serve,
-    "race": race,
-    "bench": bench,
-    "check": check,
-    "gpu-check": gpu_check,
-    "train": train,
-    "profile": profile,
-    "project": project,
-    "record": record,
-    "site": site,
-}
+NAMES = ("serve", "race", "bench", "check", "gpu-check", "train", "profile", "project", "record", "site")
+COMMANDS = {name: import_module(f"app.commands.{name.replace('-', '_')}") for name in NAMES}
 
 
 def _restore_openmp_default() -> None:
@@ -48,9 +26,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     with exit_on_bad_input():
         options = parser.parse_args(arguments)
-        if arguments is None and (
-            (options.command == "profile" and not profile.measures_costs(options))
-            or getattr(options, "baselines", None)
-        ):
+        if arguments is None and (options.command == "profile" or getattr(options, "baselines", None)):
             _restore_openmp_default()
         COMMANDS[options.command].run(options)

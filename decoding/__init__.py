@@ -71,9 +71,9 @@ def generate(
         [schedule], width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows, raw, chat_template_kwargs
     )
     plan = plan_race(model, prompt, options)
-    for sentence in plan.left_out:
+    for sentence in plan.encoded.left_out:
         warnings.warn(sentence, stacklevel=2)
-    return run_lane(model, plan.prompt_ids, plan.lanes[0])
+    return run_lane(model, plan.encoded.ids, plan.lanes[0])
 
 
 def race(

@@ -59,6 +59,23 @@ def parse_json(text: str, partial: bool = False, most_values: float = MAX_JSON_V
     return pydantic_core.from_json(data, allow_partial=partial)
 
 
+def parse_saved(data: bytes, name: str, advice: str) -> Any:
+    """A JSON file that one of our commands wrote, and that an editor or a shell may have saved again."""
+    try:
+        return parse_json(data.decode(json.detect_encoding(data)), most_values=float("inf"))
+    except ValueError as error:
+        raise InputError(f"{name} is damaged or is not JSON ({error}). {advice}") from None
+
+
+def is_newer(content: object, newest_format: int) -> bool:
+    return isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > newest_format
+
+
+def first_fault(error: pydantic_core.ValidationError) -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(str(part)[:30] for part in first['loc']) or 'its contents'}: {first['msg']}"
+
+
 def remembered(*parts: str) -> Path:
     """For what is only quicker to keep than to work out again. It lies beside the downloaded models."""
     return Path(HF_ASSETS_CACHE, "packed-ss-explorer", *parts)

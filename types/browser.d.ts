@@ -13,7 +13,9 @@ declare global {
   type MachineRecord = Schema.Machine;
   type Spellings = Trace["vocabulary"];
 
-  type Clock = "time" | "calls" | "paper" | "custom";
+  type Cost = import("../assets/js/trace/cost-model.js").Cost;
+  type Clock = "time" | "calls" | Cost;
+  type ClockKey = "time" | "calls" | "paper" | "custom";
   type LaneIndex = import("../assets/js/trace/lane-index.js").LaneIndex;
   type Player = import("../assets/js/state/player.js").Player;
   type Session = import("../assets/js/state/session.js").Session;
@@ -29,7 +31,6 @@ declare global {
   /** The part of Plotly's public interface that we use. */
   var Plotly: {
     react(element: HTMLElement, data: Json[], layout: Json, config: Json): Promise<void>;
-    purge(element: HTMLElement): void;
     downloadImage(figure: Json, options: Json): Promise<string>;
   };
 }

@@ -5,18 +5,19 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
+from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
 
 import decoding
 from decoding.core.schedule import Schedule
 from decoding.errors import ExplorerError, InputError
-from decoding.races.settings import DEFAULT_SCHEDULES, RaceOptions, parse_lane
-from decoding.schedules import SCHEDULES, load_plugin
+from decoding.schedules import load_plugin
 
 LOG_EVERY_SECONDS = 10
 
@@ -32,6 +33,21 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
+def say(message: str) -> None:
+    """Beside the result, and not in it."""
+    print(printable(message), file=sys.stderr)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """The first column names each row, and the others hold figures."""
+    made = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column, heading in enumerate(headings):
+        made.add_column(printable(heading), justify="right" if column else "left")
+    for row in rows:
+        made.add_row(*map(printable, row))
+    return made
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
@@ -42,7 +58,7 @@ def exit_on_bad_input() -> Iterator[None]:
     try:
         yield
     except ExplorerError as error:
-        print(f"packed-ss: {printable(str(error))}", file=sys.stderr)
+        say(f"packed-ss: {error}")
         sys.exit(2)
     except KeyboardInterrupt:
         print("packed-ss: interrupted.", file=sys.stderr)
@@ -125,7 +141,7 @@ def load_model(options: argparse.Namespace) -> decoding.Model:
             draft_model=options.draft_model,
         )
     if model.engine.notice:
-        print(model.engine.notice, file=sys.stderr)
+        say(model.engine.notice)
     return model
 
 
@@ -135,53 +151,3 @@ def names(text: str) -> list[str]:
 
 def numbers(text: str) -> list[int]:
     return [int(name) for name in names(text)]
-
-
-def width(text: str) -> int | dict[str, int]:
-    if "=" not in text:
-        return int(text)
-    return {name.strip(): int(value) for name, value in (pair.split("=") for pair in names(text))}
-
-
-def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) -> None:
-    add_plugin_argument(parser)
-    group = parser.add_argument_group("decoding")
-    group.add_argument(
-        "--schedules",
-        "--schedule",
-        type=names,
-        help=f"any of {','.join(SCHEDULES)}, each perhaps with a width, as in packed:4 "
-        "(default: the first four, and any plug-in's)",
-    )
-    group.add_argument("--width", type=width, help="W for every lane, or for some: packed=15,quadratic=3")
-    group.add_argument("--max-new-tokens", type=int, help=f"default: {default_cap}")
-    group.add_argument("--temperature", type=float, default=0.0, help="default: 0, greedy")
-    group.add_argument("--top-k", type=int)
-    group.add_argument("--top-p", type=float)
-    group.add_argument("--seed", type=int, default=0)
-    group.add_argument("--order", default="ltr", help="ltr, or confidence on an any-order model")
-    group.add_argument("--max-rows", type=int, help="the row budget of Branched-SS and Packed-Tree")
-
-
-def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
-    """Checked as far as is possible without a model, so that a typo costs no download."""
-    cap = default_cap if options.max_new_tokens is None else options.max_new_tokens
-    plugged_in = [schedule.name for schedule in load_plugins(options)]
-    chosen = RaceOptions(
-        (*DEFAULT_SCHEDULES, *plugged_in) if options.schedules is None else options.schedules,
-        options.width,
-        cap,
-        options.temperature,
-        options.top_k,
-        options.top_p,
-        options.seed,
-        options.order,
-        options.max_rows,
-    )
-    chosen.check()
-    racing = {parse_lane(entry)[0].name for entry in chosen.schedules}
-    if isinstance(chosen.width, dict) and (idle := [name for name in chosen.width if name not in racing]):
-        print(f"Note: {', '.join(idle)} is not among --schedules, so its width is unused.", file=sys.stderr)
-    if not chosen.temperature and (chosen.top_k or chosen.top_p):
-        print("Note: --top-k and --top-p change nothing without a --temperature above 0.", file=sys.stderr)
-    return chosen

@@ -5,34 +5,23 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from rich.box import SIMPLE_HEAD
-from rich.table import Table
-
 from app.commands import (
-    add_decoding_arguments,
     add_model_arguments,
     console,
     load_model,
-    model_name,
     names,
     numbers,
     outputs,
     printable,
     progress_bar,
-    race_options,
-)
-from app.commands.prompting import (
-    add_conversation_arguments,
-    add_file_arguments,
-    file_request,
-    refuse_file_arguments,
     say,
-    template_options,
+    table,
 )
+from app.commands.prompting import add_decoding_arguments, add_file_arguments, file_request, race_options
 from app.exports.results import results_view
 from app.exports.standalone import report_page
-from decoding import Model, limits
-from decoding.bench.baselines import Peer, make_peers
+from decoding import limits
+from decoding.bench.baselines import make_peers
 from decoding.bench.code import require_code_limits
 from decoding.bench.experiment import describe_experiment, plan_experiment
 from decoding.bench.folder import KEPT_PROMPTS, RESPONSES, RUN, ResultFolder
@@ -42,7 +31,7 @@ from decoding.core.conversation import with_system
 from decoding.engines import hardware
 from decoding.errors import InputError, unknown_name
 from decoding.files import Json, write_atomically
-from decoding.models.locating import locate
+from decoding.prompts.source import Reading
 from decoding.schedules.registry import OTHER_LIBRARIES
 
 OWN_PROMPTS_CAP = 256
@@ -55,7 +44,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--prompts", type=Path, help="your own prompts: text, CSV, TSV, JSON, JSON Lines, .xlsx or Parquet"
     )
     add_file_arguments(parser)
-    add_conversation_arguments(parser)
     parser.add_argument("--data", type=Path, help="a copy of the task's data, instead of downloading it")
     parser.add_argument("--limit", type=int, help="only the first N prompts")
     parser.add_argument("--out", type=Path, required=True, help="the results folder")
@@ -95,8 +83,11 @@ def _items(options: argparse.Namespace, folder: ResultFolder) -> tuple[str, list
     limit = None if options.limit is None else limits.whole_number("--limit", options.limit, 1, 10**9)
     if options.task is not None:
         task = task_name(options.task)
-        refuse_file_arguments(options)
-        items = task_items(task, options.data, folder.wording())[:limit]
+        if file_request(options).reading != Reading(raw=options.raw):
+            raise InputError(
+                "--column, --sheet, --encoding and the header's flags describe a --prompts file. Drop them."
+            )
+        items = task_items(task, options.data)[:limit]
         return task, [replace(item, prompt=with_system(item.prompt, options.system)) for item in items], None
     if options.data:
         raise InputError("--data names a copy of a --task's data. With --prompts, leave it out.")
@@ -108,7 +99,6 @@ def run(options: argparse.Namespace) -> None:
     folder = _folder(options)
     task, items, origin = _items(options, folder)
     chosen = race_options(options, TASKS[task].cap if task in TASKS else OWN_PROMPTS_CAP)
-    chosen = replace(chosen, raw=options.raw, chat_template_kwargs=template_options(options))
     repeats = options.repeats
     if repeats is None:
         repeats = TASKS[task].sampled_repeats if task in TASKS and chosen.temperature else 1
@@ -126,8 +116,8 @@ def run(options: argparse.Namespace) -> None:
     entrants += [name for lane in experiment.lanes for name in (lane.schedule, f"{lane.schedule}:{lane.width}")]
     if options.against not in (None, *entrants):
         raise unknown_name("lane for --against", options.against, dict.fromkeys(entrants))
-    peers = _peers(options, model)
-    notes = describe_experiment(model, experiment, folder.wording())
+    peers = make_peers(options.baselines, model, options.llama_server, options.llama_log)
+    notes = describe_experiment(model, experiment)
     notes["environment"] |= {f"{name} build": peer.build for name, peer in peers.items()}
     for skipped in experiment.skipped if rank == 0 else []:
         say(f"Skipped prompt {skipped['prompt_index'] + 1}: {skipped['reason']}")
@@ -155,13 +145,6 @@ def run(options: argparse.Namespace) -> None:
     say(f"Wrote responses.jsonl, report.html and the summary as .csv, .md and .tex in {folder.path}")
 
 
-def _peers(options: argparse.Namespace, model: Model) -> dict[str, Peer]:
-    if not options.baselines:
-        return {}
-    weights = locate(model_name(options) or model.name, model.engine.device, model.engine.dtype, False).folder
-    return make_peers(options.baselines, model, weights, options.llama_server, options.llama_log)
-
-
 def _written_report(folder: ResultFolder, total: int, against: str | None) -> Json | None:
     with folder.lock:  # whichever rank ends last sees every response
         responses = folder.responses()
@@ -177,16 +160,7 @@ def _written_report(folder: ResultFolder, total: int, against: str | None) -> Js
 
 def _report(view: Json) -> None:
     comparison = view["comparisons"][view["reference"]]
-    (first, *headings), *rows = ([*map(printable, row)] for row in comparison["table"])
-    table = Table(first, box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in headings:
-        table.add_column(heading.replace(" ", "\n", 1), justify="right")
-    for row in rows:
-        table.add_row(*row)
-    console().print(table)
-    for sentences in [comparison["conclusion"], *view["causes"]]:
-        print(printable(sentences))
-    for warning in [*view["warnings"], *view["unlike_the_paper"]]:
-        print(warning)
-    if view["recommendation"]:
-        print(view["recommendation"])
+    headings, *rows = comparison["table"]
+    console().print(table([heading.replace(" ", "\n", 1) for heading in headings], rows))
+    findings = [comparison["conclusion"], *view["causes"], *view["warnings"], *view["unlike_the_paper"]]
+    print(printable("\n".join(filter(None, [*findings, view["recommendation"]]))))

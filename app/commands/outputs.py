@@ -9,19 +9,7 @@ from pathlib import Path
 from decoding.errors import InputError
 from decoding.files import require_writable
 
-INPUTS = (
-    "prompts",
-    "history",
-    "data",
-    "add",
-    "plugin",
-    "llama_log",
-    "start_from",
-    "adapter",
-    "model",
-    "draft_model",
-    "shape",
-)
+INPUTS = ("prompts", "history", "data", "add", "plugin", "llama_log", "start_from", "adapter", "model", "draft_model")
 """The options that may name a file or a folder to read."""
 
 # How each kind of output begins, in every release.

@@ -1,127 +1,75 @@
-"""Time calls on random weights, with no download. With --model, --batch or --context: a file of costs for `project`."""
+"""Time calls on random weights of a model's shape, beside stock transformers, and fit the model of cost to them."""
 
 import argparse
 import json
 from pathlib import Path
 
-from rich.box import SIMPLE_HEAD
-from rich.table import Table
-
-from app.commands import console, numbers, outputs, printable, progress_bar
-from app.commands.prompting import say
+from app.commands import console, numbers, outputs, printable, progress_bar, say, table
 from decoding import limits
-from decoding.bench.call_cost import ROW_COUNTS, profile_shape
-from decoding.costs.measuring import ANCHOR_ROWS, measure_machine
+from decoding.costs.measuring import profile_machine
 from decoding.costs.shapes import find_shape
-from decoding.engines.choice import check_engine_name, require_engine_for
+from decoding.engines.choice import require_engine_for
 from decoding.engines.hardware import choose_device, choose_dtype, clear_device_errors
-from decoding.engines.timing import BUSY, CONTEXT
+from decoding.engines.timing import CONTEXT
 from decoding.errors import InputError
-from decoding.files import write_atomically
+from decoding.files import Json, write_atomically
 from decoding.network.shapes import SHAPES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument(
-        "--shape",
-        help=f"compare stock transformers with our engines, on a Hub id, a folder or one of {', '.join(SHAPES)} "
-        "(default: nemotron-3b on a GPU, else smollm2-135m)",
-    )
-    which.add_argument("--model", help="fit the model of cost to this machine, on the shape of any such model")
-    parser.add_argument("--batch", type=numbers, help="default: 1,4")
-    parser.add_argument("--context", type=numbers, help="tokens in each cache (default: 128,1024)")
+    shapes = f"a Hub id, a folder or one of {', '.join(SHAPES)} (default: nemotron-3b on a GPU, else smollm2-135m)"
+    parser.add_argument("--model", "--shape", help=shapes)
+    parser.add_argument("--batch", type=numbers, default=[1, 4], help="default: 1,4")
+    parser.add_argument("--context", type=numbers, default=[128, 1024], help="tokens in each cache (default: 128,1024)")
+    parser.add_argument("--rows", type=numbers, help="default: 1,8,32, and beside stock transformers 1,2,4,8,16,32,64")
     parser.add_argument("--out", type=Path, help="the file of costs to write, for `project --costs` and the Lab")
     outputs.add_overwrite_argument(parser)
     parser.add_argument("--device", help="cpu, cuda, cuda:N or mps")
-    parser.add_argument("--dtype", help="for the file of costs (default: 16 bits on a GPU, else float32)")
-    parser.add_argument("--engine", help="for the file of costs (default: auto)")
-    parser.add_argument("--rows", type=numbers, help="default: 1,2,4,8,16,32,64; for the file of costs, 1,8,32")
-    parser.add_argument("--repeats", type=int, help="the median of this many calls (default: 20, or 5 for that file)")
+    parser.add_argument("--dtype", help="default: 16 bits on a GPU, else float32")
+    parser.add_argument("--engine", default="auto", help="default: %(default)s")
+    parser.add_argument("--repeats", type=int, default=5, help="the median of this many calls (default: %(default)s)")
     parser.add_argument("--json", action="store_true")
 
 
-def measures_costs(options: argparse.Namespace) -> bool:
-    return any(getattr(options, flag) is not None for flag in ("model", "batch", "context", "out", "dtype", "engine"))
-
-
-def _counts(flag: str, given: list[int] | None, default: tuple[int, ...], most: int) -> list[int]:
-    if given == []:
+def _counts(flag: str, given: list[int], most: int) -> list[int]:
+    if not given:
         raise InputError(f"{flag} needs at least one count, such as 1,8,64.")
-    return [limits.whole_number(flag, count, 1, most) for count in given or default]
+    return [limits.whole_number(flag, count, 1, most) for count in given]
 
 
 def run(options: argparse.Namespace) -> None:
-    device, for_costs = choose_device(options.device), measures_costs(options)
-    shape = options.model or options.shape or ("smollm2-135m" if device == "cpu" else "nemotron-3b")
-    repeats = limits.whole_number(
-        "--repeats", (5 if for_costs else 20) if options.repeats is None else options.repeats, 1, 1000
-    )
-    rows = _counts("--rows", options.rows, ANCHOR_ROWS if for_costs else ROW_COUNTS, CONTEXT)
-    (_measure_costs if for_costs else _compare_engines)(options, shape, device, rows, repeats)
-
-
-def _measure_costs(options: argparse.Namespace, shape: str, device: str, rows: list[int], repeats: int) -> None:
-    batches = _counts("--batch", options.batch, (1, 4), 4096)
-    contexts = _counts("--context", options.context, (128, 1024), 10**6)
-    dtype, engine = choose_dtype(options.dtype, device, prefers_16_bits=True), options.engine or "auto"
-    check_engine_name(engine)
-    require_engine_for(dtype, engine)
+    device, repeats = choose_device(options.device), limits.whole_number("--repeats", options.repeats, 1, 1000)
+    batches, contexts = _counts("--batch", options.batch, 4096), _counts("--context", options.context, 10**6)
+    rows = None if options.rows is None else _counts("--rows", options.rows, CONTEXT)
+    dtype = choose_dtype(options.dtype, device, prefers_16_bits=True)
+    require_engine_for(dtype, options.engine)
     if options.out:
         outputs.require_free(options, {options.out: outputs.COSTS})
+    name, arch = find_shape(options.model or ("smollm2-135m" if device == "cpu" else "nemotron-3b"))
     with progress_bar() as report, clear_device_errors():
-        costs = measure_machine(
-            *find_shape(shape),
-            (batches, contexts, rows),
-            device=device,
-            dtype=dtype,
-            engine=engine,
-            repeats=repeats,
-            report=report,
-        )
+        costs = profile_machine(name, arch, (batches, contexts, rows), device, dtype, options.engine, repeats, report)
     if options.out:
         write_atomically(options.out, json.dumps(costs, indent=2) + "\n")
         say(f"Saved {options.out}. Give it to `packed-ss project --costs`, or open it in the Lab.")
     if options.json:
         print(json.dumps(costs))
-        return
-    machine, table = costs["machine"], Table(box=SIMPLE_HEAD, pad_edge=False)
+    else:
+        _report(costs)
+
+
+def _report(costs: Json) -> None:
+    def fitted(call: Json) -> list[str]:
+        size = [f"{call[key]:,}" for key in ("batch", "context", "rows")]
+        return [*size, f"{'(busy) ' if call['busy'] else ''}{call['ms']:.2f}", f"{call['fitted_ms']:.2f}"]
+
+    machine, columns = costs["machine"], costs["ms_per_call"]
     print(printable(f"Random weights of {costs['model']}'s shape on {machine['name']}, {machine['precision']}"))
-    for heading in ("Batch", "Context", "Rows", "Measured ms", "Fitted ms"):
-        table.add_column(heading, justify="right")
-    for call in costs["calls"]:
-        measured = f"{'(busy) ' * call['busy']}{call['ms']:.2f}"
-        table.add_row(*(f"{call[key]:,}" for key in ("batch", "context", "rows")), measured, f"{call['fitted_ms']:.2f}")
-    console().print(table)
-    print(printable(machine["accuracy"]))
-    print(_planners_words(costs["planners_ms"]))
-
-
-def _planners_words(ms_by_rows: dict[int, float]) -> str:
-    costs = ", ".join(f"{rows}: {ms:.2f}" for rows, ms in ms_by_rows.items())
-    return f"Lanes that choose their own rows on this shape and engine now go by these milliseconds, by rows. {costs}."
-
-
-def _compare_engines(options: argparse.Namespace, shape: str, device: str, rows: list[int], repeats: int) -> None:
-    shape, arch = find_shape(shape)
-    result = profile_shape(shape, device, rows, repeats, arch=arch)
-    if options.json:
-        print(json.dumps(result))
-        return
-    print(f"Random weights of {shape}'s shape on {result['hardware']}, {result['dtype']}")
     print(f"Milliseconds a call, after {CONTEXT} cached tokens:")
-    table = Table(box=SIMPLE_HEAD, pad_edge=False)
-    for heading in ("Rows", *result["ms_per_call"], "transformers / tuned"):
-        table.add_column(heading, justify="right")
-    for count, *costs in zip(rows, *result["ms_per_call"].values(), strict=True):
-        table.add_row(str(count), *(f"{ms:.2f}" for ms in costs), f"{costs[0] / costs[-1]:.1f}x")
-    console().print(table)
-    print(
-        f"Reading the weights once as BF16, at the {result['bandwidth_gb_per_s']:.0f} GB/s of torch.sum here, "
-        f"takes {result['bandwidth_limit_ms']:.2f} ms."
-    )
-    print(_planners_words(result["planners_ms"]))
-    if result["notice"]:
-        print(result["notice"])
-    if result["busy"]:
-        print(BUSY)
+    rows = zip(costs["rows"], *columns.values(), strict=True)
+    console().print(table(["Rows", *columns], ([str(count), *(f"{ms:.2f}" for ms in each)] for count, *each in rows)))
+    speed, least = costs["bandwidth_gb_per_s"], costs["bandwidth_limit_ms"]
+    print(f"Reading the weights once as BF16, at the {speed:.0f} GB/s of torch.sum here, takes {least:.2f} ms.")
+    console().print(table(["Batch", "Context", "Rows", "Measured ms", "Fitted ms"], map(fitted, costs["calls"])))
+    planned = ", ".join(f"{rows}: {ms:.2f}" for rows, ms in costs["planners_ms"].items())
+    planners = f"Lanes that choose their own rows on this shape and engine now go by these ms, by rows. {planned}."
+    print(printable("\n".join(filter(None, [machine["accuracy"], planners, costs["notice"]]))))

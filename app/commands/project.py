@@ -6,11 +6,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
-from app.commands import console, numbers, printable
-from app.commands.prompting import say
+from app.commands import console, numbers, printable, say, table
 from decoding import InputError, limits, read_trace
 from decoding.bench.folder import RESPONSES, RUN, ResultFolder, parse_responses, parse_run_and_responses
 from decoding.core.cost import ModelSize
@@ -148,11 +146,7 @@ def _table(lanes: list[Workload], points: list[list[Json]]) -> Table:
         speeds = "–".join(dict.fromkeys(f"{point[f'tokens_per_s_{end}']:,.0f}" for end in ("low", "high")))
         return f"{point['speed_over_plain']:.2f}×{' ' if point['fits'] else '*'}\n{speeds} "
 
-    table = Table(box=SIMPLE_HEAD, pad_edge=False)
     shared = len({work.label for work in lanes}) < len(lanes)
-    labels = [printable(work.label) + (f" (W = {work.width})" if shared and work.width else "") for work in lanes]
-    for heading in ("Batch", "Context", *labels):
-        table.add_column(heading, justify="right")
-    for row in points:
-        table.add_row(f"{row[0]['batch']:,}", f"{row[0]['context']:,}", *map(cell, row))
-    return table
+    labels = [work.label + (f" (W = {work.width})" if shared and work.width else "") for work in lanes]
+    rows = ([f"{row[0]['batch']:,}", f"{row[0]['context']:,}", *map(cell, row)] for row in points)
+    return table(["Batch", "Context", *labels], rows)

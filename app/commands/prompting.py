@@ -1,19 +1,17 @@
-"""The flags that say what a prompt is, and how to read a file of them."""
+"""The flags that say what a prompt is, how to read a file of them, and how to decode them."""
 
 import argparse
-import sys
+from dataclasses import replace
 
-from app.commands import printable
+from app.commands import add_plugin_argument, load_plugins, names, say
 from decoding.errors import InputError
 from decoding.files import Json, parse_json
 from decoding.limits import MAX_HEADER_ROW, whole_number
-from decoding.models.template import checked_options
+from decoding.prompts.checking import checked_options
 from decoding.prompts.request import FileRequest
 from decoding.prompts.source import Reading
-
-
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+from decoding.races.settings import DEFAULT_SCHEDULES, RaceOptions, parse_lane
+from decoding.schedules import SCHEDULES
 
 
 def add_conversation_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +32,7 @@ def template_options(options: argparse.Namespace) -> Json:
             f"""--chat-template-kwargs must be JSON, such as '{{"enable_thinking": false}}': {error}."""
         ) from None
     chosen = checked_options(given) | ({} if options.thinking is None else {"enable_thinking": options.thinking})
-    if chosen and options.raw:
-        raise InputError("--raw uses no chat template, so it takes no template options. Drop one or the other.")
-    return chosen
+    return RaceOptions(raw=options.raw, chat_template_kwargs=chosen).template_options()
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,8 +50,44 @@ def file_request(options: argparse.Namespace, limit: int | None = None) -> FileR
     return FileRequest(options.prompts, reading, options.system, limit)
 
 
-def refuse_file_arguments(options: argparse.Namespace) -> None:
-    if options.column or options.sheet or options.encoding or options.header_row or options.header is not None:
-        raise InputError(
-            "--column, --sheet, --encoding and the header's flags describe a --prompts file. Leave them out."
-        )
+def width(text: str) -> int | dict[str, int]:
+    if "=" not in text:
+        return int(text)
+    return {name.strip(): int(value) for name, value in (pair.split("=") for pair in names(text))}
+
+
+def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) -> None:
+    add_conversation_arguments(parser)
+    add_plugin_argument(parser)
+    group = parser.add_argument_group("decoding")
+    group.add_argument(
+        "--schedules",
+        "--schedule",
+        type=names,
+        help=f"any of {','.join(SCHEDULES)}, each perhaps with a width, as in packed:4 "
+        "(default: the first four, and any plug-in's)",
+    )
+    group.add_argument("--width", type=width, help="W for every lane, or for some: packed=15,quadratic=3")
+    group.add_argument("--max-new-tokens", type=int, help=f"default: {default_cap}")
+    group.add_argument("--temperature", type=float, default=0.0, help="default: 0, greedy")
+    group.add_argument("--top-k", type=int)
+    group.add_argument("--top-p", type=float)
+    group.add_argument("--seed", type=int, default=0)
+    group.add_argument("--order", default="ltr", help="ltr, or confidence on an any-order model")
+    group.add_argument("--max-rows", type=int, help="the row budget of Branched-SS and Packed-Tree")
+
+
+def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
+    """Checked as far as is possible without a model, so that a typo costs no download."""
+    plugged_in = [schedule.name for schedule in load_plugins(options)]
+    given = {name: getattr(options, name) for name in RaceOptions.__dataclass_fields__}
+    given |= {"chat_template_kwargs": template_options(options)}
+    usual = RaceOptions((*DEFAULT_SCHEDULES, *plugged_in), max_new_tokens=default_cap)
+    chosen = replace(usual, **{name: value for name, value in given.items() if value is not None})
+    chosen.check()
+    racing = {parse_lane(entry)[0].name for entry in chosen.schedules}
+    if isinstance(chosen.width, dict) and (idle := [name for name in chosen.width if name not in racing]):
+        say(f"Note: {', '.join(idle)} is not among --schedules, so its width is unused.")
+    if not chosen.temperature and (chosen.top_k or chosen.top_p):
+        say("Note: --top-k and --top-p change nothing without a --temperature above 0.")
+    return chosen

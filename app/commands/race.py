@@ -4,24 +4,14 @@ import argparse
 import json
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from rich.box import SIMPLE_HEAD
 from rich.live import Live
 from rich.table import Table
 
-from app.commands import (
-    add_decoding_arguments,
-    add_model_arguments,
-    console,
-    load_model,
-    outputs,
-    printable,
-    race_options,
-)
-from app.commands.prompting import add_conversation_arguments, say, template_options
+from app.commands import add_model_arguments, console, load_model, outputs, printable, say, table
+from app.commands.prompting import add_decoding_arguments, race_options
 from app.exports.standalone import race_page
 from decoding.core.conversation import Prompt, as_messages, with_system
 from decoding.errors import InputError
@@ -32,15 +22,15 @@ from decoding.prompts.files import read_history
 from decoding.races.racing import Events, plan_race, run_race
 from decoding.races.settings import DEFAULT_NEW_TOKENS
 from decoding.traces.events import apply_event
-from decoding.traces.schema import Trace
+from decoding.traces.schema import LaneTrace, Trace
 
 REDRAW_SECONDS = 0.1
+HEADINGS = ("Lane", "W", "Tokens", "NFE", "Tokens/NFE", "ms/NFE", "Tokens/s", "Seconds", "End")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt", help="the user's message, or - to read it from standard input")
     parser.add_argument("--history", type=Path, help="earlier turns: one conversation, in any layout that bench reads")
-    add_conversation_arguments(parser)
     add_model_arguments(parser)
     add_decoding_arguments(parser, str(DEFAULT_NEW_TOKENS))
     outputs.add_overwrite_argument(parser)
@@ -66,24 +56,22 @@ def _prompt(options: argparse.Namespace) -> Prompt:
 
 def run(options: argparse.Namespace) -> None:
     prompt = _prompt(options)
-    chosen = replace(
-        race_options(options, DEFAULT_NEW_TOKENS), raw=options.raw, chat_template_kwargs=template_options(options)
-    )
+    chosen = race_options(options, DEFAULT_NEW_TOKENS)
     if options.out:
         if options.out.suffix.lower() not in (".json", ".html", ".htm"):
             raise InputError(f"--out must end in .json or .html, not '{options.out.name}'.")
         outputs.require_free(options, {options.out: outputs.RACE})
     model = load_model(options)
     plan = plan_race(model, prompt, chosen)
-    if plan.unknown_words:
-        say(f"This model does not know: {', '.join(plan.unknown_words[:20])}")
-    for sentence in plan.left_out:
+    if plan.encoded.unknown_words:
+        say(f"This model does not know: {', '.join(plan.encoded.unknown_words[:20])}")
+    for sentence in plan.encoded.left_out:
         say(sentence)
     trace = _watch(run_race(model, plan))
     if options.out:
         as_json = options.out.suffix.lower() == ".json"
         write_atomically(options.out, json.dumps(trace) if as_json else race_page(trace))
-        print(f"Saved {options.out}", file=sys.stderr)
+        say(f"Saved {options.out}")
     if options.json:
         print(json.dumps(trace))
     else:
@@ -100,29 +88,19 @@ def _watch(events: Events) -> Trace:
                 live.update(_table(trace), refresh=True)
                 drawn_at = time.monotonic()
             if event["event"] == "finish" and not errors.is_terminal:
-                print(f"{trace['lanes'][event['lane']]['label']} finished", file=sys.stderr)
+                say(f"{trace['lanes'][event['lane']]['label']} finished")
     return trace
 
 
 def _table(trace: Trace) -> Table:
-    table = Table("Lane", box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("W", "Tokens", "NFE", "Tokens/NFE", "ms/NFE", "Tokens/s", "Seconds", "End"):
-        table.add_column(heading, justify="right")
-    for lane in trace["lanes"]:
+    def row(lane: LaneTrace) -> list[str]:
         tokens = len(lane["tokens"]) or sum(len(step["emitted"]) for step in lane["steps"])
         nfe, seconds = max(lane["nfe"], 1), lane["seconds"]
-        table.add_row(
-            lane["label"],
-            str(lane["width"] or "-"),
-            str(tokens),
-            str(lane["nfe"]),
-            f"{tokens / nfe:.2f}",
-            f"{1000 * seconds / nfe:.1f}",
-            f"{tokens / seconds:.1f}" if seconds else "-",
-            f"{seconds:.3f}",
-            lane["stop_reason"] or "...",
-        )
-    return table
+        counts = [lane["label"], str(lane["width"] or "-"), str(tokens), str(lane["nfe"])]
+        rates = [f"{tokens / nfe:.2f}", f"{1000 * seconds / nfe:.1f}", f"{tokens / seconds:.1f}" if seconds else "-"]
+        return [*counts, *rates, f"{seconds:.3f}", lane["stop_reason"] or "..."]
+
+    return table(HEADINGS, map(row, trace["lanes"]))
 
 
 def _report(trace: Trace) -> None:

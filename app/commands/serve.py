@@ -26,17 +26,8 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def config_from(options: argparse.Namespace) -> HostConfig:
-    return host_config(
-        model_name(options),
-        options.models,
-        options.adapter,
-        options.device,
-        options.dtype,
-        options.engine,
-        options.host,
-        options.port,
-        options.draft_model,
-    )
+    named = {name: value for name, value in vars(options).items() if name not in ("command", "plugin", "model")}
+    return host_config(model_name(options), **named)
 
 
 def site_from(options: argparse.Namespace) -> "Site":

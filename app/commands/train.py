@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
-from app.commands import outputs, progress_bar
-from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_request, say, template_options
+from app.commands import outputs, progress_bar, say
+from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_request, template_options
 from decoding import Model, limits, load
 from decoding.core.profile import CANNOT_BRANCH
 from decoding.engines import hardware, memory
@@ -76,8 +76,7 @@ def run(options: argparse.Namespace) -> None:
                     "Leave --prompts and --start-from out."
                 )
             with _only_writer(folder):
-                kind = {"any_order": entry.profile.any_order, "as_draft": options.model == "classroom-small"}
-                train_classroom(folder, **kind, budget=budget, seed=seed, device=device, report=report)
+                train_classroom(options.model, folder, budget=budget, seed=seed, device=device, report=report)
             use = f"--model {folder}"
         else:
             verdict = _drafter(options, budget, seed, device, report)

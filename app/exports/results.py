@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from app.exports.tables import as_latex, as_markdown, summary_table
 from decoding.bench.conclusion import causes, conclusion, lane_name, recommendation, usual_reference
-from decoding.bench.folder import wording_of
 from decoding.bench.llama_cpp import build_warning
 from decoding.bench.paper import paper_results
 from decoding.bench.statistics import on_one_path, summarise
@@ -57,7 +56,7 @@ def results_view(run: Json | None, responses: Sequence[Json], against: str | Non
             }
             for index, response in sorted(firsts.items())[:LISTED_PROMPTS]
         ],
-        "unlike_the_paper": unlike_the_paper(settings.get("task", ""), wording_of(run or {})),
+        "unlike_the_paper": unlike_the_paper(settings.get("task", ""), (run or {}).get("wording", 1)),
         **paper_view([row["schedule"] for row in summary]),
     }
 

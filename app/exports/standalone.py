@@ -51,7 +51,7 @@ def shared_facts() -> Json:
     glossary = json.loads(asset("glossary.json").read_text(encoding="utf-8"))
     points = paper_probe()["ms_per_nfe_by_rows"]
     cast = {"featured": "packed", "rivals": {"calls": "linear", "rows": "quadratic"}}
-    return {"paperPoints": points, "glossary": glossary, **cast, **cost_facts()}
+    return {"paperPoints": points, "meanings": glossary["terms"] | glossary["symbols"], **cast, **cost_facts()}
 
 
 def _modules() -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from decoding import limits
 from decoding.core.profile import Profile
 from decoding.engines import hardware
-from decoding.engines.choice import check_engine_name, int8_is_quickest, require_engine_for
+from decoding.engines.choice import int8_is_quickest, require_engine_for
 from decoding.errors import InputError, NoRoomError, unknown_name
 from decoding.models.catalog import CATALOG
 from decoding.models.loading import DraftSource, profile_of
@@ -78,7 +78,9 @@ class HostConfig:
 
     def stand_in_for(self, name: str) -> str | None:
         """A model that a visitor chose for themselves has none."""
-        chain = STAND_INS[STAND_INS.index(self.default_model) if self.default_model in STAND_INS[:2] else 2 :]
+        # A larger model stands in only where the host chose one as the default.
+        first = self.default_model if self.default_model in STAND_INS else "smollm2-135m"
+        chain = STAND_INS[min(STAND_INS.index(first), STAND_INS.index("smollm2-135m")) :]
         later = chain[chain.index(name) + 1 :] if name in chain else []
         return next((other for other in later if other in self.models), None)
 
@@ -139,7 +141,6 @@ def host_config(
 ) -> HostConfig:
     """The arguments, completed from the environment and the hardware."""
     target = hardware.choose_device(device)
-    check_engine_name(engine)
     require_engine_for(hardware.choose_dtype(dtype, target), engine)
     listed = models or [name.strip() for name in os.environ.get("PACKED_SS_MODELS", "").split(",") if name.strip()]
     default = model or (listed[0] if listed else default_model(target, dtype))

@@ -3,6 +3,7 @@
 import threading
 
 from app.hosting.config import HostConfig
+from app.hosting.jobs import JobSize
 from decoding.core.cost import CostCurve, ModelSize
 from decoding.costs.measuring import usual_rates
 from decoding.costs.pricing import priced_curve
@@ -34,16 +35,15 @@ class Estimates:
             self._curves[model] = curve
             self._records[model] = (self._priced(model, (FIRST_GUESS_CALLS, 0)),) * 2
 
-    def seconds(self, model: str, size: tuple[float, int]) -> float:
-        """`size` is a job's (model calls, prompt rows)."""
+    def seconds(self, model: str, size: JobSize) -> float:
         took, priced = self._records[model]
         return min(self._longest, self._priced(model, size) * took / priced)
 
-    def learn(self, model: str, size: tuple[float, int], seconds: float) -> None:
+    def learn(self, model: str, size: JobSize, seconds: float) -> None:
         with self._lock:
             took, priced = self._records[model]
             self._records[model] = (MEMORY * took + seconds, MEMORY * priced + self._priced(model, size))
 
-    def _priced(self, model: str, size: tuple[float, int]) -> float:
+    def _priced(self, model: str, size: JobSize) -> float:
         calls, prompt_rows = size
         return calls * self._curves[model].seconds(USUAL_ROWS) + self._curves[model].seconds(prompt_rows)

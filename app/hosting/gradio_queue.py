@@ -16,7 +16,7 @@ from app.hosting.broadcast import Seat
 UNREAD_SECONDS = 3
 
 
-def callers_seat(holds_up_others: Callable[[], bool]) -> Seat:
+def callers_seat(holds_up_others: Callable[[Seat], bool]) -> Seat:
     """Called in a queued handler. The caller has left once it has cancelled the call, or hung up.
 
     A caller of /gradio_api/call may never come for the result, and so never hang up. That counts as leaving only when
@@ -32,9 +32,10 @@ def callers_seat(holds_up_others: Callable[[], bool]) -> Seat:
         messages = queue.pending_messages_per_session.get(own.session_hash)
         if has_session or messages is None or messages.empty():
             read_at = time.monotonic()
-        return not own.alive or (time.monotonic() - read_at > UNREAD_SECONDS and holds_up_others())
+        return not own.alive or (time.monotonic() - read_at > UNREAD_SECONDS and holds_up_others(seat))
 
-    return Seat(own.session_hash if has_session else None, has_left)
+    seat = Seat(own.session_hash if has_session else None, has_left)
+    return seat
 
 
 def let_callers_omit(demo: gr.Blocks, api_name: str) -> None:

@@ -77,8 +77,8 @@ class Line:
             job.seats.remove(seat)
             self._start_what_is_due()
 
-    def holds_up_others(self, order: Order) -> bool:
-        return bool(self.waiting) and any(job.order is order for job in self.running)
+    def is_held_up_by(self, seat: Seat) -> bool:
+        return bool(self.waiting) and any(seat in job.seats for job in self.running)
 
     async def attend(self, order: Order, seat: Seat) -> AsyncGenerator[Broadcast, None]:
         """Joins, and gives the job whenever there is news of it, until it has ended or the visitor has left."""

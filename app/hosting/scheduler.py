@@ -15,11 +15,9 @@ from app.hosting.jobs import Job, JobEvent, JobEvents
 from app.hosting.line import Line
 from app.hosting.model_pool import ModelPool
 from app.hosting.zerogpu import RunJob, through_gpu_worker
-from decoding import InputError, LoadError, Model
+from decoding import LoadError, Model
 from decoding.engines.hardware import clear_device_errors, on_zero_gpu
 from decoding.errors import DeviceError
-from decoding.prompts.checking import checked_prompt
-from decoding.races.settings import RaceOptions
 
 BATCH_SECONDS = 0.25
 REMEMBERED_VIEWS = 10_000
@@ -81,28 +79,17 @@ class Scheduler:
                 lambda name, adapter, job: job.run(self._visitors_model(models[name], adapter)), config.gpu_seconds
             )
 
-    def check(self, name: object, prompt: object, options: RaceOptions) -> None:
-        """All that can be refused without the model, before any waiting."""
-        checked_prompt(prompt, options.raw is True)
-        self.check_options(name, options)
-
-    def check_options(self, name: object, options: RaceOptions) -> None:
-        self._require_sound_device()
-        cap = options.lanes(self.config.hosted(name).profile)[0].max_new_tokens
-        if cap > self.config.max_new_tokens:
-            raise InputError(f"This host allows at most {self.config.max_new_tokens:,} new tokens, not {cap:,}.")
-
     def work(
         self,
         name: str,
         adapter: bool,
-        make_job: Callable[[Model], Job] | None,
+        make_job: Callable[[Model], Job],
         cancelled: Cancelled = lambda: False,
         fall_back: bool = False,
         dtype: str | None = None,
     ) -> Batches:
-        """Wait for the model, then run the job: a few batches of events a second. Without a job, only load."""
-        self._require_sound_device()
+        """Wait for the model, then run the job: a few batches of events a second."""
+        self.require_sound_device()
         hosted, loading = self.config.hosted(name), self.pool.request(name, dtype)
         while not wait([loading.result], BATCH_SECONDS).done:
             if cancelled():
@@ -118,7 +105,7 @@ class Scheduler:
                 raise LoadError(str(failure))
             yield [{"event": "notice", "text": f"{failure} This race runs on {stand_in} instead."}]
             yield from self.work(stand_in, False, make_job, cancelled, fall_back)
-        elif make_job and not cancelled():
+        elif not cancelled():
             model = self._visitors_model(loading.result.result(), adapter)
             job = make_job(model)
             if not self._in_gpu_worker:  # there, only a worker has a GPU to measure
@@ -131,9 +118,9 @@ class Scheduler:
             finally:
                 self._worker.submit(running.end)
             if not cancelled() and not self._is_over_budget(running.seconds):
-                self.estimates.learn(name, job.size(), running.seconds)
+                self.estimates.learn(name, job.size, running.seconds)
 
-    def _require_sound_device(self) -> None:
+    def require_sound_device(self) -> None:
         if self.pool.device_fault:
             raise DeviceError(self.pool.device_fault)
 
@@ -145,7 +132,7 @@ class Scheduler:
 
     def _next_batch(self, job: _Running) -> list[JobEvent]:
         """This runs on the model's thread, so jobs that run at once take turns, and none is on another's clock."""
-        self._require_sound_device()
+        self.require_sound_device()
         batch: list[JobEvent] = []
         started = time.monotonic()
         while not job.ended and (spent := time.monotonic() - started) < BATCH_SECONDS:

@@ -39,7 +39,7 @@ def cause_of(error: gr.Error) -> str:
 
 
 def gpu_seconds(name: str, adapter: bool, job: Job) -> int:
-    calls, prompt_rows = job.size()
+    calls, prompt_rows = job.size
     return math.ceil(
         START_SECONDS + calls * CALL_SECONDS.get(name, USUAL_CALL_SECONDS) + prompt_rows * PROMPT_ROW_SECONDS
     )

@@ -6,10 +6,11 @@ from typing import Any
 
 from app.exports.results import paper_view, results_view
 from app.hosting.broadcast import Batches, Cancelled, Order
-from app.hosting.jobs import BenchmarkJob, expected_size
+from app.hosting.jobs import Job, benchmark_job, expected_size, tokens_in
 from app.hosting.scheduler import Scheduler
 from app.page import services
-from app.page.choices import examples_for, read_settings
+from app.page.choices import examples_for
+from app.page.orders import read_settings
 from app.page.views import view_with_jobs
 from decoding import InputError, Model, limits
 from decoding.bench.experiment import plan_experiment
@@ -74,9 +75,7 @@ def benchmark_tab(scheduler: Scheduler) -> None:
         }
 
     def prepare(request: Json) -> Order:
-        chosen = read_settings(scheduler.config, request["settings"])
-        scheduler.check_options(chosen.model, chosen.options)
-        source = request["source"]
+        chosen, source = read_settings(scheduler, request["settings"]), request["source"]
         uploaded = [checked_prompt(prompt, chosen.options.raw) for prompt in request.get("prompts") or []]
         count = limits.whole_number("The number of prompts", request["count"], 1, most)
         if source not in SOURCES:
@@ -84,20 +83,19 @@ def benchmark_tab(scheduler: Scheduler) -> None:
         if source == "upload" and not uploaded:
             raise InputError("Choose a file of prompts first, or another set.")
 
-        turns = chosen.prompt if isinstance(chosen.prompt, list) else []
+        turns = typed if isinstance(typed := request["settings"].get("prompt"), list) else []
         system = next((str(turn["content"]) for turn in turns if turn["role"] == "system"), None)
 
         def work(cancelled: Cancelled) -> Batches:
             task, items = _items(source, uploaded, scheduler.config.hosted(chosen.model).profile)
             asked = [replace(item, prompt=with_system(item.prompt, system)) for item in items[:count]]
 
-            def make_job(model: Model) -> BenchmarkJob:
-                return BenchmarkJob(plan_experiment(model, task, asked, chosen.options))
+            def make_job(model: Model) -> Job:
+                return benchmark_job(plan_experiment(model, task, asked, chosen.options))
 
             return _as_results(scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, dtype=chosen.dtype))
 
-        lanes = chosen.options.lanes(scheduler.config.hosted(chosen.model).profile)
-        size = expected_size(lanes, uploaded[0] if uploaded else "", count)
+        size = expected_size(chosen.lanes, tokens_in(uploaded[:1]), count)
         return Order(work, lambda: scheduler.estimates.seconds(chosen.model, size))
 
     data = {**paper_view(), "sources": SOURCES, "mostPrompts": most, "maxFileBytes": limits.MAX_FILE_BYTES}

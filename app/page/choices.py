@@ -1,49 +1,23 @@
-"""What the page's controls offer, and how the settings that they send back are read."""
+"""What the page's controls offer."""
 
 import json
-from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
 from app.hosting.config import HostConfig
-from decoding import InputError, limits
+from decoding import limits
 from decoding.assets import asset
 from decoding.core.profile import Profile
 from decoding.costs.pricing import Machine
-from decoding.errors import unknown_name
 from decoding.files import Json
 from decoding.lessons.gallery import gallery
 from decoding.lessons.teaching import mask_choices
 from decoding.models.locating import bytes_to_download, bytes_to_hold, catalog_entry
-from decoding.races.settings import PAPER_SCHEDULES, RaceOptions, default_lanes, shared_width
+from decoding.races.settings import PAPER_SCHEDULES, default_lanes, shared_width
 from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import is_built_in
 
 EXAMPLES: dict[str, dict[str, str]] = json.loads(asset("examples.json").read_text(encoding="utf-8"))
-
-
-@dataclass(frozen=True)
-class Chosen:
-    model: str
-    adapter: bool
-    prompt: object
-    options: RaceOptions
-    dtype: str | None
-
-
-def read_settings(config: HostConfig, settings: Json) -> Chosen:
-    """`settings` has the keywords of `/race`, and is also what a link holds. The scheduler checks the values."""
-    name = settings.get("model") or config.default_model
-    if settings.get("adapter") and not config.hosted(name).profile.optional_adapter:
-        raise InputError(f"adapter is Nemotron's proposal-only LoRA, and {name} has none. Leave it out.")
-    dtype, offered = settings.get("dtype") or None, config.hosted(name).dtypes
-    if dtype and offered and dtype not in offered:
-        raise unknown_name("dtype", dtype, offered)
-    if dtype and not offered:
-        raise InputError(f"This host offers {name} in one precision only. Leave dtype out.")
-    given = {key: settings[key] for key in RaceOptions.__dataclass_fields__ if settings.get(key) is not None}
-    given.setdefault("max_new_tokens", config.default_new_tokens)
-    return Chosen(name, bool(settings.get("adapter")), settings.get("prompt", ""), RaceOptions(**given), dtype)
 
 
 def examples_for(profile: Profile) -> dict[str, str]:
@@ -75,14 +49,12 @@ def _default_lanes(profile: Profile) -> list[str]:
 
 def _model_choices(name: str, config: HostConfig) -> Json:
     hosted = config.models[name]
-    profile, entry = hosted.profile, catalog_entry(hosted.source)
+    profile, entry, dtype = hosted.profile, catalog_entry(hosted.source), hosted.quickest_dtype or config.dtype
     return {
         "name": name,
         "about": hosted.about,
         "downloadBytes": bytes_to_download(entry) if entry else 0,
-        "memoryBytes": bytes_to_hold(
-            hosted.source, config.device, hosted.quickest_dtype or config.dtype, config.engine
-        ),
+        "memoryBytes": bytes_to_hold(hosted.source, entry, config.device, dtype, config.engine) if entry else 0,
         "dtypes": hosted.dtypes,
         "usualDtype": hosted.usual_dtype,
         "sharedWidth": shared_width(profile),

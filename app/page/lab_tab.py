@@ -1,16 +1,15 @@
 """The Learn and Lab tabs. Only the lab's two measurements need a model."""
 
-from functools import partial
-
 from app.hosting.broadcast import Order
-from app.hosting.jobs import CostJob, TheoremJob, expected_size
+from app.hosting.jobs import COST_JOB, expected_size, theorem_job, tokens_in
 from app.hosting.scheduler import Scheduler
 from app.page import services
-from app.page.choices import lab_data, read_settings
+from app.page.choices import lab_data
+from app.page.orders import order_of, read_settings
 from app.page.views import view, view_with_jobs
-from decoding import Model
 from decoding.files import Json
 from decoding.lessons.teaching import mask_choices
+from decoding.prompts.checking import checked_prompt
 from decoding.races.racing import plan_race
 from decoding.races.settings import RaceOptions
 
@@ -23,19 +22,13 @@ def learn_tab() -> None:
 
 def lab_tab(scheduler: Scheduler) -> None:
     def prepare(request: Json) -> Order:
-        chosen = read_settings(scheduler.config, request["settings"])
-        work = partial(scheduler.work, chosen.model, dtype=chosen.dtype)
-        seconds = partial(scheduler.estimates.seconds, chosen.model)
+        chosen = read_settings(scheduler, request["settings"])
         if request["measure"] == "cost":
-            return Order(partial(work, False, lambda _: CostJob()), partial(seconds, CostJob().size()))
-        lanes = chosen.options.lanes(scheduler.config.hosted(chosen.model).profile)
-        width = next((lane.width for lane in lanes if lane.schedule == "packed"), None)
+            return order_of(scheduler, chosen, lambda _: COST_JOB, COST_JOB.size)
+        prompt = checked_prompt(request["settings"].get("prompt", ""))
+        width = next((lane.width for lane in chosen.lanes if lane.schedule == "packed"), None)
         options = RaceOptions(["packed"], width, min(THEOREM_TOKENS, scheduler.config.max_new_tokens))
-        scheduler.check(chosen.model, chosen.prompt, options)
-
-        def make_job(model: Model) -> TheoremJob:
-            return TheoremJob(plan_race(model, chosen.prompt, options))
-
-        return Order(partial(work, chosen.adapter, make_job), partial(seconds, expected_size(lanes, chosen.prompt)))
+        size = expected_size(3 * options.lanes(scheduler.config.hosted(chosen.model).profile), tokens_in(prompt))
+        return order_of(scheduler, chosen, lambda model: theorem_job(plan_race(model, prompt, options)), size)
 
     view_with_jobs("lab", lab_data(), [services.masks, services.model_size], scheduler, prepare)

@@ -1,51 +1,7 @@
-"""What the server answers before Gradio sees a request."""
-
-from collections.abc import Callable
+"""What the server changes in Gradio's answers."""
 
 from starlette.datastructures import MutableHeaders
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from decoding.limits import MAX_FILE_BYTES
-
-LARGEST_REQUEST = MAX_FILE_BYTES * 3 // 2  # a file travels as base64
-
-
-class RequestSizeLimit:
-    """Gradio limits uploads, but reads any other request whole."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        declared, received = dict(scope.get("headers", [])).get(b"content-length", b"0"), 0
-
-        async def counted() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            return {"type": "http.disconnect"} if received > LARGEST_REQUEST else message
-
-        if declared.isdigit() and int(declared) > LARGEST_REQUEST:
-            refusal = {"error": f"The request is too large. Files may have up to {MAX_FILE_BYTES >> 20} MB."}
-            await JSONResponse(refusal, 413)(scope, receive, send)
-        else:
-            await self._app(scope, counted, send)
-
-
-class Health:
-    """`/health` fails once the GPU has, so that whatever supervises the server can restart it."""
-
-    def __init__(self, app: ASGIApp, fault: Callable[[], str | None]) -> None:
-        self._app, self._fault = app, fault
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] != "/health":
-            await self._app(scope, receive, send)
-        elif fault := self._fault():
-            await JSONResponse({"status": "failing", "cause": fault}, 503)(scope, receive, send)
-        else:
-            await JSONResponse({"status": "ok"})(scope, receive, send)
 
 
 class BehindAProxy:

@@ -4,7 +4,6 @@ import asyncio
 import json
 from contextlib import aclosing
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -12,33 +11,29 @@ from gradio.events import api
 
 from app.hosting.broadcast import Order, events_in
 from app.hosting.gradio_queue import callers_seat
-from app.hosting.jobs import RaceJob, expected_size
+from app.hosting.jobs import expected_size, race_job, tokens_in
 from app.hosting.scheduler import Scheduler
 from app.page import services
-from app.page.choices import examples_for, race_data, read_settings
+from app.page.choices import examples_for, race_data
+from app.page.orders import order_of, read_settings
 from app.page.views import view_with_jobs
-from decoding import ExplorerError, Model, RunError, collect
+from decoding import ExplorerError, RunError, collect
 from decoding.engines.hardware import choose_device
 from decoding.files import Json
+from decoding.prompts.checking import checked_prompt
 from decoding.races.racing import plan_race
 
 
 def _race(scheduler: Scheduler, settings: Json, fall_back: bool) -> Order:
-    config = scheduler.config
-    chosen = read_settings(config, settings)
-    scheduler.check(chosen.model, chosen.prompt, chosen.options)
-    profile = config.hosted(chosen.model).profile
-
-    def make_job(model: Model) -> RaceJob:
-        return RaceJob(plan_race(model, chosen.prompt, chosen.options))
-
+    config, chosen = scheduler.config, read_settings(scheduler, settings)
+    prompt = checked_prompt(settings.get("prompt", ""), chosen.options.raw)
+    size = expected_size(chosen.lanes, tokens_in(prompt))
     # An example is the host's text, not a visitor's.
-    is_example = chosen.prompt in examples_for(profile).values() and not chosen.options.chat_template_kwargs
-    return Order(
-        partial(scheduler.work, chosen.model, chosen.adapter, make_job, fall_back=fall_back, dtype=chosen.dtype),
-        partial(scheduler.estimates.seconds, chosen.model, expected_size(chosen.options.lanes(profile), chosen.prompt)),
-        key=json.dumps(asdict(chosen), sort_keys=True),
-        is_public=is_example or config.open_room,
+    is_example = prompt in examples_for(config.hosted(chosen.model).profile).values()
+    return replace(
+        order_of(scheduler, chosen, lambda model: race_job(plan_race(model, prompt, chosen.options)), size, fall_back),
+        key=json.dumps([prompt, asdict(chosen)], sort_keys=True),
+        is_public=(is_example and not chosen.options.chat_template_kwargs) or config.open_room,
         # A GPU's captured graphs serve one race at a time, and only the default model is sure to be loaded.
         can_take_turns=choose_device(config.device) == "cpu" and chosen.model == config.default_model,
     )
@@ -90,7 +85,7 @@ def race_endpoint(scheduler: Scheduler) -> None:
             # A program measures, so it gets a race of its own, which nobody else sees.
             own = replace(_race(scheduler, settings, fall_back=model is None), key=None, is_public=False)
             chunks: list[str] = []
-            async with aclosing(line.attend(own, callers_seat(lambda: line.holds_up_others(own)))) as news:
+            async with aclosing(line.attend(own, callers_seat(line.is_held_up_by))) as news:
                 async for job in news:
                     if job.error:
                         raise job.error

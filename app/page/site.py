@@ -9,6 +9,9 @@ import sys
 
 import gradio as gr
 from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 
 from app.exports.standalone import MASTHEAD, plotly_script, stylesheet
 from app.hosting.config import HostConfig
@@ -16,11 +19,12 @@ from app.hosting.gradio_queue import let_callers_omit
 from app.hosting.scheduler import Scheduler
 from app.page.benchmark_tab import benchmark_tab
 from app.page.lab_tab import lab_tab, learn_tab
-from app.page.middleware import BehindAProxy, Health, RequestSizeLimit
+from app.page.middleware import BehindAProxy
 from app.page.race_tab import race_endpoint, race_tab
-from decoding import InputError
+from decoding import InputError, limits
 from decoding.assets import asset
 
+LARGEST_REQUEST = limits.MAX_FILE_BYTES * 3 // 2  # a file travels as base64
 REMEMBERED_TABS = 64  # Gradio keeps a copy of each tab's components and last race, for 10,000 tabs by default
 MOST_CALLERS = 1500  # who wait or watch at once. Gradio holds back any more until one leaves
 # The login page gets the theme but not our stylesheet, so each colour needs a value of its own there.
@@ -93,7 +97,8 @@ class Site:
         def knows_password(_: str, password: str) -> bool:
             return secrets.compare_digest(password.encode(), str(config.password).encode())
 
-        middleware = [Middleware(RequestSizeLimit), Middleware(Health, self._device_fault), Middleware(BehindAProxy)]
+        # Gradio limits uploads, but reads any other request whole.
+        middleware = [Middleware(RequestBodyLimitMiddleware, LARGEST_REQUEST), Middleware(BehindAProxy)]
         _, address, _ = self.demo.launch(
             server_name=host, server_port=config.port, prevent_thread_lock=True, quiet=True, ssr_mode=False,
             theme=_theme(), css=stylesheet(), favicon_path=asset("icon.svg"), footer_links=["api"],
@@ -101,7 +106,7 @@ class Site:
             max_file_size=1,  # files travel inside requests, so Gradio's upload route has no use
             run_history=False, enable_monitoring=False,
             state_session_capacity=REMEMBERED_TABS, max_threads=MOST_CALLERS,
-            app_kwargs={"middleware": middleware},
+            app_kwargs={"middleware": middleware, "routes": [Route("/health", self._health)]},
         )  # fmt: skip
         for notice in config.notices:
             print(notice, file=sys.stderr)
@@ -111,8 +116,10 @@ class Site:
             self.demo.block_thread()
         return address
 
-    def _device_fault(self) -> str | None:
-        return self.scheduler.pool.device_fault
+    def _health(self, _: object) -> JSONResponse:
+        """It fails once the GPU has, so that whatever supervises the server can restart it."""
+        fault = self.scheduler.pool.device_fault
+        return JSONResponse({"status": "failing", "cause": fault}, 503) if fault else JSONResponse({"status": "ok"})
 
 
 def _require_free(host: str, port: int) -> None:

@@ -84,7 +84,7 @@ def view_with_jobs(
         scheduler.tickets.withdraw(str(asked["view"])[:64], int(asked["ticket"]))
 
     async def stream(event: gr.EventData, request: gr.Request) -> AsyncIterator[Json]:
-        asked, seat, arrived = event._data, callers_seat(lambda: bool(line.waiting)), time.monotonic()
+        asked, seat, arrived = event._data, callers_seat(line.is_held_up_by), time.monotonic()
         owner, ticket, has_hung_up = str(asked["view"])[:64], asked["ticket"], seat.has_left
         seat.has_left = lambda: has_hung_up() or scheduler.tickets.replaced(owner, ticket)
         seat.is_paced = shares_cores_with(request.client and request.client.host, scheduler.config.device)

@@ -1,13 +1,12 @@
 // The entry point of the static site. It starts the app's own tabs, and answers from files what they ask of a server.
 import { linked } from "./bridge/navigation.js";
-import { fetchPacked, unzipped } from "./bridge/packed-files.js";
-import { parseJson } from "./lib/json.js";
+import { fetchPacked } from "./lib/json.js";
 import { useFacts } from "./state/facts.js";
 import { checkedTrace } from "./trace/reader.js";
 import { button, Status } from "./ui/controls.js";
 import { followSystemTheme } from "./ui/dom.js";
+import { jsonIn } from "./ui/files.js";
 import { plotly } from "./ui/plot.js";
-import { useGlossary } from "./ui/tips.js";
 
 const ROOMS = ["race", "learn", "lab"];
 const NOT_LOADED = "Part of this site could not be loaded. Check your connection.";
@@ -36,11 +35,7 @@ const SERVICES = {
     if (!response?.ok) throw new Error(NOT_LOADED);
     return response.text();
   },
-  async open_race({ name, content }) {
-    const sent = new Blob([Uint8Array.from(atob(content), (character) => character.charCodeAt(0))]);
-    const bytes = await (await unzipped(sent)).arrayBuffer().catch(() => new ArrayBuffer(0));
-    return JSON.stringify(checkedTrace(parseJson(new Uint8Array(bytes), name), name, await packed("trace-rules")));
-  },
+  open_race: async (file) => JSON.stringify(checkedTrace(await jsonIn(file), file.name, await packed("trace-rules"))),
 };
 
 /** @param {string} room */
@@ -66,10 +61,8 @@ async function start(room) {
   } catch {
     // A browser remembers that a script failed to load, until the page is loaded again.
     status.fail(NOT_LOADED);
-    root.append(
-      status.element,
-      button("Try again", () => location.reload()),
-    );
+    const retry = button("Try again", () => location.reload());
+    root.append(status.element, retry);
   }
 }
 
@@ -88,7 +81,6 @@ function show(chosen) {
 
 followSystemTheme();
 useFacts(facts);
-useGlossary(facts.glossary);
 plotly.url = own("plotly.min.js").href;
 element("no-server").remove();
 for (const [index, room] of ROOMS.entries()) {

@@ -5,10 +5,9 @@ import { exportItems } from "./race/exports.js";
 import { RaceView } from "./race/view.js";
 import { useFacts } from "./state/facts.js";
 import { Player } from "./state/player.js";
-import { costs, linkedCost } from "./trace/cost-model.js";
+import { linkedCost } from "./trace/cost-model.js";
 import { item, menu, Status } from "./ui/controls.js";
 import { followSystemTheme, h } from "./ui/dom.js";
-import { useGlossary } from "./ui/tips.js";
 
 /** @param {"race" | "report"} kind @param {Json} facts */
 export function open(kind, facts) {
@@ -16,14 +15,13 @@ export function open(kind, facts) {
   const root = /** @type {HTMLElement} */ (document.getElementById("root"));
   followSystemTheme();
   useFacts(facts);
-  useGlossary(facts.glossary);
-  root.append(h("h1", {}, "Packed-SS ", h("span", {}, `Explorer: ${kind === "race" ? "a race" : "benchmark report"}`)));
+  root.append(h("h1", "Packed-SS ", h("span", `Explorer: ${kind === "race" ? "a race" : "benchmark report"}`)));
   if (kind === "report") {
     root.append(resultsView(data));
     return;
   }
   const { opens_on: opensOn, ...trace } = data;
-  if (opensOn) costs.custom = linkedCost(JSON.stringify(opensOn.custom)) ?? costs.custom;
+  const projected = linkedCost(JSON.stringify(opensOn?.custom));
   const player = new Player();
   const view = new RaceView(player);
   const status = new Status();
@@ -31,5 +29,5 @@ export function open(kind, facts) {
   view.transport.options.panel.append(item("Model input", () => showModelInput(trace, root)));
   root.append(status.element, view.element);
   Object.assign(root, { view });
-  player.load(trace, { label: `Recorded ${trace.recorded.slice(0, 10)}`, own: true, clock: opensOn?.clock });
+  player.load(trace, { label: `Recorded ${trace.recorded.slice(0, 10)}`, own: true, clock: opensOn?.clock, projected });
 }

@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 
@@ -21,7 +20,7 @@ Decode = Callable[[list[int], int], tuple[list[int], float, int]]
 """(prompt ids, cap) to (tokens, seconds, calls)."""
 
 
-def ctranslate2_decoder(model: Model, folder: Path, name: str) -> tuple[Decode, str]:
+def ctranslate2_decoder(model: Model, name: str) -> tuple[Decode, str]:
     """A decoder on as many threads as our engines get, and what it runs with."""
     try:
         import ctranslate2
@@ -32,7 +31,7 @@ def ctranslate2_decoder(model: Model, folder: Path, name: str) -> tuple[Decode, 
     device, _, index = model.engine.device.partition(":")
     with tempfile.TemporaryDirectory() as converted:
         try:
-            ctranslate2.converters.TransformersConverter(str(folder)).convert(converted, force=True)
+            ctranslate2.converters.TransformersConverter(str(model.folder)).convert(converted, force=True)
         except (NotImplementedError, ValueError) as error:
             raise InputError(f"CTranslate2 cannot run {model.name} ({error}). Leave it out of --baselines.") from None
         generator = ctranslate2.Generator(
@@ -43,7 +42,10 @@ def ctranslate2_decoder(model: Model, folder: Path, name: str) -> tuple[Decode, 
             intra_threads=torch.get_num_threads(),
         )
         build = f"{ctranslate2.__version__}; {generator.compute_type}; {_chosen_instructions(converted)}"
-    spell, stops = AutoTokenizer.from_pretrained(folder).convert_ids_to_tokens, [marker[0] for marker in model.stops]
+    spell, stops = (
+        AutoTokenizer.from_pretrained(str(model.folder)).convert_ids_to_tokens,
+        [marker[0] for marker in model.stops],
+    )
 
     def decode(ids: list[int], cap: int) -> tuple[list[int], float, int]:
         prompt, started = spell(ids), time.perf_counter()

@@ -5,7 +5,7 @@ import os
 import platform
 import zlib
 from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 
 import torch
@@ -13,7 +13,7 @@ import torch
 from decoding import limits
 from decoding.bench.provenance import code_versions, made_with
 from decoding.bench.tasks import Item
-from decoding.core.conversation import last_turn
+from decoding.core.conversation import TODAY, last_turn
 from decoding.core.profile import Profile
 from decoding.core.schedule import Schedule
 from decoding.core.settings import LaneSettings
@@ -22,10 +22,9 @@ from decoding.errors import InputError
 from decoding.files import Json
 from decoding.models.drafters import prompt_mark
 from decoding.models.model import Model
-from decoding.models.template import TODAY
-from decoding.prompts.wording import CURRENT_WORDING, without_maths_instruction
+from decoding.prompts.wording import WORDING, without_maths_instruction
 from decoding.races.runner import Run, cache_capacity, lane_calls
-from decoding.races.settings import RaceOptions
+from decoding.races.settings import RaceOptions, shared_settings
 from decoding.schedules import SCHEDULES
 
 Key = tuple[int, str, int | None, int]
@@ -46,15 +45,13 @@ class Experiment:
     """By index in the task or file; skipped prompts leave gaps."""
     lanes: list[LaneSettings]
     repeats: int
-    run_code: bool = False
-    skipped: list[Json] = field(default_factory=list)
-    baselines: tuple[str, ...] = ()
-    raw: bool = False
-    asked_options: Json = field(default_factory=dict)
-    """The chat template's, as given."""
-    template_options: Json = field(default_factory=dict)
-    """The same, with the date if the template reads one."""
-    left_out: list[str] = field(default_factory=list)
+    run_code: bool
+    skipped: list[Json]
+    baselines: tuple[str, ...]
+    asked: RaceOptions
+    template_options: Json
+    """Those that were asked for, with the date if the template reads one."""
+    left_out: list[str]
 
     @property
     def total(self) -> int:
@@ -97,11 +94,11 @@ def plan_experiment(
         if model.profile.any_order and isinstance(prompt, str) and not options.raw:
             prompt = without_maths_instruction(prompt)  # SetDLM's tokenizer adds the one that it was tuned on
         try:
-            ids = model.prompt_ids(prompt, lanes[0].max_new_tokens, options.raw, template_options)
-            trained_on += prompt_mark(ids) in model.trained_on
-            foreign += bool(model.tokenizer.unknown_words(last_turn(prompt)))
+            encoded = model.encoded(prompt, lanes[0].max_new_tokens, options.raw, template_options)
+            trained_on += prompt_mark(encoded.ids) in model.trained_on
+            foreign += bool(encoded.unknown_words)
             kept[index] = replace(item, prompt=prompt)
-            left_out.update(model.tokenizer.left_out(prompt, template_options))
+            left_out.update(encoded.left_out)
         except InputError as error:
             skipped.append({"prompt_index": index, "reason": str(error)})
     if not kept:
@@ -117,28 +114,13 @@ def plan_experiment(
             "than it would on new ones. Measure on prompts that it has not seen."
         )
     count = limits.whole_number("repeats", repeats, 1, MAX_REPEATS)
-    return Experiment(
-        task,
-        kept,
-        lanes,
-        count,
-        run_code,
-        skipped,
-        tuple(baselines),
-        options.raw,
-        asked_options,
-        template_options,
-        sorted(left_out),
-    )
+    notes, peers = sorted(left_out), tuple(baselines)
+    return Experiment(task, kept, lanes, count, run_code, skipped, peers, options, template_options, notes)
 
 
-def _prompts_digest(experiment: Experiment) -> str:
-    return hashlib.sha256(repr(sorted(experiment.items.items())).encode()).hexdigest()
-
-
-def describe_experiment(model: Model, experiment: Experiment, wording: int = CURRENT_WORDING) -> Json:
+def describe_experiment(model: Model, experiment: Experiment) -> Json:
     """run.json. A folder is resumed only under equal `settings`."""
-    first, notes = experiment.lanes[0], model.describe()
+    notes = model.describe()
     settings = {
         "model": notes["name"],
         "weights": model.weights_id,
@@ -146,16 +128,14 @@ def describe_experiment(model: Model, experiment: Experiment, wording: int = CUR
         "engine": model.engine.stored_name,
         "task": experiment.task,
         "prompts": len(experiment.items),
-        "prompts_sha256": _prompts_digest(experiment),
+        "prompts_sha256": hashlib.sha256(repr(sorted(experiment.items.items())).encode()).hexdigest(),
         "lanes": [[lane.schedule, lane.width or None, lane.max_rows] for lane in experiment.lanes],
         "baselines": list(experiment.baselines),
-        "order": "confidence" if any(lane.order == "confidence" for lane in experiment.lanes) else "ltr",
-        "max_new_tokens": first.max_new_tokens,
-        **asdict(first.sampling),
+        **shared_settings(experiment.lanes),
         "repeats": experiment.repeats,
         "run_code": experiment.run_code,
-        "raw": experiment.raw or None,  # as in runs that were stored without this key
-        "chat_template_kwargs": experiment.asked_options or None,
+        "raw": experiment.asked.raw or None,  # as in runs that were stored without this key
+        "chat_template_kwargs": experiment.asked.template_options() or None,
     }
     versions = {name: _version(name) for name in ("packed-ss-explorer", "torch", "transformers", "numba")}
     machine = {"system": platform.platform(terse=True), "cores": os.cpu_count(), "threads": torch.get_num_threads()}
@@ -163,7 +143,7 @@ def describe_experiment(model: Model, experiment: Experiment, wording: int = CUR
     return {
         "format": BENCHMARK_FORMAT,
         "settings": settings,
-        "wording": wording,
+        "wording": WORDING,
         "made_with": made_with(model, experiment.lanes),
         "code": code_versions(model, experiment.lanes),
         "row_costs": model.cost_curve.points,
@@ -211,7 +191,7 @@ def run_experiment(
                 if (index, name, lane.width or None, repeat) in done:
                     continue
                 ids = ids or model.prompt_ids(
-                    item.prompt, lane.max_new_tokens, experiment.raw, experiment.template_options
+                    item.prompt, lane.max_new_tokens, experiment.asked.raw, experiment.template_options
                 )
                 settings = replace(lane, sampling=replace(lane.sampling, seed=seed))
                 other = (baselines or {}).get(name)
@@ -234,13 +214,11 @@ def _response(model: Model, experiment: Experiment, item: Item, place: Json, lan
         "dtype": model.engine.dtype if ours else None,
         "prompt": last_turn(item.prompt),
         **({} if isinstance(item.prompt, str) else {"messages": item.prompt}),
-        **({"raw": True} if experiment.raw else {}),
+        **({"raw": True} if experiment.asked.raw else {}),
         **({"chat_template_kwargs": experiment.template_options} if experiment.template_options else {}),
         "width": lane.width or None,
         "max_rows": lane.max_rows,
-        "order": lane.order,
-        "max_new_tokens": lane.max_new_tokens,
-        **asdict(lane.sampling),
+        **shared_settings([lane]),
         **{key: value for key, value in asdict(run).items() if key != "rows"},
         "rows_per_call": max(run.rows[1:], default=0),
         "correct": item.is_correct(run.text, experiment.run_code),

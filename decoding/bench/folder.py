@@ -14,9 +14,8 @@ from typing_extensions import TypedDict
 from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
 from decoding.core.conversation import Message, Prompt
 from decoding.errors import InputError
-from decoding.files import Json, clear_write_errors, parse_json, write_atomically
+from decoding.files import Json, clear_write_errors, first_fault, is_newer, parse_json, write_atomically
 from decoding.limits import MAX_FILE_BYTES, MAX_JSON_VALUES, Count, Label, Seconds, Text
-from decoding.prompts.wording import CURRENT_WORDING
 from decoding.traces.schema import RunDetails, Settings, strict
 
 RESPONSES, RUN, KEPT_PROMPTS = "responses.jsonl", "run.json", "run-prompts.json"
@@ -87,17 +86,11 @@ def _checked(shape: TypeAdapter[Any], text: str, where: str) -> Json:
         content = parse_json(text, most_values=MAX_FILE_BYTES if shape is _KEPT else MAX_JSON_VALUES)
         if isinstance(content, dict) and "lanes" in content:  # first, since a race's formats are numbered apart
             raise InputError("it is a saved race, which opens in the Race tab, under Share")
-        if (
-            isinstance(content, dict)
-            and isinstance(content.get("format"), int)
-            and content["format"] > BENCHMARK_FORMAT
-        ):
+        if is_newer(content, BENCHMARK_FORMAT):
             raise InputError("it was saved by a newer release, so upgrade Packed-SS Explorer")
         checked: Json = shape.validate_python(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        raise InputError(f"{where} is not a benchmark record ({cause}). Open a benchmark's results.") from None
+        raise InputError(f"{where} is not a benchmark record ({first_fault(error)}). Open its results.") from None
     except ValueError as error:
         raise InputError(f"{where} cannot be read: {error}.") from None
     return checked
@@ -128,10 +121,6 @@ def parse_responses(text: str, name: str = RESPONSES) -> list[Json]:
         lines.append(last)
     responses = [_checked(_RESPONSE, line, f"Line {n} of {name}") for n, line in enumerate(lines, 1) if line.strip()]
     return _distinct(responses, name)
-
-
-def wording_of(run: Json) -> int:
-    return int(run.get("wording", 1))
 
 
 class ResultFolder:
@@ -181,6 +170,11 @@ class ResultFolder:
             if saved["settings"].get(k) != v
         ]
         changed = sorted(part for part in parts if then.get(part) != now.get(part))
+        if saved.get("wording") != run["wording"] and any(each.startswith("prompts_sha256") for each in settings):
+            raise InputError(
+                f"{self.path} holds a run on other prompts, or on these as the first release worded them. What it has "
+                "still opens in the page. Choose another --out to measure afresh."
+            )
         if settings:
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(settings)}. "
@@ -203,10 +197,6 @@ class ResultFolder:
 
     def begun(self) -> Json | None:
         return self.run() if (self.path / RUN).is_file() and self.path / RUN not in self._given_up else None
-
-    def wording(self) -> int:
-        """A run that has begun keeps its wording."""
-        return wording_of(run) if (run := self.begun()) else CURRENT_WORDING
 
     def kept_prompts(self) -> Json | None:
         if not (self.begun() and (self.path / KEPT_PROMPTS).is_file()):

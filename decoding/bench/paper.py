@@ -11,8 +11,14 @@ from decoding.assets import asset
 
 @cache
 def paper_results() -> list[dict[str, Any]]:
-    """A100 80GB at batch size 1; Nemotron in BF16 and SetDLM in float32."""
-    return list(json.loads(pd.read_csv(asset("paper", "results.csv")).to_json(orient="records")))
+    """A100 80GB at batch size 1; Nemotron in BF16 and SetDLM in float32. Ratios are to Linear-SS."""
+    table, setting = pd.read_csv(asset("paper", "results.csv")), ["model", "task", "temperature"]
+    linear = table[setting].merge(table[table["schedule"] == "linear"], how="left", on=setting)
+    table["throughput_ratio"] = table["tokens_per_s"] / linear["tokens_per_s"]
+    table["tokens_per_nfe_ratio"] = table["tokens_per_nfe"] / linear["tokens_per_nfe"]
+    table["time_per_nfe_ratio"] = table["tokens_per_nfe_ratio"] / table["throughput_ratio"]
+    table["accuracy_difference"] = table["accuracy_pct"] - linear["accuracy_pct"]
+    return list(json.loads(table.to_json(orient="records")))
 
 
 @cache

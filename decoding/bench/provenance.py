@@ -7,7 +7,7 @@ from decoding.models.fingerprints import digest
 from decoding.models.model import Model
 from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import SOURCES, is_built_in
-from decoding.schedules.tree.guide import general_guide
+from decoding.schedules.tree.guide import Guide, general_guide
 
 
 def made_with(model: Model, lanes: Sequence[LaneSettings]) -> dict[str, str]:
@@ -16,7 +16,7 @@ def made_with(model: Model, lanes: Sequence[LaneSettings]) -> dict[str, str]:
     plug_ins = sorted(name for name in names if not is_built_in(name))
     parts = model.digests() | {f"the plug-in '{name}'": digest([SOURCES.get(name, b"")]) for name in plug_ins}
     if plug_ins or names & {"tree", "lookup"}:
-        guides = (guide for guide in (model.guide, general_guide()) if guide)
+        guides = (guide for guide in (model.guide, general_guide()) if isinstance(guide, Guide))
         parts["the guide"] = digest(array.tobytes() for guide in guides for _, array in sorted(guide.arrays().items()))
     if model.draft_model and any(SCHEDULES[name].needs_draft_model for name in names):
         parts["the draft model"] = model.draft_model.weights_id

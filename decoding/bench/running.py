@@ -6,9 +6,9 @@ from dataclasses import replace
 from decoding.bench.experiment import Baseline, Experiment, response_key, run_experiment
 from decoding.bench.folder import ResultFolder
 from decoding.bench.tasks import Item
+from decoding.core.conversation import TODAY
 from decoding.errors import InputError
 from decoding.models.model import Model
-from decoding.models.template import TODAY
 from decoding.prompts.request import FileRequest, Say
 from decoding.schedules import SCHEDULES
 

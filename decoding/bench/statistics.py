@@ -1,10 +1,11 @@
 """Aggregate rates, and paired bootstrap intervals for the ratios between lanes (paper E.5)."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
+from statistics import fmean
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from decoding.files import Json
@@ -19,7 +20,6 @@ FEWEST_PROMPTS = 5  # resampling fewer gives an interval that is narrow only for
 RESAMPLES = 20_000
 RESAMPLES_AT_ONCE = 500
 UNKNOWN = [None, None, None]
-_SUMMED = ["tokens", "nfe", "seconds", "model_seconds", "correct", "responses"]
 COMPARED = ("throughput_ratio", "tokens_per_nfe_ratio", "time_per_nfe_ratio", "accuracy_difference")
 
 
@@ -28,56 +28,34 @@ def on_one_path(responses: Sequence[Json]) -> bool:
     return ran_alike((r["nfe"], r.get("tuned_calls", 0)) for r in responses if r.get("engine"))
 
 
+def by_lane(responses: Sequence[Json]) -> list[list[Json]]:
+    """Each lane's responses, of the prompts that every lane has finished, so that pairs stay pairs."""
+    lanes: dict[tuple[str, int], list[Json]] = defaultdict(list)
+    for response in responses:
+        lanes[response["schedule"], response["width"] or 0].append(response)
+    done = Counter((response["prompt_index"], response["repeat"]) for response in responses)
+    order = [*SCHEDULES, *(name for name, _ in lanes)]
+    in_order = (lanes[key] for key in sorted(lanes, key=lambda key: (order.index(key[0]), key[1])))
+    paired = ([r for r in own if done[r["prompt_index"], r["repeat"]] == len(lanes)] for own in in_order)
+    return [own for own in paired if own]
+
+
 def summarise(responses: Sequence[Json], baseline: str = "linear") -> list[Json]:
-    """One row a schedule and width. Only prompts that every lane has finished count, so that pairs stay pairs.
+    """One row a schedule and width.
 
     In a width sweep the baseline is taken at its best width. If lanes ran on different paths of the engine, no
     ratio of times is given, and "best" goes by tokens per NFE.
 
     A row's "over" has its speed over each row's, in order, as [ratio, low, high].
     """
-    if not responses:
+    if not (lanes := by_lane(responses)):
         return []
     plain = {(r["prompt_index"], r["repeat"]): r["tokens"] for r in responses if r["schedule"] == "ar"}
-    table = pd.DataFrame(
-        {key: r[key] for key in ("schedule", "prompt_index", "repeat", "nfe", "seconds", "model_seconds")}
-        | {
-            "width": r["width"] or 0,
-            "tokens": len(r["tokens"]),
-            "rows_per_call": r["rows_per_call"],
-            "correct": np.nan if r["correct"] is None else float(r["correct"]),
-            "agrees": np.nan
-            if r["temperature"] or not plain
-            else float(r["tokens"] == plain.get((r["prompt_index"], r["repeat"]))),
-            "responses": 1,
-            "title": r.get("title")
-            or (SCHEDULES[r["schedule"]].title if r["schedule"] in SCHEDULES else r["schedule"]),
-            "tuned_calls": r.get("tuned_calls", np.nan),
-            "draft_calls": r.get("draft_calls", 0),
-            "draft_seconds": r.get("draft_seconds", 0.0),
-            "first_token_s": r.get("first_token_seconds") or np.nan,
-            "drafted": r.get("drafted", np.nan),
-            "reached": r.get("reached", []),
-            "passed": r.get("passed", []),
-            "loops": loops(r["tokens"]),
-            "busy": bool(r.get("busy")),
-        }
-        for r in responses
-    )
-    lane_count = table.groupby(["schedule", "width"]).ngroups
-    table = table[table.groupby(["prompt_index", "repeat"])["nfe"].transform("size") == lane_count]
-    order = [*SCHEDULES, *table["schedule"]]
-    lanes = [group for _, group in table.groupby(["schedule", "width"])]
-    lanes.sort(key=lambda group: order.index(group["schedule"].iloc[0]))
-    if not lanes:
-        return []
-    rows = [_absolute(group) for group in lanes]
-    fair = on_one_path(responses)
+    rows, fair = [_absolute(own, plain) for own in lanes], on_one_path(responses)
     for row in rows:
         rivals = [other for other in rows if other["schedule"] == row["schedule"]]
         row["recommended"] = max(rivals, key=lambda other: other["tokens_per_s" if fair else "tokens_per_nfe"]) is row
-    # [prompts, lanes, sums]: a prompt's repeats are resampled together.
-    sums = np.stack([group.groupby("prompt_index")[_SUMMED].sum().to_numpy(float) for group in lanes], axis=1)
+    sums = np.stack([_sums(own) for own in lanes], axis=1)
     resampled = _resampled(sums) if len(sums) >= FEWEST_PROMPTS else None
     against = [_with_intervals(sums.sum(0), resampled, reference) for reference in range(len(rows))]
     best = {row["schedule"]: index for index, row in enumerate(rows) if row["recommended"]}
@@ -103,54 +81,63 @@ def _with_intervals(sums: Floats, resampled: Floats | None, reference: int) -> l
     return list(np.stack([estimates, lows, highs], axis=-1).tolist())
 
 
-def _absolute(group: pd.DataFrame) -> Json:
-    total = group[_SUMMED].sum()
+def _sums(lane: list[Json]) -> Floats:
+    """[prompts, sums]: a prompt's repeats are resampled together."""
+    sums: dict[int, Floats] = defaultdict(lambda: np.zeros(5))
+    for r in lane:
+        sums[r["prompt_index"]] += [len(r["tokens"]), r["nfe"], r["seconds"], bool(r["correct"]), 1]
+    return np.array([sums[prompt] for prompt in sorted(sums)])
 
-    def percent(column: str) -> float | None:
-        return None if group[column].isna().all() else float(100 * group[column].mean())
 
+def _mean(values: Iterable[float | None], scale: float = 1) -> float | None:
+    """None unless all are known: earlier releases recorded less."""
+    known = list(values)
+    return None if None in known else scale * fmean(value or 0 for value in known)
+
+
+def _absolute(lane: list[Json], plain: dict[tuple[int, int], list[int]]) -> Json:
+    first, name = lane[0], lane[0]["schedule"]
+    tokens, nfe, seconds, _, _ = _sums(lane).mean(0).tolist()
+    inside, drafting = (fmean(r.get(key, 0) for r in lane) for key in ("model_seconds", "draft_seconds"))
+    agrees = (r["tokens"] == plain.get((r["prompt_index"], r["repeat"])) for r in lane)
+    wall = fmean(r["seconds"] for r in lane)
     return {
-        "schedule": group["schedule"].iloc[0],
-        "width": int(group["width"].iloc[0]) or None,
-        "prompts": int(group["prompt_index"].nunique()),
-        "responses": len(group),
-        "tokens_per_s": float(total["tokens"] / total["seconds"]),
-        "tokens_per_nfe": float(total["tokens"] / total["nfe"]),
-        "ms_per_nfe": float(1000 * total["seconds"] / total["nfe"]),
-        "rows_per_call": int(group["rows_per_call"].max()),
-        "tokens": float(group["tokens"].mean()),
-        "nfe": float(group["nfe"].mean()),
-        "wall_s": float(group["seconds"].mean()),
-        "model_s": float(group["model_seconds"].mean()),
-        "non_model_s": float((group["seconds"] - group["model_seconds"] - group["draft_seconds"]).mean()),
-        "accuracy_pct": percent("correct"),
-        "agreement_pct": percent("agrees"),
-        "ours": group["schedule"].iloc[0] not in OTHER_LIBRARIES,
-        "title": group["title"].iloc[0],
-        "tuned_calls": None if group["tuned_calls"].isna().any() else float(group["tuned_calls"].mean()),
-        **_acceptance(group),
-        "first_token_s": None if group["first_token_s"].isna().any() else float(group["first_token_s"].mean()),
-        "draft_calls": float(group["draft_calls"].mean()),
-        "draft_s": float(group["draft_seconds"].mean()),
-        "looping": int(group["loops"].sum()),
-        "busy": int(group["busy"].sum()),
-        "guesses": None if group["drafted"].isna().any() else float(group["drafted"].mean()),
+        "schedule": name,
+        "width": first["width"],
+        "prompts": len({r["prompt_index"] for r in lane}),
+        "responses": len(lane),
+        "tokens_per_s": tokens / seconds,
+        "tokens_per_nfe": tokens / nfe,
+        "ms_per_nfe": 1000 * seconds / nfe,
+        "rows_per_call": max(r["rows_per_call"] for r in lane),
+        "tokens": fmean(len(r["tokens"]) for r in lane),
+        "nfe": fmean(r["nfe"] for r in lane),
+        "wall_s": wall,
+        "model_s": inside,
+        "non_model_s": wall - inside - drafting,
+        "accuracy_pct": _mean((r["correct"] for r in lane), 100),
+        "agreement_pct": 100 * fmean(agrees) if plain and not first["temperature"] else None,
+        "ours": name not in OTHER_LIBRARIES,
+        "title": first.get("title") or (SCHEDULES[name].title if name in SCHEDULES else name),
+        "tuned_calls": _mean(r.get("tuned_calls") for r in lane),
+        **_acceptance(lane),
+        "first_token_s": _mean(r.get("first_token_seconds") or None for r in lane),
+        "draft_calls": fmean(r.get("draft_calls", 0) for r in lane),
+        "draft_s": drafting,
+        "looping": sum(loops(r["tokens"]) for r in lane),
+        "busy": sum(bool(r.get("busy")) for r in lane),
+        "guesses": _mean(r.get("drafted") for r in lane),
     }
 
 
-def _acceptance(group: pd.DataFrame) -> Json:
+def _acceptance(lane: list[Json]) -> Json:
     """As vLLM has them: only calls that had a draft to verify count. Every node of a tree counts as drafted."""
-    known = group["drafted"].notna().all() and group["schedule"].iloc[0] not in OTHER_LIBRARIES
-    reached, passed = (
-        [*map(sum, zip_longest(*group[key], fillvalue=0))] * bool(known) for key in ("reached", "passed")
-    )
-    verifying, drafted = reached[0] if reached else 0, float(group["drafted"].sum())
-    return {
-        "acceptance_length": 1 + sum(passed) / max(verifying, 1) if known else None,
-        "acceptance_rate": sum(passed) / drafted if known and drafted else None,
-        "reached": reached,
-        "passed": passed,
-    }
+    if lane[0]["schedule"] in OTHER_LIBRARIES or not all("drafted" in r for r in lane):
+        return {"acceptance_length": None, "acceptance_rate": None, "reached": [], "passed": []}
+    reached, passed = ([*map(sum, zip_longest(*(r[k] for r in lane), fillvalue=0))] for k in ("reached", "passed"))
+    length, drafted = 1 + sum(passed) / max(reached[:1] or [1]), sum(r["drafted"] for r in lane)
+    rate = sum(passed) / drafted if drafted else None
+    return {"acceptance_length": length, "acceptance_rate": rate, "reached": reached, "passed": passed}
 
 
 def _resampled(sums: Floats) -> Floats:
@@ -165,7 +152,7 @@ def _resampled(sums: Floats) -> Floats:
 
 def _against(sums: Floats, reference: int) -> Floats:
     """[..., lanes, sums] to [..., lanes, COMPARED]."""
-    tokens, nfe, seconds, _, correct, responses = np.moveaxis(sums, -1, 0)
+    tokens, nfe, seconds, correct, responses = np.moveaxis(sums, -1, 0)
     ratios = [rate / rate[..., [reference]] for rate in (tokens / seconds, tokens / nfe, seconds / nfe)]
     accuracy = 100 * correct / responses
     return np.stack([*ratios, accuracy - accuracy[..., [reference]]], axis=-1)

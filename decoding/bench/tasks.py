@@ -17,7 +17,7 @@ from decoding.limits import MAX_FILE_BYTES
 from decoding.prompts import classroom
 from decoding.prompts.json_files import json_records
 from decoding.prompts.source import File, Reading, Unusable
-from decoding.prompts.wording import CURRENT_WORDING, WORDINGS, Wording, maths_prompt
+from decoding.prompts.wording import CODE_ONLY, MATH500_INSTRUCTION, humaneval_prompt, maths_prompt, mbpp_task
 
 Row = dict[str, Any]
 CLASSROOM_PROBLEMS = 500
@@ -53,21 +53,21 @@ class Item:
         return None
 
 
-def _gsm8k(row: Row, wording: Wording) -> Item:
+def _gsm8k(row: Row) -> Item:
     return Item(maths_prompt(row["question"]), "maths", str(row["answer"]).split("####")[-1].strip())
 
 
-def _math500(row: Row, wording: Wording) -> Item:
-    return Item(wording.math500 + row["problem"], "maths", str(row["answer"]))
+def _math500(row: Row) -> Item:
+    return Item(MATH500_INSTRUCTION + row["problem"], "maths", str(row["answer"]))
 
 
-def _humaneval(row: Row, wording: Wording) -> Item:
+def _humaneval(row: Row) -> Item:
     # The stub goes first: it has the imports and helpers, and a reply that is only a body completes it.
     tests = f"{row['test']}\ncheck({row['entry_point']})"
-    return Item(wording.humaneval_prompt(row["prompt"]), "code", tests, row["prompt"])
+    return Item(humaneval_prompt(row["prompt"]), "code", tests, row["prompt"])
 
 
-def _mbpp(row: Row, wording: Wording) -> Item | None:
+def _mbpp(row: Row) -> Item | None:
     if "assertion" in row:  # EvalPlus's release: a docstring around the task, and the original tests as one text
         description = row["prompt"].strip().strip('"').split("\nassert ")[0].strip()
         tests = [line for line in row["assertion"].split("\n") if line.strip()]
@@ -76,10 +76,11 @@ def _mbpp(row: Row, wording: Wording) -> Item | None:
     else:
         description, tests = row["text" if "text" in row else "prompt"], row["test_list"]
     setup = [row.get("test_setup_code") or "", *(row.get("test_imports") or [])]
-    return Item(wording.mbpp_prompt(description, tests), "code", "\n".join([*setup, *tests]), "import math")
+    prompt = f"{mbpp_task(description, tests)}\n\n{CODE_ONLY}"
+    return Item(prompt, "code", "\n".join([*setup, *tests]), "import math")
 
 
-def _writingbench(row: Row, wording: Wording) -> Item | None:
+def _writingbench(row: Row) -> Item | None:
     chinese = len(re.findall(r"[\u4e00-\u9fff]", row["query"])) > 0.1 * len(row["query"])
     return Item(row["query"]) if row.get("lang", "zh" if chinese else "en") == "en" else None
 
@@ -89,7 +90,7 @@ class Task:
     cap: int
     sampled_repeats: int = 1
     url: str = ""
-    item: Callable[[Row, Wording], Item | None] | None = None
+    item: Callable[[Row], Item | None] | None = None
 
 
 # Each is pinned to a commit or a release, so that a task means the same problems next year.
@@ -133,7 +134,7 @@ def task_name(name: str) -> str:
     return normal
 
 
-def task_items(name: str, data: Path | None = None, wording: int = CURRENT_WORDING) -> list[Item]:
+def task_items(name: str, data: Path | None = None) -> list[Item]:
     """A task's items, from `data` or from its public home."""
     if name == "classroom":
         if data:
@@ -141,10 +142,10 @@ def task_items(name: str, data: Path | None = None, wording: int = CURRENT_WORDI
         problems = classroom.problems(CLASSROOM_PROBLEMS, "test")
         return [Item(problem.question, "classroom", str(problem.result)) for problem in problems]
     path = data or _downloaded(name)
-    return _items(name, read_limited(path), path.name, wording)
+    return _items(name, read_limited(path), path.name)
 
 
-def _items(name: str, data: bytes, file: str, wording: int = CURRENT_WORDING) -> list[Item]:
+def _items(name: str, data: bytes, file: str) -> list[Item]:
     make, items = TASKS[name].item, []
     assert make is not None
     try:
@@ -155,7 +156,7 @@ def _items(name: str, data: bytes, file: str, wording: int = CURRENT_WORDING) ->
         if isinstance(row, Unusable):  # a task's figures are comparable only if it is whole
             raise InputError(f"{file} is not valid JSON or JSON Lines at {where}. For other prompts use --prompts.")
         try:
-            items.append(make(row, WORDINGS[wording]))
+            items.append(make(row))
         except (KeyError, TypeError, AttributeError) as error:
             cause = f"has no {error} field" if isinstance(error, KeyError) else "has a field of the wrong type"
             raise InputError(f"{file} is not {name} data: {where} {cause}. For other prompts use --prompts.") from None

@@ -21,7 +21,7 @@ def _rows_by_schedule(model: Model) -> dict[str, list[int]]:
     for schedule in SCHEDULES.values():
         if schedule.kind == "speculative" and schedule.suits(TRAINED):
             (lane,) = RaceOptions([schedule.name]).lanes(TRAINED)
-            rows[f"{schedule.title} (W = {lane.width})"] = [s.rows for s in schedule.largest_shapes(model.layout, lane)]
+            rows[f"{schedule.title} (W = {lane.width})"] = [s.rows for s in schedule.largest_calls(model.layout, lane)]
     return rows
 
 

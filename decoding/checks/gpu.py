@@ -78,9 +78,9 @@ class Shadowed(Engine):
     def error_words(self) -> str:
         return f"error {torch.tensor(self.errors).max():.1e} of {self._allowed():.2g} allowed"
 
-    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
+    def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         self._caches = [(engine, engine.new_cache(capacity)) for engine in self._shadows]
-        return self._graphs.new_cache(capacity, shapes)
+        return self._graphs.new_cache(capacity, sizes)
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
         found, shadowed = self._graphs.forward(rows, cache), []
@@ -134,21 +134,51 @@ def _lanes_of(model: Model, temperature: float) -> list[str]:
     return [schedule.name for schedule in suited if not (temperature and schedule.needs_any_order)]
 
 
-def check_lanes(models: dict[str, Model]) -> Iterator[Finding]:
-    """Every lane in every layout, greedy and sampled: each call after the prompt's is a replay, with eager's logits."""
-    for (layout, model), temperature in product(models.items(), (0, HOT)):
-        for name in _lanes_of(model, temperature):
-            shadowed = Shadowed(model.engine)
-            (lane,) = RaceOptions([name], None, CHECKED_TOKENS, temperature).lanes(model.profile)
-            with Runner(replace(model, engine=shadowed), counting_prompt(20), lane) as runner:
-                calls = len(list(runner))
-            replays = runner.cache.tuned_calls
-            right = shadowed.agreed() and replays == calls - 1
-            yield Finding(
-                "ok" if right else "fault",
-                f"{runner.schedule.title}, {layout}, {'sampled' if temperature else 'greedy'}",
-                f"{replays} of {calls - 1} later calls replayed; {shadowed.error_words()}",
-            )
+def check_lanes(
+    model: Model, prompts: Sequence[list[int]], options: RaceOptions, case: str, exact: Engine | None = None
+) -> Iterator[Finding]:
+    """In every lane, each call after the prompt's must be a replay that gives the eager engine's logits.
+
+    In float32, a lane that promises plain decoding's text must also write it.
+    """
+    plain: list[list[int]] = []
+    for name in _lanes_of(model, options.temperature):
+        (lane,) = replace(options, schedules=[name]).lanes(model.profile)
+        shadowed, runs, own_drafts = Shadowed(model.engine, exact), [], True
+        for prompt in prompts:
+            with Runner(replace(model, engine=shadowed), prompt, lane) as runner:
+                for call in runner:
+                    own_drafts &= (call.draft.own and call.draft.q is None) or not call.draft
+                runs.append(runner.result())
+        plain = plain or [run.tokens for run in runs]
+        same, is_lossless = [run.tokens for run in runs] == plain, runner.schedule.kind != "unverified"
+        promised = model.engine.dtype == "float32" and is_lossless and (lane.sampling.greedy or own_drafts)
+        replays, later = sum(run.tuned_calls for run in runs), sum(run.nfe - 1 for run in runs)
+        yield Finding(
+            "ok" if shadowed.agreed() and replays == later and (same or not promised) else "fault",
+            f"{runner.schedule.title}, {case}",
+            f"{replays} of {later} later calls replayed; {'the same text as' if same else 'another text than'} plain; "
+            f"{sum(run.accepted for run in runs)} guesses accepted; keys moved {shadowed.moves} times; "
+            f"{shadowed.error_words()}",
+        )
+
+
+def check_random_weights(models: dict[str, Model]) -> Iterator[Finding]:
+    for (layout, model), (how, temperature) in product(models.items(), {"greedy": 0, "sampled": HOT}.items()):
+        options = RaceOptions(max_new_tokens=CHECKED_TOKENS, temperature=temperature)
+        yield from check_lanes(model, [counting_prompt(20)], options, f"{layout}, {how}")
+
+
+def check_classroom(model: Model) -> Iterator[Finding]:
+    """Random weights accept no guess. A trained model does, so here keys are kept and moved, and cuts matter."""
+    for how, options in CLASSROOM_SAMPLING.items():
+        yield from check_lanes(model, classroom_prompts(model, CLASSROOM_PROBLEMS), options, f"classroom, {how}")
+
+
+def check_real_weights(model: Model, exact: Model) -> Iterator[Finding]:
+    """Real weights round far more than random ones. `exact` is the same model in float32."""
+    prompt, options = model.prompt_ids(REAL_PROMPT, REAL_TOKENS), RaceOptions(max_new_tokens=REAL_TOKENS)
+    return check_lanes(model, [prompt], options, f"{model.name}, {model.engine.dtype}", exact.engine)
 
 
 def check_device_sampling(device: str) -> Finding:
@@ -209,46 +239,6 @@ def lane_runs(model: Model, prompts: Sequence[list[int]], options: RaceOptions) 
 
 def classroom_prompts(model: Model, count: int) -> list[list[int]]:
     return [model.prompt_ids(problem.question, CLASSROOM_TOKENS) for problem in classroom.problems(count, "test")]
-
-
-def check_classroom(model: Model) -> Iterator[Finding]:
-    """Random weights accept no guess. A trained model does, so here keys are kept and moved, and cuts matter.
-
-    Each call is compared with the eager engine's, and a lane that promises plain decoding's text must write it.
-    """
-    prompts = classroom_prompts(model, CLASSROOM_PROBLEMS)
-    for how, options in CLASSROOM_SAMPLING.items():
-        plain: list[Run] = []
-        for lane in replace(options, schedules=_lanes_of(model, 1)).lanes(model.profile):
-            shadowed, runs, accepted, own_drafts = Shadowed(model.engine), [], 0, True
-            for prompt in prompts:
-                with Runner(replace(model, engine=shadowed), prompt, lane) as runner:
-                    for call in runner:
-                        accepted += call.outcome.accepted
-                        own_drafts &= (call.draft.own and call.draft.q is None) or not call.draft
-                    runs.append(runner.result())
-            plain = plain or runs
-            same = [run.tokens for run in runs] == [run.tokens for run in plain]
-            promised = lane.sampling.greedy or own_drafts
-            right = shadowed.agreed() and (same or not promised) and all(r.tuned_calls == r.nfe - 1 for r in runs)
-            text = "plain decoding's text" if same else "another text" if promised else "a sample of its own"
-            detail = f"{text}; {accepted} guesses accepted; keys moved {shadowed.moves} times; {shadowed.error_words()}"
-            yield Finding("ok" if right else "fault", f"{SCHEDULES[lane.schedule].title}, classroom, {how}", detail)
-
-
-def check_real_weights(model: Model, exact: Model) -> Iterator[Finding]:
-    """Real weights round far more than random ones. `exact` is the same model in float32."""
-    prompt = model.prompt_ids(REAL_PROMPT, REAL_TOKENS)
-    for lane in RaceOptions(_lanes_of(model, 1), max_new_tokens=REAL_TOKENS).lanes(model.profile):
-        shadowed = Shadowed(model.engine, exact.engine)
-        with Runner(replace(model, engine=shadowed), prompt, lane) as runner:
-            calls = len(list(runner))
-        replays = runner.cache.tuned_calls
-        yield Finding(
-            "ok" if shadowed.agreed() and replays == calls - 1 else "fault",
-            f"{runner.schedule.title}, {model.name}, {model.engine.dtype}",
-            f"{replays} of {calls - 1} later calls replayed; against float32, {shadowed.error_words()}",
-        )
 
 
 def waits_a_call(model: Model, prompt: list[int], lane: LaneSettings) -> float:

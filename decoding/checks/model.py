@@ -18,7 +18,7 @@ from decoding.engines.self_check import disagreement, tolerance
 from decoding.models.model import Model
 from decoding.prompts import classroom
 from decoding.prompts.wording import maths_prompt
-from decoding.races.runner import Run, Runner, run_lane
+from decoding.races.runner import Run, Runner, run_lane, tokens_per_call
 from decoding.races.settings import RaceOptions
 from decoding.schedules import SCHEDULES
 from decoding.traces.verdict import first_difference
@@ -72,11 +72,8 @@ def _cache_free(model: Model, context: Sequence[int], rows: Rows) -> Tensor:
             parents=segment.parents,
         )
     whole.draft_from, whole.read = shift + rows.draft_from, [shift + row for row in rows.read]
-    cache = model.engine.new_cache(len(whole))
-    try:
+    with model.engine.own_cache(len(whole)) as cache:
         return model.logits(whole, cache)
-    finally:
-        model.engine.release(cache)
 
 
 def _against_cache_free(model: Model, prompt: list[int], lane: LaneSettings, title: str) -> Finding:
@@ -115,7 +112,7 @@ def _against_plain(model: Model, prompt: list[int], run: Run, reference: Run, ti
 
 
 def _beside_paper(model: Model, lane: LaneSettings, runs: list[Run], title: str) -> Finding:
-    detail = f"{sum(len(run.tokens) for run in runs) / sum(run.nfe for run in runs):.2f} tokens per NFE on two prompts"
+    detail = f"{tokens_per_call(runs):.2f} tokens per NFE on two prompts"
     wanted = {"model": model.name, "task": "gsm8k", "temperature": 0, "schedule": lane.schedule, "width": lane.width}
     for row in paper_results():
         if wanted.items() <= row.items():

@@ -30,11 +30,8 @@ def _predictions(model: Model, prompt: str, answer: str) -> Tensor:
     ids = model.prompt_ids(prompt, 1)
     tokens = model.tokenizer.encode_raw(answer)[: model.context - len(ids)]
     plan = model.layout.plan(Request(list(enumerate(ids)), range(len(ids), len(ids) + len(tokens)), tokens))
-    cache = model.engine.new_cache(len(plan.rows))
-    try:
+    with model.engine.own_cache(len(plan.rows)) as cache:
         return model.logits(plan.rows, cache)[: len(tokens)].log_softmax(-1)
-    finally:
-        model.engine.release(cache)
 
 
 def distance(quantised: Model, exact: Model) -> tuple[float, float, int]:

@@ -6,6 +6,9 @@ from typing_extensions import TypedDict
 
 from decoding.limits import Text
 
+TODAY = "today"
+"""Our one option for a chat template: the date that it would read from the clock, as in 2026-12-27."""
+
 Role = Literal["system", "user", "assistant", "tool"]
 
 

@@ -104,6 +104,10 @@ class Lane:
         self._rule = Greedy(with_confidence) if sampling.greedy else Rejection(sampling, self._draws, with_confidence)
         self._draft_model: DraftModel | None = None
         self.seconds_in_moves = 0.0
+        self.guide = model.guide
+        """What was fitted along with the drafter to help a schedule guess, if anything was."""
+        self.markers = model.markers
+        """The tokens that frame a chat's turns, as against those of its text."""
 
     @property
     def draft_model(self) -> DraftModel:
@@ -128,16 +132,6 @@ class Lane:
     def pending_rows(self) -> int:
         """Verified tokens that the next call must carry. The prompt counts as one."""
         return len(self._context) - self._cache.length if self._cache.length else 1
-
-    @property
-    def guide(self) -> object:
-        """What was fitted along with the drafter to help a schedule guess, if anything was."""
-        return self._model.guide
-
-    @property
-    def markers(self) -> frozenset[int]:
-        """The tokens that frame a chat's turns, as against those of its text."""
-        return self._model.markers
 
     @property
     def cost_curve(self) -> CostCurve:

@@ -104,18 +104,18 @@ class Schedule:
             plans.append(layout.plan(Request(pending, unresolved, draft, call.branches, call.pad_to, call.parents)))
         return plans
 
-    def largest_shapes(self, layout: Layout, settings: LaneSettings) -> list[CallSize]:
+    def largest_calls(self, layout: Layout, settings: LaneSettings) -> list[CallSize]:
         """Bounds on each kind of call after the first."""
         if self.bound:
-            shapes = [self.bound(layout, settings)]
+            sizes = [self.bound(layout, settings)]
         elif settings.max_rows is not None:
             base = min(settings.max_rows, 1 + layout.verifier_rows(settings.width))
-            shapes = [CallSize(settings.max_rows, base, settings.max_rows - 1)]
+            sizes = [CallSize(settings.max_rows, base, settings.max_rows - 1)]
         else:
             calls = [plan.rows for plan in self.iteration_plans(layout, settings, settings.width)]
-            shapes = [CallSize(len(rows), rows.draft_from, len(rows) - rows.draft_from) for rows in calls]
+            sizes = [CallSize(len(rows), rows.draft_from, len(rows) - rows.draft_from) for rows in calls]
         if settings.order == "confidence":
             # After a stop marker that came out of order, up to a window of verified tokens goes through again.
             again = settings.width
-            shapes += [CallSize(rows + again, base + again, drafting) for rows, base, drafting in shapes]
-        return shapes
+            sizes += [CallSize(rows + again, base + again, drafting) for rows, base, drafting in sizes]
+        return sizes

@@ -15,7 +15,5 @@ def send(values: Sequence[Any], beside: Tensor, dtype: torch.dtype = torch.int64
 
 def fetch(*tensors: Tensor) -> list[list[float]]:
     """The values of each tensor, flattened. They cross as float32, which holds any token id exactly."""
-    if all(tensor.is_cpu for tensor in tensors):
-        return [tensor.flatten().tolist() for tensor in tensors]
     joined = torch.cat([tensor.flatten().float() for tensor in tensors]).tolist()
     return [joined[start:end] for start, end in pairwise(accumulate((t.numel() for t in tensors), initial=0))]

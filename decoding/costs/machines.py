@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from decoding.assets import asset
 from decoding.costs.pricing import Machine, call_seconds
 from decoding.errors import InputError, unknown_name
-from decoding.files import Json, parse_json, read_limited
+from decoding.files import Json, first_fault, parse_saved, read_limited
 from decoding.network.shapes import SHAPES
 
 COSTS_FORMAT = 1
@@ -84,11 +84,8 @@ def machine_named(name: str, precision: str | None = None) -> Machine:
 
 def read_costs(path: Path) -> Machine:
     """A file from `packed-ss profile --out`."""
-    data, advice = read_limited(path), "Make one with `packed-ss profile --model MODEL --out FILE`."
-    try:
-        content = parse_json(data.decode(json.detect_encoding(data)))
-    except ValueError as error:
-        raise InputError(f"{path.name} is damaged or is not JSON ({error}). {advice}") from None
+    advice = "Make one with `packed-ss profile --model MODEL --out FILE`."
+    content = parse_saved(read_limited(path), path.name, advice)
     if not isinstance(content, dict) or "machine" not in content:
         raise InputError(f"{path.name} is not a file of costs. {advice}")
     if content.get("format") != COSTS_FORMAT:
@@ -96,7 +93,4 @@ def read_costs(path: Path) -> Machine:
     try:
         return TypeAdapter(Machine).validate_python(content["machine"])
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"{path.name} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}. {advice}"
-        ) from None
+        raise InputError(f"{path.name} is damaged at {first_fault(error)}. {advice}") from None

@@ -1,24 +1,26 @@
 """Times calls of a model's shape on this machine, with random weights, and fits the model of cost to them."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import psutil
 import torch
 
 from decoding.core.cost import ModelSize
+from decoding.costs.comparing import beside_baselines
 from decoding.costs.machines import COSTS_FORMAT
 from decoding.costs.pricing import Machine, bytes_needed, call_seconds
 from decoding.engines import hardware, memory
 from decoding.engines.choice import build_engine
 from decoding.engines.engine import Engine
 from decoding.engines.row_costs import measure_for_planners
-from decoding.engines.timing import BUSY, causal_rows, settled_timings
+from decoding.engines.timing import BUSY, ROW_COUNTS, causal_rows, settled_timings
 from decoding.errors import NoRoomError
 from decoding.files import Json
+from decoding.models.hub import Progress
 from decoding.network.architecture import Architecture
 from decoding.network.transformer import Network
 
@@ -26,7 +28,7 @@ FITTED = ("bandwidth", "cache_bandwidth", "flops", "attention_flops", "layer_sec
 ANCHOR_ROWS = (1, 8, 32)
 ANCHOR_CONTEXTS = (16, 1024)
 """These calls are always timed, so that every rate can be told from the others."""
-FITTING_STEPS = 600
+FITTING_STEPS = 100
 
 
 class Point(NamedTuple):
@@ -97,19 +99,18 @@ def _descend(start: Machine, points: Sequence[Point]) -> Machine:
     columns = {size: torch.tensor([p[1:5] for p in own], dtype=torch.float64).T for size, own in by_size.items()}
 
     def rates() -> Json:
-        found = dict(zip(FITTED, (first + shifts).exp(), strict=True))
+        found = dict(zip(FITTED, (first + shifts.clamp(-12, 12)).exp(), strict=True))
         return found | {"overlap": found["overlap"].clamp(1, 8)}
 
-    optimiser = torch.optim.Adam([shifts])
-    for step in range(FITTING_STEPS):
-        optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / FITTING_STEPS)
-        optimiser.zero_grad()
-        machine = {**start, **rates()}
+    def loss() -> Any:
+        shifts.grad, machine = None, {**start, **rates()}
         ratios = [call_seconds(machine, size, *call) / seconds for size, (*call, seconds) in columns.items()]
-        misses = torch.cat(ratios).log()
         # A stray timing counts for little, and a rate that no call depends on stays near its start.
-        ((misses.square() + 0.05**2).sqrt().mean() + 1e-4 * shifts.square().mean()).backward()
-        optimiser.step()
+        total = (torch.cat(ratios).log().square() + 0.05**2).sqrt().mean() + 1e-4 * shifts.square().mean()
+        total.backward()
+        return total.detach()
+
+    torch.optim.LBFGS([shifts], max_iter=FITTING_STEPS, line_search_fn="strong_wolfe").step(loss)
     return cast(Machine, {**start, **{name: rate.item() for name, rate in rates().items()}})
 
 
@@ -132,16 +133,15 @@ def _in_groups(points: Sequence[Point], machine: Machine, room: float) -> list[l
     return groups
 
 
-def measure_machine(
+def profile_machine(
     name: str,
     arch: Architecture,
-    grid: tuple[Sequence[int], Sequence[int], Sequence[int]],
-    *,
+    grid: tuple[Sequence[int], Sequence[int], Sequence[int] | None],
     device: str,
     dtype: torch.dtype,
     engine: str,
     repeats: int,
-    report: Callable[[str, float | None], None],
+    report: Progress,
 ) -> Json:
     """A file of costs. `grid` is the batches, the contexts and the rows."""
     packed = device == "cpu" and dtype == torch.float32 and engine in ("auto", "tuned")
@@ -149,7 +149,7 @@ def measure_machine(
     report(f"Making random weights of {name}'s shape", None)
     running = random_engine(arch, device, dtype, engine)
     start, anchors = unfitted(running), product([1], ANCHOR_CONTEXTS, ANCHOR_ROWS)
-    wanted = [Point(arch.size, *call) for call in sorted({*product(*grid), *anchors})]
+    wanted = [Point(arch.size, *call) for call in sorted({*product(*grid[:2], grid[2] or ANCHOR_ROWS), *anchors})]
     points: list[Point] = []
     for group in _in_groups(wanted, start, memory.free_bytes(device) / 2):
         report(f"Timing {len(wanted)} sizes of call", len(points) / len(wanted))
@@ -173,11 +173,14 @@ def measure_machine(
         | {"fitted_ms": 1000 * call_seconds(machine, p.size, p.batch, p.context, p.rows)}
         for p in points
     ]
+    report("Timing stock transformers", None)
     return {
         "format": COSTS_FORMAT,
         "machine": machine,
         "model": name,
+        "shape": name,
         "size": arch.size._asdict(),
         "calls": calls,
         "planners_ms": measure_for_planners(running, arch),
+        **beside_baselines(running, arch, grid[2] or ROW_COUNTS, repeats),
     }

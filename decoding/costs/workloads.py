@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 from decoding import limits
+from decoding.bench.statistics import by_lane
 from decoding.errors import InputError
 from decoding.files import Json
 from decoding.schedules.registry import OTHER_LIBRARIES
@@ -58,24 +59,16 @@ def of_race(trace: Trace) -> list[Workload]:
 
 
 def of_benchmark(responses: Sequence[Json]) -> list[Workload]:
-    ours = [response for response in responses if response["schedule"] not in OTHER_LIBRARIES]
-    by_prompt: dict[tuple[int, int], list[Json]] = {}
-    for response in ours:
-        by_prompt.setdefault((response["prompt_index"], response["repeat"]), []).append(response)
-    lanes: dict[tuple[str, int | None], Workload] = {}
-    lane_count = len({(response["schedule"], response["width"]) for response in ours})
-    # Only prompts that every lane has finished count, as in the report.
-    for rivals in (rivals for rivals in by_prompt.values() if len(rivals) == lane_count):
-        for response in rivals:
-            schedule, width, later = response["schedule"], response["width"], response["nfe"] - 1
-            work = lanes.setdefault((schedule, width), Workload(schedule, width, str(response.get("title", schedule))))
-            # An earlier release kept only the rows of the largest call.
-            after = response.get("after_prompt") or {
-                "tokens": len(response["tokens"]) - 1,
-                "calls": [[response["rows_per_call"], later]] * bool(later),
-                "draft_calls": [],
-            }
-            work.tokens += after["tokens"]
-            work.calls.update(dict(after["calls"]))
-            work.draft_calls.update(dict(after["draft_calls"]))
-    return list(lanes.values())
+    workloads = []
+    for lane in by_lane([response for response in responses if response["schedule"] not in OTHER_LIBRARIES]):
+        work = Workload(lane[0]["schedule"], lane[0]["width"], str(lane[0].get("title", lane[0]["schedule"])))
+        for response in lane:
+            if after := response.get("after_prompt"):
+                work.tokens += after["tokens"]
+                work.calls.update(dict(after["calls"]))
+                work.draft_calls.update(dict(after["draft_calls"]))
+            else:  # an earlier release kept only the rows of the largest call
+                work.tokens += len(response["tokens"]) - 1
+                work.calls += Counter({response["rows_per_call"]: response["nfe"] - 1})
+        workloads.append(work)
+    return workloads

@@ -22,11 +22,6 @@ from decoding.network.transformer import Drafter, Network
 ENGINES = ("auto", "eager", "tuned", "graphs", "fused", "transformers")
 
 
-def check_engine_name(engine: str) -> None:
-    if engine not in ENGINES:
-        raise unknown_name("engine", engine, ENGINES)
-
-
 def can_use_kernels(device: str, engine: str) -> bool:
     return device == "cpu" and engine in ("auto", "tuned") and find_spec("numba") is not None
 
@@ -41,6 +36,8 @@ def int8_is_quickest(device: str, engine: str) -> bool:
 
 
 def require_engine_for(dtype: torch.dtype, engine: str) -> None:
+    if engine not in ENGINES:
+        raise unknown_name("engine", engine, ENGINES)
     if dtype == torch.int8 and not can_use_kernels("cpu", engine):
         remedy = "Install numba" if engine in ("auto", "tuned") else f"Leave out the engine {engine}"
         raise InputError(f"int8 runs only on the tuned CPU kernels. {remedy}, or use dtype float32.")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -131,28 +131,17 @@ class EagerEngine(Engine):
         arch = self.network.arch
         return self.network.norm.new_zeros(arch.layers, 2, batch, arch.kv_heads, capacity, arch.head_dim)
 
-    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
+    def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         return Cache(TorchStorage(self.allocate(capacity)))
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
-        first = rows.segments[0]
-        prompt_rows = first.end if cache.length == 0 and first.within == "causal" else 0
+        opening = rows.segments[0]
+        prompt_rows = opening.end if cache.length == 0 and opening.within == "causal" else 0
         table = send(row_table(rows, cache.length), self.network.norm)
         feed_last_token(table, rows)
         in_use = cache.storage.keys_and_values[..., : cache.length + len(rows), :]
-        return step(
-            self.network,
-            self.drafter,
-            table,
-            in_use,
-            len(rows.read),
-            draft_from=rows.draft_from,
-            prompt_rows=prompt_rows,
-        )
-
-    def batched_call(self, rows: Rows, context: int, batch: int) -> Callable[[], Tensor]:
-        table, stored = send(row_table(rows, context), self.network.norm), self.allocate(context + len(rows), batch)
-        return partial(step, self.network, None, table, stored, len(rows.read))
+        reads, first = len(rows.read), rows.draft_from
+        return step(self.network, self.drafter, table, in_use, reads, draft_from=first, prompt_rows=prompt_rows)
 
     def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
         stored = cache.storage.keys_and_values

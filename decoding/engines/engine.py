@@ -2,7 +2,9 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from torch import Tensor
 
@@ -30,7 +32,7 @@ class Engine(ABC):
     """What a user should know about this engine, such as why a faster path is not in use."""
 
     @abstractmethod
-    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
+    def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         """Room for `capacity` rows. Runs off the clock, and so does any preparation for calls of `shapes`."""
 
     @abstractmethod
@@ -41,9 +43,21 @@ class Engine(ABC):
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
         """Copy the keys and values in `slots` to consecutive slots, from `to` on."""
 
+    @contextmanager
+    def own_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Iterator[Cache]:
+        cache = self.new_cache(capacity, sizes)
+        try:
+            yield cache
+        finally:
+            self.release(cache)
+
     def batched_call(self, rows: Rows, context: int, batch: int) -> Callable[[], Tensor]:
         """For timing: one call for `batch` sequences, each with these rows after `context` cached tokens."""
-        raise NotImplementedError
+        cache = self.new_cache(context + len(rows))
+        # Copying also writes every page. Unwritten ones would all be one page, which stays in the L1 cache.
+        self.pick_sequences(cache, [0] * batch)
+        cache.length = context
+        return partial(self.forward, rows, cache)
 
     def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
         """Make `cache` a batch of copies of these, among the sequences that it holds. A new cache holds one."""

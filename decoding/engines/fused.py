@@ -17,7 +17,7 @@ from decoding.network.layer import EAGER_HALVES, LayerHalves
 from decoding.network.transformer import Drafter, Network
 
 MOST_VARIANTS = 256  # torch stops at 8, and each model needs about four: one row or several, with the LoRA or without
-FIRST_SHAPES = [CallSize(1, 1, 0), CallSize(8, 8, 0), CallSize(8, 4, 4)]
+FIRST_SIZES = [CallSize(1, 1, 0), CallSize(8, 8, 0), CallSize(8, 4, 4)]
 
 
 @cache
@@ -42,4 +42,4 @@ class FusedEngine(GraphEngine):
         super().__init__(network, drafter, device, dtype)
         self.halves = LayerHalves(*map(_compiled, EAGER_HALVES))
         self.mode = "fused CUDA graphs" if self.store.captures else "fused fixed shapes, not captured"
-        self.release(self._prepared_cache(1, FIRST_SHAPES))
+        self.release(self._prepared_cache(1, FIRST_SIZES))

@@ -45,11 +45,11 @@ class GraphEngine(EagerEngine):
         self._identity = object()
         weakref.finalize(self, self.store.drop_soon).atexit = False
 
-    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
-        if not (self._working and shapes):
+    def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
+        if not (self._working and sizes):
             return super().new_cache(capacity)
         try:
-            return self._prepared_cache(capacity, shapes)
+            return self._prepared_cache(capacity, sizes)
         except RuntimeError as error:
             # Exhausted memory is this race's problem alone, and a failed device is beyond any fallback.
             if hardware.out_of_memory(error) or hardware.device_fault():
@@ -58,27 +58,27 @@ class GraphEngine(EagerEngine):
             self.add_notice(f"CUDA graphs are off and calls run eagerly: {str(error).splitlines()[0]}")
             return super().new_cache(capacity)
 
-    def _prepared_cache(self, capacity: int, shapes: Sequence[CallSize]) -> Cache:
+    def _prepared_cache(self, capacity: int, sizes: Sequence[CallSize]) -> Cache:
         capacity = -(-(capacity + PROBE_PREFIX) // CAPACITY_STEP) * CAPACITY_STEP
-        sizes = sorted(
-            Bucket(shape.rows, bool(self.drafter and shape.drafting), span)
-            for shape in shapes
+        buckets = sorted(
+            Bucket(size.rows, bool(self.drafter and size.drafting), span)
+            for size in sizes
             for span in spans(capacity)
-            if span >= PROBE_PREFIX + shape.rows
+            if span >= PROBE_PREFIX + size.rows
         )
         with self.store.lock:
             storage = None
             try:
-                storage = self.store.acquire(self._identity, capacity, sizes, partial(self.allocate, capacity))
-                for size in sizes:
-                    if size not in storage.steps:
-                        storage.steps[size] = self._checked_step(storage, size)
+                storage = self.store.acquire(self._identity, capacity, buckets, partial(self.allocate, capacity))
+                for bucket in buckets:
+                    if bucket not in storage.steps:
+                        storage.steps[bucket] = self._checked_step(storage, bucket)
             except BaseException:
                 self.store.release(storage)
                 self.store.drop_soon()
                 raise
         storage.keys_and_values.zero_()  # a masked NaN left by an earlier run would still spread
-        storage.lane_sizes, storage.timers = sizes, []
+        storage.lane_sizes, storage.timers = buckets, []
         return Cache(storage)
 
     def release(self, cache: Cache) -> None:
@@ -102,16 +102,8 @@ class GraphEngine(EagerEngine):
         table = torch.tensor(row_table(rows, context), device=self.device)
         # A batch already gives every part of the card some keys to read.
         attend = split_attention if span > LONGEST_UNSPLIT and batch == 1 else attention
-        run = partial(
-            step,
-            self.network,
-            None,
-            table,
-            self.allocate(span, batch),
-            len(rows.read),
-            halves=self.halves,
-            attention=attend,
-        )
+        step_here = partial(step, self.network, None, halves=self.halves, attention=attend)
+        run = partial(step_here, table, self.allocate(span, batch), len(rows.read))
         # A store of its own, so that the graph and its cache go when the call does.
         return GraphStore(str(self.network.norm.device)).capture(table, run).replay
 

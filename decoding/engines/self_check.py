@@ -14,6 +14,7 @@ from decoding.core.sampling import Sampling, draw, draw_on_host
 from decoding.core.transfer import fetch, send
 from decoding.engines.eager import EagerEngine, row_table, step
 from decoding.engines.engine import Engine
+from decoding.engines.timing import probe_text
 from decoding.network.transformer import Drafter, Network
 
 Forward = Callable[[Rows, Cache], Tensor]
@@ -28,7 +29,7 @@ def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, b
 
     def add(rows: Rows, first: int, count: int, within: Within) -> None:
         positions = range(first, first + count)
-        tokens = [(1009 + 37 * position) % vocab for position in positions]
+        tokens = probe_text(positions, vocab)
         parents = [(node - 1) // 2 for node in range(count)]
         rows.read += rows.add(
             "draft", tokens, positions, sees=0, within=within, drafting=within == "block", parents=parents
@@ -46,12 +47,9 @@ def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, b
 def probed(engine: Engine, vocab: int) -> Tensor:
     """The logits of one such call, on the engine's fast path."""
     base, drafting = 20, 7
-    cache = engine.new_cache(64, [CallSize(base + drafting, base, drafting)])
-    try:
+    with engine.own_cache(64, [CallSize(base + drafting, base, drafting)]) as cache:
         cache.calls = 1
         return probe_logits(engine.forward, engine.forward, cache, vocab, base, drafting)
-    finally:
-        engine.release(cache)
 
 
 def padded_eagerly(

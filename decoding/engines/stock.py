@@ -68,9 +68,9 @@ class StockEngine(Engine):
             return TOY_CURVE
         return measured_curve(self, (network.config.model_type, network.parameters), network.vocab)
 
-    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
+    def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         # Plain decoding never steps back, and must not pay for being able to.
-        return Cache(Held(records=self.caching == "crop" and {shape.rows for shape in shapes} != {1}))
+        return Cache(Held(records=self.caching == "crop" and {size.rows for size in sizes} != {1}))
 
     def _begin(self, held: Held) -> None:
         from transformers import DynamicCache

@@ -12,6 +12,7 @@ from decoding.core.rows import Rows
 from decoding.engines import hardware
 from decoding.engines.self_check import disagreement
 from decoding.engines.stock import Caching, StockEngine
+from decoding.engines.timing import probe_text
 from decoding.errors import LoadError
 from decoding.network.stock import StockNetwork
 
@@ -55,7 +56,7 @@ def _call(engine: StockEngine, cache: Cache, cached: int, tokens: Sequence[int],
 def _is_right(engine: StockEngine) -> bool:
     """Whether a short race, with rejected rows, gives what the model gives for the finished text in one pass."""
     network = engine.network
-    text = [(1009 + 37 * position) % network.vocab for position in range(TEXT)]
+    text = probe_text(range(TEXT), network.vocab)
     wrong = [(token + 11) % network.vocab for token in text]
 
     def whole(tokens: list[int]) -> Tensor:
@@ -74,12 +75,8 @@ def _is_right(engine: StockEngine) -> bool:
         found.append(_call(engine, cache, 10, text[10:12]))
     found.append(_call(engine, cache, 12, text[12:]))
     # In 16 bits, a text that is one token longer rounds differently, and shows how much is only rounding.
-    in_full = network.model.dtype == torch.float32
-    rounding = (
-        0
-        if in_full
-        else max(disagreement(whole([*text, 0])[:TEXT], expected), 4 * torch.finfo(network.model.dtype).eps)
-    )
+    dtype, longer = network.model.dtype, whole([*text, 0])[:TEXT]
+    rounding = 0 if dtype == torch.float32 else max(disagreement(longer, expected), 4 * torch.finfo(dtype).eps)
     return disagreement(torch.cat(found), expected) <= max(LEAST_TOLERANCE, ROUNDING_MARGIN * rounding)
 
 

@@ -15,6 +15,7 @@ from decoding.engines.engine import Engine
 
 Clock = Callable[[], float]
 CONTEXT = 256
+ROW_COUNTS = (1, 2, 4, 8, 16, 32, 64)
 SETTLED = 0.9  # warming up ends when a round is no longer faster than this share of the one before
 MOST_WARM_UP_ROUNDS = 20
 MOST_TRIES = 3  # for each timing that is wanted, while the machine is busy
@@ -80,9 +81,14 @@ def _median(timings: list[Timing], wanted: int) -> Timing:
     return Timing(statistics.median(quiet or [ms for ms, _ in timings]), len(quiet) < min(wanted, len(timings) / 2))
 
 
+def probe_text(positions: range, vocab: int) -> list[int]:
+    """For checks and timings, which need some tokens of any vocabulary."""
+    return [(1009 + 37 * position) % vocab for position in positions]
+
+
 def causal_rows(first: int, count: int, vocab: int) -> Rows:
     rows, positions = Rows(), range(first, first + count)
-    rows.read += rows.add("draft", [position % vocab for position in positions], positions, sees=0, within="causal")
+    rows.read += rows.add("draft", probe_text(positions, vocab), positions, sees=0, within="causal")
     return rows
 
 
@@ -95,11 +101,8 @@ def engine_costs(
     most_seconds: float = float("inf"),
 ) -> list[Timing]:
     """A call of each size after `context` cached tokens, with the logits of every row."""
-    cache = engine.new_cache(context + max(row_counts), [CallSize(count, count, 0) for count in row_counts])
-    try:
+    with engine.own_cache(context + max(row_counts), [CallSize(count, count, 0) for count in row_counts]) as cache:
         engine.forward(replace(causal_rows(0, context, vocab), read=[]), cache)
         cache.length, cache.calls = context, 1
         calls = [partial(engine.forward, causal_rows(context, count, vocab), cache) for count in row_counts]
         return settled_timings(calls, engine.device, repeats, engine.working_clock, most_seconds)
-    finally:
-        engine.release(cache)

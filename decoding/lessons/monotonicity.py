@@ -19,7 +19,7 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
     """
     (settings,) = plan.lanes
     drafts: list[list[int]] = []
-    with Runner(model, plan.prompt_ids, settings) as runner:
+    with Runner(model, plan.encoded.ids, settings) as runner:
         lane, layout = runner.lane, model.layout
         if layout.any_order:
             lane.step(None)
@@ -36,7 +36,7 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
         tokens = lane.output.in_order()
     paths: dict[str, list[int]] = {"linear": [], "packed": []}
     for number, (schedule, path) in enumerate(paths.items()):
-        with Runner(model, plan.prompt_ids, replace(settings, schedule=schedule)) as runner:
+        with Runner(model, plan.encoded.ids, replace(settings, schedule=schedule)) as runner:
             for _ in runner:
                 path.append(len(runner.lane.output.tokens))
                 yield {"event": "progress", "fraction": 0.6 + 0.2 * (number + path[-1] / len(tokens))}
@@ -46,7 +46,7 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
         "result": {
             "prompt": plan.prompt and last_turn(plan.prompt),
             "model": model.name,
-            "unknown_words": plan.unknown_words,
+            "unknown_words": plan.encoded.unknown_words,
             "width": settings.width,
             "tokens": [model.tokenizer.token_bytes(token).decode(errors="backslashreplace") for token in tokens],
             "right": right,

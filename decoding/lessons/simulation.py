@@ -45,7 +45,7 @@ class SimulatedEngine(Engine):
     def __init__(self, vocab: int, verify: Verify, propose: Propose) -> None:
         self._vocab, self._verify, self._propose = vocab, verify, propose
 
-    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
+    def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         return Cache(None)
 
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:

@@ -1,6 +1,6 @@
 """The models that have a short name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from decoding.core.profile import Profile
 
@@ -29,7 +29,7 @@ CATALOG = {
     "smollm2-135m": Entry(
         "The real SmolLM2-135M-Instruct, untouched, plus a small drafter trained by this project. Ask it anything; "
         "it is tiny, so its answers are often wrong.",
-        Profile("adapted", masks=7, built_in="smollm2-135m"),
+        Profile("adapted", masks=7),
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
         0.135e9,
@@ -38,7 +38,7 @@ CATALOG = {
     "smollm2-1.7b": Entry(
         "SmolLM2-1.7B-Instruct, which gives sensible answers, plus a small drafter trained by this project. The 135M "
         "model is its draft model.",
-        Profile("adapted", masks=5, draft_model=True, built_in="smollm2-1.7b"),
+        Profile("adapted", masks=5, draft_model=True),
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         "31b70e2e869a7173562077fd711b654946d38674",
         1.711e9,
@@ -89,3 +89,4 @@ CATALOG = {
         1.721e9,
     ),
 }
+CATALOG = {name: replace(entry, profile=replace(entry.profile, built_in=name)) for name, entry in CATALOG.items()}

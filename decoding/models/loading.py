@@ -12,7 +12,7 @@ from decoding.assets import asset
 from decoding.core.cost import ModelSize
 from decoding.core.profile import CANNOT_BRANCH, Profile
 from decoding.engines import hardware, memory
-from decoding.engines.choice import build_engine, check_engine_name, require_engine_for, require_no_overflow
+from decoding.engines.choice import build_engine, require_engine_for, require_no_overflow
 from decoding.engines.eager import SMALL_MODEL
 from decoding.errors import InputError, NoRoomError
 from decoding.models import hub
@@ -55,7 +55,6 @@ def load(
     model's own forward pass). A family that our engines do not compute gets the last, whichever is asked for.
     `draft_model` names a second model for the `draft` lane. False leaves out the one that comes with a short name.
     """
-    check_engine_name(engine)
     target = hardware.choose_device(device)
     require_engine_for(hardware.choose_dtype(dtype, target), engine)  # before any download
     source = default_model(target, dtype) if model is None else model
@@ -143,6 +142,7 @@ def _built(
         size=_size(network),
         digests=lambda: parts | {"the weights": digest_of_weights()},
         trained_on=trained_on(drafter_folder),
+        folder=found.folder,
     )
     del checkpoint, network, drafter
     memory.return_freed_memory()

@@ -121,34 +121,26 @@ def _with_its_draft(entry: Entry) -> list[Entry]:
 
 
 def _weights_held(name: str, entry: Entry, device: str, dtype: object, engine: str) -> tuple[float, torch.dtype]:
-    in_16_bits = bool(entry.repo) and BY_LAYOUT[entry.profile.layout].prefers_16_bits
+    family = BY_LAYOUT[entry.profile.layout]
+    in_16_bits = bool(entry.repo) and family.prefers_16_bits
     wanted = hardware.choose_dtype(dtype_for(name, device, dtype, engine), device, in_16_bits)
     parameters = sum(each.parameters for each in _with_its_draft(entry))
-    return parameters, _held_as(_stored_dtype(entry), wanted, device, engine)
+    return parameters, _held_as(family.stored_dtype, wanted, device, engine)
 
 
 def require_room_for(name: str, entry: Entry, device: str, dtype: object, engine: str = "auto") -> None:
     _require_room(name, *_weights_held(name, entry, device, dtype, engine), device, engine)
 
 
-def bytes_to_hold(name: str, device: str | None, dtype: object, engine: str) -> float:
-    """0 for a model outside the catalog."""
-    entry = catalog_entry(name)
-    held = entry and _weights_held(name, entry, hardware.choose_device(device), dtype, engine)
-    return memory.HEADROOM * memory.weight_bytes(*held) if held else 0
-
-
-def _stored_dtype(entry: Entry) -> torch.dtype:
-    return BY_LAYOUT[entry.profile.layout].stored_dtype
+def bytes_to_hold(name: str, entry: Entry, device: str | None, dtype: object, engine: str) -> float:
+    held = _weights_held(name, entry, hardware.choose_device(device), dtype, engine)
+    return memory.HEADROOM * memory.weight_bytes(*held)
 
 
 def bytes_to_download(entry: Entry) -> float:
-    absent = (
-        each
-        for each in _with_its_draft(entry)
-        if each.repo and not hub.cached_snapshot(each.repo, each.revision, False)
-    )
-    return sum(each.parameters * _stored_dtype(each).itemsize for each in absent)
+    parts = (each for each in _with_its_draft(entry) if each.repo)
+    absent = (each for each in parts if not hub.cached_snapshot(str(each.repo), each.revision, False))
+    return sum(each.parameters for each in absent) * BY_LAYOUT[entry.profile.layout].stored_dtype.itemsize
 
 
 def default_model(device: str, dtype: object = None) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NotRequired, Protocol, cast
 
 import torch
@@ -10,7 +11,7 @@ from typing_extensions import TypedDict
 
 from decoding import limits
 from decoding.core.cache import Cache
-from decoding.core.conversation import Prompt, last_turn
+from decoding.core.conversation import Prompt, as_messages, last_turn
 from decoding.core.cost import CostCurve, ModelSize
 from decoding.core.layout import Layout
 from decoding.core.profile import LayoutName, Profile
@@ -20,7 +21,6 @@ from decoding.engines.hardware import hardware_name
 from decoding.errors import InputError, RunError
 from decoding.files import Json
 from decoding.limits import Amount, Label, Positive, Text
-from decoding.schedules.tree.guide import Guide
 
 STAND_IN_DRAFT_COST = 0.1
 LAYER_AS_WEIGHTS = 1e6
@@ -76,6 +76,17 @@ class TextCodec(Protocol):
     def unknown_words(self, message: str) -> list[str]: ...
 
 
+@dataclass(frozen=True)
+class Encoded:
+    """A prompt as a model gets it."""
+
+    ids: list[int]
+    unknown_words: list[str] = field(default_factory=list)
+    options: Json = field(default_factory=dict)
+    """The chat template's, with the date if it reads one."""
+    left_out: list[str] = field(default_factory=list)
+
+
 def encode_prompt(tokenizer: TextCodec, prompt: Prompt, raw: bool, options: Json) -> list[int]:
     """`options` are the chat template's."""
     return tokenizer.encode_raw(last_turn(prompt)) if raw else tokenizer.encode_chat(prompt, options)
@@ -100,7 +111,8 @@ class Model:
     parameters: int = 0
     longest_prompt: int = limits.MAX_PROMPT_TOKENS
     warmed: set[object] = field(default_factory=set, repr=False)
-    guide: Guide | None = field(default=None, repr=False)
+    guide: object = field(default=None, repr=False)
+    """What came with the drafter to help a schedule guess. Only that schedule knows what it is."""
     markers: frozenset[int] = field(default=frozenset(), repr=False)
     size: ModelSize | None = field(default=None, repr=False)
     """None for a stand-in that has no weights."""
@@ -108,6 +120,7 @@ class Model:
     """Of each part that decides its answers or its calls, by the part's name in words."""
     trained_on: frozenset[str] = field(default=frozenset(), repr=False)
     """The marks of the prompts that its drafter learnt from, where they are known."""
+    folder: Path | None = field(default=None, repr=False)
     draft_model: "Model | None" = field(default=None, repr=False)
 
     @property
@@ -162,6 +175,13 @@ class Model:
     ) -> list[int]:
         """Of a prompt that `checked_prompt` has passed."""
         return self.checked_ids(encode_prompt(self.tokenizer, prompt, raw, options or {}), max_new_tokens)
+
+    def encoded(self, prompt: Prompt, max_new_tokens: int, raw: bool, options: Json) -> Encoded:
+        """Its ids, with what a person should be told about them."""
+        options = {} if raw else self.tokenizer.pinned(options)
+        ids = self.prompt_ids(prompt, max_new_tokens, raw, options)
+        unknown_words = self.tokenizer.unknown_words(" ".join(turn["content"] for turn in as_messages(prompt)))
+        return Encoded(ids, unknown_words, options, self.tokenizer.left_out(prompt, options))
 
     def checked_ids(self, prompt: object, max_new_tokens: int) -> list[int]:
         if not isinstance(prompt, list | tuple):

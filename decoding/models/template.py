@@ -4,31 +4,14 @@ import datetime
 import inspect
 import json
 import re
-from collections.abc import Mapping
 from typing import Any
 
-from decoding.core.conversation import Message
+from decoding.core.conversation import TODAY, Message
 from decoding.errors import InputError
 from decoding.files import Json
-from decoding.limits import check_prompt_text
 
-TODAY = "today"
-"""Our one option: the date that a template reads from the clock, as in 2026-12-27."""
 _CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _PROBE = "probe7f3a9c"
-
-
-def checked_options(options: object) -> Json:
-    if options is None:
-        return {}
-    if not isinstance(options, Mapping) or not all(isinstance(key, str) and key.isidentifier() for key in options):
-        raise InputError('Template options must be names with values, such as {"enable_thinking": false}.')
-    try:
-        check_prompt_text(text := json.dumps(dict(options), ensure_ascii=False, allow_nan=False))
-        datetime.date.fromisoformat(options.get(TODAY, "2000-01-01"))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"Template options must be plain JSON, and {TODAY} a date: {error}") from None
-    return dict(json.loads(text))
 
 
 def _on_date(source: str, date: datetime.date) -> str:

@@ -1,10 +1,12 @@
 """From whatever a caller gives as a prompt to a checked one."""
 
+import datetime
 import json
 from collections.abc import Mapping
 
-from decoding.core.conversation import Prompt, as_prompt
+from decoding.core.conversation import TODAY, Prompt, as_prompt
 from decoding.errors import InputError
+from decoding.files import Json
 from decoding.limits import check_prompt_text
 from decoding.prompts.records import Conversation, read_record
 
@@ -46,3 +48,16 @@ def finished(conversation: Conversation) -> Prompt:
     if tools:
         messages[-1]["tools"] = tools
     return as_prompt(messages)
+
+
+def checked_options(options: object) -> Json:
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping) or not all(isinstance(key, str) and key.isidentifier() for key in options):
+        raise InputError('Template options must be names with values, such as {"enable_thinking": false}.')
+    try:
+        check_prompt_text(text := json.dumps(dict(options), ensure_ascii=False, allow_nan=False))
+        datetime.date.fromisoformat(options.get(TODAY, "2000-01-01"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"Template options must be plain JSON, and {TODAY} a date: {error}") from None
+    return dict(json.loads(text))

@@ -13,7 +13,6 @@ Facts = dict[str, int | str]
 NAMES = "Mia Tom Ana Ben Zoe Leo Ivy Sam Noor Kai Lena Omar Yuki Ravi Eva Max".split()  # noqa: SIM905
 THINGS = "apples pens shells stickers marbles cookies cards stamps beads plums buttons balloons".split()  # noqa: SIM905
 ROUND_NUMBERS = [10, 15, 20, 25, 30, 40]
-LARGEST_NUMBER = 40
 # A sentence's likeliest wording follows from the last number written, so greedy answers vary. Most are drawn at
 # random, though, so that a draft which spans several sentences has to blend them, and fails as a real model's does.
 RANDOM_WORDING = 0.8

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import cast
 
@@ -11,10 +11,10 @@ from decoding.core.settings import LaneSettings
 from decoding.engines.hardware import clear_device_errors
 from decoding.errors import InputError
 from decoding.files import Json
-from decoding.models.model import Model
+from decoding.models.model import Encoded, Model
 from decoding.prompts.checking import checked_prompt, is_conversation
 from decoding.races.runner import Runner, cache_capacity, warm_up
-from decoding.races.settings import RaceOptions
+from decoding.races.settings import RaceOptions, shared_settings
 from decoding.traces.events import Event, apply_event
 from decoding.traces.lanes import describe_lanes, oldest_format
 from decoding.traces.recorder import Recorder, Vocabulary
@@ -30,37 +30,34 @@ class RacePlan:
 
     prompt: Prompt | None
     """None where the ids were given."""
-    prompt_ids: list[int]
+    encoded: Encoded
     lanes: list[LaneSettings]
-    unknown_words: list[str]
     raw: bool = False
-    template_options: Json = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)
 
 
 def plan_race(model: Model, prompt: object, options: RaceOptions) -> RacePlan:
+    """A prompt's one way in: it is read, the lanes are settled, and the model makes ids of it."""
     if not isinstance(model, Model):
         raise InputError(f"model must come from decoding.load(), and this is {type(model).__name__}.")
-    lanes = options.lanes(model.profile)
-    template_options = {} if options.raw else model.tokenizer.pinned(options.template_options())
-    if not isinstance(prompt, str) and not is_conversation(prompt):
-        return RacePlan(None, model.checked_ids(prompt, lanes[0].max_new_tokens), lanes, [])
-    checked = checked_prompt(prompt, options.raw)
-    ids = model.prompt_ids(checked, lanes[0].max_new_tokens, options.raw, template_options)
-    typed = " ".join(message["content"] for message in as_messages(checked))
-    unknown_words, left_out = model.tokenizer.unknown_words(typed), model.tokenizer.left_out(checked, template_options)
-    return RacePlan(checked, ids, lanes, unknown_words, options.raw, template_options, left_out)
+    checked = (
+        checked_prompt(prompt, options.raw is True) if isinstance(prompt, str) or is_conversation(prompt) else None
+    )
+    template_options, lanes = options.template_options(), options.lanes(model.profile)
+    if checked is None:
+        return RacePlan(None, Encoded(model.checked_ids(prompt, lanes[0].max_new_tokens)), lanes)
+    encoded = model.encoded(checked, lanes[0].max_new_tokens, options.raw, template_options)
+    return RacePlan(checked, encoded, lanes, options.raw)
 
 
 def run_race(model: Model, plan: RacePlan) -> Events:
     """Yields at least once a model call, so closing the generator stops the race within one."""
-    capacity = cache_capacity(model, plan.prompt_ids, plan.lanes)
-    for _ in warm_up(model, plan.prompt_ids, plan.lanes, capacity):
+    capacity = cache_capacity(model, plan.encoded.ids, plan.lanes)
+    for _ in warm_up(model, plan.encoded.ids, plan.lanes, capacity):
         yield {"event": "call"}
     with clear_device_errors(), ExitStack() as caches:
         runners = []
         for settings in plan.lanes:
-            runners.append(caches.enter_context(Runner(model, plan.prompt_ids, settings, capacity)))
+            runners.append(caches.enter_context(Runner(model, plan.encoded.ids, settings, capacity)))
         recorders = [Recorder(runner.lane, runner.schedule.kind) for runner in runners]
         vocabulary, summary = Vocabulary(model), _empty_trace(model, plan)
         yield {"event": "start", "trace": _empty_trace(model, plan)}
@@ -90,7 +87,7 @@ def run_race(model: Model, plan: RacePlan) -> Events:
 
 
 def _empty_trace(model: Model, plan: RacePlan) -> Trace:
-    first, entrants = plan.lanes[0], [(lane.schedule, lane.width or None) for lane in plan.lanes]
+    entrants = [(lane.schedule, lane.width or None) for lane in plan.lanes]
     lanes: list[LaneTrace] = [
         {
             **description,  # type: ignore[typeddict-item]
@@ -112,29 +109,17 @@ def _empty_trace(model: Model, plan: RacePlan) -> Trace:
     trace: Trace = {
         "format": oldest_format(entrants, as_messages(plan.prompt or "")),
         "recorded": datetime.now(UTC).isoformat(timespec="seconds"),
-        "prompt": plan.prompt_ids if plan.prompt is None else last_turn(plan.prompt),
-        "model_input": b"".join(map(model.tokenizer.token_bytes, plan.prompt_ids)).decode(errors="replace"),
-        "prompt_length": len(plan.prompt_ids),
-        "unknown_words": plan.unknown_words,
+        "prompt": plan.encoded.ids if plan.prompt is None else last_turn(plan.prompt),
+        "model_input": b"".join(map(model.tokenizer.token_bytes, plan.encoded.ids)).decode(errors="replace"),
+        "prompt_length": len(plan.encoded.ids),
+        "unknown_words": plan.encoded.unknown_words,
         "model": model.describe(),
-        "settings": {
-            "temperature": first.sampling.temperature,
-            "top_k": first.sampling.top_k,
-            "top_p": first.sampling.top_p,
-            "seed": first.sampling.seed,
-            "max_new_tokens": first.max_new_tokens,
-            "order": "confidence" if any(lane.order == "confidence" for lane in plan.lanes) else "ltr",
-        },
+        "settings": shared_settings(plan.lanes),
         "vocabulary": {},
         "lanes": lanes,
         "verdict": None,
     }
-    if isinstance(plan.prompt, list):
-        trace["messages"] = plan.prompt
-    if plan.raw:
-        trace["raw"] = True
-    if plan.template_options:
-        trace["chat_template_kwargs"] = plan.template_options
-    if plan.left_out:
-        trace["left_out"] = plan.left_out
-    return trace
+    messages = plan.prompt if isinstance(plan.prompt, list) else None
+    where_they_apply: Json = {"messages": messages, "raw": plan.raw, "chat_template_kwargs": plan.encoded.options}
+    where_they_apply["left_out"] = plan.encoded.left_out
+    return cast(Trace, trace | {key: value for key, value in where_they_apply.items() if value})

@@ -60,27 +60,27 @@ class Run:
     after_prompt: AfterPrompt | None = field(default=None, repr=False)
 
 
-def call_shapes(model: Model, settings: LaneSettings) -> list[CallSize]:
+def call_sizes(model: Model, settings: LaneSettings) -> list[CallSize]:
     """The sizes of call that the engine will really get. With the LoRA off, drafting rows are like any others."""
-    shapes = schedule_named(settings.schedule).largest_shapes(model.layout, settings)
+    sizes = schedule_named(settings.schedule).largest_calls(model.layout, settings)
     if not model.adapter:
-        shapes = [CallSize(shape.rows, shape.rows, 0) for shape in shapes]
+        sizes = [CallSize(size.rows, size.rows, 0) for size in sizes]
     if not model.engine.pads_calls:
-        return shapes
+        return sizes
     # Where rows are dear, as on a small GPU, a small call must not be padded to the lane's largest.
-    costs = model.cost_curve.up_to(max(shape.rows for shape in shapes))
-    return shapes + [
-        CallSize(rows, min(rows, shape.base), min(rows, shape.drafting))
-        for shape in shapes
+    costs = model.cost_curve.up_to(max(size.rows for size in sizes))
+    return sizes + [
+        CallSize(rows, min(rows, size.base), min(rows, size.drafting))
+        for size in sizes
         for rows, _ in model.cost_curve.points
-        if rows < shape.rows and costs[rows] < WORTH_A_SHAPE * costs[shape.rows]
+        if rows < size.rows and costs[rows] < WORTH_A_SHAPE * costs[size.rows]
     ]
 
 
 def cache_capacity(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) -> int:
     """One capacity for all the lanes that are compared, so that their graphs attend over the same spans."""
     # The spare width covers the prompt's call.
-    spare = max(shape.rows + lane.width + 2 for lane in lanes for shape in call_shapes(model, lane))
+    spare = max(size.rows + lane.width + 2 for lane in lanes for size in call_sizes(model, lane))
     return len(prompt) + max(WARM_UP_TOKENS, *(lane.max_new_tokens for lane in lanes)) + spare
 
 
@@ -88,22 +88,20 @@ class Runner:
     """A context manager: it holds the lane's cache."""
 
     def __init__(self, model: Model, prompt: Sequence[int], settings: LaneSettings, capacity: int = 0) -> None:
-        self.schedule, shapes = schedule_named(settings.schedule), call_shapes(model, settings)
+        self.schedule, sizes = schedule_named(settings.schedule), call_sizes(model, settings)
         capacity = capacity or cache_capacity(model, prompt, [settings])
         second = model.draft_model if self.schedule.needs_draft_model else None
         with clear_device_errors(), ExitStack() as caches:
-            self.cache, self._draft_cache = model.engine.new_cache(capacity, shapes), Cache(None)
-            caches.callback(model.engine.release, self.cache)
+            self.cache, self._draft_cache = caches.enter_context(model.engine.own_cache(capacity, sizes)), Cache(None)
             if second:
-                self._draft_cache = second.engine.new_cache(capacity, [DRAFT_CALL])
-                caches.callback(second.engine.release, self._draft_cache)
+                self._draft_cache = caches.enter_context(second.engine.own_cache(capacity, [DRAFT_CALL]))
             self._caches = caches.pop_all()
         self.lane = Lane(
             model,
             prompt,
             settings,
             self.cache,
-            most_rows=max(shape.rows for shape in shapes),
+            most_rows=max(size.rows for size in sizes),
             with_confidence=self.schedule.needs_confidence or settings.order == "confidence",
         )
         if second:
@@ -220,3 +218,7 @@ def lane_calls(model: Model, prompt: Sequence[int], settings: LaneSettings, capa
 
 def run_lane(model: Model, prompt: Sequence[int], settings: LaneSettings) -> Run:
     return next(filter(None, lane_calls(model, prompt, settings, cache_capacity(model, prompt, [settings]))))
+
+
+def tokens_per_call(runs: Sequence[Run]) -> float:
+    return sum(len(run.tokens) for run in runs) / sum(run.nfe for run in runs)

@@ -1,8 +1,8 @@
 """From what a person may choose to checked settings for each lane."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import get_args
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
 
 from decoding import limits
 from decoding.core.profile import ByModel, Profile
@@ -11,7 +11,7 @@ from decoding.core.schedule import Schedule
 from decoding.core.settings import LaneSettings, Order
 from decoding.errors import InputError, unknown_name
 from decoding.files import Json
-from decoding.models.template import checked_options
+from decoding.prompts.checking import checked_options
 from decoding.schedules import schedule_named
 
 PAPER_SCHEDULES = ("linear", "quadratic", "packed")
@@ -61,6 +61,7 @@ class RaceOptions:
         """Refuse what no model could run."""
         named = self.schedules if isinstance(self.schedules, list | tuple) else []
         any_order = self.order == "confidence" or any(parse_lane(entry)[0].needs_any_order for entry in named)
+        self.template_options()
         self.lanes(Profile("aligned" if any_order else "block", window=1, draft_model=True))
 
     def lanes(self, profile: Profile) -> list[LaneSettings]:
@@ -77,7 +78,6 @@ class RaceOptions:
             raise InputError(f"raw must be True or False, not {type(self.raw).__name__}.")
         for name in self.width if isinstance(self.width, Mapping) else ():
             schedule_named(name)
-        self.template_options()
         sampling = self._sampling()
         lanes = list(dict.fromkeys(self._lane(profile, schedule, width, sampling) for schedule, width in entries))
         if len(lanes) > limits.MAX_LANES:
@@ -140,3 +140,9 @@ def parse_lane(entry: object) -> tuple[Schedule, int | None]:
     if colon and not (width.strip().isdecimal() and len(width) < 10):
         raise InputError(f"In the lane '{name}:{width[:20]}', a width must follow the colon, as in {name}:4.")
     return schedule, int(width) if colon else None
+
+
+def shared_settings(lanes: Sequence[LaneSettings]) -> Any:
+    """Those of a whole race or benchmark, as they are stored."""
+    order = "confidence" if any(lane.order == "confidence" for lane in lanes) else "ltr"
+    return asdict(lanes[0].sampling) | {"max_new_tokens": lanes[0].max_new_tokens, "order": order}

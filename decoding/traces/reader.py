@@ -1,7 +1,5 @@
 """Reading a saved trace, of this release or any earlier one."""
 
-import json
-import math
 import os
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from decoding.errors import InputError
-from decoding.files import parse_json, read_limited, unpacked
+from decoding.files import first_fault, parse_saved, read_limited, unpacked
 from decoding.traces.lanes import FORMAT_1_SCHEDULES, describe_lanes
 from decoding.traces.schema import NEWEST_FORMAT, TRACE_SCHEMA, Trace
 from decoding.traces.verdict import verdict
@@ -21,11 +19,7 @@ def read_trace(path: str | os.PathLike[str]) -> Trace:
 
 
 def parse_trace(data: bytes, name: str = "The file") -> Trace:
-    data = unpacked(data, name)
-    try:
-        content = parse_json(data.decode(json.detect_encoding(data)), most_values=math.inf)
-    except ValueError as error:
-        raise InputError(f"{name} is damaged or is not JSON ({error}). Open a race saved as JSON.") from None
+    content = parse_saved(unpacked(data, name), name, "Open a race saved as JSON.")
     if not isinstance(content, dict) or type(content.get("format")) is not int or "lanes" not in content:
         raise InputError(f"{name} is JSON, but not a race saved by Packed-SS Explorer. Open a race saved as JSON.")
     if content["format"] > NEWEST_FORMAT:
@@ -38,9 +32,7 @@ def parse_trace(data: bytes, name: str = "The file") -> Trace:
     try:
         trace = TRACE_SCHEMA.validate_python(content | {"verdict": None})
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(str(part)[:30] for part in first["loc"]) or "its contents"
-        raise InputError(f"{name} is damaged at {where}: {first['msg']}. Save the race again.") from None
+        raise InputError(f"{name} is damaged at {first_fault(error)}. Save the race again.") from None
     # A verdict is derived, so a file cannot claim one that its figures do not give.
     trace["verdict"] = verdict(trace)
     return trace

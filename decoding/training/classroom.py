@@ -1,22 +1,27 @@
 """Train the classroom models from scratch, each on the objective of the paper's model that it stands for."""
 
+import io
+import json
 import random
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from safetensors.torch import save
 from torch import Tensor
 from torch.nn import functional as F
 
+from decoding.assets import asset
 from decoding.core.rows import visibility
-from decoding.network.architecture import Architecture
+from decoding.files import Json, write_atomically
+from decoding.models.checkpoint import read_json, unfuse
+from decoding.models.families import read_network
+from decoding.models.tokenizer import Tokenizer
 from decoding.network.transformer import Network, attention, grouped_mask
 from decoding.prompts import classroom
-from decoding.training import classroom_files as files
-from decoding.training.classroom_files import ANSWER, END, MASK, QUESTION
 from decoding.training.loop import Budget, Report, optimise, training_dtype
 
+MASK, QUESTION, ANSWER, END = range(1, 5)  # the ids of the vocabulary's markers
 PROBLEMS_PER_STEP = 10
 MASK_ROWS = 72
 LONGEST_BLOCK = 32
@@ -76,21 +81,26 @@ def any_order_rows(prompt: list[int], answer: list[int], rng: random.Random) -> 
     return rows
 
 
-def architecture(any_order: bool, as_draft: bool, vocab: int) -> Architecture:
-    small = Architecture(
-        layers=5, hidden=128, intermediate=384, heads=4, kv_heads=2, head_dim=32, vocab=vocab, context=2048,
-        norm_eps=1e-5, rope={"rope_type": "default", "rope_theta": 1000.0},
-    )  # fmt: skip
-    if any_order:  # SetDLM's files do not record these, so they must be Qwen3's
-        return replace(small, norm_eps=1e-6, rope={"rope_theta": 1e6}, qk_norm=True, tied_head=True)
-    return replace(small, layers=2, hidden=64, intermediate=192, heads=2) if as_draft else small
+def _save(folder: Path, shipped: Path, network: Network, notes: Json) -> None:
+    """In the released file layouts, so that the real loaders read it. Only the weights differ from the shipped one."""
+    tensors = {name: tensor.detach() for name, tensor in unfuse(network.to("cpu", torch.float32)).items()}
+    files = {path.name: path.read_bytes() for path in shipped.iterdir()}
+    files["config.json"] = json.dumps(read_json(shipped / "config.json") | {"classroom": notes}, indent=2).encode()
+    if "model.safetensors" in files:
+        names = (name.replace("model.", "encoder.").replace("lm_head.", "diffusion_head.") for name in tensors)
+        files["model.safetensors"] = save(dict(zip(names, map(Tensor.bfloat16, tensors.values()), strict=True)))
+    else:
+        torch.save({f"backbone.model.{name}": tensor for name, tensor in tensors.items()}, content := io.BytesIO())
+        files["pytorch_model.bin"] = content.getvalue()
+    for name, data in files.items():
+        write_atomically(folder / name, data)
 
 
-def train_classroom(
-    folder: Path, *, any_order: bool, as_draft: bool = False, budget: Budget, seed: int, device: str, report: Report
-) -> None:
-    tokenizer = files.word_tokenizer()
-    network = Network.random(architecture(any_order, as_draft, tokenizer.get_vocab_size()), seed, device)
+def train_classroom(name: str, folder: Path, *, budget: Budget, seed: int, device: str, report: Report) -> None:
+    """It has the shape and the vocabulary of the shipped model of that name."""
+    shipped, any_order, as_draft = asset("models", name), name == "classroom-anyorder", name == "classroom-small"
+    encode = Tokenizer(shipped).encode
+    network = Network.random(read_network(shipped).arch, seed, device)
     for layer in network.layers:  # each layer starts close to the identity
         layer["out"].mul_(0.1)
         layer["down"].mul_(0.1)
@@ -102,9 +112,8 @@ def train_classroom(
         torch.optim.Muon(matrices, lr=3e-3, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, lr=3e-3, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
     ]
-    make_rows, write = (any_order_rows, files.write_setdlm) if any_order else (joint_rows, files.write_nemotron)
-    if as_draft:  # a draft model is never shown a mask
-        make_rows = causal_rows
+    # A draft model is never shown a mask.
+    make_rows = causal_rows if as_draft else any_order_rows if any_order else joint_rows
     dtype = training_dtype(device)
 
     def loss_at(step: int) -> Tensor:
@@ -112,14 +121,12 @@ def train_classroom(
         items = [classroom.problem(rng, "train") for _ in range(PROBLEMS_PER_STEP)]
         texts = [(item.question, item.answer) for item in items] + [("", classroom.drill(rng))]
         batch = [
-            make_rows([QUESTION, *tokenizer.encode(question).ids, ANSWER], [*tokenizer.encode(answer).ids, END], rng)
-            for question, answer in texts
+            make_rows([QUESTION, *encode(question), ANSWER], [*encode(answer), END], rng) for question, answer in texts
         ]
         return _loss(network.to(device, dtype), batch)
 
     def publish(progress: dict[str, object]) -> None:
-        files.write_tokenizer(folder, tokenizer)
-        write(folder, network, progress | {"seed": seed})
+        _save(folder, shipped, network, progress | {"seed": seed})
 
     recipe = {"any_order": any_order, "seed": seed} | ({"as_draft": True} if as_draft else {})
     optimise(optimisers, loss_at, budget=budget, folder=folder, recipe=recipe, publish=publish, report=report)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from decoding.models.model import Model
-from decoding.races.runner import Run, Runner
+from decoding.races.runner import Run, Runner, tokens_per_call
 from decoding.races.settings import RaceOptions
 from decoding.traces.verdict import counted
 
@@ -35,9 +35,7 @@ def judge(before: Model, after: Model, prompts: Sequence[list[int]], seconds: fl
             break
         old = _run(before, prompt, "packed", min(NEW_TOKENS, before.context - len(prompt)), now + left / 2)
         pairs.append((old, _run(after, prompt, "packed", len(old.tokens))))
-    was, is_now = (
-        sum(len(run.tokens) for run in runs) / sum(run.nfe for run in runs) for runs in zip(*pairs, strict=True)
-    )
+    was, is_now = map(tokens_per_call, zip(*pairs, strict=True))
     if is_now < LEAST_USEFUL:
         verdict = "This drafter is not worth using yet: it saves almost no calls. Train for longer, or on more prompts."
     elif is_now < LEAST_GAIN * was:

@@ -15,7 +15,7 @@ from decoding.models.families import read_network
 from decoding.models.loading import load
 from decoding.models.model import Model
 from decoding.prompts import classroom
-from decoding.races.runner import Runner, run_lane
+from decoding.races.runner import Runner, run_lane, tokens_per_call
 from decoding.races.settings import RaceOptions
 from decoding.training.answers import greedy_answers
 from decoding.training.distillation import distillation_loss
@@ -39,7 +39,7 @@ def _snapshot(model: Model, prompts: Sequence[list[int]], answer: list[int]) -> 
         "guesses": [model.tokenizer.token_bytes(token).decode() for token in log_q.argmax(-1).tolist()],
         "chances": [round(chance, 3) for chance in right.exp().tolist()],
         "loss": round(-right.mean().item(), 3),
-        "tokens_per_call": round(sum(len(run.tokens) for run in runs) / sum(run.nfe for run in runs), 3),
+        "tokens_per_call": round(tokens_per_call(runs), 3),
         "answer": model.tokenizer.decode(runs[0].tokens),
     }
 

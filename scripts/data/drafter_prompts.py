@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from decoding.prompts.wording import WORDINGS, maths_prompt
+from decoding.prompts.wording import maths_prompt, mbpp_task
 from scripts.data.everyday_prompts import everyday_prompts
 
 LONGEST = 700  # characters
@@ -33,7 +33,7 @@ def public_prompts(folder: Path) -> Iterator[str]:
     yield from map(maths_prompt, questions[400:800])
     for row in read(folder / "mbpp.jsonl"):
         if row["task_id"] >= 511:
-            yield WORDINGS[1].mbpp_prompt(row["text"], row["test_list"]) if row["task_id"] % 2 else row["text"]
+            yield mbpp_task(row["text"], row["test_list"]) if row["task_id"] % 2 else row["text"]
     for row in read(folder / "self-instruct-seed.jsonl") + read(folder / "self-instruct-user.jsonl")[:200]:
         yield f"{row['instruction']}\n\n{row['instances'][0]['input']}".strip()
 

@@ -23,14 +23,14 @@ def main() -> None:
     for prompt_tokens, new_tokens in SIZES:
         prompt = FILLER * (prompt_tokens // filler_tokens) + REQUEST
         plan = plan_race(model, prompt, RaceOptions(["packed"], max_new_tokens=new_tokens))
-        list(warm_up(model, plan.prompt_ids, plan.lanes, cache_capacity(model, plan.prompt_ids, plan.lanes)))
-        with Runner(replace(model, stops=()), plan.prompt_ids, plan.lanes[0]) as runner:  # so it reaches its cap
+        list(warm_up(model, plan.encoded.ids, plan.lanes, cache_capacity(model, plan.encoded.ids, plan.lanes)))
+        with Runner(replace(model, stops=()), plan.encoded.ids, plan.lanes[0]) as runner:  # so it reaches its cap
             runner.advance()
             prefill = runner.seconds
             resident = max(process.memory_info().rss for _ in runner)
             run = runner.result()
         print(
-            f"{len(plan.prompt_ids)} + {len(run.tokens)} tokens: prompt {prefill:.2f} s, then "
+            f"{len(plan.encoded.ids)} + {len(run.tokens)} tokens: prompt {prefill:.2f} s, then "
             f"{1000 * (run.seconds - prefill) / (run.nfe - 1):.1f} ms a call, {resident / 1e9:.2f} GB resident"
         )
 

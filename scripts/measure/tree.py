@@ -1,13 +1,11 @@
-"""Packed-Tree's figures that a benchmark's own report lacks: tables of docs/benchmarks.md and docs/performance.md.
+"""Packed-Tree's tokens a call if rows were free and planning were not, as on a GPU. Nothing is timed.
 
-    python -m scripts.measure.tree RESULTS_FOLDER [BUDGET ...]
+    python -m scripts.measure.tree RESULTS_FOLDER BUDGET
 
-The folder holds a greedy `packed-ss bench` run with the `ar` and `tree` lanes. For each BUDGET of rows its prompts
-are decoded again as on a GPU, where rows are free and planning is not. Those runs are counted, not timed.
+The folder holds a greedy `packed-ss bench` run with the `tree` lane. Its prompts are decoded again within BUDGET rows.
 """
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import decoding
@@ -15,15 +13,6 @@ from decoding.bench.folder import ResultFolder
 from decoding.bench.statistics import summarise
 from decoding.engines.graphs import FREE_ROWS
 from decoding.files import Json
-from decoding.traces.loops import loops
-
-
-def with_interval(row: Json, ratio: str) -> str:
-    return f"{row[ratio]:.2f} [{row[f'{ratio}_low']:.2f}, {row[f'{ratio}_high']:.2f}]"
-
-
-def lane(responses: Sequence[Json], schedule: str, baseline: str = "ar") -> Json:
-    return next(row for row in summarise(responses, baseline) if row["schedule"] == schedule)
 
 
 def with_free_rows(model: decoding.Model, response: Json, budget: int) -> Json:
@@ -35,25 +24,13 @@ def with_free_rows(model: decoding.Model, response: Json, budget: int) -> Json:
     return response | {"nfe": run.nfe, "tuned_calls": run.tuned_calls}
 
 
-def main(folder: Path, budgets: list[int]) -> None:
+def main(folder: Path, budget: int) -> None:
     responses = ResultFolder(folder).responses()
-    trees = [response for response in responses if response["schedule"] == "tree"]
-    others = [response for response in responses if response["schedule"] != "tree"]
-    for row in summarise(responses):
-        outside = row["non_model_s"] / row["wall_s"]
-        lead = with_interval(lane(responses, "tree", row["schedule"]), "throughput_ratio")
-        print(f"{row['title']}: {outside:.1%} outside the model; Packed-Tree's speed over it is {lead}")
-    for looping in (True, False):
-        if chosen := [response for response in trees if loops(response["tokens"]) == looping]:
-            rate = lane(chosen, "tree")["tokens_per_nfe"]
-            print(f"{len(chosen)} answers that {'loop' if looping else 'do not loop'}: {rate:.2f} tokens per NFE")
-    for budget in budgets:
-        model = decoding.load(responses[0]["model"])
-        freed = others + [with_free_rows(model, response, budget) for response in trees]
-        print(f"{budget} free rows: {lane(freed, 'tree')['tokens_per_nfe']:.2f} tokens per NFE")
-        for rival in sorted({"packed", "branched"} & {response["schedule"] for response in others}):
-            print(f"  over {rival}'s:", with_interval(lane(freed, "tree", rival), "tokens_per_nfe_ratio"))
+    model = decoding.load(responses[0]["model"], dtype=responses[0].get("dtype"))
+    freed = [with_free_rows(model, each, budget) if each["schedule"] == "tree" else each for each in responses]
+    for row in summarise(freed):
+        print(f"{row['title']}: {row['tokens_per_nfe']:.2f} tokens per NFE")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), [*map(int, sys.argv[2:])])
+    main(Path(sys.argv[1]), int(sys.argv[2]))

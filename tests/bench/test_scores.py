@@ -1,14 +1,13 @@
 """Equal answers score as equal, code is taken from the right place, and a run keeps its wording."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from decoding.bench.code import code_in
 from decoding.bench.maths import maths_is_correct
-from decoding.prompts.wording import MATHS_INSTRUCTION
-from tests.conftest import NEMOTRON
+from decoding.bench.tasks import unlike_the_paper
+from decoding.prompts.wording import WORDING
 
 RIGHT, WRONG = "def f():\n    return 1\n", "def f():\n    return 2\n"
 
@@ -50,20 +49,7 @@ def test_the_replys_final_code_is_taken(reply):
     assert scope["f"]() == 1
 
 
-def test_a_run_begun_with_the_old_wording_resumes_with_it(cli, tmp_path, monkeypatch):
-    (tmp_path / "data.jsonl").write_text('{"problem": "sun", "answer": "1"}\n{"problem": "ice", "answer": "2"}')
-    command = ["bench", "--task", "math500", "--data", tmp_path / "data.jsonl", "--model", NEMOTRON]
-    command += ["--schedules", "ar", "--max-new-tokens", 2, "--out"]
-    with monkeypatch.context() as released:
-        released.setattr("decoding.bench.folder.ResultFolder.wording", lambda folder: 1)
-        cli(*command, old := tmp_path / "old")
-    run = json.loads((old / "run.json").read_text())
-    del run["wording"], run["settings"]["raw"]
-    (old / "run.json").write_text(json.dumps(run))
-    (old / "responses.jsonl").write_text((old / "responses.jsonl").read_text().split("\n")[0] + "\n")
-    for folder, is_old, note in [(old, True, "asks for a numerical answer"), (tmp_path / "new", False, "other words")]:
-        status, output, _ = cli(*command, folder)
-        prompts = [json.loads(line)["prompt"] for line in (folder / "responses.jsonl").read_text().splitlines()]
-        assert (status, [prompt.startswith(MATHS_INSTRUCTION) for prompt in prompts]) == (0, [is_old] * 2)
-        assert note in output
-        assert "exact match" in (folder / "report.html").read_text()
+def test_a_report_says_how_its_releases_prompts_differ_from_the_papers():
+    assert "asks for a numerical answer" in " ".join(unlike_the_paper("math500", 1))
+    assert "other words" in " ".join(unlike_the_paper("math500", WORDING))
+    assert "exact match" in " ".join(unlike_the_paper("gsm8k", WORDING))

@@ -70,7 +70,7 @@ def test_a_race_of_the_first_release_gets_the_new_views_and_makes_a_clip(visit, 
     page.get_by_label("Open a race").set_input_files(DATA / "format-1" / "race.json")
     expect(badge(page)).to_contain_text("Saved race")
     expect(page.locator(".track-row")).to_have_count(len(shown_trace(page)["lanes"]))
-    expect(page.locator(".outcome[data-clock] .winner")).to_have_count(4)
+    expect(page.locator(".outcome .winner")).to_have_count(4)
     player = tmp_path / "slide.html"
     film = base64.b64encode(saved(page, "A clip", tmp_path, "Share").read_bytes()).decode()
     player.write_text(f'<video src="data:video/mp4;base64,{film}" muted autoplay></video>')

@@ -10,8 +10,8 @@ from tests.conftest import DATA, HOSTILE, PROBLEM
 
 DOUBLE_TAP_MS = 550  # a button ignores a second tap that comes sooner
 FIGURES = {
-    "tokens": ".sentence", "rows": ".main-svg", "check": ".cell.correction", "self": ".main-svg",
-    "linear": ".arrow", "quadratic": ".main-svg", "packed": ".main-svg", "quiz": ".cell.open",
+    "tokens": ".sentence", "rows": ".main-svg", "check": ".cell.correction", "self": ".heatmap .run",
+    "linear": ".arrow", "quadratic": ".heatmap .run", "packed": ".heatmap .run", "quiz": ".cell.open",
     "wins": ".track-row", "exact": ".main-svg", "training": "td.wrong", "methods": "dd", "paying": ".main-svg",
     "any-order": ".hole", "tree": ".cell.draft",
 }  # fmt: skip
@@ -95,7 +95,7 @@ def test_the_lab_draws_real_masks_and_measures_the_loaded_model(visit):
     lab.get_by_label("Layout").select_option("aligned")
     lab.get_by_label("Width W").fill("8")
     expect(lab.locator(".mask-panels figcaption")).to_contain_text(["9 rows", "16 rows", "81 rows", "25 rows"])
-    lab.locator("figure", has_text="Packed-SS · 25 rows").locator(".plot-area").press("ArrowDown")
+    lab.locator("figure", has_text="Packed-SS · 25 rows").locator(".drawing").press("ArrowDown")
     expect(lab).to_contain_text("reads the 20 earlier tokens and itself")
     lab.get_by_label("Add Packed-Tree").check()
     expect(lab.locator("figure", has_text="against W").locator(".legendtext", has_text="Packed-Tree")).to_be_visible()

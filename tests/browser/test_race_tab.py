@@ -28,8 +28,7 @@ from tests.browser.conftest import (
 from tests.conftest import PROBLEM
 from tests.traces.test_shared_rules import mask_of
 
-HEATMAP = "document.querySelector('dialog.detail .plot-area').data?.[0].z"
-HEATMAP_SHADES = {"cache": 1, "last": 3, "draft": 3, "padding": 4, "proposal": 5}
+HEATMAP = "dialog.detail .heatmap .mask"
 LONG_RACE = {"model": "endless", "prompt": "zzz", "temperature": 50, "max_new_tokens": 2048, "width": 32}
 # Steps through a lane's calls, and reads what each view then says.
 READ_EVERY_CALL = """(key) => {
@@ -98,11 +97,9 @@ def test_the_winner_the_places_and_the_claims_follow_the_clock(visit):
     page = visit("#recording=regime", reduced_motion="reduce")
     expect(badge(page)).to_contain_text("the paper's A100")
     expect(page.locator(".claims li[data-held=true]")).to_have_count(4)
-    for name, clock in {"The paper's A100": "paper", "Measured": "time", "Model calls": "calls"}.items():
+    for name, clock in {"The paper's A100": 2, "Measured": 1, "Model calls": 0}.items():
         set_clock(page, name)
-        expect(page.locator(".headline")).to_have_text(
-            page.locator(f".outcome[data-clock={clock}] .winner").text_content()
-        )
+        expect(page.locator(".headline")).to_have_text(page.locator(".outcome .winner").nth(clock).text_content())
         for row in page.locator(".track-row").all():
             first = row.locator(".place").inner_text() == "1st"
             named = row.locator("b").first.inner_text() in re.split(" wins| tie", page.inner_text(".headline"))[0]
@@ -117,9 +114,7 @@ def test_track_picture_masks_and_verdict_agree_on_every_call(visit):
     expect(page.locator(".answer .text")).to_contain_text(trace["lanes"][0]["text"])
     expect(page.locator(".verdict")).to_contain_text("outputs are identical")
     for lane in trace["lanes"][1:]:
-        expect(page.locator(".outcome[data-clock=calls] tr", has_text=lane["label"])).to_contain_text(
-            f"{lane['nfe']} calls"
-        )
+        expect(page.locator(".outcome:first-child tr", has_text=lane["label"])).to_contain_text(f"{lane['nfe']} calls")
         shown, tokens, calls = iter(page.evaluate(READ_EVERY_CALL, lane["key"])), 0, 0
         for step in lane["steps"]:
             for done, call in enumerate(step["calls"], 1):
@@ -159,12 +154,17 @@ def test_pointing_clicking_and_keys(visit):
     number = int(mask.get_attribute("data-call"))
     mask.click()
     call = shown_trace(page)["lanes"][3]["steps"][number - 1]["calls"][0]
-    page.wait_for_function(f"{HEATMAP}?.length === {call['rows']}")
+    expect(page.locator(HEATMAP)).to_have_attribute("data-rows", str(call["rows"]))
+    drawn = {
+        (int(row), column): run.get_attribute("class")
+        for run in page.locator(f"{HEATMAP} .run").all()
+        for start, row, end in re.findall(r"M(\d+) (\d+)H(\d+)", run.get_attribute("d"))
+        for column in range(int(start), int(end))
+    }
     roles = [segment["role"] for segment in call["segments"] for _ in segment["tokens"]]
-    drawn = page.evaluate(f"{HEATMAP}.map((row) => [...row])")
-    for shades, reads, role in zip(drawn, mask_of(call), roles, strict=True):
-        assert set(shades[: -len(roles)]) == {HEATMAP_SHADES["cache"]}
-        assert shades[-len(roles) :] == [HEATMAP_SHADES[role] * int(may_read) for may_read in reads]
+    shades = [f"run {role if role in ('padding', 'proposal') else 'verifier'}" for role in roles]
+    reads = ((row, column) for row, line in enumerate(mask_of(call)) for column, may in enumerate(line) if may)
+    assert drawn == {(row, column): shades[row] for row, column in reads}
     page.keyboard.press("Escape")
     page.evaluate("document.activeElement.blur()")
     page.keyboard.press("ArrowRight")
@@ -279,7 +279,7 @@ def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_pa
     go_to_the_start(page)
     press(page, "Step forward one call")
     page.locator(".beside-call").click()
-    page.wait_for_function(f"{HEATMAP}?.length === 6 + 32")
+    expect(page.locator(f"{HEATMAP} .unread")).to_have_attribute("height", str(6 + 32))
 
 
 def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(visit, server):

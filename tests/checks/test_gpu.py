@@ -23,10 +23,10 @@ def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_pa
     for words in ("No GPU was used", "| OK | Native, aligned, greedy |", "| OK | Sampling |", "| OK | Soak |"):
         assert words in report
     assert "| OK | Packed-SS, block with the LoRA, sampled |" in report
-    assert "| Rows | transformers | eager | tuned (fixed shapes, not captured) | bandwidth limit |" in report
-    assert "| Quadratic-SS |" in report.split("Time outside the model")[1]
-    assert re.search(r"\| OK \| Packed-Tree, classroom, top-p \| plain decoding's text; [1-9].* moved [1-9]", report)
-    assert "| Engine | 1 after 256 | 64 after 256 | 1 after 4,096 | 64 after 4,096 |" in report
+    assert "| Quadratic-SS |" in report.split("Milliseconds between calls")[1]
+    assert re.search(r"\| OK \| Packed-Tree, classroom, top-p \|.* same text as plain; [1-9].* moved [1-9]", report)
+    assert "| Engine | 1 | 8 | 32 | 64 | 1 after 4,096 | 64 after 4,096 |" in report
+    assert "| transformers |" in report
     assert "| fused |" in report
     assert "| Lookup |" in report.split("ms between calls")[1]
     assert "times as fast" not in report
@@ -36,8 +36,8 @@ def test_a_crash_is_written_into_the_report(cli, tmp_path, monkeypatch):
     def crash(models):
         raise RuntimeError("an illegal memory access")
 
-    monkeypatch.setattr(gpu, "check_lanes", crash)
-    for section in ("_engines", "_classroom"):
+    monkeypatch.setattr(gpu, "check_random_weights", crash)
+    for section in ("_call_costs", "_classroom"):
         monkeypatch.setattr(GpuReport, section, lambda report: iter(()))
     assert cli(*TINY, tmp_path / "report.md")[0] == 1
     assert "RuntimeError: an illegal memory access" in (tmp_path / "report.md").read_text()
@@ -52,7 +52,7 @@ def test_a_graph_that_passes_its_self_check_and_then_goes_wrong_is_a_fault(monke
         return replay(fixed, size, rows, cache)
 
     monkeypatch.setattr(graphs, "_replay", forgetful)
-    assert next(gpu.check_lanes(gpu.random_models(SHAPES["tiny"], "cpu", torch.bfloat16))).status == "fault"
+    assert next(gpu.check_random_weights(gpu.random_models(SHAPES["tiny"], "cpu", torch.bfloat16))).status == "fault"
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -9,12 +9,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import decoding
 from decoding import generate
-from decoding.bench.call_cost import profile_shape
 from decoding.core import acceptance, rejection, walk
 from decoding.core.cache import CallSize
 from decoding.core.layout import Branch, Request
 from decoding.core.rows import visibility
 from decoding.core.sampling import Sampling
+from decoding.costs.comparing import beside_baselines
+from decoding.costs.measuring import random_engine
 from decoding.engines import graphs, timing
 from decoding.engines.cpu.engine import CpuEngine
 from decoding.engines.eager import EagerEngine, step
@@ -129,7 +130,9 @@ def test_cudnn_attention_is_left_out_of_every_call_and_then_restored(nemotron, m
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", spy)
     generate(nemotron, "sun", max_new_tokens=3)
-    profile_shape("tiny", "cpu", [2], 1, tuned="graphs")  # stock transformers gets the same favour
+    beside_baselines(
+        random_engine(SHAPES["tiny"], "cpu", torch.float32, "graphs"), SHAPES["tiny"], [2], 1
+    )  # transformers too
     assert seen == {False}
     assert torch.backends.cuda.cudnn_sdp_enabled()
 

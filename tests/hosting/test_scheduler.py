@@ -12,9 +12,10 @@ import torch
 from starlette.testclient import TestClient
 
 from app.hosting.config import host_config
-from app.hosting.jobs import RaceJob
+from app.hosting.jobs import race_job
 from app.hosting.scheduler import Scheduler
 from app.page.middleware import Health
+from app.page.orders import read_settings
 from decoding import InputError, LoadError, RunError, collect
 from decoding.models import hub
 from decoding.races.racing import plan_race
@@ -25,7 +26,7 @@ from tests.conftest import NEMOTRON, PROBLEM, SETDLM
 
 def racing(scheduler, name, prompt="sun", cap=8, **options):
     return scheduler.work(
-        name, False, lambda model: RaceJob(plan_race(model, prompt, RaceOptions(max_new_tokens=cap))), **options
+        name, False, lambda model: race_job(plan_race(model, prompt, RaceOptions(max_new_tokens=cap))), **options
     )
 
 
@@ -175,7 +176,7 @@ def test_the_hosts_limits_apply(monkeypatch):
     monkeypatch.setenv("PACKED_SS_MAX_PROMPT_TOKENS", "10")
     scheduler = Scheduler(host_config("classroom"))
     with pytest.raises(InputError, match="at most 16 new tokens"):
-        scheduler.check("classroom", PROBLEM, RaceOptions(max_new_tokens=17))
+        read_settings(scheduler, {"max_new_tokens": 17})
     with pytest.raises(InputError, match="limit is 10"):
         events(racing(scheduler, "classroom", PROBLEM))
     monkeypatch.setenv("PACKED_SS_QUEUE_SIZE", "many")

@@ -16,7 +16,7 @@ from gradio_client.exceptions import AppError
 from safetensors.torch import load_file, save_file
 
 from app.hosting.config import HostConfig
-from app.hosting.jobs import BenchmarkJob, RaceJob
+from app.hosting.jobs import benchmark_job, race_job
 from app.hosting.zerogpu import REFUSALS, cause_of, gpu_seconds
 from app.page.benchmark_tab import ZERO_GPU_PROMPTS
 from app.page.choices import EXAMPLES
@@ -101,9 +101,9 @@ def test_a_race_crosses_a_forked_worker_and_bad_input_spends_no_quota(platform, 
 @pytest.mark.parametrize("name", ["nemotron-3b", "nemotron-8b"])
 def test_a_first_race_and_a_first_benchmark_fit_in_a_days_free_quota(nemotron, name):
     prompts, options = list(EXAMPLES["general"].values()), RaceOptions()
-    race = RaceJob(plan_race(nemotron, prompts[0], options))
+    race = race_job(plan_race(nemotron, prompts[0], options))
     items = [Item(prompt) for prompt in prompts[:ZERO_GPU_PROMPTS]]
-    benchmark = BenchmarkJob(plan_experiment(nemotron, "examples", items, options))
+    benchmark = benchmark_job(plan_experiment(nemotron, "examples", items, options))
     seconds = [gpu_seconds(name, False, job) for job in (race, benchmark)]
     assert max(seconds) <= HostConfig.gpu_seconds
     assert 1.5 * sum(seconds) <= 120

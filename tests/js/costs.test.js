@@ -32,13 +32,8 @@ test("acceptance is read from rates, and from vLLM's and llama.cpp's own lines",
 
 test("a link carries its whole setup, and a winner that does not fit is told so", () => {
   const setup = { ...usualSetup(), machine: facts.hardware.t4.machines[0], size: facts.sizes["llama-3.1-70b"] };
-  const usual = costs.custom;
-  costs.custom = linkedCost(JSON.stringify(costOfSetup({ ...setup, context: 500_000 })));
-  assert.match(
-    whoWon(standings(lanesOf("small"), "custom"), "custom"),
-    /does not fit.*90% of its 15.0 GiB.*at most 131,072/,
-  );
-  costs.custom = usual;
+  const cost = linkedCost(JSON.stringify(costOfSetup({ ...setup, context: 500_000 })));
+  assert.match(whoWon(standings(lanesOf("small"), cost), cost), /does not fit.*90% of its 15.0 GiB.*at most 131,072/);
   for (const text of ["", "{}", '{"setup": {"batch": 1}}', '{"points": [[0, "x"], [1, 2]]}'])
     assert.equal(linkedCost(text), null);
 });
@@ -62,7 +57,8 @@ test("the same answers loop, and such a winner is not crowned without a warning"
 test("a projected clock charges a small draft model less than the main one, and nothing that was timed", () => {
   const trace = recording("draft");
   const lane = trace.lanes.find(({ key }) => key === "draft");
-  const times = () => ["paper", "custom"].map((clock) => new LaneIndex(trace, lane).timeAfter(clock));
+  const times = () =>
+    [costs.paper, costOfSetup(usualSetup())].map((clock) => new LaneIndex(trace, lane).timeAfter(clock));
   const calls = lane.steps.flatMap((step) => step.calls);
   const whole = times();
   for (const call of calls) call.planning += 1;
@@ -76,10 +72,8 @@ test("a projected clock charges a small draft model less than the main one, and 
 
 test("a lane never shows the times of an earlier cost", () => {
   const [lane] = lanesOf("opening");
-  const [before, usual] = [lane.timeAfter("custom"), costs.custom];
-  costs.custom = costOfSetup({ ...usualSetup(), context: 131072 });
-  assert.ok(lane.timeAfter("custom") > 1.5 * before);
-  costs.custom = usual;
+  const [before, after] = [512, 131072].map((context) => lane.timeAfter(costOfSetup({ ...usualSetup(), context })));
+  assert.ok(after > 1.5 * before);
 });
 
 test("a turning point is the first value on the other side", () => {

@@ -12,7 +12,8 @@ import { gallery, lanesOf, recording } from "./recordings.js";
 const PAPERS_LANES = ["ar", "linear", "quadratic", "packed"];
 const lane = (name, key) => lanesOf(name, [key])[0];
 const calls = (name, key) => lane(name, key).calls.length;
-const first = (name, clock, only) => winners(standings(lanesOf(name, only), clock)).map(({ index }) => index.lane.key);
+const first = (name, clock, only) =>
+  winners(standings(lanesOf(name, only), costs[clock] ?? clock)).map(({ index }) => index.lane.key);
 const stepAt = (index, moment) => iterationAt(index, moment(index)).step;
 
 test("rows: a few dozen cost hardly more than one, and hundreds do", () => {

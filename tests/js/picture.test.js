@@ -5,6 +5,7 @@ import { facts } from "../../assets/js/state/facts.js";
 import { Player } from "../../assets/js/state/player.js";
 import { shownPicture } from "../../assets/js/state/shown.js";
 import { claimsOf } from "../../assets/js/trace/claims.js";
+import { costs } from "../../assets/js/trace/cost-model.js";
 import { callRows } from "../../assets/js/trace/grid-rows.js";
 import { iterationAt } from "../../assets/js/trace/iteration.js";
 import { canRead, rowsOf } from "../../assets/js/trace/mask.js";
@@ -93,9 +94,9 @@ test("each step from where a race rests adds one call to the picture", () => {
 
 test("the claims follow the figures, and a claim that failed says why", () => {
   const held = (name, clock) => claimsOf(lanesOf(name), clock, facts).claims.map((claim) => claim.held);
-  assert.deepEqual(held("regime", "paper"), [true, true, true, true]);
-  assert.equal(held("small", "paper").at(-1), false);
-  assert.match(claimsOf(lanesOf("small"), "paper", facts).claims.at(-1).detail, /Quadratic-SS saved \d+% of/);
+  assert.deepEqual(held("regime", costs.paper), [true, true, true, true]);
+  assert.equal(held("small", costs.paper).at(-1), false);
+  assert.match(claimsOf(lanesOf("small"), costs.paper, facts).claims.at(-1).detail, /Quadratic-SS saved \d+% of/);
   assert.equal(held("sampling", "time").at(-2), null);
   assert.equal(claimsOf(lanesOf("small", ["ar", "linear"]), "time", facts), null);
 });

@@ -31,22 +31,28 @@ def refusal(cli, folder, *command):
     return errors
 
 
-@pytest.mark.parametrize(
-    ("name", "arguments"),
-    [
-        ("classroom", ["--task", "classroom", "--limit", 2, "--schedules", "linear,packed,branched"]),
-        ("mbpp", ["--task", "mbpp", "--data", UNFINISHED / "mbpp.jsonl", "--schedules", "ar,packed"]),
-    ],
-)
-def test_a_half_finished_benchmark_resumes_to_the_released_result(cli, tmp_path, name, arguments):
-    folder = shutil.copytree(UNFINISHED / name, tmp_path / name)
+OPTIONS = ["--model", "classroom", "--device", "cpu", "--temperature", 1, "--repeats", 1, "--max-new-tokens", 12]
+
+
+def test_a_half_finished_benchmark_in_the_first_wording_is_refused_untouched(cli, tmp_path):
+    folder = shutil.copytree(UNFINISHED / "mbpp", tmp_path / "mbpp")
+    before = contents(folder)
+    arguments = ["--task", "mbpp", "--data", UNFINISHED / "mbpp.jsonl", "--schedules", "ar,packed"]
+    status, _, errors = cli("bench", *arguments, *OPTIONS, "--out", folder)
+    assert status == 2
+    assert "Choose another --out to measure afresh" in errors
+    assert contents(folder) == before
+
+
+def test_a_half_finished_benchmark_resumes_to_the_released_result(cli, tmp_path):
+    folder = shutil.copytree(UNFINISHED / "classroom", tmp_path / "classroom")
     begun = (folder / "responses.jsonl").read_text()
-    options = ["--model", "classroom", "--device", "cpu", "--temperature", 1, "--repeats", 1, "--max-new-tokens", 12]
-    status, _, errors = cli("bench", *arguments, *options, "--out", folder)
+    arguments = ["--task", "classroom", "--limit", 2, "--schedules", "linear,packed,branched"]
+    status, _, errors = cli("bench", *arguments, *OPTIONS, "--out", folder)
     assert status == 0, errors
     resumed = (folder / "responses.jsonl").read_text()
     assert resumed.startswith(begun)
-    assert outputs(resumed) == outputs((UNFINISHED / f"{name}-finished.jsonl").read_text())
+    assert outputs(resumed) == outputs((UNFINISHED / "classroom-finished.jsonl").read_text())
     assert (folder / "report.html").exists()
 
 

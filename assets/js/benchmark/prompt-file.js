@@ -2,9 +2,9 @@
 import { raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
 import { range } from "../lib/tools.js";
-import { button, choice, Status } from "../ui/controls.js";
+import { choice, Status } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
-import { filePicker } from "../ui/files.js";
+import { fileButton } from "../ui/files.js";
 
 const ENCODINGS = [
   "utf-8",
@@ -47,11 +47,9 @@ export class PromptFile {
       this.#asked = AUTOMATIC;
       return this.#read().then(onRead);
     };
-    const picker = filePicker("A file of prompts", { maxBytes: page.data.maxFileBytes }, take, (error) =>
-      this.#refuse(error),
-    );
-    this.chooser = [button("Choose a file of prompts", () => picker.click()), picker];
-    this.element = h("div.stack.prompt-file", {}, this.#status.element, this.#preview, this.#options);
+    const [limits, refuse] = [{ maxBytes: page.data.maxFileBytes }, this.#refuse.bind(this)];
+    this.chooser = fileButton("Choose a file of prompts", "A file of prompts", limits, take, refuse);
+    this.element = h("div.stack.prompt-file", this.#status.element, this.#preview, this.#options);
   }
 
   /** Raw text keeps the spaces around a line or a cell, so the file is read again if that setting has changed. */
@@ -66,7 +64,7 @@ export class PromptFile {
     const option = (label, key, values, inWords = (/** @type {string} */ value) => shorten(value, 50)) => {
       // A choice that led to a refusal stays on offer, so that it can be seen and taken back.
       const offered = [...new Set([...values, this.#asked[key]])].filter(Boolean);
-      const named = offered.map((value) => /** @type {[string, string]} */ ([value, inWords(value)]));
+      const named = offered.map((value) => [value, inWords(value)]);
       const reread = (/** @type {string} */ value) => {
         this.#asked = { ...this.#asked, [key]: value };
         if (key === "sheet" || key === "header") this.#asked.column = ""; // the columns are others now
@@ -85,10 +83,7 @@ export class PromptFile {
     this.prompts = read.prompts;
     this.count = read.count;
     this.#status.say(read.account[0]);
-    setChildren(
-      this.#preview,
-      read.account.slice(1).map((/** @type {string} */ line) => h("p.muted", {}, line)),
-    );
+    setChildren(this.#preview, ...read.account.slice(1).map((/** @type {string} */ line) => h("p.muted", line)));
   }
 
   /** The file that was there before must not run under the new one's name. @param {unknown} error */

@@ -1,10 +1,10 @@
 // Benchmark results: the table, our versions of the paper's Figures 3 to 5, and the paper's own figures.
 import { count, fixed, listed } from "../lib/format.js";
-import { AcceptanceChart } from "../race/acceptance.js";
+import { acceptanceChart } from "../race/acceptance.js";
 import { button, choice, table } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
 import { download } from "../ui/files.js";
-import { disposePlotsIn, escaped, laneStyle, Plot } from "../ui/plot.js";
+import { escaped, laneStyle, Plot, rule } from "../ui/plot.js";
 import { explained } from "../ui/tips.js";
 
 /** @typedef {Record<string, Json>} Row One lane's figures, from decoding/bench/statistics.py or from the paper. */
@@ -28,6 +28,8 @@ const TASKS = {
 const METHOD =
   "Rates are totals over all responses, prompt included. Intervals: 20,000 paired bootstrap resamples over prompts. " +
   "Acceptance length and rate are vLLM's: 1 + accepted tokens for each call that had a draft, and accepted over drafted.";
+const CREDIT = "Published by Chen and Cai (arXiv 2610.33379), from one A100 80GB. None of this was measured here.";
+const DECODINGS = ["Greedy (Figure 3)", "Temperature 1 (Figure 4)"];
 const MARKS =
   "Filled marks were measured here, with 95% intervals. Open marks are the paper's, on an A100: one for each of its " +
   "settings, or only those with this task and model if it has them.";
@@ -38,83 +40,54 @@ const laneName = (row) => `${row.title}${row.width ? ` W=${row.width}` : ""}`;
 /** @param {Json} value @returns {boolean} */
 const known = (value) => value !== null && value !== undefined;
 
+/** @param {Row[]} paper @param {boolean} sampled @returns {Row[]} */
+const paperRows = (paper, sampled) =>
+  paper
+    .filter((row) => row.temperature === Number(sampled))
+    .map((row) => ({ ...row, setting: `${row.model}, ${TASKS[row.task]}` }));
+
+/** @param {Row} row @param {Colours} colours */
+const described = (row, colours) => ({ label: laneName(row), colour: colours[row.schedule] });
+
 /** @param {Row} row @param {Colours} colours @param {Palette} colour */
 const styleOf = (row, colours, colour) => laneStyle({ label: row.title, colour: colours[row.schedule] }, colour);
 
 /** @param {string} title @param {import("../ui/plot.js").Build} build */
 function figure(title, build) {
-  const plot = new Plot(title, "result");
+  const plot = new Plot(title);
   plot.draw(build);
   return plot.element;
 }
 
-/** The line on which Linear-SS lies. @param {number} x @param {Palette} colour */
-const baseline = (x, colour) => ({
-  type: "line",
-  x0: x,
-  x1: x,
-  yref: "paper",
-  y0: 0,
-  y1: 1,
-  line: { color: colour("blue"), dash: "dash", width: 1 },
-});
-
-/** Each of the paper's rows with its ratios to Linear-SS in the same setting. @param {Row[]} paper @returns {Row[]} */
-function withRatios(paper) {
-  return paper.map((row) => {
-    const alike = paper.filter((other) => ["model", "task", "temperature"].every((key) => other[key] === row[key]));
-    const linear = alike.find(({ schedule }) => schedule === "linear") ?? row;
-    const speed = row.tokens_per_s / linear.tokens_per_s;
-    const gain = row.tokens_per_nfe / linear.tokens_per_nfe;
-    const accuracy = known(row.accuracy_pct) ? row.accuracy_pct - linear.accuracy_pct : null;
-    return {
-      ...row,
-      throughput_ratio: speed,
-      tokens_per_nfe_ratio: gain,
-      time_per_nfe_ratio: gain / speed,
-      accuracy_difference: accuracy,
-    };
-  });
-}
-
-/** @param {Row[]} rows @param {Row[]} paperRows @param {Colours} colours */
-function ratioFigures(rows, paperRows, colours) {
-  return RATIOS.filter(({ key }) => rows.some((row) => known(row[key]))).map(({ key, title, parity }) =>
-    figure(title, (colour) => {
-      const measured = rows.map((row) => {
-        const { marker } = styleOf(row, colours, colour);
-        const interval = {
-          array: [row[`${key}_high`] - row[key]],
-          arrayminus: [row[key] - row[`${key}_low`]],
-          color: marker.color,
-        };
-        const point = { x: [row[key]], y: [escaped(laneName(row))], mode: "markers", marker: { ...marker, size: 11 } };
-        return {
-          ...point,
-          error_x: known(row[`${key}_low`]) ? interval : undefined,
-          hovertemplate: "%{y}: %{x:.3f}<extra>here</extra>",
-        };
-      });
-      const published = paperRows.map((row) => {
-        const { marker } = styleOf(row, colours, colour);
-        const point = {
-          x: [row[key]],
-          y: [`Paper: ${row.title}`],
-          mode: "markers",
-          marker: { ...marker, symbol: `${marker.symbol}-open`, size: 9 },
-        };
-        return { ...point, hovertemplate: `${row.model}, ${TASKS[row.task]}: %{x:.3f}<extra>the paper, A100</extra>` };
-      });
+/**
+ * A mark for each row, against the dashed line of Linear-SS. The paper's marks are open.
+ * @param {typeof RATIOS[number]} ratio
+ * @param {Row[]} rows Each has the `heading` of its line, and the paper's have their `setting` too.
+ * @param {Colours} colours
+ */
+function ratioFigure({ key, title, parity }, rows, colours, showlegend = false) {
+  const series = Map.groupBy(rows, (row) => `${row.schedule} ${Boolean(row.setting)}`);
+  return figure(title, (colour) => ({
+    data: [...series.values()].map((own) => {
+      const [row] = own;
+      const { name, marker } = styleOf(row, colours, colour);
+      const [array, arrayminus] = [[row[`${key}_high`] - row[key]], [row[key] - row[`${key}_low`]]];
       return {
-        data: [...measured, ...published],
-        layout: {
-          xaxis: { title: parity ? "ratio to Linear-SS" : "difference from Linear-SS" },
-          yaxis: { autorange: "reversed", type: "category" },
-          shapes: [baseline(parity, colour)],
-        },
+        name,
+        x: own.map((each) => each[key]),
+        y: own.map(({ heading }) => escaped(heading)),
+        text: own.map(({ setting }) => setting ?? "here"),
+        mode: "markers",
+        marker: { ...marker, size: 11, symbol: marker.symbol + (row.setting ? "-open" : "") },
+        error_x: known(row[`${key}_low`]) ? { array, arrayminus, color: marker.color } : undefined,
+        hovertemplate: "%{text}: %{x:.3f}",
       };
     }),
-  );
+    showlegend,
+    xaxis: { title: parity ? "ratio to Linear-SS" : "difference from Linear-SS" },
+    yaxis: { autorange: "reversed", type: "category" },
+    shapes: [rule("x", parity, colour("blue"), "dash")],
+  }));
 }
 
 /** @param {Row[]} rows */
@@ -135,13 +108,10 @@ function timeFigure(rows) {
       marker: { color: colour(shade), pattern: { shape, fillmode: "overlay" } },
       hovertemplate: "%{y}: %{x:.3f}",
     })),
-    layout: {
-      barmode: "stack",
-      showlegend: true,
-      xaxis: { title: `time / ${escaped(unit.title)}'s total` },
-      yaxis: { autorange: "reversed", type: "category" },
-      shapes: [baseline(1, colour)],
-    },
+    barmode: "stack",
+    xaxis: { title: `time / ${escaped(unit.title)}'s total` },
+    yaxis: { autorange: "reversed", type: "category" },
+    shapes: [rule("x", 1, colour("blue"), "dash")],
   }));
 }
 
@@ -156,9 +126,9 @@ function sweepFigure(summary, colours) {
       ...styleOf(rows[0], colours, colour),
       x: rows.map((row) => row.width),
       y: rows.map((row) => row.tokens_per_s),
-      mode: "lines+markers",
     })),
-    layout: { showlegend: true, xaxis: { title: "W" }, yaxis: { title: "tokens/s", rangemode: "tozero" } },
+    xaxis: { title: "W" },
+    yaxis: { title: "tokens/s", rangemode: "tozero" },
   }));
 }
 
@@ -173,39 +143,19 @@ function comparison(comparisons, first) {
     const marked = headings.map((/** @type {string} */ heading) =>
       /NFE$/.test(heading) ? explained(heading.replace("NFE", "{NFE}")) : heading,
     );
-    setChildren(body, h("p.narration", {}, shown.conclusion), table(marked, rows, METHOD));
+    setChildren(body, h("p.narration", shown.conclusion), table(marked, rows, METHOD));
   }
   show(String(first));
-  /** @type {[string, string][]} */
   const lanes = comparisons.map(({ lane }, index) => [String(index), lane]);
   return [
     body,
     h(
       "div.tools",
-      {},
       lanes.length > 1 && choice("Speed over", lanes, String(first), show),
       button("Save as Markdown", () => download("summary.md", shown.markdown, "text/markdown")),
       button("Save as LaTeX", () => download("summary.tex", shown.latex, "application/x-tex")),
     ),
   ];
-}
-
-/** @param {Row[]} rows @param {Colours} colours */
-function acceptanceFigure(rows, colours) {
-  const drafting = rows.filter(({ reached }) => reached?.length);
-  if (!drafting.length) return null;
-  const chart = new AcceptanceChart();
-  chart.show(
-    drafting.map((row) => ({
-      label: laneName(row),
-      colour: colours[row.schedule],
-      places: row.reached.map((/** @type {number} */ reached, /** @type {number} */ place) => ({
-        reached,
-        passed: row.passed[place],
-      })),
-    })),
-  );
-  return chart.element;
 }
 
 /** @param {Json} run @param {number} cap */
@@ -217,20 +167,12 @@ function runNotes(run, cap) {
       .join(", ");
   const skipped = run.skipped
     .slice(0, 200)
-    .map((/** @type {Row} */ { prompt_index: index, reason }) => h("li", {}, `Prompt ${index + 1}: ${reason}`));
+    .map((/** @type {Row} */ { prompt_index: index, reason }) => h("li", `Prompt ${index + 1}: ${reason}`));
+  const summary = h("summary", `${count(run.skipped.length, "prompt")} skipped`);
+  const model = entries({ ...run.model, draft_model: run.model.draft_model?.name });
   return [
-    skipped.length > 0 &&
-      h(
-        "details",
-        { open: skipped.length < 4 },
-        h("summary", {}, `${count(run.skipped.length, "prompt")} skipped`),
-        h("ul", {}, skipped),
-      ),
-    h(
-      "p.muted",
-      {},
-      `${entries({ ...run.model, draft_model: run.model.draft_model?.name })}. ${entries(run.environment)}. Seed ${run.settings.seed}, at most ${cap} new tokens.`,
-    ),
+    skipped.length > 0 && h("details", { open: skipped.length < 4 }, summary, h("ul", skipped)),
+    h("p.muted", `${model}. ${entries(run.environment)}. Seed ${run.settings.seed}, at most ${cap} new tokens.`),
   ];
 }
 
@@ -241,41 +183,39 @@ export function measuredView(view) {
   const best = summary.filter((row) => row.recommended);
   const swept = best.length < summary.length;
   const sampled = settings.temperature > 0;
-  let comparable = withRatios(paper).filter(
-    (row) =>
-      row.temperature === Number(sampled) &&
-      row.schedule !== "linear" &&
-      best.some((ours) => ours.schedule === row.schedule),
-  );
+  const raced = best.map(({ schedule }) => schedule).filter((schedule) => schedule !== "linear");
+  let comparable = paperRows(paper, sampled).filter((row) => view.is_papers_task && raced.includes(row.schedule));
   for (const key of ["task", "model"]) {
     const alike = comparable.filter((row) => row[key] === settings[key]);
     if (alike.length) comparable = alike;
   }
-  const ratios = best.length > 1 ? ratioFigures(best, view.is_papers_task ? comparable : [], colours) : [];
+  const marks = [
+    ...best.map((row) => ({ ...row, heading: laneName(row) })),
+    ...comparable.map((row) => ({ ...row, heading: `Paper: ${row.title}` })),
+  ];
+  const ratios = RATIOS.filter(({ key }) => best.length > 1 && best.some((row) => known(row[key])));
+  const drafting = best.filter(({ reached }) => reached.length);
+  const model = `${settings.model}${settings.dtype === "int8" ? " in int8" : ""}`;
   const prompts = `${count(summary[0].prompts, "prompt")} of ${TASKS[settings.task] ?? settings.task}`;
+  const ours = [
+    h("h3", `Our version of Figure ${sampled ? 4 : 3}`),
+    h("p.muted", [MARKS, ...view.unlike_the_paper].join(" ")),
+  ];
   return h(
     "section.card",
-    {},
-    h(
-      "h2",
-      {},
-      `Measured: ${settings.model}${settings.dtype === "int8" ? " in int8" : ""} on ${prompts}, ${sampled ? `temperature ${settings.temperature}` : "greedy"}`,
-    ),
-    warnings.map((warning) => h("p.status.error", {}, warning)),
-    view.comparisons && comparison(view.comparisons, view.reference), // a tab may have kept an earlier release's run
-    view.causes?.map((/** @type {string} */ cause) => h("p", {}, cause)),
-    swept && fair && h("p", {}, `The fastest widths here: ${listed(best.filter(({ width }) => width).map(laneName))}.`),
-    ratios.length > 0 &&
-      view.is_papers_task && [
-        h("h3", {}, `Our version of Figure ${sampled ? 4 : 3}`),
-        h("p.muted", {}, [MARKS, ...view.unlike_the_paper].join(" ")),
-      ],
+    h("h2", `Measured: ${model} on ${prompts}, ${sampled ? `temperature ${settings.temperature}` : "greedy"}`),
+    warnings.map((warning) => h("p.status.error", warning)),
+    comparison(view.comparisons, view.reference),
+    view.causes.map((/** @type {string} */ cause) => h("p", cause)),
+    swept && fair && h("p", `The fastest widths here: ${listed(best.filter(({ width }) => width).map(laneName))}.`),
+    ratios.length > 0 && view.is_papers_task && ours,
     h(
       "div.figures-grid",
-      {},
-      ratios,
+      ratios.map((ratio) => ratioFigure(ratio, marks, colours)),
       fair && [timeFigure(best), swept && sweepFigure(summary, colours)],
-      acceptanceFigure(best, colours),
+      acceptanceChart(
+        drafting.map((row) => ({ reached: row.reached, passed: row.passed, ...described(row, colours) })),
+      ),
     ),
     run && runNotes(run, settings.max_new_tokens),
   );
@@ -284,84 +224,25 @@ export function measuredView(view) {
 /** @param {{paper: Row[], colours: Colours}} view */
 export function paperView({ paper, colours }) {
   const body = h("div");
-  /** @param {Row} row */
-  const setting = (row) => `${row.model}, ${TASKS[row.task]}`;
 
-  /** @param {string} temperature */
-  function show(temperature) {
-    const rows = withRatios(paper).filter((row) => row.temperature === Number(temperature));
-    const bySchedule = Map.groupBy(
-      rows.filter((row) => row.schedule !== "linear"),
-      (row) => row.schedule,
+  /** @param {string} chosen */
+  function show(chosen) {
+    const rows = paperRows(paper, chosen === DECODINGS[1]);
+    const marks = rows.filter((row) => row.schedule !== "linear").map((row) => ({ ...row, heading: row.setting }));
+    const figures = RATIOS.filter(({ parity }) => parity).map((ratio) =>
+      ratioFigure({ ...ratio, title: `The paper: ${ratio.title}` }, marks, colours, true),
     );
-    const figures = RATIOS.filter(({ parity }) => parity).map(({ key, title }) =>
-      figure(`The paper: ${title[0].toLowerCase()}${title.slice(1)}`, (colour) => ({
-        data: [...bySchedule.values()].map((own) => {
-          const { name, marker } = styleOf(own[0], colours, colour);
-          const open = { ...marker, symbol: `${marker.symbol}-open`, size: 10, line: { width: 1.5 } };
-          return {
-            name,
-            x: own.map((row) => row[key]),
-            y: own.map(setting),
-            mode: "markers",
-            marker: open,
-            hovertemplate: "%{y}: %{x:.3f}",
-          };
-        }),
-        layout: {
-          showlegend: true,
-          xaxis: { title: "ratio to Linear-SS" },
-          yaxis: { autorange: "reversed" },
-          shapes: [baseline(1, colour)],
-        },
-      })),
-    );
-    const numbers = rows.map((row) => [
-      setting(row),
-      laneName(row),
-      fixed(row.tokens_per_s, 1),
-      fixed(row.tokens_per_nfe, 2),
-      fixed(row.wall_s, 2),
-      fixed(row.accuracy_pct, 1),
-    ]);
-    disposePlotsIn(body);
-    setChildren(
-      body,
-      h("div.figures-grid.tall", {}, figures),
-      h(
-        "details",
-        {},
-        h("summary", {}, "The paper's numbers"),
-        table(["Setting", "Lane", "Tokens/s", "Tokens/NFE", "Wall s", "Correct %"], numbers),
-      ),
-    );
+    const numbers = rows.map((row) => {
+      const { setting, tokens_per_s: speed, tokens_per_nfe: gain, wall_s: seconds, accuracy_pct: accuracy } = row;
+      return [setting, laneName(row), fixed(speed, 1), fixed(gain, 2), fixed(seconds, 2), fixed(accuracy, 1)];
+    });
+    const all = table(["Setting", "Lane", "Tokens/s", "Tokens/NFE", "Wall s", "Correct %"], numbers);
+    setChildren(body, h("div.figures-grid.tall", figures), h("details", h("summary", "The paper's numbers"), all));
   }
-  show("0");
-  return h(
-    "section.card",
-    {},
-    h(
-      "header",
-      {},
-      h("h2", {}, "The paper's results"),
-      choice(
-        "Decoding",
-        [
-          ["0", "Greedy (Figure 3)"],
-          ["1", "Temperature 1 (Figure 4)"],
-        ],
-        "0",
-        show,
-      ),
-    ),
-    h(
-      "p.muted",
-      {},
-      "Published by Chen and Cai (arXiv 2610.33379), from one A100 80GB. None of this was measured here.",
-    ),
-    body,
-  );
+  show(DECODINGS[0]);
+  const header = h("header", h("h2", "The paper's results"), choice("Decoding", DECODINGS, DECODINGS[0], show));
+  return h("section.card", header, h("p.muted", CREDIT), body);
 }
 
 /** @param {Json} view */
-export const resultsView = (view) => h("div.stack", {}, measuredView(view), view.is_papers_task && paperView(view));
+export const resultsView = (view) => h("div.stack", measuredView(view), view.is_papers_task && paperView(view));

@@ -3,16 +3,17 @@
 import { raceTab } from "../bridge/navigation.js";
 import { count, shorten } from "../lib/format.js";
 import { Jobs } from "../state/jobs.js";
-import { button, choice, once, Status } from "../ui/controls.js";
+import { button, choice, field, once, Status } from "../ui/controls.js";
 import { h, setChildren, setText } from "../ui/dom.js";
-import { download, downloadPage, filePicker } from "../ui/files.js";
+import { download, downloadPage, fileButton } from "../ui/files.js";
 import { recall, remember } from "../ui/memory.js";
-import { disposePlotsIn } from "../ui/plot.js";
 import { PromptFile } from "./prompt-file.js";
 import { measuredView, paperView } from "./results.js";
 
 const REDRAW_MILLISECONDS = 10_000; // on a laptop, charts compete with the model being timed
 const KEPT = "packed-ss unsaved runs";
+const ABOUT =
+  "The model, lanes, settings and system prompt are the Race tab's; its prompt and conversation are not used. A file may be text, CSV, TSV, Excel, Parquet, JSON or JSON Lines.";
 
 /** @typedef {{responses: Json[], view: Json}} Run */
 
@@ -53,14 +54,9 @@ class BenchmarkTab {
     const { sources, mostPrompts, maxFileBytes } = page.data;
     const status = this.#status;
     this.page = page;
-    this.source = choice("Prompts", Object.entries(sources), "examples");
-    this.count = h("input", {
-      type: "number",
-      min: 1,
-      max: mostPrompts,
-      value: page.data.usualPrompts,
-      "aria-label": "How many",
-    });
+    this.source = choice("Prompts", sources, "examples");
+    const limits = { min: 1, max: mostPrompts, value: page.data.usualPrompts };
+    this.count = h("input", { type: "number", ...limits, "aria-label": "How many" });
     this.file = new PromptFile(page, () => {
       this.source.input.value = "upload";
       if (!this.#isCountTyped) this.count.valueAsNumber = this.file.prompts.length;
@@ -73,51 +69,19 @@ class BenchmarkTab {
       onEvents: (events) => this.#receive(events),
       onEnd: () => this.#end(),
     });
-    this.go = button(
-      "Run benchmark",
-      once(() => (this.jobs.open ? this.jobs.stop() : status.attempt(() => this.#run()))),
-      {
-        class: "primary",
-      },
-    );
+    const toggle = once(() => (this.jobs.open ? this.jobs.stop() : status.attempt(() => this.#run())));
+    this.go = button("Run benchmark", toggle, { class: "primary" });
     /** @param {import("../ui/files.js").SentFile[]} files */
     const openSaved = async (files) => {
       this.#show(await page.ask("open_results", { files }), null);
       if (!this.jobs.open) status.say("");
     };
-    const picker = filePicker(
-      "Saved results",
-      { accept: ".jsonl,.json", multiple: true, maxBytes: maxFileBytes },
-      openSaved,
-      (error) => status.fail(error),
-    );
-    page.root.append(
-      h(
-        "div.stack",
-        {},
-        h(
-          "div.tools",
-          {},
-          this.source,
-          h("label.field", {}, h("span", {}, `How many (at most ${mostPrompts})`), this.count),
-          this.file.chooser,
-          this.go,
-          button("Open saved results", () => picker.click()),
-          picker,
-        ),
-        h(
-          "p.muted",
-          {},
-          "The model, lanes, settings and system prompt are the Race tab's; its prompt and conversation are not used. A file may be text, CSV, TSV, Excel, Parquet, JSON or JSON Lines.",
-        ),
-        this.file.element,
-        status.element,
-        this.#warnings,
-        this.#actions,
-        this.#results,
-        paperView(page.data),
-      ),
-    );
+    const kinds = { accept: ".jsonl,.json", multiple: true, maxBytes: maxFileBytes };
+    const opener = fileButton("Open saved results", "Saved results", kinds, openSaved, (error) => status.fail(error));
+    const howMany = field(`How many (at most ${mostPrompts})`, this.count);
+    const tools = h("div.tools", this.source, howMany, this.file.chooser, this.go, opener);
+    const results = [this.#warnings, this.#actions, this.#results, paperView(page.data)];
+    page.root.append(h("div.stack", tools, h("p.muted", ABOUT), this.file.element, status.element, results));
     const latest = this.#unsaved.at(-1);
     if (latest) this.#show(latest.view, latest);
     addEventListener("beforeunload", (event) => this.#unsaved.length && event.preventDefault());
@@ -127,12 +91,8 @@ class BenchmarkTab {
     const source = this.source.input.value;
     if (source === "upload") await this.file.ready();
     const wanted = this.count.valueAsNumber || 0;
-    const began = await this.jobs.start({
-      settings: raceTab.settings(),
-      source,
-      count: wanted,
-      prompts: source === "upload" ? this.file.prompts : [],
-    });
+    const prompts = source === "upload" ? this.file.prompts : [];
+    const began = await this.jobs.start({ settings: raceTab.settings(), source, count: wanted, prompts });
     if (began && source === "upload" && this.file.count > wanted)
       this.jobs.notify(`This run takes the first ${wanted} of the file's ${count(this.file.count, "prompt")}.`);
   }
@@ -192,7 +152,6 @@ class BenchmarkTab {
     const entry = (run) =>
       h(
         "p.status",
-        {},
         `Not saved: a run of ${run.view.settings.model} on ${count(run.view.prompts.length, "prompt")}. `,
         button("Show", () => this.#show(run.view, run)),
         " ",
@@ -202,7 +161,7 @@ class BenchmarkTab {
       this.#warnings,
       earlier.map(entry),
       earlier.length < this.#unsaved.length &&
-        h("p.muted", {}, "These results exist only in this tab of the browser. “Save results.json” keeps them."),
+        h("p.muted", "These results exist only in this tab of the browser. “Save results.json” keeps them."),
     );
   }
 
@@ -211,7 +170,6 @@ class BenchmarkTab {
     this.#onShow = own;
     this.#drawUnsaved();
     if (view) this.#drawnAt = performance.now();
-    disposePlotsIn(this.#results);
     setChildren(this.#results, view && measuredView(view));
     const saveReport = async () =>
       downloadPage("report.html", await this.page.ask("page_shell", { kind: "report" }), view);
@@ -223,10 +181,7 @@ class BenchmarkTab {
     setChildren(
       this.#actions,
       view && [
-        own &&
-          button("Save results.json", () => saveResults(own), {
-            title: "Everything about this run. It opens here again.",
-          }),
+        own && button("Save results.json", () => saveResults(own), { title: "It opens here again." }),
         button("Save report.html", () => this.#status.attempt(saveReport)),
         button("Save summary.csv", () => download("summary.csv", view.csv, "text/csv")),
         replayControl(view),

@@ -1,8 +1,8 @@
 // Starts one tab's view inside its Gradio component, and gives it what it needs from the page.
+
+import { fetchPacked, fromBase64 } from "../lib/json.js";
 import { useFacts } from "../state/facts.js";
 import { plotly } from "../ui/plot.js";
-import { useGlossary } from "../ui/tips.js";
-import { fetchPacked } from "./packed-files.js";
 
 /**
  * @typedef {object} Page
@@ -19,20 +19,18 @@ import { fetchPacked } from "./packed-files.js";
  */
 
 const UNREACHABLE = "The server cannot be reached. Check that it is still running, and your connection.";
+const NO_RECORDING = `This recording could not be loaded. ${UNREACHABLE}`;
 const USUAL_PROXY_LIMIT = 2 ** 20; // bytes in a request, under nginx's defaults
 const TOO_LARGE =
   "That is more than this host lets through in one request. Use a smaller file, or ask the host to allow more.";
 
 /** @type {Page["unpack"]} */
-async function unpack(chunk) {
-  const bytes = Uint8Array.from(atob(chunk), (character) => character.charCodeAt(0));
-  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("deflate"))).json();
-}
+const unpack = (chunk) =>
+  new Response(new Response(fromBase64(chunk)).body?.pipeThrough(new DecompressionStream("deflate"))).json();
 
 /** @param {Json} given From the script in app/page/views.py. */
 export async function mount({ room, root, base, urls, data, facts, server, emit, frame, onFrame }) {
   useFacts(facts);
-  useGlossary(facts.glossary);
   plotly.url = new URL(urls.plotly, base).href;
 
   async function trouble() {
@@ -52,22 +50,9 @@ export async function mount({ room, root, base, urls, data, facts, server, emit,
   }
 
   /** @type {Page["recording"]} */
-  const recording = (name) =>
-    fetchPacked(
-      new URL(`${urls.assets}recordings/${name}.json.gz`, base),
-      `This recording could not be loaded. ${UNREACHABLE}`,
-    );
+  const recording = (name) => fetchPacked(new URL(`${urls.assets}recordings/${name}.json.gz`, base), NO_RECORDING);
+  /** @type {Page["onLost"]} */
+  const onLost = (listener) => root.addEventListener("lost", listener);
   const { start } = await import(`../${room}/tab.js`);
-  start({
-    root,
-    data,
-    ask,
-    trouble,
-    recording,
-    emit,
-    frame,
-    unpack,
-    onFrame,
-    onLost: (/** @type {() => void} */ listener) => root.addEventListener("lost", listener),
-  });
+  start({ root, data, ask, trouble, recording, emit, frame, unpack, onFrame, onLost });
 }

@@ -17,7 +17,7 @@ export const raceTab = {
   run: () => {},
   /** The race on show, if the visitor ran it or brought it. @type {() => Trace | null} */
   ownRace: () => null,
-  /** Replay the race on show, or else a recording, at a cost. @type {(cost: import("../trace/cost-model.js").Cost, recording?: string) => void} */
+  /** Replay the race on show, or else a recording, at a cost. @type {(cost: Cost, recording?: string) => void} */
   replayAt: () => {},
 };
 

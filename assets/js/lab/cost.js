@@ -45,11 +45,9 @@ function regionCentres(winners, shares) {
 }
 
 export class CostLab {
-  #curves = new Plot("Throughput against W (simulated)", "result");
-  #map = new Plot("Who wins, at its best W (simulated)", "result");
-  #fit = new Plot("How well the line fits", "result");
+  #curves = new Plot("Throughput against W (simulated)");
+  #map = new Plot("Who wins, at its best W (simulated)");
   #note = h("p.muted");
-  #withExtensions = false;
   #draw = throttled(() => {
     this.#curves.draw((colour) => this.#curvesFigure(colour));
     this.#map.draw((colour) => this.#mapFigure(colour));
@@ -59,35 +57,24 @@ export class CostLab {
   constructor(simulation, measure) {
     const { qualities } = simulation;
     this.simulation = simulation;
-    this.quality = qualities.indexOf(0.85);
     this.tau = this.#costSlider("Fixed cost τ", TAU);
     this.delta = this.#costSlider("Cost of a row δ", DELTA);
-    const quality = slider(
-      "Drafter quality",
-      { min: 0, max: qualities.length - 1, value: this.quality, format: (level) => percent(qualities[level]) },
-      (level) => {
-        this.quality = level;
-        this.#draw();
-      },
-    );
-    const extensions = checkbox("Add Packed-Tree", false, (on) => {
-      this.#withExtensions = on;
-      this.#draw();
-    });
+    const format = (/** @type {number} */ level) => percent(qualities[level]);
+    const levels = { min: 0, max: qualities.length - 1, value: qualities.indexOf(0.85), format };
+    this.quality = slider("Drafter quality", levels, this.#draw);
+    this.withTree = checkbox("Add Packed-Tree", false, this.#draw);
     this.element = h(
       "div.stack",
-      {},
-      h("div.tools", {}, this.tau, this.delta, quality, extensions),
+      h("div.tools", this.tau, this.delta, this.quality, this.withTree),
       h(
         "div.tools",
-        {},
         button("Preset: the paper's A100", () => this.#usePaper()),
         button("Preset: measure this machine", measure),
         button("Replay the race at this cost", () => raceTab.replayAt(this.#cost())),
       ),
-      h("div.figures-grid", {}, this.#curves.element, this.#map.element, this.#fit.element),
+      h("div.figures-grid", this.#curves.element, this.#map.element),
       this.#note,
-      h("p.muted", {}, explained(ABOUT)),
+      h("p.muted", explained(ABOUT)),
     );
     this.#usePaper();
   }
@@ -96,15 +83,11 @@ export class CostLab {
   useMeasurement({ points, model, busy }) {
     const spoiled = busy ? " Other programs were using the processor, so do not trust it." : "";
     const about = `Measured just now: ${model.name} on ${model.hardware}, ${model.dtype}, ${model.mode}.${spoiled}`;
-    this.#preset(points, "this machine", about);
+    this.#preset(points, about);
   }
 
   #usePaper() {
-    this.#preset(
-      costs.paper.points,
-      costs.paper.name,
-      "The authors' width probe of Nemotron 8B on an A100 is flat and then rises.",
-    );
+    this.#preset(costs.paper.points, "The authors' width probe of Nemotron 8B on an A100 is flat and then rises.");
   }
 
   /** It slides over powers of ten. @param {string} label @param {typeof TAU} limits */
@@ -118,51 +101,25 @@ export class CostLab {
     return { tau: milliseconds(this.tau.input.valueAsNumber), delta: milliseconds(this.delta.input.valueAsNumber) };
   }
 
-  /** @returns {import("../trace/cost-model.js").Cost} */
+  /** @returns {Cost} */
   #cost() {
     const { tau, delta } = this.#line;
     const about = "Each call costs τ, and δ for each of its rows.";
     return { name: `τ = ${tau} ms and δ = ${delta} ms`, about, points: straight(tau, delta) };
   }
 
-  /** @param {Points} points @param {string} name @param {string} about */
-  #preset(points, name, about) {
+  /** @param {Points} points @param {string} about */
+  #preset(points, about) {
     const { tau, delta, worstError } = fitLine(points);
-    const widest = points[points.length - 1][0];
     this.tau.set(Math.log10(tau));
     this.delta.set(Math.max(DELTA.min, Math.log10(delta)));
-    this.#fit.draw((colour) => ({
-      data: [
-        {
-          name,
-          x: points.map(([x]) => x),
-          y: points.map(([, y]) => y),
-          mode: "markers",
-          marker: { color: colour("ink"), size: 10 },
-        },
-        {
-          name: "straight-line fit",
-          x: [0, widest],
-          y: [tau, tau + delta * widest],
-          mode: "lines",
-          line: { color: colour("muted"), dash: "dash" },
-        },
-      ],
-      layout: {
-        showlegend: true,
-        xaxis: { title: "rows in the call" },
-        yaxis: { title: "ms a call", rangemode: "tozero" },
-      },
-    }));
-    setText(
-      this.#note,
-      `${about} The line is τ = ${fixed(tau, 2)} ms and δ = ${fixed(delta, 3)} ms, and misses the points by up to ${percent(worstError)}.`,
-    );
+    const line = `τ = ${fixed(tau, 2)} ms and δ = ${fixed(delta, 3)} ms`;
+    setText(this.#note, `${about} The line that fits it best is ${line}, and misses by up to ${percent(worstError)}.`);
     this.#draw();
   }
 
   #lanes() {
-    return this.simulation.lanes.filter(({ key }) => this.#withExtensions || PAPER_LANES.includes(key));
+    return this.simulation.lanes.filter(({ key }) => this.withTree.input.checked || PAPER_LANES.includes(key));
   }
 
   /** @param {Palette} colour */
@@ -172,11 +129,11 @@ export class CostLab {
       data: this.#lanes().map((lane) => ({
         ...laneStyle(lane, colour),
         x: widths,
-        y: speeds(perToken[this.quality][lane.key], this.#line.tau, this.#line.delta),
-        mode: "lines+markers",
+        y: speeds(perToken[this.quality.input.valueAsNumber][lane.key], this.#line.tau, this.#line.delta),
         hovertemplate: "W = %{x}: %{y:.0f} tokens/s",
       })),
-      layout: { showlegend: true, xaxis: { title: "W" }, yaxis: { title: "tokens/s", rangemode: "tozero" } },
+      xaxis: { title: "W" },
+      yaxis: { title: "tokens/s", rangemode: "tozero" },
     };
   }
 
@@ -214,33 +171,17 @@ export class CostLab {
     };
     const powers = range(10).map((power) => power - 6);
     const ring = { size: 14, color: colour("card"), line: { color: colour("ink"), width: 3 } };
+    const y = [this.quality.input.valueAsNumber];
     return {
-      data: [
-        regions,
-        {
-          x: [here],
-          y: [this.quality],
-          mode: "markers",
-          marker: ring,
-          hovertemplate: "your sliders<extra></extra>",
-          cliponaxis: false,
-        },
-      ],
-      layout: {
-        annotations: names,
-        xaxis: {
-          title: "a row's cost, δ / τ (the ring is your sliders)",
-          tickvals: powers,
-          ticktext: powers.map((power) => String(Number(`1e${power}`))),
-          range: [left - 0.05, right + 0.05],
-        },
-        yaxis: {
-          title: "drafter quality",
-          tickvals: range(qualities.length),
-          ticktext: qualities.map(percent),
-          range: [-0.5, qualities.length - 0.5],
-        },
+      data: [regions, { x: [here], y, mode: "markers", marker: ring, hoverinfo: "skip", cliponaxis: false }],
+      annotations: names,
+      xaxis: {
+        title: "a row's cost, δ / τ (the ring is your sliders)",
+        tickvals: powers,
+        ticktext: powers.map((power) => String(Number(`1e${power}`))),
+        range: [left - 0.05, right + 0.05],
       },
+      yaxis: { title: "drafter quality", tickvals: range(qualities.length), ticktext: qualities.map(percent) },
     };
   }
 }

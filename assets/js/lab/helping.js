@@ -8,9 +8,9 @@ import { readAcceptance, whyItLoses, workloadsFrom } from "../trace/diagnosis.js
 import { loopsFrom } from "../trace/doubts.js";
 import { promptText } from "../trace/lane-index.js";
 import { assumption, project, warnings, workloadsOf } from "../trace/projection.js";
-import { button, choice, Status, table } from "../ui/controls.js";
+import { button, choice, field, narration, Status, table } from "../ui/controls.js";
 import { h, setChildren, setQuoted, setText } from "../ui/dom.js";
-import { escaped, Plot } from "../ui/plot.js";
+import { escaped, Plot, xy } from "../ui/plot.js";
 import { PayingChart } from "./paying.js";
 import { SetupControls } from "./setup.js";
 
@@ -20,6 +20,8 @@ import { SetupControls } from "./setup.js";
 const OWN = "";
 const FIGURES = " figures"; // no recording's name has a space
 const USUAL_RECORDING = "code";
+const WHAT_TO_TYPE =
+  "Type the share of calls that accept at least 1, 2, 3… guesses, or paste vLLM's or llama.cpp's line on acceptance.";
 const ROW_COUNTS = range(35).map((step) => Math.max(1, 8 * step));
 
 /** @param {number} speed @param {Setup} setup */
@@ -63,28 +65,15 @@ export function caveat(assumed, { machine, size, planningMs }) {
 function figuresForm(oninput) {
   const acceptance = h("textarea", { rows: 2, oninput, "aria-label": "Acceptance" }, "0.6, 0.3, 0.1");
   const cost = h("input", { type: "number", min: 0, step: "any", value: 0.15, oninput });
-  const guesses = h("input", { type: "number", min: 1, oninput });
-  const element = h(
-    "div.stack",
-    { hidden: true },
-    h(
-      "p.muted",
-      {},
-      "Type the share of calls that accept at least 1, 2, 3… guesses, or paste vLLM's or llama.cpp's line on acceptance.",
-    ),
-    acceptance,
-    h(
-      "div.tools",
-      {},
-      h("label.field", {}, h("span", {}, "Cost of a guess, in plain calls"), cost),
-      h(
-        "label.field",
-        { title: "Needed only for a line without rates by position" },
-        h("span", {}, "Guesses a call"),
-        guesses,
-      ),
-    ),
-  );
+  const guesses = h("input", {
+    type: "number",
+    min: 1,
+    oninput,
+    title: "Needed only for a line without rates by position",
+  });
+  const fields = [field("Cost of a guess, in plain calls", cost), field("Guesses a call", guesses)];
+  const element = h("div.stack", { hidden: true }, h("p.muted", WHAT_TO_TYPE), acceptance, h("div.tools", fields));
+
   function read() {
     const { rates, assumed } = readAcceptance(acceptance.value, guesses.valueAsNumber);
     return { workloads: workloadsFrom(rates, cost.valueAsNumber), about: assumed };
@@ -94,8 +83,8 @@ function figuresForm(oninput) {
 
 export class HelpLab {
   #charts = [new PayingChart("batch"), new PayingChart("context")];
-  #rows = new Plot("The time of one call against its rows", "result");
-  #advice = h("p.narration", { "aria-live": "polite" });
+  #rows = new Plot("The time of one call against its rows");
+  #advice = narration();
   #raced = h("span.muted");
   #caveat = h("p.muted");
   #status = new Status();
@@ -112,34 +101,16 @@ export class HelpLab {
   constructor(page) {
     this.page = page;
     this.controls = new SetupControls(page, this.#draw);
-    /** @type {[string, string][]} */
     const recordings = Object.entries(page.data.gallery).map(([name, { title }]) => [name, title]);
-    /** @type {[string, string][]} */
-    const sources = [
-      [OWN, "Yours, from the Race tab"],
-      [FIGURES, "Why is mine slower? My own engine's figures"],
-      ...recordings,
-    ];
+    const own = { [OWN]: "Yours, from the Race tab", [FIGURES]: "Why is mine slower? My own engine's figures" };
+    const sources = [...Object.entries(own), ...recordings];
     this.race = choice("Race", sources, USUAL_RECORDING, () => this.#load());
     const replay = () => raceTab.replayAt(costOfSetup(this.controls.setup), this.race.input.value);
     this.watch = button("Watch the race on this setup", replay);
-    const plots = [...this.#charts, this.#rows].map(({ element }) => element);
-    this.#results.append(
-      this.#advice,
-      this.#widths,
-      h("div.figures-grid", {}, plots),
-      this.#caveat,
-      h("div.tools", {}, this.watch),
-    );
-    this.element = h(
-      "div.stack",
-      {},
-      h("div.tools", {}, this.race, this.#raced),
-      this.#figures.element,
-      this.controls.element,
-      this.#status.element,
-      this.#results,
-    );
+    const plots = h("div.figures-grid", ...[...this.#charts, this.#rows].map(({ element }) => element));
+    this.#results.append(this.#advice, this.#widths, plots, this.#caveat, h("div.tools", this.watch));
+    const inputs = [h("div.tools", this.race, this.#raced), this.#figures.element, this.controls.element];
+    this.element = h("div.stack", inputs, this.#status.element, this.#results);
     // The Race tab may have a new race by the time that this is seen again.
     new IntersectionObserver(() => this.#followOwnRace()).observe(this.element);
     this.#followOwnRace();
@@ -202,29 +173,22 @@ export class HelpLab {
     );
     setText(this.#caveat, `${caveat(assumed, setup)} The hardware's figures are from ${this.controls.source}.`);
     for (const chart of this.#charts) chart.show(workloads, setup);
-    const { points } = costs.paper;
-    this.#rows.draw((colour) => ({
-      data: [
-        {
-          name: `Projected: ${escaped(costOfSetup(setup).name)}`,
-          x: ROW_COUNTS,
-          y: ROW_COUNTS.map((rows) => 1000 * callSeconds(setup, rows)),
-          mode: "lines",
-          line: { color: colour("ink") },
-        },
-        {
-          name: "The paper's A100: eager, batch 1",
-          x: points.map(([rows]) => rows),
-          y: points.map(([, milliseconds]) => milliseconds),
-          mode: "markers",
-          marker: { color: colour("ink"), size: 9, symbol: "circle-open", line: { width: 2 } },
-        },
-      ],
-      layout: {
-        showlegend: true,
+    const curve = xy(ROW_COUNTS.map((rows) => [rows, 1000 * callSeconds(setup, rows)]));
+    this.#rows.draw((colour) => {
+      const marker = { color: colour("ink"), size: 9, symbol: "circle-open", line: { width: 2 } };
+      return {
+        data: [
+          {
+            name: `Projected: ${escaped(costOfSetup(setup).name)}`,
+            ...curve,
+            mode: "lines",
+            line: { color: marker.color },
+          },
+          { name: "The paper's A100: eager, batch 1", ...xy(costs.paper.points), mode: "markers", marker },
+        ],
         xaxis: { title: "rows for each answer" },
         yaxis: { title: "ms a call", rangemode: "tozero" },
-      },
-    }));
+      };
+    });
   }
 }

@@ -3,7 +3,7 @@ import { fixed, listed } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { project, turningPoint } from "../trace/projection.js";
 import { h, setText } from "../ui/dom.js";
-import { laneStyle, Plot } from "../ui/plot.js";
+import { laneStyle, Plot, rule } from "../ui/plot.js";
 import { BATCH, CONTEXT } from "./setup.js";
 
 /** @typedef {import("../trace/cost-model.js").Setup} Setup */
@@ -22,7 +22,7 @@ export class PayingChart {
   /** @param {keyof AXES} axis */
   constructor(axis) {
     this.axis = axis;
-    this.plot = new Plot(`Speed over plain decoding against ${axis} (projected)`, "result");
+    this.plot = new Plot(`Speed over plain decoding against ${axis} (projected)`);
     this.element = this.plot.element;
     this.element.append(this.#words);
   }
@@ -56,51 +56,22 @@ export class PayingChart {
     const key = [
       lanes.some(({ turn }) => turn) && " An upright stroke is where a lane breaks even.",
       points.flat().some(({ fits }) => !fits) && " An open mark does not fit in memory.",
-    ];
-    setText(
-      this.#words,
-      `${findings.join(". ") || "This race has no lane that drafts"}.${key.filter(Boolean).join("")}`,
-    );
+    ].filter(Boolean);
+    setText(this.#words, `${findings.join(". ") || "This race has no lane that drafts"}.${key.join("")}`);
     this.plot.draw((colour) => ({
-      data: [
-        ...lanes.map(({ lane, own }) => {
-          const style = laneStyle(lane, colour);
-          const symbol = own.map(({ fits }) => style.marker.symbol + (fits ? "" : "-open"));
-          return {
-            ...style,
-            marker: { ...style.marker, symbol },
-            x: values,
-            y: own.map(({ overPlain }) => overPlain),
-            mode: "lines+markers",
-            hovertemplate: `${this.axis} %{x}: %{y:.2f}×`,
-          };
-        }),
-        ...lanes.map(({ lane, turn }) => ({
-          x: turn ? [turn] : [],
-          y: [1],
-          mode: "markers",
-          marker: { symbol: "line-ns", size: 16, line: { color: colour(lane.colour), width: 3 } },
-          showlegend: false,
-          hovertemplate: "breaks even at %{x}<extra></extra>",
-        })),
-      ],
-      layout: {
-        showlegend: true,
-        xaxis: { title, type: "log", tickvals: values, ticktext: values.map(short) },
-        yaxis: { title: "× plain decoding", rangemode: "tozero" },
-        shapes: [
-          { type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line: { color: colour("ink"), width: 1 } },
-          {
-            type: "line",
-            yref: "paper",
-            y0: 0,
-            y1: 1,
-            x0: setup[this.axis],
-            x1: setup[this.axis],
-            line: { color: colour("muted"), width: 1, dash: "dot" },
-          },
-        ],
-      },
+      data: lanes.flatMap(({ lane, own, turn }) => {
+        const { marker, ...style } = laneStyle(lane, colour);
+        const symbol = own.map(({ fits }) => marker.symbol + (fits ? "" : "-open"));
+        const y = own.map(({ overPlain }) => overPlain);
+        const stroke = { symbol: "line-ns", size: 16, line: { color: marker.color, width: 3 } };
+        return [
+          { ...style, marker: { ...marker, symbol }, x: values, y, hovertemplate: `${this.axis} %{x}: %{y:.2f}×` },
+          { x: turn ? [turn] : [], y: [1], mode: "markers", marker: stroke, showlegend: false, hoverinfo: "x" },
+        ];
+      }),
+      xaxis: { title, type: "log", tickvals: values, ticktext: values.map(short) },
+      yaxis: { title: "× plain decoding", rangemode: "tozero" },
+      shapes: [rule("y", 1, colour("ink")), rule("x", setup[this.axis], colour("muted"), "dot")],
     }));
   }
 }

@@ -1,16 +1,16 @@
 // The controls that choose what a race is projected on.
 import { shorten } from "../lib/format.js";
-import { parseJson } from "../lib/json.js";
 import { firstFault } from "../lib/schema.js";
 import { facts, usualSetup } from "../state/facts.js";
-import { button, choice, Status, slider } from "../ui/controls.js";
+import { choice, field, Status, slider } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
+import { fileButton, jsonIn } from "../ui/files.js";
 
 /** @typedef {import("../trace/cost-model.js").Setup} Setup */
 
 export const BATCH = { least: 1, most: 1024 };
 export const CONTEXT = { least: 128, most: 131_072 };
-const LARGEST_FILE = 2 ** 22;
+const FILES = { accept: ".json", maxBytes: 2 ** 22 };
 
 /** It moves by doubling. @param {string} label @param {typeof BATCH} limits @param {number} value @param {(value: number) => void} onChange */
 export function doublingSlider(label, { least, most }, value, onChange) {
@@ -31,54 +31,27 @@ export class SetupControls {
   constructor(page, onChange) {
     this.onChange = onChange;
     this.page = page;
-    const planning = h("input", {
-      type: "number",
-      min: 0,
-      max: 1000,
-      step: "any",
-      required: true,
-      value: facts.planning.ms,
-    });
+    const status = this.#status;
+    const limits = { min: 0, max: 1000, step: "any", required: true };
+    const planning = h("input", { type: "number", ...limits, value: facts.planning.ms });
     planning.addEventListener("input", () => {
-      this.#status.say(
-        planning.validity.valid ? "" : "Planning must be a number of ms from 0 to 1,000.",
-        undefined,
-        true,
-      );
+      status.fail(planning.validity.valid ? "" : "Planning must be a number of ms from 0 to 1,000.");
       if (planning.validity.valid) this.#change({ planningMs: planning.valueAsNumber });
     });
-    const picker = h("input", {
-      type: "file",
-      accept: ".json",
-      hidden: true,
-      "aria-label": "A config.json or a file of costs",
-    });
-    picker.addEventListener("change", () => {
-      const [file] = picker.files ?? [];
-      if (file) this.#status.attempt(() => this.#open(file));
-      picker.value = "";
-    });
-    this.element = h(
-      "div.stack",
-      {},
-      h(
-        "div.tools",
-        {},
-        this.#menus,
-        button("Open a config.json or a file of costs", () => picker.click(), {
-          title: "Any model's config.json, or your machine as `packed-ss profile --out` measured it",
-        }),
-        picker,
-      ),
-      h(
-        "div.tools",
-        {},
-        doublingSlider("Batch", BATCH, this.setup.batch, (batch) => this.#change({ batch })),
-        doublingSlider("Context", CONTEXT, this.setup.context, (context) => this.#change({ context })),
-        h("label.field", {}, h("span", {}, "Planning, ms a call"), planning),
-      ),
-      this.#status.element,
+    const what = "config.json or a file of costs";
+    const opener = fileButton(
+      `Open a ${what}`,
+      `A ${what}`,
+      FILES,
+      ([file]) => this.#open(file),
+      status.fail.bind(status),
     );
+    const load = [
+      doublingSlider("Batch", BATCH, this.setup.batch, (batch) => this.#change({ batch })),
+      doublingSlider("Context", CONTEXT, this.setup.context, (context) => this.#change({ context })),
+      field("Planning, ms a call", planning),
+    ];
+    this.element = h("div.stack", h("div.tools", this.#menus, opener), h("div.tools", load), status.element);
     this.#drawMenus();
   }
 
@@ -97,39 +70,28 @@ export class SetupControls {
     const { machines } = this.#hardware[device];
     this.#device = device;
     this.#change({ machine: machines.find((machine) => machine.precision === precision) ?? machines[0] });
+    this.#drawMenus();
   }
 
   #drawMenus() {
-    /** @param {string[]} names @returns {[string, string][]} */
-    const plainly = (names) => names.map((name) => [name, name]);
     const { machine, model } = this.setup;
-    const precisions = () => plainly(this.#hardware[this.#device].machines.map(({ precision }) => precision));
-    /** @type {[string, string][]} */
     const devices = Object.entries(this.#hardware).map(([key, { machines }]) => [key, machines[0].name]);
-    const precision = choice("Precision", precisions(), machine.precision, (name) =>
-      this.#useDevice(this.#device, name),
-    );
-    setChildren(
-      this.#menus,
-      choice("Hardware", devices, this.#device, (device) => {
-        this.#useDevice(device);
-        const options = precisions().map(([name]) =>
-          h("option", { selected: name === this.setup.machine.precision }, name),
-        );
-        setChildren(precision.input, options);
-      }),
-      precision,
-      choice("Model size", plainly(Object.keys(this.#sizes)), model, (name) =>
-        this.#change({ model: name, size: this.#sizes[name] }),
+    const precisions = this.#hardware[this.#device].machines.map(({ precision }) => precision);
+    const menus = [
+      choice("Hardware", devices, this.#device, (device) => this.#useDevice(device)),
+      choice("Precision", precisions, machine.precision, (name) => this.#useDevice(this.#device, name)),
+      choice("Model size", Object.keys(this.#sizes), model, (model) =>
+        this.#change({ model, size: this.#sizes[model] }),
       ),
-    );
+    ];
+    const focused = [...this.#menus.children].findIndex((menu) => menu.contains(document.activeElement));
+    setChildren(this.#menus, menus);
+    menus[focused]?.input.focus();
   }
 
-  /** @param {File} file */
+  /** @param {import("../ui/files.js").SentFile} file */
   async #open(file) {
-    const name = shorten(file.name, 40);
-    if (file.size > LARGEST_FILE) throw new Error(`${name} is too large to be a config.json or a file of costs.`);
-    const saved = parseJson(new Uint8Array(await file.arrayBuffer()), name);
+    const [name, saved] = [shorten(file.name, 40), await jsonIn(file)];
     if (saved?.machine) {
       if (saved.format !== 1) throw new Error(`${name} was saved by a newer release.`);
       const fault = firstFault(saved.machine, this.page.data.machineRule, {});

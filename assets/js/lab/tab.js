@@ -24,8 +24,7 @@ const ABOUT_THEOREM =
   "dark stays dark all the way down; a cross marks where it does not.";
 
 /** @param {string} title @param {string} about @param {Child} content */
-const card = (title, about, content) =>
-  h("section.card", {}, h("h2", {}, title), h("p.prose", {}, explained(about)), content);
+const card = (title, about, content) => h("section.card", h("h2", title), h("p.prose", explained(about)), content);
 
 /** @param {Page} page */
 export function start(page) {
@@ -59,8 +58,7 @@ export function start(page) {
     page.root.append(
       h(
         "div.stack",
-        {},
-        page.data.liveUrl && h("p.muted", {}, "Measuring needs a live model. ", liveAppLink(page)),
+        page.data.liveUrl && h("p.muted", "Measuring needs a live model. ", liveAppLink(page)),
         card("Would it help me?", ABOUT_HELP, new HelpLab(page).element),
         card("Masks", ABOUT_MASKS, masksLab(page)),
         card("Any drafter, any cost", ABOUT_COST, cost.element),

@@ -4,7 +4,7 @@ import { sum } from "../lib/tools.js";
 import { unknownWordsNotice } from "../state/notice.js";
 import { button } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
-import { escaped, laneStyle, Plot } from "../ui/plot.js";
+import { escaped, laneStyle, Plot, xy } from "../ui/plot.js";
 
 /**
  * @typedef {object} Measurement From decoding/lessons/monotonicity.py.
@@ -27,10 +27,7 @@ const LANES = [
 /** From each prefix where an iteration starts, across to where it ends, and down. @param {number[]} path */
 function staircase(path) {
   const points = [...new Set([0, ...path])];
-  return {
-    x: points.flatMap((reached, i) => (i ? [reached, reached] : [0])),
-    y: points.flatMap((reached, i) => (i ? [points[i - 1], reached] : [0])),
-  };
+  return xy(points.flatMap((reached, i) => (i ? [points[i - 1], reached] : [0]).map((y) => [reached, y])));
 }
 
 /** @param {Measurement} measurement */
@@ -78,23 +75,18 @@ function figure({ tokens, right, violations, paths }, colour) {
         ...laneStyle(lane, colour),
         ...staircase(paths[lane.key]),
         name: `${lane.label}: ${count(paths[lane.key].length, "call")}`,
-        mode: "lines+markers",
         hoverinfo: "skip",
       })),
       {
         name: "violation",
-        x: violations.map(([, position]) => position + 1),
-        y: violations.map(([prefix]) => prefix),
+        ...xy(violations.map(([prefix, position]) => [position + 1, prefix])),
         mode: "markers",
         marker: { symbol: "x-thin", size: 6, line: { color: colour("ink"), width: 2 } },
         hoverinfo: "skip",
       },
     ],
-    layout: {
-      showlegend: true,
-      xaxis: { title: "token of the answer (blue: drafted rightly; grey: wrongly)", showgrid: false },
-      yaxis: { title: "verified tokens that the drafter saw", autorange: "reversed", showgrid: false },
-    },
+    xaxis: { title: "token of the answer (dark: drafted rightly; light: wrongly)", showgrid: false },
+    yaxis: { title: "verified tokens that the drafter saw", autorange: "reversed", showgrid: false },
   };
 }
 
@@ -108,22 +100,14 @@ export function theoremLab(measure, stop) {
     const { model, width, prompt, unknown_words: unknown = [] } = measurement;
     setChildren(
       summary,
-      h("p", {}, h("span.badge", {}, badge), ` ${model} at W = ${width}: “${shorten(prompt, 160)}”`),
-      unknown.length > 0 && h("p.status.error", {}, unknownWordsNotice(unknown)),
-      h("p.narration", {}, conclusion(measurement)),
+      h("p", h("span.badge", badge), ` ${model} at W = ${width}: “${shorten(prompt, 160)}”`),
+      unknown.length > 0 && h("p.status.error", unknownWordsNotice(unknown)),
+      h("p.narration", conclusion(measurement)),
     );
     plot.draw((colour) => figure(measurement, colour));
   }
-  const tools = h(
-    "div.tools",
-    {},
-    button("Measure my prompt", measure, { class: "primary" }),
-    button("Stop measuring", stop),
-    h(
-      "span.muted",
-      {},
-      "Uses the Race tab's whole conversation, model and Packed-SS width, greedily, for up to 96 tokens.",
-    ),
-  );
-  return { element: h("div.stack", {}, tools, summary, plot.element), show };
+  const buttons = [button("Measure my prompt", measure, { class: "primary" }), button("Stop measuring", stop)];
+  const about = "Uses the Race tab's whole conversation, model and Packed-SS width, greedily, for up to 96 tokens.";
+  const tools = h("div.tools", buttons, h("span.muted", about));
+  return { element: h("div.stack", tools, summary, plot.element), show };
 }

@@ -1,5 +1,5 @@
 // Figure 2 by hand: the learner edits a draft, and sees what the real Packed-SS did with it.
-import { Heatmap } from "../race/heatmap.js";
+import { heatmap } from "../race/heatmap.js";
 import { legend } from "../race/legend.js";
 import { Staircase } from "../race/staircase.js";
 import { laneColour } from "../race/track.js";
@@ -8,7 +8,7 @@ import { LaneIndex } from "../trace/lane-index.js";
 import { rowsOf } from "../trace/mask.js";
 import { narrate } from "../trace/narration.js";
 import { pictureOf } from "../trace/stairs.js";
-import { choice } from "../ui/controls.js";
+import { choice, narration } from "../ui/controls.js";
 import { h, setQuoted } from "../ui/dom.js";
 
 const SO_FAR = "The cat";
@@ -18,8 +18,8 @@ const MASK_SQUARE = 15; // pixels
 /** @param {import("./tab.js").Stage} stage */
 export async function byHand({ page }) {
   const picture = new Staircase({ choose() {} });
-  const story = h("p.narration", { "aria-live": "polite" });
-  const mask = new Heatmap("The attention mask of call 1");
+  const story = narration();
+  const mask = h("div.mask-panels");
   /** @type {{steps: Record<string, Step[]>, vocabulary: Record<string, string>, choices: string[][], prompt_length: number}} */
   const { steps: byDraft, choices, ...known } = await page.recording("by-hand");
   /** It has only what the picture needs of a race. @type {Json} */
@@ -40,7 +40,7 @@ export async function byHand({ page }) {
     picture.show({ ...shown, head: shown.head.map((row) => (row.kind === "text" ? { ...row, label: SO_FAR } : row)) });
     setQuoted(story, `Call 1: ${narrate(first)}`);
     const words = rowsOf(call).map(({ token }) => known.vocabulary[token].trim());
-    mask.show({ ...call, words }, { square: MASK_SQUARE });
+    mask.replaceChildren(heatmap("The attention mask of call 1", { ...call, words }, MASK_SQUARE));
   }
 
   function edited() {
@@ -53,7 +53,7 @@ export async function byHand({ page }) {
 
   draw(FIGURE_2);
   const pickers = choices.map((words, place) => {
-    const options = ["", ...words].map((word) => /** @type {[string, string]} */ ([word, word || "(none)"]));
+    const options = ["", ...words].map((word) => [word, word || "(none)"]);
     const picker = choice(`Draft token ${place + 1}`, options, FIGURE_2[place], edited);
     picker.input.translate = false;
     return picker;
@@ -61,11 +61,11 @@ export async function byHand({ page }) {
   return h(
     "section.card",
     { style: laneColour(lane) },
-    h("p", {}, h("span.badge", {}, "Toy model"), ` The text so far is “${SO_FAR}”, and W is 4.`),
-    h("div.tools", {}, pickers),
+    h("p", h("span.badge", "Toy model"), ` The text so far is “${SO_FAR}”, and W is 4.`),
+    h("div.tools", pickers),
     picture.element,
     legend(["kept", "draft", "rejected", "correction", "bonus", "unreached", "discarded"]),
     story,
-    h("div.mask-panels", {}, mask.element),
+    mask,
   );
 }

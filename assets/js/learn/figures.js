@@ -1,14 +1,14 @@
 // The tour's simpler figures. Each shows only what its step has introduced.
 
-import { MaskPanels } from "../lab/masks.js";
+import { maskPanels } from "../lab/masks.js";
 import { count, fixed } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { costs, millisecondsAt } from "../trace/cost-model.js";
 import { LaneIndex } from "../trace/lane-index.js";
 import { standings, whyItWon } from "../trace/ranking.js";
-import { button, Status, segmented, slider } from "../ui/controls.js";
+import { button, narration, Status, segmented, slider } from "../ui/controls.js";
 import { h, quoted, setChildren, setText } from "../ui/dom.js";
-import { Plot } from "../ui/plot.js";
+import { Plot, xy } from "../ui/plot.js";
 import { REGIMES } from "./moments.js";
 
 /** @typedef {import("./tab.js").Stage} Stage */
@@ -28,22 +28,17 @@ export async function oneTokenAtATime({ page }) {
   /** @param {number} length */
   function show(length) {
     written = Math.min(length, tokens.length);
-    setChildren(
-      sentence,
-      tokens.slice(0, written).map((token) => h("span", {}, token?.text)),
-    );
+    setChildren(sentence, ...tokens.slice(0, written).map((token) => h("span", token?.text)));
     setText(tally, `${count(written, "token")} so far, from ${count(written, "call")}.`);
   }
   show(TOKENS_AT_FIRST);
   return h(
     "section.card",
-    {},
-    h("p", {}, h("span.badge", {}, "Recording"), quoted(` A small real model was asked: “${trace.prompt}”`)),
+    h("p", h("span.badge", "Recording"), quoted(` A small real model was asked: “${trace.prompt}”`)),
     sentence,
     tally,
     h(
       "div.tools",
-      {},
       button("Call the model", () => show(written + 1), { class: "primary" }),
       button("Start again", () => show(0)),
     ),
@@ -52,80 +47,50 @@ export async function oneTokenAtATime({ page }) {
 
 export function costOfRows() {
   const { points } = costs.paper;
-  const plot = new Plot(
-    "The time of one call of a large model on a data-centre GPU, as the inventors of Packed-SS measured it",
-    "result",
-  );
-  const story = h("p.narration", { "aria-live": "polite" });
+  const plot = new Plot("The time of one call of a large model on a data-centre GPU, as the paper measured it");
+  const story = narration();
   /** @param {number} rows */
   function show(rows) {
-    const one = millisecondsAt(points, 1);
-    const together = millisecondsAt(points, rows);
-    setText(
-      story,
-      `One call with ${count(rows, "row")} takes about ${fixed(together, 0)} ms. ${count(rows, "call")} with one row each would take ${fixed(rows * one, 0)} ms.`,
-    );
+    const [one, together] = [1, rows].map((count) => millisecondsAt(points, count));
+    const apart = `${count(rows, "call")} with one row each would take ${fixed(rows * one, 0)} ms.`;
+    setText(story, `One call with ${count(rows, "row")} takes about ${fixed(together, 0)} ms. ${apart}`);
+    const curve = xy(ROW_COUNTS.map((x) => [x, millisecondsAt(points, x)]));
     plot.draw((colour) => ({
       data: [
-        {
-          x: ROW_COUNTS,
-          y: ROW_COUNTS.map((x) => millisecondsAt(points, x)),
-          mode: "lines",
-          line: { color: colour("muted") },
-          hoverinfo: "skip",
-        },
-        {
-          x: points.map(([x]) => x),
-          y: points.map(([, y]) => y),
-          mode: "markers",
-          marker: { color: colour("muted"), size: 9 },
-          hoverinfo: "x+y",
-        },
+        { ...curve, mode: "lines", line: { color: colour("muted") }, hoverinfo: "skip" },
+        { ...xy(points), mode: "markers", marker: { color: colour("muted"), size: 9 }, hoverinfo: "x+y" },
         { x: [rows], y: [together], mode: "markers", marker: { color: colour("ink"), size: 16 }, hoverinfo: "skip" },
       ],
-      layout: {
-        xaxis: { title: "rows in the call", type: "log", tickvals: [8, 16, 32, 64, 128, 256], fixedrange: true },
-        yaxis: { title: "milliseconds (ms)", rangemode: "tozero", fixedrange: true },
-      },
+      xaxis: { title: "rows in the call", type: "log", tickvals: [8, 16, 32, 64, 128, 256], fixedrange: true },
+      yaxis: { title: "milliseconds (ms)", rangemode: "tozero", fixedrange: true },
     }));
   }
   show(32);
-  return h(
-    "section.card",
-    {},
-    h("div.tools", {}, slider("Rows in one call", { ...ROWS, value: 32 }, show)),
-    story,
-    plot.element,
-  );
+  const tools = h("div.tools", slider("Rows in one call", { ...ROWS, value: 32 }, show));
+  return h("section.card", tools, story, plot.element);
 }
 
 /** @param {string[]} schedules @param {{withWidth?: boolean, named?: boolean}} how @returns {(stage: Stage) => HTMLElement} */
 export const masksOf =
   (schedules, { withWidth = false, named = true } = {}) =>
   ({ page }) => {
-    const panels = new MaskPanels(page, named);
+    const panels = maskPanels(page, named);
     /** @param {number} width */
     const show = (width) => panels.show({ layout: "block", width, draft: width - 1, schedules });
     requestAnimationFrame(() => show(4));
-    return h(
-      "div.stack",
-      {},
-      withWidth && h("div.tools", {}, slider("Width W", { min: 1, max: 15, value: 4 }, show)),
-      panels.element,
-    );
+    const width = withWidth && h("div.tools", slider("Width W", { min: 1, max: 15, value: 4 }, show));
+    return h("div.stack", width, panels.element);
   };
 
 /** @param {Stage} stage */
 export async function whenEachWins({ race }) {
-  const cause = h("p.narration", { "aria-live": "polite" });
+  const cause = narration();
   const situation = h("p");
   const holder = h("div");
   const status = new Status();
-  const chooser = segmented(
-    "Situation",
-    REGIMES.map(({ name }) => [name, name]),
-    (name) => status.attempt(() => show(name)),
-  );
+  const names = REGIMES.map(({ name }) => name);
+  const chooser = segmented("Situation", names, (name) => status.attempt(() => show(name)));
+
   /** @param {string} wanted */
   async function show(wanted) {
     const { name, about, recording, clock } = REGIMES.find((regime) => regime.name === wanted) ?? REGIMES[0];
@@ -134,15 +99,9 @@ export async function whenEachWins({ race }) {
     setText(situation, about);
     view.player.seekEnd();
     holder.replaceChildren(view.element);
-    setText(
-      cause,
-      whyItWon(
-        standings(view.player.lanes, clock),
-        clock,
-        clock === "time" ? "on an ordinary processor" : "on the GPU",
-      ),
-    );
+    const { lanes, clock: cost } = view.player;
+    setText(cause, whyItWon(standings(lanes, cost), cost, cost === "time" ? "on an ordinary processor" : "on the GPU"));
   }
   await show(REGIMES[0].name);
-  return h("div.stack", {}, chooser, status.element, situation, holder, cause);
+  return h("div.stack", chooser, status.element, situation, holder, cause);
 }

@@ -26,7 +26,7 @@ const recorded =
     (await stage.race(...race)).element;
 
 /** For a step that comes before any lane has a name. @param {Lesson["figure"]} figure @returns {Lesson["figure"]} */
-const unnamed = (figure) => async (stage) => h("div.unnamed", {}, await figure(stage));
+const unnamed = (figure) => async (stage) => h("div.unnamed", await figure(stage));
 
 /** The first release numbered its steps, and those links still reach their topic. */
 export const NUMBERED_LINKS = ["rows", "check", "self", "linear", "packed", "exact", "wins", "any-order", "branched"];

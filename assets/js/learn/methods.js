@@ -10,11 +10,8 @@ export async function otherMethods({ race }) {
   const only = ["ar", ...METHODS.flatMap(({ lane }) => lane ?? [])];
   const { player, element } = await race("methods", ["track"], { only });
   const details = h("dl.card", { "aria-live": "polite" });
-  const chooser = segmented(
-    "Method",
-    METHODS.map(({ name }) => [name, name]),
-    show,
-  );
+  const names = METHODS.map(({ name }) => name);
+  const chooser = segmented("Method", names, show);
   player.seekEnd();
 
   /** @param {string} wanted */
@@ -35,11 +32,8 @@ export async function otherMethods({ race }) {
     };
     chooser.show(name);
     player.select(raced?.index ?? player.lanes[0]);
-    setChildren(
-      details,
-      Object.entries(entries).map(([term, text]) => [h("dt", {}, term), h("dd", {}, text)]),
-    );
+    setChildren(details, ...Object.entries(entries).map(([term, text]) => [h("dt", term), h("dd", text)]));
   }
   show(METHODS[0].name);
-  return h("div.stack", {}, chooser, details, element);
+  return h("div.stack", chooser, details, element);
 }

@@ -5,6 +5,7 @@ import { BATCH, CONTEXT, doublingSlider } from "../lab/setup.js";
 import { usualSetup } from "../state/facts.js";
 import { costOfSetup } from "../trace/cost-model.js";
 import { assumption, workloadsOf } from "../trace/projection.js";
+import { narration } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { PAYING } from "./moments.js";
 
@@ -13,7 +14,7 @@ export async function whenItStopsPaying({ page }) {
   const trace = await page.recording(PAYING.recording);
   const workloads = workloadsOf(trace);
   const chart = new PayingChart("batch");
-  const verdict = h("p.narration", { "aria-live": "polite" });
+  const verdict = narration();
   let setup = { ...usualSetup(), context: PAYING.context };
   /** @param {Partial<typeof setup>} changes */
   function show(changes) {
@@ -24,16 +25,14 @@ export async function whenItStopsPaying({ page }) {
   show({});
   return h(
     "section.card",
-    {},
-    h("p", {}, h("span.badge", {}, "Projection"), ` A recorded race, priced for an ${costOfSetup(setup).name}`),
+    h("p", h("span.badge", "Projection"), ` A recorded race, priced for an ${costOfSetup(setup).name}`),
     h(
       "div.tools",
-      {},
       doublingSlider("Batch", BATCH, setup.batch, (batch) => show({ batch })),
       doublingSlider("Context", CONTEXT, setup.context, (context) => show({ context })),
     ),
     verdict,
     chart.element,
-    h("p.muted", {}, caveat(assumption(trace), setup)),
+    h("p.muted", caveat(assumption(trace), setup)),
   );
 }

@@ -71,9 +71,9 @@ export async function quiz({ page }) {
     remember(SCORE, tally);
     setChildren(
       result,
-      h("b", {}, quoted(isRight ? "✓ Right. " : `✗ Not quite: it is ${question.answer}. `)),
+      h("b", quoted(isRight ? "✓ Right. " : `✗ Not quite: it is ${question.answer}. `)),
       quoted(question.why),
-      isRight && tally.right === ENOUGH && h("b", {}, ` That makes ${ENOUGH} right: you have the idea.`),
+      isRight && tally.right === ENOUGH && h("b", ` That makes ${ENOUGH} right: you have the idea.`),
     );
     draw(question.solved, false);
     action.focus();
@@ -87,11 +87,10 @@ export async function quiz({ page }) {
   pose();
   return h(
     "section.card.quiz",
-    {},
-    h("header", {}, h("h3", {}, "From the middle of a real answer"), score),
+    h("header", h("h3", "From the middle of a real answer"), score),
     ask,
     picture.element,
-    h("div.tools", {}, number, action),
+    h("div.tools", number, action),
     result,
   );
 }

@@ -1,7 +1,7 @@
 // Rejection sampling with an old draft: the right test converges on the target, and the wrong one does not.
 import { count, fixed, percent } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
-import { button, choice } from "../ui/controls.js";
+import { button, choice, narration } from "../ui/controls.js";
 import { h, setQuoted } from "../ui/dom.js";
 import { Plot } from "../ui/plot.js";
 
@@ -9,7 +9,6 @@ import { Plot } from "../ui/plot.js";
 /** @typedef {{words: string[], p: number[], newer_q: number[], cases: {name: string, q: number[], trials: Trial[]}[]}} Lesson */
 
 const LAYOUT = {
-  showlegend: true,
   xaxis: { fixedrange: true },
   yaxis: { range: [0, 0.7], tickformat: ".0%", fixedrange: true },
 };
@@ -20,24 +19,20 @@ const SETTLED = 5000;
 export async function samplingLesson({ page }) {
   /** @type {Lesson} */
   const { words, p, newer_q: newer, cases } = await page.recording("sampling-lesson");
-  const given = new Plot("The chances of the next word", "result");
+  const given = new Plot("The chances of the next word");
   const results = ["Right: tested against the stored q", "Wrong: tested against the newer q"].map(
-    (title) => new Plot(title, "result"),
+    (title) => new Plot(title),
   );
-  const story = h("p.narration", { "aria-live": "polite" });
+  const story = narration();
   let chosen = cases[0];
   // Enough draws for the bars to have settled, and the last of them a failure, which is the harder case.
   let drawn = 1 + chosen.trials.findIndex(([token, , emitted], index) => index >= SETTLED && emitted !== token);
 
   /** @param {string} name @param {number[]} y @param {string} color */
-  const bars = (name, y, color, shape = "") => ({
-    type: "bar",
-    name,
-    x: words,
-    y,
-    marker: { color, pattern: { shape, fillmode: "overlay" } },
-    hovertemplate: "%{x}: %{y:.1%}",
-  });
+  function bars(name, y, color, shape = "") {
+    const marker = { color, pattern: { shape, fillmode: "overlay" } };
+    return { type: "bar", name, x: words, y, marker, hovertemplate: "%{x}: %{y:.1%}" };
+  }
 
   function tell() {
     const { q, trials } = chosen;
@@ -61,25 +56,17 @@ export async function samplingLesson({ page }) {
         bars("stored q", q, colour("muted"), "/"),
         bars("newer q", newer, colour("line-strong"), "."),
       ],
-      layout: LAYOUT,
+      ...LAYOUT,
     }));
     for (const [column, plot] of results.entries()) {
       const shares = words.map(
         (_, word) => trials.slice(0, drawn).filter((trial) => trial[2 + column] === word).length / (drawn || 1),
       );
-      plot.draw((colour) => ({
-        data: [
-          bars(count(drawn, "draw"), shares, colour("line-strong")),
-          {
-            name: "p",
-            x: words,
-            y: p,
-            mode: "markers",
-            marker: { symbol: "line-ew", size: 26, line: { color: colour("ink"), width: 3 } },
-          },
-        ],
-        layout: LAYOUT,
-      }));
+      plot.draw((colour) => {
+        const marker = { symbol: "line-ew", size: 26, line: { color: colour("ink"), width: 3 } };
+        const target = { name: "p", x: words, y: p, mode: "markers", marker };
+        return { data: [bars(count(drawn, "draw"), shares, colour("line-strong")), target], ...LAYOUT };
+      });
     }
     setQuoted(story, tell());
     for (const each of drawers) each.disabled = drawn === trials.length;
@@ -89,33 +76,13 @@ export async function samplingLesson({ page }) {
     button("Draw one more", () => show(drawn + 1)),
     button(`Draw ${MANY} more`, () => show(drawn + MANY)),
   ];
-  const staleness = choice(
-    "The draft is",
-    cases.map(({ name }) => [name, name]),
-    chosen.name,
-    (name) => {
-      chosen = cases.find((each) => each.name === name) ?? chosen;
-      show(drawn);
-    },
-  );
+  const names = cases.map(({ name }) => name);
+  const staleness = choice("The draft is", names, chosen.name, (name) => {
+    chosen = cases[names.indexOf(name)];
+    show(drawn);
+  });
   show(drawn);
-  return h(
-    "section.card",
-    {},
-    h(
-      "div.tools",
-      {},
-      h("span.badge", {}, "Toy model"),
-      staleness,
-      drawers,
-      button("Start again", () => show(0)),
-    ),
-    story,
-    h(
-      "div.figures-grid.narrow",
-      {},
-      given.element,
-      results.map((plot) => plot.element),
-    ),
-  );
+  const again = button("Start again", () => show(0));
+  const plots = h("div.figures-grid.narrow", ...[given, ...results].map((plot) => plot.element));
+  return h("section.card", h("div.tools", h("span.badge", "Toy model"), staleness, drawers, again), story, plots);
 }

@@ -4,7 +4,6 @@ import { RaceView } from "../race/view.js";
 import { Player } from "../state/player.js";
 import { button, Status } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
-import { disposePlotsIn } from "../ui/plot.js";
 import { explained } from "../ui/tips.js";
 import { LESSONS, NUMBERED_LINKS, REPLACED } from "./lessons.js";
 
@@ -55,25 +54,19 @@ export function start(page) {
   function showWords(step) {
     const { name, title, optional, text, task } = LESSONS[step];
     const last = step === LESSONS.length - 1;
+    const onward = last ? (page.data.needsModel ? "Watch the races" : "Race your own prompt") : "Next";
     const hadFocus = words.contains(document.activeElement);
     const heading = h("h2", { tabindex: -1 }, title);
     setChildren(
       words,
-      h("p.muted", {}, `Step ${step + 1} of ${LESSONS.length}${optional ? " · optional" : ""}`),
+      h("p.muted", `Step ${step + 1} of ${LESSONS.length}${optional ? " · optional" : ""}`),
       heading,
-      text.map((paragraph) => h("p", {}, explained(paragraph))),
-      h("p.task", {}, h("b", {}, "Try it. "), explained(task)),
+      text.map((paragraph) => h("p", explained(paragraph))),
+      h("p.task", h("b", "Try it. "), explained(task)),
       h(
         "div.tools",
-        {},
         button("Back", () => goTo(step - 1), { disabled: !step }),
-        button(
-          last ? (page.data.needsModel ? "Watch the races" : "Race your own prompt") : "Next",
-          () => (last ? openTab("race") : goTo(step + 1)),
-          {
-            class: "primary",
-          },
-        ),
+        button(onward, () => (last ? openTab("race") : goTo(step + 1)), { class: "primary" }),
         button("Copy link to this step", () => copyLink({ lesson: name }, status, "this step")),
       ),
       status.element,
@@ -93,30 +86,21 @@ export function start(page) {
   /** @param {number} step */
   async function showFigure(step) {
     for (const view of views.splice(0)) view.dispose();
-    disposePlotsIn(stage);
     stage.replaceChildren();
     status.say("");
     try {
       const figure = await LESSONS[step].figure({ page, race });
       if (current === step) stage.replaceChildren(figure);
-      else disposePlotsIn(figure);
     } catch (error) {
       if (current !== step) return;
       const failure = new Status();
       failure.fail(error);
-      setChildren(
-        stage,
-        h(
-          "div.tools",
-          {},
-          failure.element,
-          button("Try again", () => showFigure(step)),
-        ),
-      );
+      const retry = button("Try again", () => showFigure(step));
+      setChildren(stage, h("div.tools", failure.element, retry));
     }
   }
 
-  page.root.append(h("div.learn", {}, h("nav.steps", { "aria-label": "Steps of the tour" }, steps), words, stage));
+  page.root.append(h("div.learn", h("nav.steps", { "aria-label": "Steps of the tour" }, steps), words, stage));
   addEventListener("hashchange", follow);
   follow();
 }

@@ -8,8 +8,8 @@ function cell(value) {
   return `"${safe.replaceAll('"', '""')}"`;
 }
 
-/** @param {(string | number | null)[][]} rows */
-export function csv(rows) {
-  const lines = rows.map((row) => row.map(cell).join(","));
+/** @param {Record<string, string | number | null>[]} records */
+export function csv(records) {
+  const lines = [Object.keys(records[0] ?? {}), ...records.map(Object.values)].map((row) => row.map(cell).join(","));
   return `\ufeff${lines.join("\r\n")}\r\n`;
 }

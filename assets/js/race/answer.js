@@ -74,7 +74,7 @@ export class Answer {
   #hint = h("span.muted");
   #body = h("div.texts");
   tools = h("span.tools");
-  element = h("section.answer.card", {}, h("header", {}, this.#heading, this.#hint, this.tools), this.#body);
+  element = h("section.answer.card", h("header", this.#heading, this.#hint, this.tools), this.#body);
   /** @type {Text[]} */
   #texts = [];
   #changed = false;
@@ -98,7 +98,7 @@ export class Answer {
     this.#body.classList.toggle("several", !shared);
     this.#body.replaceChildren(
       ...this.#texts.map(({ lane, element }) =>
-        h("div", { style: laneColour(lane.lane) }, !shared && h("b", {}, lane.lane.label), element),
+        h("div", { style: laneColour(lane.lane) }, !shared && h("b", lane.lane.label), element),
       ),
     );
   }

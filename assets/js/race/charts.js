@@ -1,11 +1,12 @@
 // The two live charts. Plotly takes longer than a frame, so they follow the playhead a few times a second.
-import { throttled } from "../lib/tools.js";
+import { range, throttled } from "../lib/tools.js";
 import { h, setChildren } from "../ui/dom.js";
-import { laneStyle, Plot } from "../ui/plot.js";
+import { laneStyle, Plot, xy } from "../ui/plot.js";
 import { lineSample } from "../ui/sketch.js";
 import { laneColour } from "./track.js";
 
 const REDRAW_MILLISECONDS = 450;
+const HOVER = "%{y:.4~r} at %{x:.4~r}";
 
 /**
  * @typedef {object} Chart
@@ -62,51 +63,32 @@ export class Charts {
   #draw(index) {
     const chart = CHARTS[index];
     const clock = this.player.clock === "calls" ? "time" : this.player.clock;
-    const corner = [0, 0];
-    setChildren(
-      this.#keys[index],
-      this.player.lanes.map(({ lane }) =>
-        h("span", { style: laneColour(lane) }, lineSample(laneStyle(lane, String).line), lane.label),
-      ),
+    const { player } = this;
+    const key = player.lanes.map(({ lane }) =>
+      h("span", { style: laneColour(lane) }, lineSample(laneStyle(lane, String).line), lane.label),
     );
-    const series = this.player.lanes.map((lane) => {
-      const points = lane.calls.map((_, call) => chart.point(lane, call + 1, clock));
-      for (const [x, y] of points.filter((point) => point !== null)) {
-        corner[0] = Math.max(corner[0], x);
-        corner[1] = Math.max(corner[1], y);
-      }
-      return { lane: lane.lane, shown: points.slice(0, this.player.callsOf(lane)).filter((point) => point !== null) };
-    });
-    this.#plots[index].draw((colour) => ({
-      data: [
-        ...series.map(({ lane, shown }) => {
-          const { name, line } = laneStyle(lane, colour);
-          const x = shown.map((point) => point[0]);
-          const y = shown.map((point) => point[1]);
-          return {
-            x,
-            y,
-            name,
-            mode: "lines",
-            line: { ...line, shape: chart.shape },
-            hovertemplate: "%{y:.4~r} at %{x:.4~r}",
-          };
-        }),
-        // An unseen line to the far corner keeps the axes still while the race plays.
-        {
-          x: [0, corner[0]],
-          y: [0, corner[1]],
-          mode: "lines",
-          line: { width: 0 },
-          hoverinfo: "skip",
-          showlegend: false,
-        },
-      ],
-      layout: {
-        uirevision: this.player.axes,
+    setChildren(this.#keys[index], key);
+    /** @param {LaneIndex} lane @param {number} calls */
+    const points = (lane, calls) =>
+      range(calls)
+        .map((call) => chart.point(lane, call + 1, clock))
+        .filter((p) => p !== null);
+    const all = xy(player.lanes.flatMap((lane) => points(lane, lane.calls.length)));
+    // An unseen line to the far corner keeps the axes still while the race plays.
+    const frame = { x: [0, Math.max(0, ...all.x)], y: [0, Math.max(0, ...all.y)], mode: "lines", line: { width: 0 } };
+    const shown = player.lanes.map((lane) => ({ lane: lane.lane, ...xy(points(lane, player.callsOf(lane))) }));
+    this.#plots[index].draw((colour) => {
+      const lines = shown.map(({ lane, x, y }) => {
+        const { name, line } = laneStyle(lane, colour);
+        return { x, y, name, mode: "lines", line: { ...line, shape: chart.shape }, hovertemplate: HOVER };
+      });
+      return {
+        data: [...lines, { ...frame, hoverinfo: "skip", showlegend: false }],
+        showlegend: false,
+        uirevision: player.axes,
         xaxis: { title: chart.x(clock) },
         yaxis: { title: chart.y },
-      },
-    }));
+      };
+    });
   }
 }

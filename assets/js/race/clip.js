@@ -30,17 +30,13 @@ async function stillOf(player) {
 function paintFrame(pen, colour, player, still) {
   /** @param {string} text @param {number} x @param {number} y @param {string} font @param {string} shade */
   function write(text, x, y, font, shade = "ink", textAlign = "left") {
-    Object.assign(pen, {
-      font: `${font} system-ui, sans-serif`,
-      fillStyle: colour(shade),
-      textAlign,
-      textBaseline: "middle",
-    });
+    Object.assign(pen, { font: `${font} system-ui, sans-serif`, fillStyle: colour(shade), textAlign });
     pen.fillText(text, x, y, WIDTH - 2 * MARGIN);
   }
   const { lanes, clock, moment } = player;
   const shown = shownLanes(player);
   const words = shownWords(player, shown);
+  pen.textBaseline = "middle";
   pen.fillStyle = colour("card");
   pen.fillRect(0, 0, WIDTH, HEIGHT);
   write(words.headline, MARGIN, 42, "700 28px");
@@ -63,13 +59,14 @@ function paintFrame(pen, colour, player, still) {
 }
 
 /** @param {Player} shown @param {(fraction: number) => void} onProgress @returns {Promise<Blob>} */
-export async function filmRace({ focus, clock, origin }, onProgress) {
+export async function filmRace({ focus, clock, clockKey, projected, origin }, onProgress) {
   const canvas = h("canvas", { width: WIDTH, height: HEIGHT });
   const pen = canvas.getContext("2d");
   const mimeType = FORMATS.find((format) => globalThis.MediaRecorder?.isTypeSupported(format));
   if (!pen || !mimeType) throw new Error("This browser cannot record video. Try Chrome, Edge or Safari.");
   const player = new Player();
-  player.load(focus.trace, { label: "Recording", own: origin.own, focus: focus.lane.key, clock, atCall: () => 0 });
+  const alike = { own: origin.own, focus: focus.lane.key, clock: clockKey, projected };
+  player.load(focus.trace, { label: "Recording", ...alike, atCall: () => 0 });
   // Most of the film goes to the lanes that draft. Plain decoding then hurries home.
   const contested = Math.max(...climbers(player.lanes).map((lane) => lane.timeAfter(clock)));
   const total = SECONDS.racing + SECONDS.rest + SECONDS.still;

@@ -42,7 +42,6 @@ export class Thread {
       turns.length > 0 && list,
       h(
         "p.context",
-        {},
         note,
         history.length > 0 && button("Start a new conversation", () => session.startAfresh()),
         conversing && !history.length && button("Ask single questions", () => session.endConversation()),
@@ -58,9 +57,9 @@ function entry(turns, label, remove) {
   const lines = turns.map(({ role, content, tool_calls: calls = [] }) => {
     const called = calls.map((/** @type {Json} */ call) => `Calls ${JSON.stringify(call.function ?? call)}`);
     const said = [content, ...called].filter(Boolean).join("\n");
-    return h("p.turn", { "data-role": role }, h("b", {}, SPEAKERS[role]), h("span", { translate: "no" }, said));
+    return h("p.turn", { "data-role": role }, h("b", SPEAKERS[role]), h("span", { translate: "no" }, said));
   });
-  return h("li", {}, h("div", {}, lines), button("Remove", remove, { "aria-label": label }));
+  return h("li", h("div", lines), button("Remove", remove, { "aria-label": label }));
 }
 
 /** @param {Trace} trace @param {HTMLElement} holder */
@@ -68,25 +67,16 @@ export function showModelInput(trace, holder) {
   const note = trace.model_input
     ? "with its chat template's markers"
     : "as typed; this race was saved without its template";
-  const dialog = h("dialog", {
-    closedby: "any",
-    "aria-label": "What the model was given",
-  });
-  dialog.append(
-    h(
-      "div.stack",
-      {},
-      h(
-        "header",
-        {},
-        h("h2", {}, "What the model was given"),
-        button("Close", () => dialog.close()),
-      ),
-      h("p.muted", {}, `${count(trace.prompt_length, "token")}, ${trace.raw ? "as raw text" : note}.`),
-      trace.left_out?.map((sentence) => h("p.muted", {}, sentence)),
-      h("pre", { translate: "no" }, trace.model_input ?? promptText(trace)),
-    ),
+  const title = "What the model was given";
+  const close = button("Close", () => dialog.close());
+  const body = h(
+    "div.stack",
+    h("header", h("h2", title), close),
+    h("p.muted", `${count(trace.prompt_length, "token")}, ${trace.raw ? "as raw text" : note}.`),
+    trace.left_out?.map((sentence) => h("p.muted", sentence)),
+    h("pre", { translate: "no" }, trace.model_input ?? promptText(trace)),
   );
+  const dialog = h("dialog", { closedby: "any", "aria-label": title }, body);
   dialog.addEventListener("close", () => dialog.remove());
   holder.append(dialog);
   dialog.showModal();

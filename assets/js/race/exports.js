@@ -2,7 +2,7 @@
 import { csv } from "../lib/csv.js";
 import { count } from "../lib/format.js";
 import { iterationTable } from "../trace/statistics.js";
-import { item } from "../ui/controls.js";
+import { field, item } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { download, downloadDrawing } from "../ui/files.js";
 import { filmRace } from "./clip.js";
@@ -37,19 +37,14 @@ export function exportItems(player, status) {
   return [
     entry("Save JSON", () => download("race.json", JSON.stringify(player.trace), "application/json")),
     entry("Save CSV", () => download("iterations.csv", csv(iterationTable(player.lanes)), "text/csv")),
-    h("h4", {}, "For a class"),
+    h("h4", "For a class"),
     entry("The picture (SVG)", () => downloadDrawing("picture.svg", pictureFigure(player))),
     entry("Figure 1: the calls (SVG)", () => downloadDrawing("figure-1.svg", figure1(player))),
     entry("Figure 2: the selected grid or tree (SVG)", () => downloadDrawing("figure-2.svg", figure2(player))),
     entry("The masks, side by side (SVG)", () => downloadDrawing("masks.svg", masksFigure(player))),
     entry("A clip of the race (video)", saveClip),
-    h("h4", {}, "Homework. A sheet's number is the seed of its questions"),
-    h(
-      "div.tools",
-      {},
-      h("label.field", {}, h("span", {}, "First sheet"), seed),
-      h("label.field", {}, h("span", {}, "Students"), students),
-    ),
+    h("h4", "Homework. A sheet's number is the seed of its questions"),
+    h("div.tools", field("First sheet", seed), field("Students", students)),
     entry("A worksheet for each student (HTML)", () => saveHomework("sheets", "worksheets.html")),
     entry("The key to those sheets (HTML)", () => saveHomework("keys", "worksheets-key.html")),
   ];

@@ -6,15 +6,16 @@ import { clockName } from "../trace/cost-model.js";
 import { gridRows, positionsOf } from "../trace/grid-rows.js";
 import { iterationAt, iterationHeading } from "../trace/iteration.js";
 import { promptText } from "../trace/lane-index.js";
-import { maskOf, regionsOf } from "../trace/mask.js";
+import { maskOf } from "../trace/mask.js";
 import { narrate } from "../trace/narration.js";
 import { climbers } from "../trace/stairs.js";
 import { treeOf } from "../trace/tree-layout.js";
-import { svg } from "../ui/dom.js";
+import { at, svg } from "../ui/dom.js";
 import { cutToFit, label, laneName, wrapped } from "../ui/lettering.js";
+import { drawLabelledMask } from "./heatmap.js";
 import { drawLegend, legendStates, namesSources, TREE_KEY } from "./legend.js";
 import { columnsFor, drawRows, LABELS, OUTCOME, SOURCES_KEY } from "./rows-drawing.js";
-import { drawMask, MASKS, MASKS_KEY } from "./small-mask.js";
+import { MASKS, MASKS_KEY } from "./small-mask.js";
 import { drawPicture } from "./staircase.js";
 import { drawTimeline } from "./timeline.js";
 import { laneColour } from "./track.js";
@@ -27,25 +28,15 @@ const LINE = 15;
 const SMALLEST_SCALE = 0.7; // of the picture; what is wider still is left out
 const BETWEEN_BANDS = 10;
 const TALLEST_MASK = 300;
-const BESIDE_MASK = 90; // for the names of its rows
+const BESIDE_MASK = 110; // for the names of its rows
 const LEAST_FOR_A_MASK = 150; // for the words above it
-
-/** @param {number} x @param {number} y @param {Child} content */
-const at = (x, y, content, scale = 1) => svg("g", { transform: `translate(${x} ${y}) scale(${scale})` }, content);
 
 /** @param {Trace} trace @param {string} title @param {{width: number, height: number, content: Child}} drawing */
 function titled(trace, title, { width, height, content }) {
   const source = cutToFit(`${trace.model.name}, asked “${promptText(trace).replace(/\s+/g, " ")}”`, ROOM.width);
   const scale = Math.min(1, ROOM.width / width);
-  return {
-    width: SLIDE,
-    height: TOP + scale * height + MARGIN,
-    content: [
-      label(MARGIN, 26, title, "title"),
-      label(MARGIN, 43, source, "subtitle"),
-      at(MARGIN, TOP, content, scale),
-    ],
-  };
+  const heading = [label(MARGIN, 26, title, "title"), label(MARGIN, 43, source, "subtitle")];
+  return { width: SLIDE, height: TOP + scale * height + MARGIN, content: [heading, at(MARGIN, TOP, content, scale)] };
 }
 
 /** The last iteration that the picture shows of a lane. @param {Player} player @param {LaneIndex} lane */
@@ -147,33 +138,25 @@ export function masksFigure(player) {
     const iteration = shownIteration(player, index);
     const { calls } = iteration.step;
     return calls.slice(0, iteration.callsDone).map((call) => {
-      return { lane, iteration, call, job: calls.length > 1 ? `${call.kind}: ` : "", mask: maskOf(call) };
+      return { lane, iteration, call, job: calls.length > 1 ? `${call.kind}: ` : "" };
     });
   });
-  const sizes = masks.map(({ mask }) => mask.rows.length);
+  const sizes = masks.map(({ call }) => maskOf(call).rows.length);
   const room = Math.max(ROOM.width - BESIDE_MASK * masks.length, 70 * masks.length);
   const unit = Math.min(TALLEST_MASK / Math.max(...sizes), room / sum(sizes));
   let right = 0;
-  const content = masks.map(({ lane, iteration, call, job, mask }) => {
-    const side = mask.rows.length * unit;
-    const left = right;
-    right += Math.max(side + BESIDE_MASK, LEAST_FOR_A_MASK);
-    const regions = regionsOf(mask.rows).filter(({ start, end }) => (end - start) * unit >= 10);
-    const picture = svg(
-      "g",
-      { class: "named-mask", style: laneColour(lane) },
-      laneName(0, 10, lane, right - left),
-      label(0, 25, `${job}${count(mask.rows.length, "row")}`, "subtitle"),
-      mask.folded > 0 && label(0, 38, "and the prompt's start", "heading"),
-      at(0, 44, [
-        drawMask(call, iteration, unit),
-        regions.map(({ name, start, end }) => label(side + 4, ((start + end) / 2) * unit + 3, name, "heading")),
-      ]),
-    );
-    return at(left, 0, picture);
+  const content = masks.map(({ lane, iteration, call, job }) => {
+    const drawn = drawLabelledMask(call, iteration, unit, false);
+    const [left, width] = [right, Math.max(drawn.width + 6, LEAST_FOR_A_MASK)];
+    right += width;
+    const heading = [
+      laneName(0, 10, lane, width),
+      label(0, 25, `${job}${count(maskOf(call).rows.length, "row")}`, "subtitle"),
+    ];
+    return at(left, 0, svg("g", { class: "named-mask", style: laneColour(lane) }, heading, at(0, 34, drawn.content)));
   });
   const title = "Attention masks at one scale: a row may read the filled columns, and all earlier text";
-  const height = 66 + Math.max(...sizes) * unit;
+  const height = 56 + Math.max(...sizes) * unit;
   const key = label(0, height - 4, MASKS_KEY, "subtitle");
   return titled(lanes[0].trace, title, { width: right, height, content: [content, key] });
 }

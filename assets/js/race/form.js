@@ -3,20 +3,22 @@ import { count, megabytes, shorten } from "../lib/format.js";
 import { RACES_KEPT } from "../state/session.js";
 import { dtypeOf, lanesFrom, lanesLeftOut, NUMBER_LABELS, untypedWidth } from "../state/settings.js";
 import { promptText } from "../trace/lane-index.js";
-import { button, checkbox, choice, item, menu, once } from "../ui/controls.js";
+import { button, checkbox, choice, field, item, menu, once } from "../ui/controls.js";
 import { h, setChildren, setText } from "../ui/dom.js";
 import { explained } from "../ui/tips.js";
 import { Thread } from "./conversation.js";
 import { recordingItems } from "./recordings.js";
 
 /** @type {Record<string, string>} */
-const PRECISIONS = {
-  int8: "int8, the quickest here",
-  float32: "float32, as released",
-};
+const PRECISIONS = { int8: "int8, the quickest here", float32: "float32, as released" };
+const THINKING = { "": "As the model likes", true: "On", false: "Off" };
 const ROUNDING = "In int8 a model's words may differ from the original's. Every lane still writes the same text.";
 
-/** @param {import("../state/settings.js").ModelChoice} model @returns {[string, string]} */
+/** @param {string} value @param {import("../ui/dom.js").Attributes} attributes @param {(typed: string) => void} onType */
+const textInput = (value, attributes, onType) =>
+  h("input", { type: "text", value, ...attributes, oninput: ({ target }) => onType(target.value) });
+
+/** @param {import("../state/settings.js").ModelChoice} model */
 function modelOption({ name, downloadBytes, memoryBytes }) {
   const needs = [
     downloadBytes > 0 && `${megabytes(downloadBytes)} download`,
@@ -65,12 +67,8 @@ export class RaceForm {
       { class: "primary go" },
     );
     this.thread = new Thread(session);
-    this.element = h(
-      "div.ask",
-      {},
-      this.thread.element,
-      h("div.ask-row", {}, this.prompt, this.examples, this.settings, this.go),
-    );
+    const row = h("div.ask-row", this.prompt, this.examples, this.settings, this.go);
+    this.element = h("div.ask", this.thread.element, row);
   }
 
   draw() {
@@ -80,28 +78,21 @@ export class RaceForm {
       if (this.prompt.value !== form.prompt) this.prompt.value = form.prompt;
       this.model.input.value = model.name;
       this.#system.value = form.system;
+      const { session } = this;
+      const dtypes = model.dtypes.map((dtype) => [dtype, PRECISIONS[dtype] ?? dtype]);
+      const clear = button("Clear them", () => session.clear());
       setChildren(
         this.#fields,
-        h("p.muted", {}, model.about),
-        model.dtypes.length > 1 &&
-          choice(
-            "Precision",
-            model.dtypes.map((dtype) => [dtype, PRECISIONS[dtype] ?? dtype]),
-            dtypeOf(form, model) ?? "",
-            (dtype) => this.session.type({ dtype }),
-          ),
-        model.dtypes.includes("int8") && h("p.muted", {}, ROUNDING),
+        h("p.muted", model.about),
+        dtypes.length > 1 &&
+          choice("Precision", dtypes, dtypeOf(form, model) ?? "", (dtype) => session.type({ dtype })),
+        model.dtypes.includes("int8") && h("p.muted", ROUNDING),
         this.#laneFields(model),
         this.#numberFields(model),
         this.#system,
         this.#templateFields(),
-        checkbox("Raw text, with no chat template", form.raw, (raw) => this.session.type({ raw })),
-        h(
-          "p.tools.muted",
-          {},
-          "This browser keeps your prompt, settings and last races.",
-          button("Clear them", () => this.session.clear()),
-        ),
+        checkbox("Raw text, with no chat template", form.raw, (raw) => session.type({ raw })),
+        h("p.tools.muted", "This browser keeps your prompt, settings and last races.", clear),
       );
     }
     if (refills !== this.#built.refills || ownRaces !== this.#built.ownRaces) this.#drawExamples();
@@ -124,19 +115,13 @@ export class RaceForm {
 
   #templateFields() {
     const { session } = this;
-    /** @type {[string, string][]} */
-    const kinds = [
-      ["", "As the model likes"],
-      ["true", "On"],
-      ["false", "Off"],
-    ];
-    const options = h("input", { type: "text", value: session.form.templateOptions, placeholder: "JSON, if any" });
-    options.addEventListener("input", () => session.type({ templateOptions: options.value }));
+    const type = (/** @type {string} */ templateOptions) => session.type({ templateOptions });
+    const options = textInput(session.form.templateOptions, { placeholder: "JSON, if any" }, type);
     return h(
       "div.tools",
       { title: "For chat templates that have options, such as Qwen3's" },
-      choice("Thinking", kinds, session.form.thinking, (thinking) => session.type({ thinking })),
-      h("label.field", {}, h("span", {}, "Template options"), options),
+      choice("Thinking", THINKING, session.form.thinking, (thinking) => session.type({ thinking })),
+      field("Template options", options),
     );
   }
 
@@ -145,14 +130,13 @@ export class RaceForm {
     const { model, ownRaces } = session;
     setChildren(
       this.examples.panel,
-      h("h4", {}, `Prompts for ${model.name}`),
+      h("h4", `Prompts for ${model.name}`),
       Object.entries(model.examples).map(([name, prompt]) =>
         item(name, () => session.useExample(prompt), shorten(prompt, 64)),
       ),
       model.classroom &&
         item("New problem", () => session.newProblem(), "A fresh word problem of the kind that this model knows"),
-      ownRaces.length > 0 &&
-        h("h4", {}, `Your last races. This browser keeps ${RACES_KEPT}; Share saves one as a file`),
+      ownRaces.length > 0 && h("h4", `Your last races. This browser keeps ${RACES_KEPT}; Share saves one as a file`),
       ownRaces.map((race) =>
         item(
           shorten(promptText(race.trace), 56),
@@ -160,7 +144,7 @@ export class RaceForm {
           `${race.label}, on ${race.trace.model.name}`,
         ),
       ),
-      h("h4", {}, "Recorded races"),
+      h("h4", "Recorded races"),
       recordingItems(session),
     );
   }
@@ -175,30 +159,20 @@ export class RaceForm {
         const others = session.form.lanes.filter((lane) => lane !== name);
         session.type({ lanes: checked ? [...others, name] : others });
       });
-      const widths = h("input", {
-        type: "text",
-        value: session.form.widths[name],
-        "aria-label": `${title} width`,
-        title: `1 to ${maxWidth}`,
-      });
-      widths.addEventListener("input", () =>
-        session.type({ widths: { ...session.form.widths, [name]: widths.value } }),
+      const about = { "aria-label": `${title} width`, title: `1 to ${maxWidth}` };
+      const widths = textInput(session.form.widths[name], about, (typed) =>
+        session.type({ widths: { ...session.form.widths, [name]: typed } }),
       );
       this.#widths.set(schedule, widths);
-      return [include, h("small", {}, tagline), width === null ? h("span") : widths];
+      return [include, h("small", tagline), width === null ? h("span") : widths];
     });
+    const sharing = { shared: `share W = ${model.sharedWidth}, as in its Figure 2`, own: "each take their own best W" };
     return [
-      h("h4", {}, explained("Lanes, and the {W} of each. Type 2, 4, 8 to race several widths.")),
-      h("div.lane-fields", {}, rows),
+      h("h4", explained("Lanes, and the {W} of each. Type 2, 4, 8 to race several widths.")),
+      h("div.lane-fields", rows),
       model.schedules.some(({ sharesWidth }) => sharesWidth) &&
-        choice(
-          "The paper's three",
-          [
-            ["shared", `share W = ${model.sharedWidth}, as in its Figure 2`],
-            ["own", "each take their own best W"],
-          ],
-          session.form.shareWidth ? "shared" : "own",
-          (chosen) => session.type({ shareWidth: chosen === "shared" }),
+        choice("The paper's three", sharing, session.form.shareWidth ? "shared" : "own", (chosen) =>
+          session.type({ shareWidth: chosen === "shared" }),
         ),
       this.#laneCount,
     ];
@@ -219,22 +193,16 @@ export class RaceForm {
       max_rows: "default",
     };
     const fields = /** @type {(keyof NUMBER_LABELS)[]} */ (Object.keys(NUMBER_LABELS)).map((key) => {
-      const input = h("input", {
-        type: "text",
-        inputmode: "decimal",
-        value: session.form.numbers[key],
-        placeholder: defaults[key],
-      });
-      input.addEventListener("input", () => session.type({ numbers: { ...session.form.numbers, [key]: input.value } }));
-      return h(
-        "label",
-        { title: key === "max_rows" && `The most rows in a call. ${budgets.join(", ")}` },
-        NUMBER_LABELS[key],
-        input,
+      const input = textInput(
+        session.form.numbers[key],
+        { inputmode: "decimal", placeholder: defaults[key] },
+        (typed) => session.type({ numbers: { ...session.form.numbers, [key]: typed } }),
       );
+      const title = key === "max_rows" && `The most rows in a call. ${budgets.join(", ")}`;
+      return h("label", { title }, NUMBER_LABELS[key], input);
     });
     return [
-      h("div.number-fields", {}, fields),
+      h("div.number-fields", fields),
       model.anyOrder &&
         checkbox("Verify in order of confidence", session.form.byConfidence, (byConfidence) =>
           session.type({ byConfidence }),

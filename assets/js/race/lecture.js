@@ -5,16 +5,11 @@ import { h, setChildren, svg } from "../ui/dom.js";
 import { masksFigure } from "./figures.js";
 import { liveAppLink } from "./recordings.js";
 
-/** @type {[import("../state/session.js").Scene, string][]} */
-const SCENES = [
-  ["pair", "1 Two lanes"],
-  ["picture", "2 Every lane"],
-  ["track", "3 The race"],
-  ["masks", "4 The masks"],
-];
+const SCENES = { pair: "1 Two lanes", picture: "2 Every lane", track: "3 The race", masks: "4 The masks" };
+const ORDER = /** @type {import("../state/session.js").Scene[]} */ (Object.keys(SCENES));
 const ASKING_KEYS = "Q question · S stops it · ";
 const KEYS = `Space plays · ← → one call · ↑ ↓ scene · L lane · C clock · ${ASKING_KEYS}O opening race · Esc leaves`;
-/** @type {Clock[]} */
+/** @type {ClockKey[]} */
 const CLOCKS = ["paper", "time", "calls"];
 
 export class Lecture {
@@ -32,12 +27,11 @@ export class Lecture {
     this.view = view;
     this.element = h(
       "div.lecture-bar",
-      {},
       this.#scenes,
-      session.page.data.needsModel ? h("span", {}, liveAppLink(session.page)) : this.#question,
+      session.page.data.needsModel ? h("span", liveAppLink(session.page)) : this.#question,
       button("Opening race", () => session.showRecording(OPENING)),
       button("Leave", () => this.leave()),
-      h("p.muted", {}, session.page.data.needsModel ? KEYS.replace(ASKING_KEYS, "") : KEYS),
+      h("p.muted", session.page.data.needsModel ? KEYS.replace(ASKING_KEYS, "") : KEYS),
     );
     this.#question.addEventListener("keydown", ({ key }) => key === "Enter" && this.#ask());
     document.addEventListener("keydown", (event) => this.#press(event));
@@ -88,7 +82,7 @@ export class Lecture {
 
   /** @param {number} index */
   #show(index) {
-    this.session.showScene(SCENES[Math.max(0, Math.min(SCENES.length - 1, index))][0]);
+    this.session.showScene(ORDER[Math.max(0, Math.min(ORDER.length - 1, index))]);
   }
 
   /** @param {KeyboardEvent} event */
@@ -100,20 +94,17 @@ export class Lecture {
       if (event.key === "Escape") this.#question.blur();
       return;
     }
-    const scene = SCENES.findIndex(([name]) => name === session.scene);
+    const scene = ORDER.indexOf(session.scene);
     /** A presenter's clicker sends Page Up and Page Down. @type {Record<string, () => void>} */
     const actions = {
       escape: () => this.leave(),
-      1: () => this.#show(0),
-      2: () => this.#show(1),
-      3: () => this.#show(2),
-      4: () => this.#show(3),
+      ...Object.fromEntries(ORDER.map((_, index) => [index + 1, () => this.#show(index)])),
       arrowdown: () => this.#show(scene + 1),
       pagedown: () => this.#show(scene + 1),
       arrowup: () => this.#show(scene - 1),
       pageup: () => this.#show(scene - 1),
       l: () => player.selectNext(),
-      c: () => player.setClock(CLOCKS[(CLOCKS.indexOf(player.clock) + 1) % CLOCKS.length]),
+      c: () => player.setClock(CLOCKS[(CLOCKS.indexOf(player.clockKey) + 1) % CLOCKS.length]),
       s: () => session.stop(),
       o: () => session.showRecording(OPENING),
       q: () => {

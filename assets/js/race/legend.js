@@ -42,7 +42,7 @@ export function legend(states, ...hints) {
   const keys = states.map((state) =>
     h("span.key", { class: state }, `${markOf(state)} ${STATES[state].meaning}`.trim()),
   );
-  return h("p.legend", {}, keys, h("span.hint", {}, ["· is a space.", ...hints].join(" ")));
+  return h("p.legend", keys, h("span.hint", ["· is a space.", ...hints].join(" ")));
 }
 
 /** On as many lines as it takes. @param {State[]} states @param {number} room */

@@ -18,8 +18,8 @@ export class RecordingsBar {
   /** @param {Session} session */
   constructor(session) {
     const { page } = session;
-    const note = h("p.muted", {}, "These races are recordings. ", page.data.needsModel, " ", liveAppLink(page));
-    this.element = h("div.ask", {}, h("div.ask-row.recordings", {}, note, menu("Examples", recordingItems(session))));
+    const note = h("p.muted", "These races are recordings. ", page.data.needsModel, " ", liveAppLink(page));
+    this.element = h("div.ask", h("div.ask-row.recordings", note, menu("Examples", recordingItems(session))));
   }
 
   draw() {}

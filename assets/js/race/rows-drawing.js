@@ -208,10 +208,9 @@ export function drawRows(all, columns, blind = false) {
     svg("text", { x: 0, y: first.y + 11.5, class: "call-name", "data-call": call }, `call ${call}`),
   );
   return {
-    labels: svg("g", {}, lines.map(drawLabel), !blind && names),
+    labels: svg("g", lines.map(drawLabel), !blind && names),
     body: svg(
       "g",
-      {},
       boxes.map((box) => drawBox(box, columns, blind)),
       cells,
       arrivals,

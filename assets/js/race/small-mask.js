@@ -2,7 +2,7 @@
 import { count } from "../lib/format.js";
 import { foldedRows, maskOf } from "../trace/mask.js";
 import { takenRows } from "../trace/tree-layout.js";
-import { svg } from "../ui/dom.js";
+import { at, svg } from "../ui/dom.js";
 import { label } from "../ui/lettering.js";
 
 /** @typedef {import("./rows-drawing.js").Box} Box */
@@ -12,27 +12,22 @@ const LARGEST = { side: 72, square: 7 };
 export const MASKS_KEY = "In a mask, dark rows verify, lighter rows draft, and faint ones only pad.";
 
 /**
- * The filled runs of a mask, in rows and columns. With its iteration, a tree's path and the rows past the answer's end
- * get shades of their own.
- * @param {import("../trace/mask.js").Mask} mask
- * @param {Iteration} [iteration]
+ * With its iteration, a tree's path and the rows past the answer's end get shades of their own.
+ * @param {Pick<CallTrace, "segments" | "cached" | "rows">} call
+ * @param {Iteration | undefined} iteration
+ * @param {number} unit The side of one square.
  */
-export function maskRuns({ rows, folded }, iteration) {
+export function drawMask(call, iteration, unit) {
+  const { rows, folded } = maskOf(call);
+  const size = rows.length;
   const end = iteration ? iteration.promptLength + iteration.step.end : Infinity;
   const taken = iteration && takenRows(iteration.step);
-  return rows.flatMap((row, y) => {
-    const part = row.part === "prompt" ? "verifier" : row.part;
-    const shade = row.position >= end ? "void" : taken?.has(folded + y) ? "path" : part;
-    return row.reads.filter(([from, to]) => to > from).map(([from, to]) => ({ x: from, y, length: to - from, shade }));
+  const runs = rows.flatMap(({ position, part, reads }, y) => {
+    const shade = position >= end ? "void" : taken?.has(folded + y) ? "path" : part;
+    return reads.map(([from, to]) => ({ shade, d: `M${from} ${y}H${to}v1H${from}z` }));
   });
-}
-
-/** @param {CallTrace} call @param {Iteration} iteration @param {number} unit The side of one square. */
-export function drawMask(call, iteration, unit) {
-  const mask = maskOf(call);
-  const size = mask.rows.length;
-  const shapes = [...Map.groupBy(maskRuns(mask, iteration), ({ shade }) => shade)].map(([shade, runs]) =>
-    svg("path", { class: `run ${shade}`, d: runs.map(({ x, y, length }) => `M${x} ${y}h${length}v1H${x}z`).join("") }),
+  const shapes = [...Map.groupBy(runs, ({ shade }) => shade)].map(([shade, alike]) =>
+    svg("path", { class: `run ${shade === "prompt" ? "verifier" : shade}`, d: alike.map(({ d }) => d).join("") }),
   );
   return svg(
     "g",
@@ -57,21 +52,13 @@ export function drawMasks(boxes, unit) {
   return boxes.map((box) => {
     const side = unit * drawnRows(box);
     const middle = (box.top + box.bottom) / 2;
-    const placed = svg(
-      "g",
-      { transform: `translate(50 ${middle - side / 2})` },
-      drawMask(callIn(box), box.iteration, unit),
-    );
+    const tip = `The attention mask of call ${box.call}. Click to open it.`;
     return svg(
       "g",
-      {
-        class: "beside-call",
-        "data-call": box.call,
-        "data-tip": `The attention mask of call ${box.call}. Click to open it.`,
-      },
+      { class: "beside-call", "data-call": box.call, "data-tip": tip },
       svg("rect", { class: "target", y: box.top, width: MASKS, height: box.bottom - box.top }),
       label(46, middle + 3.5, count(callIn(box).rows, "row"), "heading end"),
-      placed,
+      at(50, middle - side / 2, drawMask(callIn(box), box.iteration, unit)),
     );
   });
 }

@@ -4,7 +4,7 @@ import { leastBy, sum } from "../lib/tools.js";
 import { habit } from "../trace/narration.js";
 import { describeCell, maskRowOf } from "../trace/provenance.js";
 import { tokensWon } from "../trace/stairs.js";
-import { h, setChildren, svg } from "../ui/dom.js";
+import { at, h, setChildren, svg } from "../ui/dom.js";
 import { cutToFit, label, laneName, textWidth } from "../ui/lettering.js";
 import { columnsFor, drawRows, LABELS, rightOf, sheet } from "./rows-drawing.js";
 import { drawMasks, lightRow, MASKS, unitFor } from "./small-mask.js";
@@ -63,8 +63,6 @@ function layOut(picture, blind, room = Infinity) {
  */
 export function drawPicture(picture, { room, blind = false }) {
   const { top, drawn, columns } = layOut(picture, blind, room);
-  /** @param {number} x @param {number} y @param {Child} content */
-  const at = (x, y, content) => svg("g", { transform: `translate(${x} ${y})` }, content);
   const width = Math.max(LABELS + top.width + MASKS, 640);
   let height = top.height;
   const bands = drawn.map((band) => {
@@ -144,14 +142,14 @@ export class Staircase {
       this.#heights.set(index, reserved);
       for (const [element, spot] of spots) this.#spots.set(element, { ...spot, index });
       const style = `${laneColour(index.lane)}; --rows: ${reserved / 12}em`;
-      const header = h("header", {}, h("b", {}, index.lane.label), h("span.how", {}, how), h("span.here", {}, score));
+      const header = h("header", h("b", index.lane.label), h("span.how", how), h("span.here", score));
       return h("section.band", { style, "data-lane": index.lane.key }, header, strip(band, masks));
     });
     const heights = drawn.map(({ index }) => HEADER + (this.#heights.get(index) ?? 0));
     this.element.style.setProperty("--ems-high", String((top.height + sum(heights)) / 12 + 1));
     this.#widest = Math.max(this.#widest, LABELS + top.width + MASKS);
     this.element.style.setProperty("--ems-wide", String(this.#widest / 12 + 0.2));
-    setChildren(this.element, h("div.stairs", {}, strip(top, null), bands));
+    setChildren(this.element, h("div.stairs", strip(top, null), bands));
     this.#decided = LABELS + rightOf(columns, decisionsOf(picture).at(-1)) + PEEK;
     if (hadFocus) this.element.focus({ preventScroll: true });
   }

@@ -2,10 +2,10 @@
 import { copyLink, linked, openTab, raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
 import { Session } from "../state/session.js";
-import { costs, linkedCost } from "../trace/cost-model.js";
+import { linkedCost } from "../trace/cost-model.js";
 import { button, item, menu, Status } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
-import { downloadPage, filePicker } from "../ui/files.js";
+import { downloadPage, fileButton } from "../ui/files.js";
 import { keptWork } from "../ui/memory.js";
 import { showModelInput } from "./conversation.js";
 import { exportItems } from "./exports.js";
@@ -21,41 +21,29 @@ const WHERE_IT_PAYS = "regime";
 /** @param {Page} page @param {Session} session */
 function shareMenu(page, session) {
   const { player, notice } = session;
-  const picker = filePicker(
-    "Open a race",
-    { accept: ".json,.gz", maxBytes: page.data.maxFileBytes },
-    ([file]) => session.showSaved(file),
-    (error) => notice.fail(error),
-  );
+  const kinds = { accept: ".json,.gz", maxBytes: page.data.maxFileBytes };
+  const fail = (/** @type {unknown} */ error) => notice.fail(error);
+
   async function saveHtml() {
-    const exported = { ...player.trace, opens_on: { clock: player.clock, custom: costs.custom } };
+    const exported = { ...player.trace, opens_on: { clock: player.clockKey, custom: player.projected } };
     downloadPage("race.html", await page.ask("page_shell", { kind: "race" }), exported);
   }
   const link = () =>
     copyLink({ race: JSON.stringify(session.settings()) }, notice, "the prompt and settings that are typed above");
   function linkToCall() {
-    const { origin, focus, clock } = player;
+    const { origin, focus, clockKey: clock, projected } = player;
     if (!origin.recording)
       throw new Error("Only a recording has an address. Use “Save JSON” or “Export HTML” to share this race.");
     const call = String(player.lastPictured(focus));
-    return copyLink(
-      {
-        recording: origin.recording,
-        lane: focus.lane.key,
-        call,
-        clock,
-        ...(clock === "custom" && { cost: JSON.stringify(costs.custom) }),
-      },
-      notice,
-      `call ${call} of ${focus.lane.label}`,
-    );
+    const cost = clock === "custom" && { cost: JSON.stringify(projected) };
+    const where = { recording: origin.recording, lane: focus.lane.key, call, clock, ...cost };
+    return copyLink(where, notice, `call ${call} of ${focus.lane.label}`);
   }
   return menu(
     "Share",
     !page.data.needsModel && item("Copy link", () => notice.attempt(link)),
     item("Link to this call", () => notice.attempt(linkToCall), "Of a recording"),
-    item("Open a saved race", () => picker.click()),
-    picker,
+    fileButton("Open a saved race", "Open a race", kinds, ([file]) => session.showSaved(file), fail, item),
     item("Export HTML", () => notice.attempt(saveHtml)),
     exportItems(player, notice),
   );
@@ -70,12 +58,16 @@ function showLinkedRecording(session, link) {
     return;
   }
   const call = Number.parseInt(link.get("call") ?? "", 10);
-  const clock = CLOCKS.find(([key]) => key === link.get("clock"))?.[0];
+  const clock = /** @type {ClockKey} */ (Object.keys(CLOCKS).find((key) => key === link.get("clock")));
   const cost = linkedCost(link.get("cost") ?? "");
   if (link.has("cost") && !cost) return session.notice.fail("This link is incomplete. Copy the whole of it.");
-  costs.custom = cost ?? costs.custom;
   const at = call >= 0 ? { atCall: () => call } : {};
-  session.showRecording(name, { focus: link.get("lane") ?? undefined, ...at, ...(clock && { clock }) });
+  session.showRecording(name, {
+    focus: link.get("lane") ?? undefined,
+    projected: cost,
+    ...at,
+    ...(clock && { clock }),
+  });
 }
 
 /** @param {Session} session */
@@ -130,12 +122,8 @@ export function start(page) {
   const status = new Status();
   const hostStatus = new Status();
   const watch = button("Watch the room's race", () => session.watchTheRoom());
-  const queueTools = h(
-    "span.tools",
-    {},
-    watch,
-    button("Leave the queue", () => session.stop()),
-  );
+  const leave = button("Leave the queue", () => session.stop());
+  const queueTools = h("span.tools", watch, leave);
   status.element.append(queueTools);
   const followUp = button("Follow up", () =>
     session.followUp().then(() => form instanceof RaceForm && form.prompt.focus()),
@@ -151,7 +139,7 @@ export function start(page) {
     scrollTo(0, 0);
     session.showRecording(WHERE_IT_PAYS);
   });
-  const notices = page.data.notices.map((/** @type {string} */ text) => h("p.status.error", {}, text));
+  const notices = page.data.notices.map((/** @type {string} */ text) => h("p.status.error", text));
   page.root.append(
     form.element,
     lecture.element,

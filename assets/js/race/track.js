@@ -1,9 +1,8 @@
 // The track: a row for each lane, with its name, its bricks and its score.
 import { count, duration, ordinal, shorten, spell } from "../lib/format.js";
 import { trackLength } from "../trace/lane-index.js";
-import { Canvas } from "../ui/canvas.js";
 import { button } from "../ui/controls.js";
-import { h, setText } from "../ui/dom.js";
+import { h, paletteOf, setText } from "../ui/dom.js";
 import { hideTip, showTip } from "../ui/tips.js";
 import { paintLane, tokenWidth } from "./track-painting.js";
 
@@ -30,7 +29,7 @@ function describeCall(lane, number) {
 }
 
 class Row {
-  #tokens = 1;
+  #length = { tokens: 1, known: false };
   #painted = "";
 
   /** @param {LaneIndex} lane @param {Player} player */
@@ -38,12 +37,11 @@ class Row {
     const { label, key, kind, width } = lane.lane;
     this.lane = lane;
     this.player = player;
-    this.canvas = new Canvas(`The calls of ${label}`);
+    this.canvas = h("canvas", { role: "img", "aria-label": `The calls of ${label}` });
+    new ResizeObserver(() => this.#paint()).observe(this.canvas);
     const showsWidth = kind !== "plain" && !key.includes(":");
-    const select = () => player.select(lane);
-    this.name = button([h("b", {}, label), showsWidth && h("i", {}, `W = ${width}`)], select, {
-      class: "name",
-    });
+    const name = [h("b", label), showsWidth && h("i", `W = ${width}`)];
+    this.name = button(name, () => player.select(lane), { class: "name" });
     this.place = h("span.place");
     this.score = h("span.score");
     this.time = h("small.time");
@@ -51,11 +49,11 @@ class Row {
       "div.track-row",
       { style: laneColour(lane.lane), "data-lane": key },
       this.name,
-      this.canvas.element,
-      h("span.figures", {}, this.place, h("span", {}, this.score, this.time)),
+      this.canvas,
+      h("span.figures", this.place, h("span", this.score, this.time)),
     );
 
-    const bar = this.canvas.element;
+    const bar = this.canvas;
     bar.addEventListener("pointerleave", hideTip);
     bar.addEventListener("pointermove", (event) => {
       const call = this.#callAt(event.offsetX);
@@ -71,28 +69,36 @@ class Row {
 
   /** The number of the call that is drawn at `x`, or 0. @param {number} x */
   #callAt(x) {
-    const unit = tokenWidth(this.canvas.width, this.#tokens);
+    const unit = tokenWidth(this.canvas.clientWidth, this.#length.tokens);
     const made = this.lane.calls.slice(0, this.player.callsOf(this.lane));
     const reach = Math.min(STALL_REACH, unit / 2);
     const stall = made.findIndex(({ tokens, gain }) => !gain && Math.abs(tokens * unit - x) < reach);
     return 1 + (stall >= 0 ? stall : made.findIndex(({ tokens }) => x < tokens * unit));
   }
 
-  /**
-   * @param {import("../trace/ranking.js").Standing} standing
-   * @param {{length: ReturnType<typeof trackLength>, place: number}} details `place` is 0 for none.
-   */
-  draw(standing, { length, place }) {
-    const { clock, focus } = this.player;
-    const moment = Math.min(this.player.moment, this.lane.timeAfter(clock));
-    this.#tokens = length.tokens;
-    const state = [this.player.axes, moment, this.lane.finished, length.tokens, length.known].join();
-    if (state !== this.#painted) {
-      this.canvas.draw((pen, width, height, colour) =>
-        paintLane(pen, { width, height, colour }, this.lane, { clock, moment, length }),
-      );
-    }
+  /** It is painted again only if something has changed, the theme and the size included. */
+  #paint() {
+    const { canvas, lane, player } = this;
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+    const moment = Math.min(player.moment, lane.timeAfter(player.clock));
+    const state = JSON.stringify([player.axes, moment, lane.finished, this.#length, width, document.body.className]);
+    const pen = canvas.getContext("2d");
+    if (!pen || !width || state === this.#painted) return;
     this.#painted = state;
+    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    paintLane(pen, { width, height, colour: paletteOf(canvas) }, lane, {
+      clock: player.clock,
+      moment,
+      length: this.#length,
+    });
+  }
+
+  /** @param {import("../state/shown.js").ShownLane} shown */
+  draw({ standing, place }) {
+    const { clock, focus, lanes, live } = this.player;
+    this.#length = trackLength(lanes, live);
+    this.#paint();
     setText(this.score, score(standing));
     setText(this.time, clock === "calls" ? "" : duration(standing.time));
     setText(this.place, place ? ordinal(place) : "");
@@ -119,8 +125,6 @@ export class Track {
 
   /** @param {import("../state/shown.js").ShownLane[]} shown */
   draw(shown) {
-    const length = trackLength(this.player.lanes, this.player.live);
-    for (const [index, row] of this.#rows.entries())
-      row.draw(shown[index].standing, { length, place: shown[index].place });
+    for (const [index, row] of this.#rows.entries()) row.draw(shown[index]);
   }
 }

@@ -1,11 +1,9 @@
 // The playback controls.
 import { duration } from "../lib/format.js";
-import { costs } from "../trace/cost-model.js";
 import { button, choice, menu, segmented } from "../ui/controls.js";
 import { h, setText, svg } from "../ui/dom.js";
 
 const SCRUB_STEPS = 2000;
-/** @type {[string, string][]} */
 const SPEEDS = [
   ["auto", "Auto"],
   ["1", "Real time"],
@@ -14,13 +12,7 @@ const SPEEDS = [
   ["0.01", "100× slower"],
   ["call", "1 call a second"],
 ];
-/** @type {[Clock, string][]} */
-export const CLOCKS = [
-  ["time", "Measured"],
-  ["calls", "Model calls"],
-  ["paper", "The paper's A100"],
-  ["custom", "Projected"],
-];
+export const CLOCKS = { time: "Measured", calls: "Model calls", paper: "The paper's A100", custom: "Projected" };
 const ICONS = {
   back: "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z",
   play: "M4 2l10 6-10 6z",
@@ -40,13 +32,7 @@ export class Transport {
   constructor(player, withOptions) {
     this.player = player;
     this.toggle = iconButton("play", "Play", () => player.toggle());
-    this.scrub = h("input.scrub", {
-      type: "range",
-      min: 0,
-      max: SCRUB_STEPS,
-      value: 0,
-      "aria-label": "Playback position",
-    });
+    this.scrub = h("input.scrub", { type: "range", max: SCRUB_STEPS, value: 0, "aria-label": "Playback position" });
     this.scrub.addEventListener("input", () => {
       const share = this.scrub.valueAsNumber / SCRUB_STEPS;
       if (share < 1) player.seek(share * player.horizon);
@@ -64,13 +50,13 @@ export class Transport {
       this.scrub,
       this.readout,
     );
-    this.options = menu("View", h("h4", {}, "Clock"), this.clock, h("div.tools", {}, this.speed));
+    this.options = menu("View", h("h4", "Clock"), this.clock, h("div.tools", this.speed));
     this.options.classList.add("view-menu");
-    this.element = h("div.transport", {}, this.playback, withOptions && this.options);
+    this.element = h("div.transport", this.playback, withOptions && this.options);
   }
 
   draw() {
-    const { moment, horizon, clock, playing, speed } = this.player;
+    const { moment, horizon, clockKey: clock, playing, speed, projected } = this.player;
     const label = playing ? "Pause" : "Play";
     if (this.toggle.title !== label) {
       this.toggle.replaceChildren(icon(playing ? "pause" : "play"));
@@ -78,16 +64,12 @@ export class Transport {
       this.toggle.ariaLabel = label;
     }
     this.scrub.valueAsNumber = horizon ? (moment / horizon) * SCRUB_STEPS : 0;
-    setText(
-      this.readout,
-      clock === "calls"
-        ? `call ${Math.floor(moment)} of ${Math.floor(horizon)}`
-        : `${duration(moment)} of ${duration(horizon)}`,
-    );
+    const reading = [moment, horizon].map((time) => (clock === "calls" ? Math.floor(time) : duration(time)));
+    setText(this.readout, `${clock === "calls" ? "call " : ""}${reading.join(" of ")}`);
     this.scrub.ariaValueText = this.readout.textContent;
     this.speed.input.value = speed;
     this.clock.show(clock);
-    this.clock.buttons[CLOCKS.length - 1].title = `On ${costs.custom.name}. The Lab offers others.`;
+    this.clock.buttons[3].title = `On ${projected.name}. The Lab offers others.`;
   }
 }
 

@@ -4,9 +4,7 @@ import { shownLanes, shownPicture, shownWords } from "../state/shown.js";
 import { promptText } from "../trace/lane-index.js";
 import { narrate } from "../trace/narration.js";
 import { lastCall } from "../trace/stairs.js";
-import { disposeCanvasesIn } from "../ui/canvas.js";
-import { h, reducedMotion, setChildren, setQuoted, setText } from "../ui/dom.js";
-import { disposePlotsIn } from "../ui/plot.js";
+import { h, onThemeChange, reducedMotion, setChildren, setQuoted, setText } from "../ui/dom.js";
 import { explained } from "../ui/tips.js";
 import { Answer } from "./answer.js";
 import { Charts } from "./charts.js";
@@ -51,6 +49,7 @@ export class RaceView {
     this.player = player;
     player.still = reducedMotion();
     player.onChange = () => this.#draw();
+    onThemeChange(() => player.onChange());
     this.#answer = new Answer(player);
     /** A place for buttons, beside the answer. */
     this.answerTools = this.#answer.tools;
@@ -63,20 +62,19 @@ export class RaceView {
     this.track = new Track(player);
     this.transport = new Transport(player, has("options"));
     this.charts = has("charts") ? new Charts(player) : null;
-    const about = h("p.about", {}, this.#badge, this.#prompt);
-    const picture = h("section.picture.card", {}, this.#staircase.element, this.#narration, this.#legend);
-    const arena = h("section.arena.card", {}, this.#title, this.#headline, this.track.element, this.#key);
+    const about = h("p.about", this.#badge, this.#prompt);
+    const picture = h("section.picture.card", this.#staircase.element, this.#narration, this.#legend);
+    const arena = h("section.arena.card", this.#title, this.#headline, this.track.element, this.#key);
     this.element = h(
       "div.race",
       { hidden: true, class: has("charts") ? "whole" : "" },
-      h("div.race-bar", {}, about, this.transport.element),
+      h("div.race-bar", about, this.transport.element),
       has("picture") && picture,
       h(
         "div.readings",
-        {},
         has("track") && arena,
         has("answer") && this.#answer.element,
-        this.charts && h("div.charts", {}, this.charts.elements),
+        this.charts && h("div.charts", this.charts.elements),
         has("verdict") && this.#claims.element,
       ),
       has("verdict") && this.verdict.element,
@@ -99,7 +97,6 @@ export class RaceView {
     const { lanes, arrivals, paired } = this.player;
     const isNew = lanes !== this.#built.lanes;
     if (isNew) {
-      disposeCanvasesIn(this.element);
       this.#prompt.dataset.tip = shorten(promptText(trace), 900);
       this.track.load();
       this.element.hidden = false;
@@ -133,8 +130,6 @@ export class RaceView {
     this.#lifetime.abort();
     this.player.onChange = () => {};
     this.player.seek(0);
-    disposePlotsIn(this.element);
-    disposeCanvasesIn(this.element);
   }
 
   /** Light one position in the picture and the answer. @param {number | string} [position] @param {string} [key] */
@@ -151,11 +146,7 @@ export class RaceView {
     const { player } = this;
     const picture = shownPicture(player);
     const { bands, positions } = picture;
-    const extents = bands.map(({ index, iterations, rows }) => [
-      index.lane.key,
-      lastCall(iterations),
-      rows[0]?.cells.length,
-    ]);
+    const extents = bands.map((band) => [band.index.lane.key, lastCall(band.iterations), band.rows[0]?.cells.length]);
     const state = [player.word, extents].join();
     if (state === this.#pictured) return;
     this.#pictured = state;
@@ -179,17 +170,17 @@ export class RaceView {
     setText(this.#headline, words.headline);
     this.#badge.classList.toggle("live", player.live);
     this.#legend.style.cssText = laneColour(player.focus.lane);
-    this.track.draw(shown);
     if (this.has("picture")) this.#drawPicture();
     this.#answer.draw();
     this.transport.draw();
     this.charts?.draw();
     if (this.has("verdict")) {
       this.#claims.draw(player);
-      this.verdict.draw(player.lanes, player.clock, player.revealed);
+      this.verdict.draw(player);
     }
     this.#detail.draw();
     this.onDraw();
+    this.track.draw(shown);
     this.#answer.settle();
     this.#staircase.settle();
   }

@@ -49,8 +49,8 @@ function dealt(byLane, seed) {
 
 /** @param {string} title @param {Child} content */
 function asFile(title, content) {
-  const head = h("head", {}, h("meta", { charset: "utf-8" }), h("title", {}, title), h("style", {}, STYLE));
-  return `<!doctype html>${h("html", { lang: "en" }, head, h("body", {}, content)).outerHTML}`;
+  const head = h("head", h("meta", { charset: "utf-8" }), h("title", title), h("style", STYLE));
+  return `<!doctype html>${h("html", { lang: "en" }, head, h("body", content)).outerHTML}`;
 }
 
 /** Each question is drawn once, however many sheets have it. @param {Question[]} questions */
@@ -68,7 +68,7 @@ function drawOnce(questions) {
     const { drawn, width = 0, height = 0 } = figures.get(question) ?? {};
     return svg("svg", { viewBox: `0 0 ${width} ${height}`, width }, svg("use", { href: `#${drawn?.id}` }));
   }
-  return { store: svg("svg", { width: 0, height: 0, style: "position: absolute" }, svg("defs", {}, drawings)), use };
+  return { store: svg("svg", { width: 0, height: 0, style: "position: absolute" }, svg("defs", drawings)), use };
 }
 
 /**
@@ -92,19 +92,18 @@ export function worksheets(lanes, first, students) {
   const posed = (question) =>
     h("li", { "data-kind": question.kind }, question.ask, use(question), !question.isRight && "Answer: __________");
   /** @param {Question} question */
-  const solved = ({ answer, why }) => h("li", {}, h("b", {}, quoted(`${answer}. `)), quoted(why));
+  const solved = ({ answer, why }) => h("li", h("b", quoted(`${answer}. `)), quoted(why));
   const sheets = sets.map(({ seed, questions }) =>
     h(
       "section.sheet",
-      {},
-      h("h1", {}, `One call ahead: sheet ${seed}`),
-      h("p", {}, quoted(source)),
-      h("p", {}, HOW_TO_READ),
-      h("ol.questions", {}, questions.map(posed)),
+      h("h1", `One call ahead: sheet ${seed}`),
+      h("p", quoted(source)),
+      h("p", HOW_TO_READ),
+      h("ol.questions", questions.map(posed)),
     ),
   );
   const keys = sets.map(({ seed, questions }) =>
-    h("section.answers", {}, h("h1", {}, `Key to sheet ${seed}`), h("ol", {}, questions.map(solved))),
+    h("section.answers", h("h1", `Key to sheet ${seed}`), h("ol", questions.map(solved))),
   );
   return {
     sheets: asFile("One call ahead", [store, sheets]),

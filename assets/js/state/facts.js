@@ -1,5 +1,5 @@
 // What every view needs beside its own data. It comes from app/exports/standalone.py.
-import { costOfSetup, costs } from "../trace/cost-model.js";
+import { costs } from "../trace/cost-model.js";
 
 /** @typedef {import("../trace/cost-model.js").Machine} Machine */
 
@@ -8,6 +8,8 @@ export const facts = {
   featured: "",
   /** The schedules that it claims to beat in calls, and in rows. */
   rivals: { calls: "", rows: "" },
+  /** The glossary's words and symbols. @type {Record<string, string>} */
+  meanings: {},
   planning: { ms: 0, source: "" },
   /** @type {Record<string, {source: string, machines: Machine[]}>} */
   hardware: {},
@@ -17,23 +19,15 @@ export const facts = {
 
 /** Where a projection starts: the paper's larger model on a tuned engine. @returns {import("../trace/cost-model.js").Setup} */
 export function usualSetup() {
-  const model = "nemotron-8b";
-  return {
-    machine: facts.hardware.h100.machines[0],
-    model,
-    size: facts.sizes[model],
-    batch: 1,
-    context: 512,
-    planningMs: facts.planning.ms,
-  };
+  const [model, [machine]] = ["nemotron-8b", facts.hardware.h100.machines];
+  return { machine, model, size: facts.sizes[model], batch: 1, context: 512, planningMs: facts.planning.ms };
 }
 
 /** Each tab gives them as it starts. @param {typeof facts & {paperPoints: [number, number][]}} given */
-export function useFacts({ paperPoints, featured, rivals, planning, hardware, sizes }) {
+export function useFacts({ paperPoints, ...given }) {
   if (facts.featured) return;
-  Object.assign(facts, { featured, rivals, planning, hardware, sizes });
+  Object.assign(facts, given);
   const about = "Each call costs what the paper's authors measured for its rows, with Nemotron 8B on an eager engine.";
   costs.paper = { ...costs.paper, about, points: paperPoints };
-  costs.forDrafts = { ...usualSetup(), machine: hardware.a100.machines[0] };
-  costs.custom = costOfSetup(usualSetup());
+  costs.forDrafts = { ...usualSetup(), machine: facts.hardware.a100.machines[0] };
 }

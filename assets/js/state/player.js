@@ -1,11 +1,11 @@
 // The race on show and its playhead, with every action that changes them. The Race tab, Lecture, the lessons and
 // exported pages all draw from one of these. Pausing, scrubbing and slow motion cost the server nothing.
 import { leastBy } from "../lib/tools.js";
-import { costs } from "../trace/cost-model.js";
+import { costOfSetup, costs } from "../trace/cost-model.js";
 import { applyEvent } from "../trace/events.js";
 import { LaneIndex } from "../trace/lane-index.js";
 import { climbers, lastCall, stairsFor, stairsFrom, tellingWord, wordBefore } from "../trace/stairs.js";
-import { facts } from "./facts.js";
+import { facts, usualSetup } from "./facts.js";
 
 // "Auto" speed brings the first lane home in about this time, within these limits on the time that a call takes.
 const AUTO_SECONDS = 7;
@@ -23,8 +23,10 @@ export class Player {
   lanes = [];
   /** The lane that a step follows, and that colours the answer. */
   selected = 0;
-  /** @type {Clock} */
-  clock = "time";
+  /** @type {ClockKey} */
+  clockKey = "time";
+  /** What the "custom" clock charges. The Lab or a link replaces it, and never changes it in place. */
+  projected = costOfSetup(usualSetup());
   /** "auto", "call" for one call a second, or a share of real time. */
   speed = "auto";
   moment = 0;
@@ -65,28 +67,21 @@ export class Player {
    * @param {boolean} [options.paced]
    * @param {string[]} [options.only] The keys of the lanes to show.
    * @param {string} [options.focus] The key of the lane to select.
-   * @param {Clock} [options.clock]
+   * @param {ClockKey} [options.clock]
+   * @param {Cost | null} [options.projected]
    * @param {string} [options.speed]
    * @param {(focus: LaneIndex) => number} [options.atCall] Open paused, after this many calls of the selected lane.
    */
-  load(trace, { label, own = false, recording = "", live = false, paced = false, only, focus, clock, speed, atCall }) {
+  load(trace, { label, own = false, recording = "", live = false, paced = false, only, focus, atCall, ...playback }) {
     const lanes = trace.lanes.filter(({ key }) => !only || only.includes(key));
     const selected = lanes.findIndex((lane) => (focus ? lane.key === focus : lane.schedule === facts.featured));
-    Object.assign(this, {
-      trace,
-      origin: { label, own, recording },
-      live,
-      paced,
-      moment: 0,
-      word: 0,
-      pinned: false,
-      openCall: 0,
-      revealed: false,
-    });
+    Object.assign(this, { trace, origin: { label, own, recording }, live, paced });
+    Object.assign(this, { moment: 0, word: 0, pinned: false, openCall: 0, revealed: false });
     this.lanes = lanes.map((lane) => new LaneIndex(trace, lane));
     this.selected = selected < 0 ? lanes.length - 1 : selected;
-    this.clock = clock ?? this.clock;
-    this.speed = speed ?? this.speed;
+    this.clockKey = playback.clock ?? "time";
+    this.projected = playback.projected ?? this.projected;
+    this.speed = playback.speed ?? "auto";
     this.axes++;
     if (atCall) this.seekCall(this.focus, atCall(this.focus));
     else if (this.still && !live) this.seekEnd();
@@ -107,6 +102,11 @@ export class Player {
     this.origin = { ...this.origin, label };
     if (!this.trace?.verdict || this.still) this.seekEnd();
     else this.advance();
+  }
+
+  /** @returns {Clock} */
+  get clock() {
+    return this.clockKey === "paper" ? costs.paper : this.clockKey === "custom" ? this.projected : this.clockKey;
   }
 
   get focus() {
@@ -308,22 +308,22 @@ export class Player {
     this.onChange();
   }
 
-  /** Play from the start, at a cost that the Lab has chosen. @param {import("../trace/cost-model.js").Cost} cost */
+  /** Play from the start, at a cost that the Lab has chosen. @param {Cost} cost */
   replayAt(cost) {
-    costs.custom = cost;
+    this.projected = cost;
     this.setClock("custom");
     this.seek(0);
     this.play();
   }
 
-  /** Change the clock, keeping the selected lane at the same call. @param {Clock} clock */
-  setClock(clock) {
+  /** Change the clock, keeping the selected lane at the same call. @param {ClockKey} key */
+  setClock(key) {
     if (!this.trace) return;
     const calls = this.callsOf(this.focus);
     const ended = this.atEnd;
-    this.clock = clock;
+    this.clockKey = key;
     this.axes++;
-    this.moment = ended ? this.horizon : Math.min(this.horizon, this.focus.timeAfter(clock, calls));
+    this.moment = ended ? this.horizon : Math.min(this.horizon, this.focus.timeAfter(this.clock, calls));
     this.onChange();
   }
 }

@@ -100,14 +100,9 @@ export class Session {
     return this.#start(() => {
       const general = [this.model, ...this.choices.models].find(({ classroom, anyOrder }) => !classroom && !anyOrder);
       const model = general ?? this.model;
-      const settings =
-        model === this.model
-          ? settingsFrom({ ...this.form, prompt, history: [] }, this.choices)
-          : settingsFrom(
-              { ...formFrom({}, this.choices), model: model.name, lanes: model.defaultLanes, prompt },
-              this.choices,
-            );
-      return { ...settings, only_this_model: true };
+      const fresh = { ...formFrom({}, this.choices), model: model.name, lanes: model.defaultLanes };
+      const form = { ...(model === this.model ? this.form : fresh), prompt, history: [] };
+      return { ...settingsFrom(form, this.choices), only_this_model: true };
     }, false);
   }
 
@@ -136,7 +131,7 @@ export class Session {
     const trace = events.find((event) => event.event === "start")?.trace;
     if (trace) {
       this.#choices++;
-      this.player.load(trace, { label: "Live", own: true, live: true, paced, clock: "time", speed: "auto" });
+      this.player.load(trace, { label: "Live", own: true, live: true, paced });
       const leftOut = this.#askedWith && lanesLeftOut(this.#askedWith, this.choices);
       if (leftOut) this.jobs.notify(leftOut);
       if (trace.unknown_words.length) this.jobs.notify(unknownWordsNotice(trace.unknown_words));
@@ -206,17 +201,12 @@ export class Session {
       if (last) {
         const joined = this.form.conversing;
         this.#latest = { trace: last.trace, joined };
-        this.player.load(last.trace, { label: last.label, own: true, clock: "time", speed: "auto" });
+        this.player.load(last.trace, { label: last.label, own: true });
         return this.player.seekEnd();
       }
       const trace = await this.page.recording(OPENING);
       if (choice !== this.#choices) return;
-      this.player.load(trace, {
-        label: "Recording",
-        recording: OPENING,
-        clock: this.page.data.gallery[OPENING].clock,
-        speed: "auto",
-      });
+      this.player.load(trace, { label: "Recording", recording: OPENING, clock: this.page.data.gallery[OPENING].clock });
       if (this.scene) this.player.seekEnd();
     });
   }
@@ -233,7 +223,7 @@ export class Session {
       const events = (await Promise.all(more?.chunks.map(page.unpack) ?? [])).flat();
       if (choice !== this.#choices) return;
       const started = events.find(({ event }) => event === "start")?.trace;
-      if (started) player.load(started, { label: ROOMS_RACE, live: true, clock: "time", speed: "auto" });
+      if (started) player.load(started, { label: ROOMS_RACE, live: true });
       trace ??= started;
       if (trace) player.receive(events);
       Object.assign(asked, { name: more?.name, seen: asked.seen + more?.chunks.length });
@@ -246,13 +236,13 @@ export class Session {
   /** @param {{name: string}} file */
   showSaved(file) {
     const read = async () => JSON.parse(await this.page.ask("open_race", file));
-    return this.#show(read, { label: `Saved race: ${shorten(file.name, 40)}`, own: true, clock: "time" });
+    return this.#show(read, { label: `Saved race: ${shorten(file.name, 40)}`, own: true });
   }
 
   /** @param {OwnRace} race */
   showOwn({ trace, label }) {
     this.#latest = null; // going back to a race is a wish for its own thread
-    return this.#show(async () => trace, { label, own: true, clock: "time" });
+    return this.#show(async () => trace, { label, own: true });
   }
 
   /** A live race is stopped, once there is something to show instead. One that still waits keeps its place. @param {() => Promise<Trace>} fetch @param {Parameters<Player["load"]>[1]} options */
@@ -264,7 +254,7 @@ export class Session {
       const stopped = this.#isOwnLive ? "Your race was stopped." : "";
       if (stopped) this.stop();
       const kept = this.ownRaces.some((race) => race.trace === this.player.trace && race.trace !== trace);
-      this.player.load(trace, { speed: "auto", ...options });
+      this.player.load(trace, options);
       if (!this.racing)
         this.notice.say([stopped, kept && "Examples keeps your last races.", about].filter(Boolean).join(" "));
     });

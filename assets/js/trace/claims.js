@@ -12,8 +12,8 @@ import { acceptanceByPosition } from "./statistics.js";
 
 /** @param {Standing} standing */
 function firstGuessPasses({ index }) {
-  const [first] = acceptanceByPosition(index.lane);
-  return first ? first.passed / first.reached : 0;
+  const { passed, reached } = acceptanceByPosition(index.lane);
+  return passed[0] / reached[0] || 0;
 }
 
 /** @param {Standing} own @param {Standing} rival @returns {Claim} */

@@ -12,12 +12,11 @@ import { sum } from "../lib/tools.js";
 export const USABLE_MEMORY = 0.9;
 const STATE_BYTES = 4;
 const SCALE_BITS = 0.5;
+const SCALED = /** @type {const} */ (["layers", "parameters", "weights_read", "query_width", "key_width"]);
 
-/** The projected clocks. The Lab replaces the custom one, and never changes it in place. */
+/** The paper's own clock. It comes with the page, and is set once as that starts. */
 export const costs = {
   paper: { name: "the paper's A100", about: "", points: /** @type {Points} */ ([]) },
-  /** @type {Cost} */
-  custom: { name: "", about: "", points: [] },
   /** Measured points are of one model alone, so a draft model's share of them is priced on this. @type {Setup | null} */
   forDrafts: null,
 };
@@ -37,28 +36,20 @@ function cacheBytes({ machine, size, batch, context }, rows) {
   return batch * (2 * keysHeld(size, context + rows) * machine.cache_bytes + STATE_BYTES * (size.state ?? 0));
 }
 
-/** The parts of a call, in seconds. @param {Omit<Setup, "model">} setup @param {number} rows Of each sequence. */
-function partsOf(setup, rows) {
+/** @param {Omit<Setup, "model">} setup @param {number} rows Of each sequence. */
+export function callSeconds(setup, rows) {
   const { machine, size, batch, context } = setup;
   const { experts = 0, experts_read: chosen = 0, window_width: windowed = 0 } = size;
   const touched = experts && experts * (1 - (1 - chosen / experts) ** (batch * rows));
   const attended = keysHeld(size, context + rows) / Math.max(1, size.key_width + windowed);
-  return {
-    fixed: size.layers * machine.layer_seconds,
-    weights: ((size.weights_read - chosen + touched) * weightBytes(setup)) / machine.bandwidth,
-    arithmetic: (2 * size.weights_read * batch * rows) / machine.flops,
-    cache: cacheBytes(setup, rows) / machine.cache_bandwidth,
-    attention: (4 * size.query_width * batch * attended * rows) / machine.attention_flops,
-  };
-}
-
-/** @param {Omit<Setup, "model">} setup @param {number} rows */
-export function callSeconds(setup, rows) {
-  const { overlap } = setup.machine;
+  const weights = ((size.weights_read - chosen + touched) * weightBytes(setup)) / machine.bandwidth;
+  const arithmetic = (2 * size.weights_read * batch * rows) / machine.flops;
+  const cache = cacheBytes(setup, rows) / machine.cache_bandwidth;
+  const attention = (4 * size.query_width * batch * attended * rows) / machine.attention_flops;
+  const { overlap } = machine;
   /** @param {number} reading @param {number} computing */
   const together = (reading, computing) => (reading ** overlap + computing ** overlap) ** (1 / overlap);
-  const { fixed, weights, arithmetic, cache, attention } = partsOf(setup, rows);
-  return fixed + together(weights, arithmetic) + together(cache, attention);
+  return size.layers * machine.layer_seconds + together(weights, arithmetic) + together(cache, attention);
 }
 
 /** @param {Omit<Setup, "model">} setup @param {number} rows */
@@ -71,16 +62,8 @@ export const bytesNeeded = (setup, rows) => setup.size.parameters * weightBytes(
  * @returns {Size}
  */
 export function draftSize(raced, wanted) {
-  /** @param {"layers" | "parameters" | "weights_read" | "query_width" | "key_width"} key */
-  const scaled = (key) => Math.max(1, Math.round(draftShare(raced, key) * wanted[key]));
-  return {
-    layers: scaled("layers"),
-    parameters: scaled("parameters"),
-    weights_read: scaled("weights_read"),
-    query_width: scaled("query_width"),
-    key_width: scaled("key_width"),
-    weight_bits: wanted.weight_bits,
-  };
+  const scaled = SCALED.map((key) => [key, Math.max(1, Math.round(draftShare(raced, key) * wanted[key]))]);
+  return { ...Object.fromEntries(scaled), weight_bits: wanted.weight_bits };
 }
 
 /** The cost that a link holds, or null if it is not one. @param {string} text @returns {Cost | null} */
@@ -117,7 +100,7 @@ export function secondsAt(cost, raced, rows, byDraftModel = false) {
   return (share * millisecondsAt(cost.points, rows)) / 1000;
 }
 
-/** Sizes that a race did not record count as equal, so that nothing comes free. @param {Trace["model"]} raced @param {"layers" | "parameters" | "weights_read" | "query_width" | "key_width"} key */
+/** Sizes that a race did not record count as equal, so that nothing comes free. @param {Trace["model"]} raced @param {typeof SCALED[number]} key */
 export const draftShare = ({ size, draft_model: draft }, key) =>
   size && draft?.size ? draft.size[key] / (size[key] || 1) : 1;
 
@@ -150,5 +133,5 @@ export function fitLine(points) {
 /** What a clock's readings are, for a badge or a caption. @param {Clock} clock */
 export function clockName(clock) {
   if (clock === "time") return "measured time";
-  return clock === "calls" ? "model calls" : `time projected on ${costs[clock].name}`;
+  return clock === "calls" ? "model calls" : `time projected on ${clock.name}`;
 }

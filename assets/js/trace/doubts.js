@@ -1,5 +1,4 @@
 // Why a race's times or its winner should be doubted.
-import { costs } from "./cost-model.js";
 import { warnings, workloadsOf } from "./projection.js";
 
 const RUN = 12;
@@ -19,9 +18,8 @@ export function loopsFrom(tokens) {
 
 /** What must be said wherever a winner is named. @param {LaneIndex[]} lanes @param {Clock} clock */
 export function doubts(lanes, clock) {
-  const cost = clock === "custom" && costs.custom;
   return [
-    ...(cost && "setup" in cost ? warnings(workloadsOf(lanes[0].trace), cost.setup) : []),
+    ...(typeof clock === "object" && "setup" in clock ? warnings(workloadsOf(lanes[0].trace), clock.setup) : []),
     lanes.some(({ loopsAt }) => loopsAt !== null) && "But the answer loops, which flatters guessing.",
     clock === "time" && lanes.some(({ lane }) => lane.busy) && "Other programs slowed it, so these times are rough.",
   ].filter((doubt) => doubt !== false);

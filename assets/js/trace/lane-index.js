@@ -1,7 +1,7 @@
 // An index over one lane of a trace, which answers "what was known at this moment" without scanning.
 import { count } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
-import { costs, draftShare, secondsAt } from "./cost-model.js";
+import { draftShare, secondsAt } from "./cost-model.js";
 import { loopsFrom } from "./doubts.js";
 
 const SHORTEST_TRACK = 32;
@@ -25,7 +25,7 @@ export class LaneIndex {
   stepEnds = [];
   /** By position in the answer. Any-order text has holes. @type {(Token | undefined)[]} */
   tokens = [];
-  /** When each call ended, by clock or by the cost that it charged. @type {Map<unknown, number[]>} */
+  /** When each call ended. @type {Map<Clock, number[]>} */
   #stamps = new Map();
   /** @type {number | null | undefined} */
   #loopsAt;
@@ -116,22 +116,21 @@ export class LaneIndex {
     const { model } = this.trace;
     return calls.map(({ rows, took }) => {
       if (clock === "time") return took;
-      return clock === "calls" ? draftShare(model, "weights_read") : secondsAt(costs[clock], model, rows, true);
+      return clock === "calls" ? draftShare(model, "weights_read") : secondsAt(clock, model, rows, true);
     });
   }
 
   /** @param {Clock} clock */
   #stampsOf(clock) {
-    const key = clock === "time" || clock === "calls" ? clock : costs[clock];
-    const stamps = this.#stamps.get(key) ?? this.#stamp(clock);
-    this.#stamps.set(key, stamps);
+    const stamps = this.#stamps.get(clock) ?? this.#stamp(clock);
+    this.#stamps.set(clock, stamps);
     return stamps;
   }
 
   /** A lane's clock covers all of its work: a draft model's calls, and on a projected clock its planning. @param {Clock} clock */
   #stamp(clock) {
     if (clock === "time") return this.calls.map(({ made }) => made.seconds);
-    const cost = clock === "calls" ? null : costs[clock];
+    const cost = clock === "calls" ? null : clock;
     // Measured points have their engine's own time between calls in them already.
     const planning = cost && "setup" in cost && this.lane.kind !== "plain" ? cost.setup.planningMs / 1000 : 0;
     let total = 0;

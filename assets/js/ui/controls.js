@@ -9,23 +9,28 @@ export const button = (label, onclick, attributes = {}) =>
 /** For a button that a press turns into another, such as Race into Stop: a double click presses it once. @param {() => unknown} action */
 export const once = (action) => (/** @type {MouseEvent} */ event) => event.detail > 1 || action();
 
+/** A control with its label. @template {HTMLElement} Input @param {string} label @param {Input} input @param {Child} [after] */
+export const field = (label, input, after) =>
+  Object.assign(h("label.field", h("span", label), input, after), { input });
+
 /**
  * A labelled drop-down.
  * @param {string} label
- * @param {[value: string, text: string][]} options
+ * @param {string[] | Record<string, string> | string[][]} options Their values, or the text for each value.
  * @param {string} value
  * @param {(value: string) => unknown} onChange
  */
 export function choice(label, options, value, onChange = () => {}) {
-  const input = h(
-    "select",
-    { "aria-label": label },
-    options.map(([key, text]) => h("option", { value: key }, text)),
-  );
+  const entries = pairs(options).map(([key, text]) => h("option", { value: key }, text));
+  const input = h("select", { "aria-label": label }, entries);
   input.value = value;
   input.addEventListener("change", () => onChange(input.value));
-  return Object.assign(h("label.field", {}, h("span", {}, label), input), { input });
+  return field(label, input);
 }
+
+/** @param {Parameters<typeof choice>[1]} options */
+const pairs = (options) =>
+  Array.isArray(options) ? options.map((each) => (Array.isArray(each) ? each : [each, each])) : Object.entries(options);
 
 /**
  * A labelled slider that shows its value through `format`.
@@ -47,26 +52,20 @@ export function slider(label, { min, max, step = 1, value, format = String }, on
     onChange(input.valueAsNumber);
   });
   set(value);
-  return Object.assign(h("label.field", {}, h("span", {}, label), input, output), { input, set });
+  return Object.assign(field(label, input, output), { set });
 }
 
 /** @param {string} label @param {boolean} checked @param {(checked: boolean) => unknown} onChange */
 export function checkbox(label, checked, onChange) {
   const input = h("input", { type: "checkbox", checked });
   input.addEventListener("change", () => onChange(input.checked));
-  return h("label.field", {}, input, label);
+  return Object.assign(h("label.field", input, label), { input });
 }
 
-/**
- * A row of buttons, of which one is pressed.
- * @template {string} Value
- * @param {string} label
- * @param {[value: Value, text: string][]} options
- * @param {(value: Value) => unknown} onChoose
- */
+/** A row of buttons, of which one is pressed. @param {string} label @param {Parameters<typeof choice>[1]} options @param {(value: Json) => unknown} onChoose */
 export function segmented(label, options, onChoose) {
-  const buttons = options.map(([value, text]) => button(text, () => onChoose(value), { value }));
-  /** @param {Value} chosen */
+  const buttons = pairs(options).map(([value, text]) => button(text, () => onChoose(value), { value }));
+  /** @param {string} chosen */
   function show(chosen) {
     for (const each of buttons) each.ariaPressed = String(each.value === chosen);
   }
@@ -77,7 +76,7 @@ export function segmented(label, options, onChoose) {
 export function menu(label, ...content) {
   const panel = h("div.menu-panel", { hidden: true }, content);
   const opener = button(label, () => setOpen(Boolean(panel.hidden)), { "aria-expanded": "false", class: "opener" });
-  const element = h("div.menu", {}, opener, panel);
+  const element = h("div.menu", opener, panel);
   /** @param {boolean} open */
   function setOpen(open) {
     panel.hidden = !open;
@@ -106,26 +105,19 @@ export function menu(label, ...content) {
 
 /** An entry of a menu, perhaps with a line of explanation. @param {string} label @param {() => unknown} action */
 export function item(label, action, about = "") {
-  return button([label, about && h("small", {}, about)], action, { class: "item" });
+  return button([label, about && h("small", about)], action, { class: "item" });
 }
 
 /** @param {Child[]} headings @param {Child[][]} rows */
 export function table(headings, rows, caption = "") {
-  const head = h(
-    "tr",
-    {},
-    headings.map((text) => h("th", { scope: "col" }, text)),
-  );
-  const body = rows.map((cells) =>
-    h(
-      "tr",
-      {},
-      cells.map((cell) => h("td", {}, cell)),
-    ),
-  );
-  const element = h("table", {}, caption && h("caption", {}, caption), h("thead", {}, head), h("tbody", {}, body));
+  const head = h("tr", ...headings.map((text) => h("th", { scope: "col" }, text)));
+  const body = rows.map((cells) => h("tr", ...cells.map((cell) => h("td", cell))));
+  const element = h("table", caption && h("caption", caption), h("thead", head), h("tbody", body));
   return h("div.table-scroll", { tabindex: 0, role: "region", "aria-label": caption || "Table" }, element);
 }
+
+/** A sentence that a screen reader reads out when it changes. */
+export const narration = () => h("p.narration", { "aria-live": "polite" });
 
 /** The line that shows a notice. */
 export class Status extends Notice {

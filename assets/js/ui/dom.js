@@ -10,38 +10,37 @@ export function setChildren(element, ...children) {
   element.replaceChildren(...flattened(children));
 }
 
-/** @param {Element} element @param {Attributes} attributes */
-function setAttributes(element, attributes) {
+/** @template {Element} Made @param {Made} element @param {Json[]} content Its attributes, if any, and then children. */
+function filled(element, content) {
+  const attributes = content[0]?.constructor === Object ? content.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
     else if (value === true) element.setAttribute(name, "");
     else if (value !== false && value !== null && value !== undefined) element.setAttribute(name, String(value));
   }
+  setChildren(element, content);
+  return element;
 }
 
 /**
- * `h("p.note", {title: "…", onclick: …}, "text")`
+ * `h("p.note", "text")`, or with attributes, `h("p.note", {title: "…", onclick: …}, "text")`.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag | `${Tag}.${string}`} selector
- * @param {Attributes} attributes
- * @param {Child[]} children
+ * @param {(Attributes | Child)[]} content
  */
-export function h(selector, attributes = {}, ...children) {
+export function h(selector, ...content) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(/** @type {Tag} */ (tag));
-  setAttributes(element, attributes);
+  const element = filled(document.createElement(/** @type {Tag} */ (tag)), content);
   element.classList.add(...classes);
-  setChildren(element, children);
   return element;
 }
 
-/** @param {string} tag @param {Attributes} attributes @param {Child[]} children */
-export function svg(tag, attributes = {}, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  setAttributes(element, attributes);
-  setChildren(element, children);
-  return element;
-}
+/** @param {string} tag @param {(Attributes | Child)[]} content */
+export const svg = (tag, ...content) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), content);
+
+/** Part of a drawing, moved. @param {number} x @param {number} y @param {Child} content */
+export const at = (x, y, content, scale = 1) =>
+  svg("g", { transform: `translate(${x} ${y}) scale(${scale})` }, content);
 
 /** Writing equal text again would still cost a layout. @param {Element} element @param {string} text */
 export function setText(element, text) {
@@ -96,7 +95,5 @@ export function followSystemTheme() {
 
 /** Calls `listener` whenever the page turns dark or light, or enters a lecture. @param {() => void} listener */
 export function onThemeChange(listener) {
-  const observer = new MutationObserver(listener);
-  observer.observe(document.body, { attributeFilter: ["class"] });
-  return observer;
+  new MutationObserver(listener).observe(document.body, { attributeFilter: ["class"] });
 }

@@ -1,5 +1,7 @@
 // Files in and out. Saving happens in the browser, so the server keeps nothing.
 import { forXml } from "../lib/format.js";
+import { fromBase64, parseJson, unzipped } from "../lib/json.js";
+import { button } from "./controls.js";
 import { h, inLightTheme, svg } from "./dom.js";
 
 /** @typedef {{name: string, content: string}} SentFile Its content is in base64. */
@@ -66,6 +68,12 @@ export const svgText = (drawing) => forXml(new XMLSerializer().serializeToString
 /** @param {string} name @param {Drawing} drawing */
 export const downloadDrawing = (name, drawing) => download(name, svgText(drawing), "image/svg+xml");
 
+/** What a chosen file holds, where the browser reads it itself. @param {SentFile} file */
+export async function jsonIn({ name, content }) {
+  const bytes = await (await unzipped(new Blob([fromBase64(content)]))).arrayBuffer().catch(() => new ArrayBuffer(0));
+  return parseJson(new Uint8Array(bytes), name);
+}
+
 /** A large file goes gzipped, since a proxy may pass only a megabyte. @param {File} file @returns {Promise<SentFile>} */
 async function readForSending(file) {
   const squeeze = file.size > SENT_AS_IT_IS && !file.name.endsWith(".gz");
@@ -79,14 +87,17 @@ async function readForSending(file) {
 }
 
 /**
- * A hidden input, which a button can click.
+ * A button that asks for files, and the hidden input that it clicks.
+ * @param {string} text
  * @param {string} label
  * @param {{accept?: string, multiple?: boolean, maxBytes: number}} limits
  * @param {(files: SentFile[]) => Promise<void>} onFiles
  * @param {(error: unknown) => void} onError
+ * @param {(text: string, action: () => unknown) => HTMLElement} make
  */
-export function filePicker(label, { accept, multiple, maxBytes }, onFiles, onError) {
+export function fileButton(text, label, { accept, multiple, maxBytes }, onFiles, onError, make = button) {
   const input = h("input", { type: "file", accept, multiple, hidden: true, "aria-label": label });
+
   async function take() {
     const files = [...(input.files ?? [])];
     input.value = ""; // so that choosing the same file again is a change too
@@ -96,5 +107,5 @@ export function filePicker(label, { accept, multiple, maxBytes }, onFiles, onErr
     if (files.length) await onFiles(await Promise.all(files.map(readForSending)));
   }
   input.addEventListener("change", () => take().catch(onError));
-  return input;
+  return [make(text, () => input.click()), input];
 }

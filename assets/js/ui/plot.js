@@ -4,7 +4,7 @@ import { button } from "./controls.js";
 import { h, inLightTheme, onThemeChange, paletteOf } from "./dom.js";
 import { sketch } from "./sketch.js";
 
-/** @typedef {(colour: Palette) => {data: Json[], layout: Json}} Build */
+/** @typedef {(colour: Palette) => {data: Json[], [key: string]: Json}} Build Plotly's series, beside the keys of its layout. */
 
 /** Each lane colour has its own dashes and marker, so that colour is never the only signal. @type {Record<string, string[]>} */
 const PATTERNS = {
@@ -20,8 +20,8 @@ const PATTERNS = {
   red: ["4px,7px", "hexagram"],
 };
 const ABOVE = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
-/** @type {Set<Plot>} */
-const plots = new Set();
+/** By their areas. @type {WeakMap<Element, Plot>} */
+const plots = new WeakMap();
 /** @type {Promise<void> | null} */
 let loading = null;
 export const plotly = { url: "" };
@@ -33,14 +33,13 @@ export const escaped = (text) => forXml(text).replace(/[&<>%$]/g, (character) =>
 export function laneStyle(lane, colour) {
   const [dash, symbol] = PATTERNS[lane.colour];
   const color = colour(lane.colour);
-  return { name: escaped(lane.label), line: { color, dash, width: 2.2 }, marker: { color, symbol, size: 7 } };
+  const line = { color, dash, width: 2.2 };
+  return { name: escaped(lane.label), mode: "lines+markers", line, marker: { color, symbol, size: 7 } };
 }
 
 export class Plot {
   /** @type {Build | null} */
   #build = null;
-  /** @type {[string, (event: Json) => void][]} */
-  #listeners = [];
   #drawnAtSize = "";
   #held = false;
 
@@ -48,9 +47,9 @@ export class Plot {
    * @param {string} title It heads the figure and names its exports.
    * @param {boolean} sketched For a line chart on the first screen: it is drawn without Plotly until it is opened.
    */
-  constructor(title, kind = "", sketched = false) {
+  constructor(title, kind = "result", sketched = false) {
     this.sketched = sketched;
-    this.title = h("span", {}, title);
+    this.title = h("span", title);
     this.area = h("div.plot-area", { role: "img", "aria-label": title });
     this.opener = button("Zoom", () => this.#open(), { hidden: !sketched, title: "Open it, to zoom and read values" });
     const savers = ["svg", "png"].map((format) =>
@@ -58,14 +57,11 @@ export class Plot {
         "aria-label": `Save “${title}” as ${format.toUpperCase()}`,
       }),
     );
-    this.element = h("figure.plot", { class: kind }, h("figcaption", {}, this.title, this.opener, savers), this.area);
+    this.element = h("figure.plot", { class: kind }, h("figcaption", this.title, this.opener, savers), this.area);
     this.area.addEventListener("click", () => sketched && this.#open());
-    this.observer = new ResizeObserver(() => {
-      if (this.#drawnAtSize !== this.#size()) this.draw();
-    });
-    this.observer.observe(this.area);
+    new ResizeObserver(() => this.#drawnAtSize === this.#size() || this.draw()).observe(this.area);
     this.area.addEventListener("pointerdown", () => this.#hold());
-    plots.add(this);
+    plots.set(this.area, this);
   }
 
   /** A redraw replaces the axes that a drag is zooming, so redraws wait until Plotly has seen the release. */
@@ -95,20 +91,13 @@ export class Plot {
     this.opener.hidden = true;
     this.area.querySelector(".sketch, .problem")?.remove();
     Plotly.react(this.area, data, { ...layout, ...size }, { displayModeBar: false, showTips: false });
-    // Plotly gives an element its `on` when it first draws there.
-    for (const [event, listener] of this.#listeners.splice(0)) /** @type {Json} */ (this.area).on(event, listener);
   }
 
   #open() {
     return loadPlotly().catch(() => {
       const retry = button("Try again", () => this.#open());
-      this.area.replaceChildren(h("p.problem", {}, "This chart could not be loaded. Check your connection. ", retry));
+      this.area.replaceChildren(h("p.problem", "This chart could not be loaded. Check your connection. ", retry));
     });
-  }
-
-  /** @param {string} event @param {(event: Json) => void} listener */
-  on(event, listener) {
-    this.#listeners.push([event, listener]);
   }
 
   #size() {
@@ -125,7 +114,6 @@ export class Plot {
     const slide = {
       title: { text: escaped(name), x: 0.01, y: 0.98 },
       showlegend: data.some((series) => series.name),
-      legend: { ...ABOVE },
       margin: { ...layout.margin, t: 100, r: Math.max(30, 2 * layout.margin.r) },
     };
     const filename = name.toLowerCase().replace(/[^a-z0-9]+/g, "-");
@@ -142,13 +130,14 @@ export class Plot {
 function figure(build, themed) {
   const colour = paletteOf(themed);
   const { fontFamily, fontSize } = getComputedStyle(themed);
-  const { data, layout: own } = build(colour);
+  const { data, ...own } = build(colour);
+  /** @type {Json} */
   const layout = {
     font: { family: fontFamily, size: 0.8 * Number.parseFloat(fontSize), color: colour("ink") },
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),
     margin: { l: 8, r: 12, t: 6, b: 8 },
-    showlegend: false,
+    showlegend: data.some((series) => series.name),
     legend: { ...ABOVE },
     ...own,
   };
@@ -171,18 +160,18 @@ async function loadPlotly() {
 }
 
 function redrawPlots() {
-  for (const plot of plots) plot.draw();
+  for (const area of document.querySelectorAll(".plot-area")) plots.get(area)?.draw();
 }
 
-/** @param {Element} element */
-export function disposePlotsIn(element) {
-  for (const plot of plots) {
-    if (!element.contains(plot.element)) continue;
-    plot.observer.disconnect();
-    globalThis.Plotly?.purge(plot.area);
-    plots.delete(plot);
-  }
+/** A line across a whole chart. @param {"x" | "y"} axis @param {number} value @param {string} color */
+export function rule(axis, value, color, dash = "solid") {
+  const across = axis === "x" ? "y" : "x";
+  const ends = { [`${axis}0`]: value, [`${axis}1`]: value, [`${across}0`]: 0, [`${across}1`]: 1 };
+  return { type: "line", [`${across}ref`]: "paper", ...ends, line: { color, dash, width: 1 } };
 }
+
+/** Pairs of numbers as a series. @param {number[][]} pairs */
+export const xy = (pairs) => ({ x: pairs.map(([x]) => x), y: pairs.map(([, y]) => y) });
 
 onThemeChange(redrawPlots);
 document.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && redrawPlots(), true);

@@ -1,20 +1,13 @@
 // One tooltip for the whole page. An element asks for it with `data-tip`, and the glossary's words do so too.
+import { facts } from "../state/facts.js";
 import { h, quoted } from "./dom.js";
 
 const tip = h("div.ps-tip", { role: "tooltip", popover: "manual" });
-/** @type {Record<string, string>} */
-const meanings = {};
-
-/** @param {{terms: Record<string, string>, symbols: Record<string, string>}} glossary From assets/glossary.json. */
-export function useGlossary({ terms, symbols }) {
-  Object.assign(meanings, terms, symbols);
-}
-
 /** One of our own sentences, in which `{rows}` marks a word of the glossary. Never give it a model's text. @param {string} sentence */
 export function explained(sentence) {
   return sentence.split(/\{([^{}]+)\}/).map((part, index) => {
     if (index % 2 === 0) return quoted(part, /(“(?:[a-z]+|sat on a warm|Tea)”)/);
-    const meaning = meanings[part] ?? meanings[part.replace(/s$/, "")];
+    const meaning = facts.meanings[part] ?? facts.meanings[part.replace(/s$/, "")];
     return h("abbr", { "data-tip": meaning, tabindex: 0, "aria-description": meaning }, part);
   });
 }

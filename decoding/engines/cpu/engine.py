@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -102,7 +102,7 @@ class CpuEngine(Engine):
         by_kind = (self._packed.matrices["panels"] * self._packed.matrices["panel_bytes"]).sum((0, 1))
         return replace(curve, drafting=round(float(by_kind[LORA_A:].sum() / by_kind[WEIGHTS]), 3))
 
-    def new_cache(self, capacity: int, shapes: Sequence[CallSize] = ()) -> Cache:
+    def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         return Cache(self._allocate(capacity, batch=1))
 
     def _allocate(self, capacity: int, batch: int) -> tuple[Array, Array]:
@@ -157,12 +157,6 @@ class CpuEngine(Engine):
             kernels.forward(self._packed, inputs, work, threads)
         cache.tuned_calls += 1
         return torch.from_numpy(work.logits[:, : self._arch.vocab])
-
-    def batched_call(self, rows: Rows, context: int, batch: int) -> Callable[[], Tensor]:
-        storage = self._allocate(context + len(rows), batch)
-        for array in storage:  # pages that were never written are all one page, which would stay in the L1 cache
-            array.fill(0)
-        return partial(self.forward, rows, Cache(storage, context))
 
     def working_clock(self) -> float:
         # Under Numba's fallback pool, the caller sleeps while other threads work.

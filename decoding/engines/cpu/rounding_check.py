@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from decoding.core.rows import Rows
 from decoding.engines.cpu.compiling import SOURCES_DIGEST
 from decoding.engines.engine import Engine
+from decoding.engines.timing import causal_rows
 from decoding.errors import InputError, LoadError
 from decoding.files import remembered, write_atomically
 from decoding.network.transformer import Network, attention, grouped_mask
@@ -39,10 +39,8 @@ def _exact_logits(network: Network, tokens: list[int]) -> Tensor:
 
 def rounding_error(build: Callable[[], Built], network: Network) -> tuple[Built, float]:
     """The engine is built last, so that it is never in memory beside a widened layer."""
-    rows = Rows()
-    tokens = [(1009 + 37 * position) % network.arch.vocab for position in range(TOKENS)]
-    rows.read += rows.add("prompt", tokens, range(TOKENS), sees=0, within="causal")
-    expected, engine = _exact_logits(network, tokens), build()
+    rows = causal_rows(0, TOKENS, network.arch.vocab)
+    expected, engine = _exact_logits(network, rows.tokens), build()
     found = engine.forward(rows, engine.new_cache(TOKENS))[:, :HEAD_ROWS]
     return engine, float(((found - expected).std(-1) / expected.std(-1)).median())
 

@@ -1,0 +1,61 @@
+"""What a call costs on one of our engines, beside stock transformers, our eager engine and the memory's bandwidth."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+
+from decoding.engines import hardware, memory
+from decoding.engines.eager import EagerEngine
+from decoding.engines.engine import Engine
+from decoding.engines.timing import BUSY, CONTEXT, Timing, engine_costs, settled_timings
+from decoding.errors import NoRoomError
+from decoding.files import Json
+from decoding.models.stock import stock_model
+from decoding.network.architecture import Architecture
+from decoding.network.transformer import Network, without_cudnn_attention
+
+
+@without_cudnn_attention()  # the same favour as our engines get
+def _stock_costs(network: Network, device: str, row_counts: Sequence[int], repeats: int) -> list[Timing]:
+    model = stock_model(network)
+    cache = model(torch.arange(CONTEXT, device=device)[None], use_cache=True).past_key_values
+
+    def call(count: int) -> None:
+        model(torch.arange(count, device=device)[None], cache=cache, use_cache=True)
+        cache.crop(-count)
+        assert cache.get_seq_length() == CONTEXT  # transformers ignores a keyword that it does not know
+
+    return settled_timings([partial(call, count) for count in row_counts], device, repeats)
+
+
+def _baselines(arch: Architecture, device: str, row_counts: Sequence[int], repeats: int) -> dict[str, list[Timing]]:
+    dtype = hardware.choose_dtype(None, device, prefers_16_bits=True)
+    memory.require_memory("Timing stock transformers too", 2 * arch.weights_read, dtype, device)
+    network = Network.random(arch, 0, device, torch.bfloat16).to(device, dtype)
+    eager = engine_costs(EagerEngine(network, None, device, dtype), arch.vocab, row_counts, repeats)
+    return {"transformers": _stock_costs(network, device, row_counts, repeats), "eager": eager}
+
+
+def beside_baselines(engine: Engine, arch: Architecture, row_counts: Sequence[int], repeats: int) -> Json:
+    """`engine` holds random weights of the shape `arch`. Baselines that do not fit in memory beside it are left out."""
+    device, notices = engine.device, []
+    try:
+        columns = _baselines(arch, device, row_counts, repeats)
+    except NoRoomError as error:
+        columns, notices = {}, [str(error)]
+    memory.return_freed_memory()
+    columns[f"tuned ({engine.mode})"] = engine_costs(engine, arch.vocab, row_counts, repeats)
+    busy = any(timing.busy for timings in columns.values() for timing in timings)
+    buffer = torch.ones(min(max(arch.weights_read // 2, 2**20), 2**29), device=device)
+    bandwidth = buffer.nbytes / settled_timings([buffer.sum], device, repeats)[0].ms * 1000
+    return {
+        "hardware": hardware.hardware_name(device),
+        "dtype": engine.dtype,
+        "rows": list(row_counts),
+        "ms_per_call": {name: [ms for ms, _ in timings] for name, timings in columns.items()},
+        "bandwidth_gb_per_s": bandwidth / 1e9,
+        "bandwidth_limit_ms": 1000 * 2 * arch.weights_read / bandwidth,  # two bytes a weight
+        "notice": " ".join(filter(None, [engine.notice, *notices, BUSY if busy else None])) or None,
+        "busy": busy,
+    }
