@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -38,6 +39,13 @@ def unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def spare_the_collector():
+    """Every load of a model collects garbage, which would go through all of torch and transformers each time."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

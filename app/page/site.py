@@ -106,7 +106,7 @@ class Site:
             max_file_size=1,  # files travel inside requests, so Gradio's upload route has no use
             run_history=False, enable_monitoring=False,
             state_session_capacity=REMEMBERED_TABS, max_threads=MOST_CALLERS,
-            app_kwargs={"middleware": middleware, "routes": [Route("/health", self._health)]},
+            app_kwargs={"middleware": middleware, "routes": [health_route(self.scheduler)]},
         )  # fmt: skip
         for notice in config.notices:
             print(notice, file=sys.stderr)
@@ -116,10 +116,15 @@ class Site:
             self.demo.block_thread()
         return address
 
-    def _health(self, _: object) -> JSONResponse:
-        """It fails once the GPU has, so that whatever supervises the server can restart it."""
-        fault = self.scheduler.pool.device_fault
+
+def health_route(scheduler: Scheduler) -> Route:
+    """It fails once the GPU has, so that whatever supervises the server can restart it."""
+
+    def answer(_: object) -> JSONResponse:
+        fault = scheduler.pool.device_fault
         return JSONResponse({"status": "failing", "cause": fault}, 503) if fault else JSONResponse({"status": "ok"})
+
+    return Route("/health", answer)
 
 
 def _require_free(host: str, port: int) -> None:

@@ -28,7 +28,9 @@ def visit(browser, server):
     faults, contexts = [], []
 
     def open_tab(address="", only=server.url, **options):
-        context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
+        # A race that plays takes most of a core, so only the tests of playback ask for motion.
+        usual = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
+        context = browser.new_context(**usual | options)
         contexts.append(context)
         page = context.new_page()
         page.set_default_timeout(60_000)

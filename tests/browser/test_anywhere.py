@@ -38,7 +38,9 @@ SERIOUS = """async () => {
   const rules = { "label-content-name-mismatch": { enabled: true } };
   const where = { exclude: [".plot-area svg", "footer"] };
   const { violations } = await axe.run(where, { rules, resultTypes: ["violations"] });
-  return violations
+  document.body.classList.toggle("dark");
+  const otherTheme = await axe.run(where, { runOnly: ["color-contrast"], resultTypes: ["violations"] });
+  return [...violations, ...otherTheme.violations]
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => [id, html.slice(0, 150), failureSummary]));
 }"""
@@ -92,7 +94,7 @@ def nginx(server, tmp_path_factory):
 
 
 def test_under_a_sub_path_it_races_and_opens_a_file_larger_than_nginx_allows(visit, nginx, trace_text):
-    page = visit(nginx["sub-path"], only=nginx["sub-path"], reduced_motion="reduce")
+    page = visit(nginx["sub-path"], only=nginx["sub-path"])
     run_race(page, PROBLEM)
     expect(page.locator(".answer .text")).to_contain_text("answer is 11.")
     page.get_by_role("button", name="Zoom").first.click()
@@ -101,7 +103,7 @@ def test_under_a_sub_path_it_races_and_opens_a_file_larger_than_nginx_allows(vis
 
 
 def test_at_the_root_and_in_a_frame_it_races_and_a_lecture_fits_the_window(visit, nginx):
-    outer = visit(nginx["frame"], only=(nginx["frame"], nginx["root"]), reduced_motion="reduce")
+    outer = visit(nginx["frame"], only=(nginx["frame"], nginx["root"]))
     page = outer.frame_locator("iframe")
     run_race(page, PROBLEM)
     expect(page.locator(".answer .text")).to_contain_text("answer is 11.")
@@ -113,13 +115,12 @@ def test_at_the_root_and_in_a_frame_it_races_and_a_lecture_fits_the_window(visit
     expect(page.locator("body.lecturing")).to_have_count(0)
 
 
-@pytest.mark.parametrize("scheme", ["dark", "light"])
-def test_on_a_phone_no_tab_overflows_and_axe_finds_nothing_serious(visit, scheme):
+def test_on_a_phone_no_tab_overflows_and_axe_finds_nothing_serious_in_either_theme(visit):
     if not AXE.exists():
         unavailable("axe-core is not installed: run `npm ci`")
-    page = visit(viewport={"width": PHONE, "height": 800}, color_scheme=scheme, reduced_motion="reduce")
+    page = visit(viewport={"width": PHONE, "height": 800}, color_scheme="dark")
     expect(badge(page)).to_contain_text("Recording")
-    expect(page.locator("body.dark")).to_have_count(int(scheme == "dark"))
+    expect(page.locator("body.dark")).to_have_count(1)
     page.add_script_tag(path=AXE)
 
     def check(ready):

@@ -59,13 +59,13 @@ def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path
     assert "Linear-SS" in saved(page, "Save “Tokens against NFE” as SVG", tmp_path).read_text()
     expect(visit(shared("A worksheet").as_uri(), offline=True).locator("body")).to_contain_text("=<b>x</b>")
 
-    offline = visit(shared("Export HTML").as_uri(), offline=True, reduced_motion="reduce")
+    offline = visit(shared("Export HTML").as_uri(), offline=True)
     expect(offline.locator(".verdict")).to_contain_text(HOSTILE)
     expect(offline.locator(".track-row")).to_have_count(len(trace["lanes"]))
 
 
 def test_a_race_of_the_first_release_gets_the_new_views_and_makes_a_clip(visit, tmp_path):
-    page = visit(reduced_motion="reduce")
+    page = visit()
     expect(badge(page)).to_contain_text("Recording")
     page.get_by_label("Open a race").set_input_files(DATA / "format-1" / "race.json")
     expect(badge(page)).to_contain_text("Saved race")
@@ -87,6 +87,6 @@ def test_a_race_of_the_first_release_gets_the_new_views_and_makes_a_clip(visit, 
 
 def test_a_notebooks_replay_runs_with_no_server(visit, trace_text, tmp_path):
     (tmp_path / "cell.html").write_text(app.show(json.loads(trace_text))._repr_html_(), encoding="utf-8")
-    frame = visit((tmp_path / "cell.html").as_uri(), offline=True, reduced_motion="reduce").frame_locator("iframe")
+    frame = visit((tmp_path / "cell.html").as_uri(), offline=True).frame_locator("iframe")
     expect(frame.locator(".track-row")).to_have_count(3)
     expect(frame.locator(".main-svg").first).to_be_visible()

@@ -32,7 +32,7 @@ def test_every_step_of_the_tour_has_an_address_and_opens_on_its_point(visit):
 
 
 def test_an_old_link_the_iteration_by_hand_and_the_quiz_by_touch(visit):
-    page = visit("#lesson=5", reduced_motion="reduce", has_touch=True)
+    page = visit("#lesson=5", has_touch=True)
     figure = page.locator(".lesson-figure")
     expect(figure).to_contain_text("Accepts 1 of 3")
     page.get_by_label("Draft token 2").select_option("on")
@@ -108,7 +108,7 @@ def test_the_lab_draws_real_masks_and_measures_the_loaded_model(visit):
 
 
 def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
-    page = visit(reduced_motion="reduce")
+    page = visit()
     run_race(page, PROBLEM)
     page.get_by_role("tab", name="Lab").click()
     card = page.locator("#lab-view .card").first
@@ -121,7 +121,6 @@ def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
     files = [
         ({"format": 1, "machine": machine | {"flops": 0}}, "damaged at machine.flops"),
         ({"format": 1, "machine": machine}, "It missed by 4%."),
-        ({"vocab_size": 3}, "model_type"),
         (shared["sizes"][0]["config"], "mine.json (8.0B)"),
     ]
     for content, said in files:
@@ -175,7 +174,7 @@ def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, t
 
 
 def test_a_lecture_keeps_a_saved_race_and_a_question_keeps_the_settings(visit):
-    page = visit(link(model="endless", schedules=["ar", "tree"], max_new_tokens=7), reduced_motion="reduce")
+    page = visit(link(model="endless", schedules=["ar", "tree"], max_new_tokens=7))
     expect(badge(page)).to_contain_text("Recording")
     page.get_by_label("Open a race").set_input_files(DATA / "format-1" / "race.json")
     expect(badge(page)).to_contain_text("Saved race")

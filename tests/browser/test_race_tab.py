@@ -80,7 +80,7 @@ def crowd_out_every_tab(server):
 
 
 def test_the_first_screen_is_one_picture_with_few_controls(visit):
-    page = visit(reduced_motion="reduce")
+    page = visit()
     expect(badge(page)).to_have_text("Recording · measured time")
     expect(page.locator(".band > header b")).to_have_text(["Plain", "Linear-SS", "Quadratic-SS", "Packed-SS"])
     assert page.locator("#race-view :is(.ask, .race-bar) :is(button, input, select, textarea):visible").count() <= 10
@@ -94,7 +94,7 @@ def test_the_first_screen_is_one_picture_with_few_controls(visit):
 
 
 def test_the_winner_the_places_and_the_claims_follow_the_clock(visit):
-    page = visit("#recording=regime", reduced_motion="reduce")
+    page = visit("#recording=regime")
     expect(badge(page)).to_contain_text("the paper's A100")
     expect(page.locator(".claims li[data-held=true]")).to_have_count(4)
     for name, clock in {"The paper's A100": 2, "Measured": 1, "Model calls": 0}.items():
@@ -129,7 +129,7 @@ def test_track_picture_masks_and_verdict_agree_on_every_call(visit):
 
 
 def test_pointing_clicking_and_keys(visit):
-    page = visit("#recording=small", reduced_motion="reduce")
+    page = visit("#recording=small")
     expect(page.locator(".about .prompt")).to_contain_text("shells")
     page.locator(".answer .text > span").nth(40).click()
     for band in page.locator(".band:has(.cell)").all():
@@ -163,7 +163,7 @@ def test_pointing_clicking_and_keys(visit):
     }
     roles = [segment["role"] for segment in call["segments"] for _ in segment["tokens"]]
     shades = [f"run {role if role in ('padding', 'proposal') else 'verifier'}" for role in roles]
-    reads = ((row, column) for row, line in enumerate(mask_of(call)) for column, may in enumerate(line) if may)
+    reads = ((row, column) for row, line in enumerate(mask_of(call)) for column, may in enumerate(line) if may == "1")
     assert drawn == {(row, column): shades[row] for row, column in reads}
     page.keyboard.press("Escape")
     page.evaluate("document.activeElement.blur()")
@@ -174,7 +174,7 @@ def test_pointing_clicking_and_keys(visit):
 
 
 def test_a_reload_keeps_the_prompt_the_settings_the_thread_and_the_races_until_they_are_cleared(visit):
-    page = visit(link(model="endless", max_new_tokens=4), reduced_motion="reduce")
+    page = visit(link(model="endless", max_new_tokens=4))
     run_race(page, "sun")
     press(page, "Follow up")
     prompt_box(page).fill("half a quest")
@@ -272,7 +272,7 @@ def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_pa
         token["id"] = 1000 + token["position"]
         trace["vocabulary"][str(token["id"])] = piece
     (tmp_path / "race.html").write_text(race_page(trace))
-    page = visit((tmp_path / "race.html").as_uri(), reduced_motion="reduce")
+    page = visit((tmp_path / "race.html").as_uri())
     expect(page.locator(".answer .text")).to_contain_text("語!")
     page.locator(".answer .text > span").nth(3).click()
     expect(page.locator(".staircase")).to_contain_text("‹F0›")

@@ -40,7 +40,7 @@ def fetched(page):
 
 def test_the_first_screen_is_small_and_plotly_waits_for_a_chart(visit, site):
     folder, url = site
-    page = visit(url, only=url, reduced_motion="reduce")
+    page = visit(url, only=url)
     expect(page.get_by_role("tab")).to_have_text(["Race", "Learn", "Lab"])
     expect(page.locator(".sketch")).to_have_count(2)
     files = [folder / "index.html", *(folder / name.removeprefix(url) for name in fetched(page))]
@@ -52,13 +52,13 @@ def test_the_first_screen_is_small_and_plotly_waits_for_a_chart(visit, site):
 
 
 def test_the_app_does_not_load_plotly_for_its_first_screen_either(visit):
-    page = visit(reduced_motion="reduce")
+    page = visit()
     expect(page.locator(".sketch")).to_have_count(2)
     assert not [name for name in fetched(page) if "plotly" in name.lower()]
 
 
 def test_the_tour_and_the_lab_work_and_what_needs_a_model_says_so(visit, site):
-    page = visit(f"{site[1]}#lesson=tokens", only=site[1], reduced_motion="reduce")
+    page = visit(f"{site[1]}#lesson=tokens", only=site[1])
     walk_the_tour(page)
     page.get_by_role("tab", name="Lab").click()
     lab = page.locator("#lab-view")
@@ -73,7 +73,7 @@ def test_the_tour_and_the_lab_work_and_what_needs_a_model_says_so(visit, site):
 
 
 def test_a_link_leads_to_a_call_of_a_lecturers_own_recording(visit, site, tmp_path):
-    page = visit(site[1], only=site[1], reduced_motion="reduce", permissions=["clipboard-read", "clipboard-write"])
+    page = visit(site[1], only=site[1], permissions=["clipboard-read", "clipboard-write"])
     choose(page, "Examples", "Week 1: <b>shells")
     expect(page.locator(".about .prompt")).to_contain_text("<script>")
     go_to_the_start(page)
@@ -91,7 +91,7 @@ def test_a_link_leads_to_a_call_of_a_lecturers_own_recording(visit, site, tmp_pa
 
 
 def test_saved_races_of_every_format_open_and_a_bad_one_is_named(visit, site, trace_text):
-    page = visit(site[1], only=site[1], reduced_motion="reduce")
+    page = visit(site[1], only=site[1])
     expect(badge(page)).to_contain_text("Recording")
     for number, path in enumerate(sorted(DATA.glob("format-*/*race*.json"))):
         open_race(page, f"race{number}", json.loads(path.read_text()))

@@ -112,7 +112,7 @@ def homework(page, folder):
 
 
 def test_each_student_gets_another_sheet_and_a_seed_gives_the_same_one_again(visit, tmp_path):
-    page = visit("#recording=code", reduced_motion="reduce")
+    page = visit("#recording=code")
     expect(page.locator(".about .prompt")).to_contain_text("prime")
 
     def sheets(first, students):
@@ -132,7 +132,7 @@ def test_each_student_gets_another_sheet_and_a_seed_gives_the_same_one_again(vis
 
 
 def test_every_slide_is_whole_and_true_and_every_worksheet_leads_to_its_key(visit, races, tmp_path):
-    page = visit(reduced_motion="reduce")
+    page = visit()
     expect(badge(page)).to_contain_text("Recording")
 
     def slide(name):
@@ -158,10 +158,10 @@ def test_every_slide_is_whole_and_true_and_every_worksheet_leads_to_its_key(visi
 
 
 def test_an_exported_page_opens_on_the_clock_and_the_winner_that_were_shown(visit, tmp_path):
-    page = visit(reduced_motion="reduce")
+    page = visit()
     choose(page, "Examples", "Dear rows")
     expect(page.locator(".about .prompt")).to_contain_text("prime")
     set_clock(page, "Model calls")
     expect(page.locator(".headline")).to_contain_text("Packed-SS wins")
-    exported = visit(saved(page, "Export HTML", tmp_path, "Share").as_uri(), offline=True, reduced_motion="reduce")
+    exported = visit(saved(page, "Export HTML", tmp_path, "Share").as_uri(), offline=True)
     expect(exported.locator(".headline")).to_have_text(page.locator(".headline").inner_text())

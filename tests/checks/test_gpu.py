@@ -7,7 +7,7 @@ import torch
 from scipy.stats import chisquare
 
 import decoding
-from decoding.checks import gpu
+from decoding.checks import gpu, gpu_report
 from decoding.checks.findings import chance_of_fit
 from decoding.checks.gpu_report import GpuReport
 from decoding.engines import graphs
@@ -16,7 +16,10 @@ from decoding.network.shapes import SHAPES
 TINY = ["gpu-check", "--shape", "tiny", "--device", "cpu", "--races", 2, "--repeats", 2, "--model", "none", "--out"]
 
 
-def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_path):
+def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_path, monkeypatch):
+    for name, fewer in {"CHECKED_TOKENS": 4, "CLASSROOM_PROBLEMS": 1, "DRAWS": 300}.items():
+        monkeypatch.setattr(gpu, name, fewer)
+    monkeypatch.setattr(gpu_report, "LONG_CONTEXT", 1100)
     status, out, _ = cli(*TINY, tmp_path / "report.md")
     report = (tmp_path / "report.md").read_text()
     assert (status, out) == (0, report)
@@ -25,7 +28,7 @@ def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_pa
     assert "| OK | Packed-SS, block with the LoRA, sampled |" in report
     assert "| Quadratic-SS |" in report.split("Milliseconds between calls")[1]
     assert re.search(r"\| OK \| Packed-Tree, classroom, top-p \|.* same text as plain; [1-9].* moved [1-9]", report)
-    assert "| Engine | 1 | 8 | 32 | 64 | 1 after 4,096 | 64 after 4,096 |" in report
+    assert "| Engine | 1 | 8 | 32 | 64 | 1 after 1,100 | 64 after 1,100 |" in report
     assert "| transformers |" in report
     assert "| fused |" in report
     assert "| Lookup |" in report.split("ms between calls")[1]

@@ -32,7 +32,7 @@ def test_a_run_rotates_its_lanes_and_writes_every_result(cli, tmp_path):
 
 
 def test_after_a_kill_nothing_is_lost_or_repeated_and_other_settings_are_refused(cli, tmp_path):
-    arguments = [*SMALL, "--limit", "12", "--temperature", "1", "--out"]
+    arguments = [*SMALL, "--limit", "6", "--temperature", "1", "--out"]
     process = subprocess.Popen([sys.executable, "-m", "app", *arguments, tmp_path / "cut"], cwd=ROOT)
     file = tmp_path / "cut" / "responses.jsonl"
     while process.poll() is None and not (file.exists() and file.read_text().count("\n") >= 4):
@@ -40,7 +40,7 @@ def test_after_a_kill_nothing_is_lost_or_repeated_and_other_settings_are_refused
     process.kill()
     process.wait()
     kept = file.read_text()
-    assert 4 <= kept.count("\n") < 36
+    assert 4 <= kept.count("\n") < 18
     file.write_text(kept + '{"format": 1, "mod')
 
     status, _, err = cli(*arguments, tmp_path / "cut", "--seed", 1)

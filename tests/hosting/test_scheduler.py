@@ -9,13 +9,14 @@ from itertools import zip_longest
 
 import pytest
 import torch
+from starlette.routing import Router
 from starlette.testclient import TestClient
 
 from app.hosting.config import host_config
 from app.hosting.jobs import race_job
 from app.hosting.scheduler import Scheduler
-from app.page.middleware import Health
 from app.page.orders import read_settings
+from app.page.site import health_route
 from decoding import InputError, LoadError, RunError, collect
 from decoding.models import hub
 from decoding.races.racing import plan_race
@@ -125,7 +126,7 @@ def test_a_cuda_error_that_poisons_the_process_ends_all_racing_and_fails_the_hea
     def illegal(*_):
         raise RuntimeError("CUDA error: an illegal memory access was encountered\nmore advice")
 
-    health = TestClient(Health(None, lambda: scheduler.pool.device_fault))
+    health = TestClient(Router([health_route(scheduler)]))
     events(racing(scheduler, "nemotron-tiny"))
     assert health.get("/health").status_code == 200
     with monkeypatch.context() as broken:

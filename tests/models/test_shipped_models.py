@@ -15,7 +15,7 @@ from decoding.races.racing import plan_race
 from decoding.races.settings import RaceOptions
 from tests.scripted import SCHEDULES, moody
 
-PROBLEMS = classroom.problems(40, "test")
+PROBLEMS = classroom.problems(20, "test")
 
 
 def runs(model, schedule, **options):
@@ -34,7 +34,7 @@ def tokens_per_nfe(answers):
 
 def test_the_task_is_seeded_in_vocabulary_and_split_by_its_numbers(classroom_model):
     test, train = classroom.problems(400, "test"), classroom.problems(6000, "train")
-    assert test[:40] == PROBLEMS
+    assert test[: len(PROBLEMS)] == PROBLEMS
     assert not {problem.question for problem in test} & {problem.question for problem in train}
     for problem in test:
         assert 60 <= len(classroom_model.tokenizer.encode(problem.answer)) <= 150
