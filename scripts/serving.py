@@ -18,6 +18,7 @@ import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 START_SECONDS = 120
+BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]  # the lightest first
 QUIET_BROWSER = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -71,7 +72,7 @@ def chromium() -> Iterator[Any]:
     """The browser named by CHROMIUM, else one on the PATH, else Playwright's own."""
     from playwright.sync_api import sync_playwright
 
-    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    found = (shutil.which(name) for name in BROWSERS)
     with sync_playwright() as playwright:
         path = os.environ.get("CHROMIUM") or next(filter(None, found), None)
         browser = playwright.chromium.launch(executable_path=path, args=QUIET_BROWSER)

@@ -9,6 +9,7 @@ if os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["OMP_NUM_THREADS"] = "1"
 # Row costs that were measured beside other tests must not reach the user's own races.
 os.environ["HF_ASSETS_CACHE"] = str(Path(__file__).parents[1] / "build" / "remembered")
+gc.set_threshold(50_000)  # the usual 700 spends a tenth of every import on collecting
 
 import hypothesis
 import pytest

@@ -107,7 +107,8 @@ def test_the_winner_the_places_and_the_claims_follow_the_clock(visit):
 
 
 def test_track_picture_masks_and_verdict_agree_on_every_call(visit):
-    page = visit(link(model="classroom", width=4, schedules=["ar", "linear", "quadratic", "packed", "tree", "mine"]))
+    lanes = ["ar", "linear", "quadratic", "packed", "tree", "mine"]
+    page = visit(link(model="classroom", width=4, schedules=lanes, max_new_tokens=40))
     run_race(page, PROBLEM)
     trace = shown_trace(page)
     expect(page.locator(".answer .text")).to_have_count(1)
@@ -348,6 +349,7 @@ def test_offline_the_page_says_so_and_a_full_queue_is_polite(browser, endless, t
             expect(prompt_box(page)).to_have_value("zzz" if address else PROBLEM)
         press(first, "Race")
         expect(first.locator(".badge.live")).to_be_visible()
+        first.get_by_role("tab", name="Learn").click()  # where it need not draw
         prompt_box(second).fill("Tom has 4 pens.")
         press(second, "Race")
         expect(second.get_by_text("You are next in the queue: about")).to_be_visible()

@@ -10,10 +10,12 @@ import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 
+from app.hosting.config import host_config
+from app.page.site import Site
 from decoding import generate
 from decoding.assets import asset
 from decoding.prompts import classroom
-from scripts.serving import ROOT, serve
+from scripts.serving import ROOT, free_port
 from tests.conftest import PROBLEM
 
 
@@ -68,11 +70,16 @@ def test_an_oversized_request_is_refused_before_it_is_read(server):
     assert connection.getresponse().status == 413
 
 
-def test_a_password_guards_the_page_and_the_api():
-    with serve("--models", "classroom", PACKED_SS_PASSWORD="open sesame") as guarded:
-        assert httpx.post(f"{guarded.url}gradio_api/call/race", json={"data": [PROBLEM]}).status_code == 401
-        with pytest.raises(ValueError, match=r"login|credentials"):
-            Client(guarded.url, auth=("me", "wrong"), verbose=False)
-        assert Client(guarded.url, auth=("me", "open sesame"), verbose=False).predict(PROBLEM, api_name="/race")[
-            "verdict"
-        ]
+def test_a_password_guards_the_page_and_the_api(monkeypatch, request):
+    monkeypatch.setenv("PACKED_SS_PASSWORD", "open sesame")
+    site = Site(host_config(models=["classroom"], port=free_port()))
+    url = site.launch(block=False)
+    request.addfinalizer(site.demo.close)
+    assert httpx.post(f"{url}gradio_api/call/race", json={"data": [PROBLEM]}).status_code == 401
+    with pytest.raises(ValueError, match=r"login|credentials"):
+        Client(url, auth=("me", "wrong"), verbose=False)
+    assert Client(url, auth=("me", "open sesame"), verbose=False).predict(PROBLEM, api_name="/race")["verdict"]
+
+
+def test_a_sound_server_says_that_it_is_healthy(server):
+    assert httpx.get(f"{server.url}health").json() == {"status": "ok"}

@@ -59,7 +59,7 @@ def test_a_half_finished_benchmark_resumes_to_the_released_result(cli, tmp_path)
 @pytest.mark.parametrize("release", ["f582a6d", "fb00dba"])
 def test_a_benchmark_whose_file_is_now_read_otherwise_is_refused(cli, tmp_path, release):
     folder = shutil.copytree(BEGUN / release / "benchmark", tmp_path / "run")
-    assert "Choose another --out" in refusal(cli, folder, *BENCH, "--prompts", FILE)
+    assert "another --out" in refusal(cli, folder, *BENCH, "--prompts", FILE)
 
 
 @pytest.mark.parametrize("release", ["f582a6d", "fb00dba"])

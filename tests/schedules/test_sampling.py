@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -25,15 +26,18 @@ def only(tokens, logits):
     return np.where(np.isin(np.arange(VOCAB), tokens), logits, -np.inf)
 
 
+@cache
 def target(context, position):
     return only(LIVE, 0.6 * noise(context, position) + np.array([1.2, 0.8, 0, 0, 0, 0, -0.8, 0]))
 
 
+@cache
 def unlike(context, position):
     """It changes its mind with every token that it sees, so an old q and a new q differ sharply."""
     return only(LIVE, 1.5 * np.eye(VOCAB)[len(context) % 2] + 0.3 * noise("q", context, position))
 
 
+@cache
 def half_masks(context, position):
     return only([0, 1, MASK], np.log([1, 1, 1, 1, 1, 1, 1, 2.0]))
 
@@ -51,7 +55,7 @@ def exact(layout, settings, tokens=()):
     """Every possible sequence with its probability, by enumeration."""
     if len(tokens) == CAP or tokens[-1:] == (EOS,):
         return {tokens: 1.0}
-    logits = target(tuple(enumerate((0, *tokens))), len(tokens) + 1)
+    logits = target(tuple(enumerate((0, *tokens))), len(tokens) + 1).copy()
     logits[MASK] -= np.inf if layout == "aligned" else 0
     return {
         sequence: chance * rest
