@@ -64,7 +64,7 @@ def _report(costs: Json) -> None:
 
     machine, columns = costs["machine"], costs["ms_per_call"]
     print(printable(f"Random weights of {costs['model']}'s shape on {machine['name']}, {machine['precision']}"))
-    print(f"Milliseconds a call, after {CONTEXT} cached tokens:")
+    print(f"Milliseconds a call, after {CONTEXT} cached tokens, with the baselines in {costs['baselines_dtype']}:")
     rows = zip(costs["rows"], *columns.values(), strict=True)
     console().print(table(["Rows", *columns], ([str(count), *(f"{ms:.2f}" for ms in each)] for count, *each in rows)))
     speed, least = costs["bandwidth_gb_per_s"], costs["bandwidth_limit_ms"]

@@ -13,13 +13,14 @@ from decoding.errors import NoRoomError
 from decoding.files import Json
 from decoding.models.stock import stock_model
 from decoding.network.architecture import Architecture
+from decoding.network.survey import cache_in
 from decoding.network.transformer import Network, without_cudnn_attention
 
 
 @without_cudnn_attention()  # the same favour as our engines get
 def _stock_costs(network: Network, device: str, row_counts: Sequence[int], repeats: int) -> list[Timing]:
     model = stock_model(network)
-    cache = model(torch.arange(CONTEXT, device=device)[None], use_cache=True).past_key_values
+    cache = cache_in(model(torch.arange(CONTEXT, device=device)[None], use_cache=True))
 
     def call(count: int) -> None:
         model(torch.arange(count, device=device)[None], cache=cache, use_cache=True)
@@ -29,8 +30,9 @@ def _stock_costs(network: Network, device: str, row_counts: Sequence[int], repea
     return settled_timings([partial(call, count) for count in row_counts], device, repeats)
 
 
-def _baselines(arch: Architecture, device: str, row_counts: Sequence[int], repeats: int) -> dict[str, list[Timing]]:
-    dtype = hardware.choose_dtype(None, device, prefers_16_bits=True)
+def _baselines(
+    arch: Architecture, device: str, dtype: torch.dtype, row_counts: Sequence[int], repeats: int
+) -> dict[str, list[Timing]]:
     memory.require_memory("Timing stock transformers too", 2 * arch.weights_read, dtype, device)
     network = Network.random(arch, 0, device, torch.bfloat16).to(device, dtype)
     eager = engine_costs(EagerEngine(network, None, device, dtype), arch.vocab, row_counts, repeats)
@@ -40,8 +42,9 @@ def _baselines(arch: Architecture, device: str, row_counts: Sequence[int], repea
 def beside_baselines(engine: Engine, arch: Architecture, row_counts: Sequence[int], repeats: int) -> Json:
     """`engine` holds random weights of the shape `arch`. Baselines that do not fit in memory beside it are left out."""
     device, notices = engine.device, []
+    dtype = hardware.choose_dtype(None, device, prefers_16_bits=True)
     try:
-        columns = _baselines(arch, device, row_counts, repeats)
+        columns = _baselines(arch, device, dtype, row_counts, repeats)
     except NoRoomError as error:
         columns, notices = {}, [str(error)]
     memory.return_freed_memory()
@@ -52,6 +55,7 @@ def beside_baselines(engine: Engine, arch: Architecture, row_counts: Sequence[in
     return {
         "hardware": hardware.hardware_name(device),
         "dtype": engine.dtype,
+        "baselines_dtype": str(dtype).removeprefix("torch."),
         "rows": list(row_counts),
         "ms_per_call": {name: [ms for ms, _ in timings] for name, timings in columns.items()},
         "bandwidth_gb_per_s": bandwidth / 1e9,
