@@ -17,6 +17,7 @@ from decoding.traces.lanes import schedule_colours
 from decoding.traces.verdict import CONFIDENCE_ORDER, UNFAIR
 
 LISTED_PROMPTS = 2000
+FLOAT_PEERS = ("transformers", "prompt-lookup", "ctranslate2")
 _LATER_COLUMNS = ("acceptance_", "first_token_s", "speed_over_plain", "draft_", "looping", "busy", "dtype", "guesses")
 _SETTINGS = ("model", "adapter", "task", "temperature", "top_k", "top_p", "max_new_tokens")
 
@@ -44,7 +45,7 @@ def results_view(run: Json | None, responses: Sequence[Json], against: str | Non
         "recommendation": recommendation(summary),
         "causes": causes(summary),
         "is_papers_task": is_papers_task,
-        "warnings": _warnings(run, responses),
+        "warnings": [*_warnings(run, responses), *_other_precisions(settings, summary)],
         "fair": on_one_path(responses),
         "csv": _summary_csv(settings, summary, partial=bool(run and len(responses) < run["total"])),
         "prompts": [
@@ -75,6 +76,7 @@ def _comparison(settings: Json, run: Json | None, summary: Sequence[Json], refer
     decoding = f"temperature {settings['temperature']:g}" if settings["temperature"] else "greedy"
     setup = [settings["model"], settings["dtype"], run and run["model"].get("hardware"), decoding, "batch 1"]
     caption = f"{sentence} Measured on {', '.join(map(str, filter(None, setup)))}."
+    caption = " ".join([caption, *_other_precisions(settings, summary)])
     return {
         "lane": lane_name(summary[reference]),
         "conclusion": sentence,
@@ -82,6 +84,12 @@ def _comparison(settings: Json, run: Json | None, summary: Sequence[Json], refer
         "markdown": as_markdown(table, caption),
         "latex": as_latex(table, caption),
     }
+
+
+def _other_precisions(settings: Json, summary: Sequence[Json]) -> list[str]:
+    """Beside int8, a peer in float32 looks slower than it is, and writes other words."""
+    unrounded = [row["title"] for row in summary if row["schedule"] in FLOAT_PEERS and settings["dtype"] == "int8"]
+    return [f"{title} ran in float32, where our lanes ran in int8." for title in unrounded]
 
 
 def paper_view(other_schedules: Sequence[str] = ()) -> Json:

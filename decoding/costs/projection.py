@@ -10,7 +10,7 @@ from decoding.costs.workloads import Workload
 from decoding.files import Json
 
 PLANNING_MS = 0.1
-PLANNING_SOURCE = "about what our own schedules take between two calls"
+PLANNING_SOURCE = "about what the paper's schedules take in our code; Packed-Tree takes ten times that"
 SCALED = ("layers", "parameters", "weights_read", "query_width", "key_width")
 
 

@@ -78,6 +78,13 @@ def test_transformers_writes_our_ids(bench, tmp_path):
     assert "torch" in environment["transformers build"]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_a_peer_in_another_precision_than_our_lanes_is_named(bench, tmp_path, dtype):
+    _, out, _ = bench("--baselines", "transformers", "--dtype", dtype)
+    for report in (out, (tmp_path / "out" / "summary.md").read_text()):
+        assert ("transformers ran in float32" in report) == (dtype == "int8")
+
+
 def test_ctranslate2_records_its_instructions_and_int8_is_marked_lossy(bench, tmp_path):
     pytest.importorskip("ctranslate2")
     status, _, err = bench("--baselines", "ctranslate2")

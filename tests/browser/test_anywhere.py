@@ -151,7 +151,9 @@ def test_on_a_phone_no_tab_overflows_and_axe_finds_nothing_serious_in_either_the
 
 def check_race(said):
     answer, has_grid, underline = said
-    assert ("answer is 11." in answer, has_grid, underline) == (True, True, "dotted")
+    assert "answer is 11." in answer
+    assert has_grid
+    assert underline == "dotted"
 
 
 @pytest.mark.skipif(not program("firefox-esr"), reason="firefox-esr is not installed")

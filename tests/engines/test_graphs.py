@@ -204,7 +204,8 @@ def test_lanes_on_different_paths_get_no_winner_by_time(fixed, monkeypatch):
     new_cache = fixed.engine.new_cache
     monkeypatch.setattr(fixed.engine, "new_cache", lambda capacity, shapes: new_cache(capacity, [CallSize(1, 1, 0)]))
     verdict = collect(race(fixed, "sun", ["ar", "packed"], 3, 9))["verdict"]
-    assert (verdict["winner"], verdict["fair"]) == (None, False)
+    assert verdict["winner"] is None
+    assert verdict["fair"] is False
     assert "different paths" in verdict["headline"]
     assert verdict["reasons"][0] == "Plain took the fast path in 8 of 9 calls."
     assert "as fast as" not in " ".join(verdict["reasons"])

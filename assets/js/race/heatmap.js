@@ -41,8 +41,8 @@ export function drawLabelledMask(call, iteration, unit, named = unit >= LEGIBLE)
   const ticks = names.map((name, row) => [
     label(-band - 3, (row + 0.5) * unit + 4, name, "tick end"),
     upright((row + 0.5) * unit + 4, side + 3, name, "tick end"),
-    svg("path", { class: "mortar", d: `M0 ${row * unit}h${side}M${row * unit} 0v${side}` }),
   ]);
+  const joints = unit >= LEGIBLE ? rows.map((_, row) => `M0 ${row * unit}h${side}M${row * unit} 0v${side}`) : [];
   const regions = regionsOf(rows).map(({ name, start, end }) => [
     svg("rect", { class: "region", y: start * unit, width: side, height: (end - start) * unit }),
     (end - start) * unit >= 10 && label(side + 4, ((start + end) / 2) * unit + 4, name, "label"),
@@ -51,6 +51,7 @@ export function drawLabelledMask(call, iteration, unit, named = unit >= LEGIBLE)
     svg("rect", { class: "earlier", x: -band, width: band, height: side }),
     band > 0 && side >= 70 && upright(-4, side / 2, `earlier: ${earlier}`, "middle"),
     drawMask(call, iteration, unit),
+    svg("path", { class: "mortar", d: joints.join("") }),
     ticks,
     regions,
   ]);

@@ -15,10 +15,10 @@ const PROMPT_ROWS_SHOWN = 6;
 
 /** @type {Record<CallTrace["segments"][number]["role"], [Row["part"], string]>} */
 const ROLES = {
-  prompt: ["prompt", "prompt"],
-  last: ["verifier", "verifier"],
-  draft: ["verifier", "verifier"],
-  padding: ["padding", "padding"],
+  prompt: ["prompt", "Prompt"],
+  last: ["verifier", "Verifier"],
+  draft: ["verifier", "Verifier"],
+  padding: ["padding", "Padding"],
   proposal: ["proposal", "Proposal"],
   N: ["verifier", "N: new token"],
   O: ["padding", "O: old draft"],
@@ -62,7 +62,7 @@ export function rowsOf({ segments }) {
     let region = name;
     if (branch >= 0 && branches.length > 1) {
       // The aligned layout keeps a branch for every width of draft, even one longer than this call's.
-      region = afters.indexOf(afters[branch]) < branch ? "spare" : branchName(afters[branch], [...new Set(afters)]);
+      region = afters.indexOf(afters[branch]) < branch ? "Spare" : branchName(afters[branch], [...new Set(afters)]);
     }
     const start = rows.length;
     for (const [index, token] of segment.tokens.entries()) {
