@@ -10,6 +10,8 @@ from scripts.serving import chromium
 from tests.conftest import unavailable
 
 expect.set_options(timeout=40_000)
+# A race that plays takes most of a core, so only the tests of playback ask for motion.
+USUAL = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
 
 
 @pytest.fixture(scope="package")
@@ -22,17 +24,22 @@ def browser():
         yield launched
 
 
+@pytest.fixture(scope="package")
+def returning_visitor(browser):
+    """Its cache holds Gradio's compiled scripts, which halves the time that a page takes to open."""
+    return browser.new_context(**USUAL)
+
+
 @pytest.fixture
-def visit(browser, server):
+def visit(browser, returning_visitor, server):
     """Opens a tab. Afterwards no tab may have had a script error, run injected code or called another host."""
-    faults, contexts = [], []
+    faults, pages = [], []
 
     def open_tab(address="", only=server.url, **options):
-        # A race that plays takes most of a core, so only the tests of playback ask for motion.
-        usual = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
-        context = browser.new_context(**usual | options)
-        contexts.append(context)
-        page = context.new_page()
+        context = browser.new_context(**USUAL | options) if options or pages else returning_visitor
+        pages.append(page := context.new_page())
+        stored = {"origin": server.url.rstrip("/"), "storageTypes": "local_storage,indexeddb"}
+        context.new_cdp_session(page).send("Storage.clearDataForOrigin", stored)
         page.set_default_timeout(60_000)
         own = (*([only] if isinstance(only, str) else only), "data:", "blob:", "file:")
         page.on("pageerror", lambda error: faults.append(error.stack))
@@ -41,9 +48,9 @@ def visit(browser, server):
         return page
 
     yield open_tab
-    for context in contexts:
-        faults += ["injected code ran" for page in context.pages if page.evaluate("window.hacked")]
-        context.close()
+    for page in pages:
+        faults += ["injected code ran" for tab in page.context.pages if tab.evaluate("window.hacked")]
+        (page if page.context is returning_visitor else page.context).close()
     assert not faults
 
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import app
 import decoding
-from tests.browser.conftest import badge, go_to_the_end, run_race, saved, shown_trace
+from tests.browser.conftest import badge, go_to_the_end, link, run_race, saved, shown_trace
 from tests.conftest import DATA, HOSTILE
 
 # Counts the pixels of a video's frame that are far from white.
@@ -25,7 +25,7 @@ PAINTED = """() => {
 
 
 def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path):
-    page = visit()
+    page = visit(link(max_new_tokens=32))
     run_race(page, HOSTILE)
     expect(page.locator(".status:visible")).to_contain_text("This model does not know")
     trace = shown_trace(page)

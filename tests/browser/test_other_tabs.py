@@ -108,7 +108,7 @@ def test_the_lab_draws_real_masks_and_measures_the_loaded_model(visit):
 
 
 def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
-    page = visit()
+    page = visit(link(max_new_tokens=32))
     run_race(page, PROBLEM)
     page.get_by_role("tab", name="Lab").click()
     card = page.locator("#lab-view .card").first

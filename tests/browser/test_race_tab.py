@@ -197,7 +197,7 @@ def test_a_browser_that_refuses_storage_still_races(visit, server):
     page.add_init_script("""
         Storage.prototype.setItem = IDBFactory.prototype.open = () => { throw new DOMException("", "SecurityError"); };
     """)
-    page.goto(server.url)
+    page.goto(server.url + link(max_new_tokens=8))
     run_race(page, PROBLEM)
     expect(page.locator(".status:visible")).to_contain_text("would not store the race")
 

@@ -10,7 +10,7 @@ import decoding
 from decoding.checks import gpu, gpu_report
 from decoding.checks.findings import chance_of_fit
 from decoding.checks.gpu_report import GpuReport
-from decoding.engines import graphs
+from decoding.engines import fused, graphs
 from decoding.network.shapes import SHAPES
 
 TINY = ["gpu-check", "--shape", "tiny", "--device", "cpu", "--races", 2, "--repeats", 2, "--model", "none", "--out"]
@@ -20,6 +20,7 @@ def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_pa
     for name, fewer in {"CHECKED_TOKENS": 4, "CLASSROOM_PROBLEMS": 1, "DRAWS": 300}.items():
         monkeypatch.setattr(gpu, name, fewer)
     monkeypatch.setattr(gpu_report, "LONG_CONTEXT", 1100)
+    monkeypatch.setattr(fused, "_compiled", lambda half: half)  # test_fused.py tries the compiler
     status, out, _ = cli(*TINY, tmp_path / "report.md")
     report = (tmp_path / "report.md").read_text()
     assert (status, out) == (0, report)
