@@ -97,10 +97,10 @@ def _mean(values: Iterable[float | None], scale: float = 1) -> float | None:
 
 def _absolute(lane: list[Json], plain: dict[tuple[int, int], list[int]]) -> Json:
     first, name = lane[0], lane[0]["schedule"]
-    tokens, nfe, seconds, _, _ = _sums(lane).mean(0).tolist()
+    tokens = fmean(len(r["tokens"]) for r in lane)
+    nfe, seconds = (fmean(r[key] for r in lane) for key in ("nfe", "seconds"))
     inside, drafting = (fmean(r.get(key, 0) for r in lane) for key in ("model_seconds", "draft_seconds"))
     agrees = (r["tokens"] == plain.get((r["prompt_index"], r["repeat"])) for r in lane)
-    wall = fmean(r["seconds"] for r in lane)
     return {
         "schedule": name,
         "width": first["width"],
@@ -110,11 +110,11 @@ def _absolute(lane: list[Json], plain: dict[tuple[int, int], list[int]]) -> Json
         "tokens_per_nfe": tokens / nfe,
         "ms_per_nfe": 1000 * seconds / nfe,
         "rows_per_call": max(r["rows_per_call"] for r in lane),
-        "tokens": fmean(len(r["tokens"]) for r in lane),
-        "nfe": fmean(r["nfe"] for r in lane),
-        "wall_s": wall,
+        "tokens": tokens,
+        "nfe": nfe,
+        "wall_s": seconds,
         "model_s": inside,
-        "non_model_s": wall - inside - drafting,
+        "non_model_s": seconds - inside - drafting,
         "accuracy_pct": _mean((r["correct"] for r in lane), 100),
         "agreement_pct": 100 * fmean(agrees) if plain and not first["temperature"] else None,
         "ours": name not in OTHER_LIBRARIES,

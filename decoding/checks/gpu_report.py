@@ -103,10 +103,12 @@ class GpuReport:
             if not engine.notice:
                 if kind == "graphs":
                     compared = beside_baselines(engine, arch, ROW_COUNTS, repeats)
-                    cells |= dict(list(compared["ms_per_call"].items())[:-1])
-                timings = engine_costs(engine, arch.vocab, ROW_COUNTS, repeats)
-                timings += engine_costs(engine, arch.vocab, long_rows, repeats, LONG_CONTEXT)
-                cells[kind], self._full_call_ms[kind] = [ms for ms, _ in timings], timings[len(ROW_COUNTS) - 1].ms
+                    *baselines, (_, short) = compared["ms_per_call"].items()
+                    cells.update(baselines)
+                else:
+                    short = [ms for ms, _ in engine_costs(engine, arch.vocab, ROW_COUNTS, repeats)]
+                long = [ms for ms, _ in engine_costs(engine, arch.vocab, long_rows, repeats, LONG_CONTEXT)]
+                cells[kind], self._full_call_ms[kind] = short + long, short[-1]
             if engine.notice:  # a missing compiler is no fault of ours, but a wrong result is
                 self.failed |= kind != "fused" or "disagreed" in engine.notice
                 yield from (engine.notice, "")

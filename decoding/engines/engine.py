@@ -33,7 +33,7 @@ class Engine(ABC):
 
     @abstractmethod
     def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
-        """Room for `capacity` rows. Runs off the clock, and so does any preparation for calls of `shapes`."""
+        """Room for `capacity` rows. Runs off the clock, and so does any preparation for calls of `sizes`."""
 
     @abstractmethod
     def forward(self, rows: Rows, cache: Cache) -> Tensor:

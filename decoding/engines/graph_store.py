@@ -24,7 +24,7 @@ IDLE_SHARE = 0.1
 
 
 class Bucket(NamedTuple):
-    """Of a fixed step. Sizes sort with the cheapest first."""
+    """Of a fixed step. Buckets sort with the cheapest first."""
 
     rows: int
     lora: bool

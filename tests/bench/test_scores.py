@@ -1,4 +1,4 @@
-"""Equal answers score as equal, code is taken from the right place, and a run keeps its wording."""
+"""Equal answers score as equal, code is taken from the right place, and a report names its wording."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -6,6 +6,7 @@ import re
 from contextlib import ExitStack
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 import decoding
@@ -166,6 +167,9 @@ def test_pointing_clicking_and_keys(visit):
     shades = [f"run {role if role in ('padding', 'proposal') else 'verifier'}" for role in roles]
     reads = ((row, column) for row, line in enumerate(mask_of(call)) for column, may in enumerate(line) if may == "1")
     assert drawn == {(row, column): shades[row] for row, column in reads}
+    earlier = page.locator("dialog.detail .heatmap rect.earlier").bounding_box()  # which every row reads
+    assert earlier["width"] > 0
+    assert earlier["height"] == pytest.approx(page.locator(f"{HEATMAP} .unread").bounding_box()["height"], abs=1)
     page.keyboard.press("Escape")
     page.evaluate("document.activeElement.blur()")
     page.keyboard.press("ArrowRight")

@@ -36,12 +36,8 @@ OPTIONS = ["--model", "classroom", "--device", "cpu", "--temperature", 1, "--rep
 
 def test_a_half_finished_benchmark_in_the_first_wording_is_refused_untouched(cli, tmp_path):
     folder = shutil.copytree(UNFINISHED / "mbpp", tmp_path / "mbpp")
-    before = contents(folder)
     arguments = ["--task", "mbpp", "--data", UNFINISHED / "mbpp.jsonl", "--schedules", "ar,packed"]
-    status, _, errors = cli("bench", *arguments, *OPTIONS, "--out", folder)
-    assert status == 2
-    assert "Choose another --out to measure afresh" in errors
-    assert contents(folder) == before
+    assert "Choose another --out to measure afresh" in refusal(cli, folder, "bench", *arguments, *OPTIONS)
 
 
 def test_a_half_finished_benchmark_resumes_to_the_released_result(cli, tmp_path):
@@ -56,10 +52,12 @@ def test_a_half_finished_benchmark_resumes_to_the_released_result(cli, tmp_path)
     assert (folder / "report.html").exists()
 
 
-@pytest.mark.parametrize("release", ["f582a6d", "fb00dba"])
-def test_a_benchmark_whose_file_is_now_read_otherwise_is_refused(cli, tmp_path, release):
+@pytest.mark.parametrize(
+    ("release", "step"), [("f582a6d", "Choose another --out to measure afresh"), ("fb00dba", "choose another --out")]
+)
+def test_a_benchmark_whose_file_is_now_read_otherwise_is_refused(cli, tmp_path, release, step):
     folder = shutil.copytree(BEGUN / release / "benchmark", tmp_path / "run")
-    assert "another --out" in refusal(cli, folder, *BENCH, "--prompts", FILE)
+    assert step in refusal(cli, folder, *BENCH, "--prompts", FILE)
 
 
 @pytest.mark.parametrize("release", ["f582a6d", "fb00dba"])
