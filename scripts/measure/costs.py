@@ -1,4 +1,4 @@
-"""How well the model of cost foretells calls that it was not fitted on: the table of docs/costs.md.
+"""How well the model of cost foretells calls that it was not fitted on: the last figures of docs/costs.md.
 
     python -m scripts.measure.costs [float32 | int8]
 
