@@ -57,7 +57,8 @@ class ScriptedEngine(Engine):
             logits.append(
                 (self.propose if drafting else self.verify)(context, rows.positions[row] + (not same_position))
             )
-        return torch.tensor(np.array(logits, np.float32)) if logits else torch.zeros(0, VOCAB)
+        cache.states = torch.tensor(np.array(logits, np.float32)) if logits else torch.zeros(0, VOCAB)
+        return cache.states.clone()
 
 
 def scripted(layout, verify, propose, stops=((EOS,),), context=10_000):

@@ -4,7 +4,6 @@ import argparse
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,35 +12,38 @@ from filelock import FileLock, Timeout
 from app.commands import outputs, progress_bar, say
 from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_request, template_options
 from decoding import Model, limits, load
+from decoding.assets import asset
 from decoding.core.profile import CANNOT_BRANCH
 from decoding.engines import hardware, memory
 from decoding.engines.stock_check import best_caching
 from decoding.errors import InputError, NoRoomError
 from decoding.files import clear_write_errors
-from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, load_drafter, save_drafter, save_guide
+from decoding.models.drafters import DRAFTER_CONFIG, load_drafter, save_drafter
 from decoding.models.families import Opening, open_checkpoint
 from decoding.models.locating import catalog_entry, locate
 from decoding.network.stock import StockNetwork
-from decoding.training.answers import held_out_prompts, stored_examples
+from decoding.training.answers import held_out_prompts
 from decoding.training.classroom import train_classroom
-from decoding.training.drafter import DrafterRecipe, bytes_to_train, fresh_drafter, require_resumable, train_drafter
-from decoding.training.guide import fit_guide
+from decoding.training.drafter import DrafterRecipe, DrafterRun, bytes_to_train, fresh_drafter, require_resumable
 from decoding.training.judging import judge
 from decoding.training.loop import STATE_FILE, Budget, Report
+from decoding.training.model_card import write_card
 from decoding.training.prompts import PromptsToTrainOn
 
 LONGEST_PROMPT = 1024  # tokens; answers are generated in batches, and each holds its whole prompt
 GPU_BATCH = 8
-DRAFTER_FILES = (DRAFTER_CONFIG, "drafter-*.safetensors", GUIDE_FILE)
+DRAFTER_FILES = (DRAFTER_CONFIG, "drafter-*.safetensors", "head-*.safetensors")
 CLASSROOM_FILES = ("config.json", "model.safetensors", "pytorch_model.bin", "*token*.json", "chat_template.jinja")
-LAST_STAGES_SHARE = 0.2  # of the time budget, for fitting the guide and judging the drafter
-MOST_KEPT_BACK = 600  # seconds
+JUDGING_SHARE = 0.1  # of the time budget
+MOST_JUDGING_MINUTES = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     defaults = DrafterRecipe()
     parser.add_argument("--model", required=True, help="the base LM (name, Hub id or folder), or a classroom model")
-    parser.add_argument("--prompts", type=Path, help="for a drafter: prompts like those it will see")
+    parser.add_argument(
+        "--prompts", type=Path, help="for a drafter: prompts like those it will see (default: 8,000 everyday ones)"
+    )
     add_file_arguments(parser)
     add_conversation_arguments(parser)
     parser.add_argument("--out", type=Path, required=True, help="the folder to write, usable from the first minute on")
@@ -108,8 +110,7 @@ def _only_writer(folder: Path) -> Iterator[None]:
 
 def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str, report: Report) -> str:
     """Returns its verdict."""
-    if not options.prompts:
-        raise InputError("A drafter learns from the model's answers to prompts. Name a file of them with --prompts.")
+    options.prompts = options.prompts or asset("training-prompts.txt")
     recipe = DrafterRecipe(
         limits.whole_number("--masks", options.masks, 1, limits.MAX_WIDTH - 1),
         limits.whole_number("--rank", options.rank, 1, 512),
@@ -129,6 +130,11 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
             raise InputError(f"{found.name} cannot have a drafter: {CANNOT_BRANCH}. Race lookup or a draft model.")
     start = load_drafter(options.start_from, base.network) if options.start_from else None
     longest = min(LONGEST_PROMPT, base.network.context - recipe.answer_tokens)
+    if longest < 1:
+        raise InputError(
+            f"--answer-tokens is {recipe.answer_tokens:,}, and {found.name}'s context of {base.network.context:,} "
+            "tokens must hold a prompt too. Lower it."
+        )
     prompts = texts.encoded(base.tokenizer, longest)
     needed = bytes_to_train(base.network, recipe, device, max(map(len, prompts.ids)))
     say(f"Training needs about {needed / 1e9:.1f} GB of memory, and {memory.free_bytes(device) / 1e9:.1f} GB is free.")
@@ -141,23 +147,15 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
         engine = "eager" if device != "cpu" else "auto"
         return load(found.folder, device=device, adapter=drafter_folder, engine=engine)
 
-    def seconds_left() -> float:
-        return max(budget.deadline - time.monotonic(), 1e-3)
-
     with _only_writer(options.out), TemporaryDirectory() as untrained:
+        write_card(options.out, name)
         if not start:
             save_drafter(Path(untrained), fresh_drafter(base.network, recipe), base.network, {})
-        total = 60 * budget.minutes
-        kept_back = min(LAST_STAGES_SHARE * total, MOST_KEPT_BACK)
-        learning = Budget((total - kept_back) / 60, budget.steps, budget.deadline - kept_back)
-        train_drafter(
-            base.network, name, prompts, stops, options.out,
-            recipe=recipe, budget=learning, device=device, report=report, start=start,
-        )  # fmt: skip
+        judging = min(JUDGING_SHARE * budget.minutes, MOST_JUDGING_MINUTES)
+        run = DrafterRun(base.network, name, options.out, recipe, budget.less(judging), device, report, start)
+        run.train(prompts, stops)
         # The deadline knows nothing of earlier runs, so after a resume it may lie too far ahead.
-        budget = replace(budget, deadline=min(budget.deadline, time.monotonic() + kept_back))
-        trained = loaded(options.out)
-        save_guide(options.out, fit_guide(trained, stored_examples(options.out, seed), 0.4 * seconds_left(), report))
+        deadline = min(budget.deadline, time.monotonic() + 60 * judging)
         report("judging the drafter", None)
-        before = loaded(options.start_from or Path(untrained))
-        return judge(before, trained, held_out_prompts(options.out), seconds_left())
+        before, after = loaded(options.start_from or Path(untrained)), loaded(options.out)
+        return judge(before, after, held_out_prompts(options.out), max(deadline - time.monotonic(), 1e-3))

@@ -6,18 +6,17 @@ On a GPU both rules work on the device, and fetch their result in one transfer.
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from decoding.core.layout import Plan
+from decoding.core.layout import Branch, Plan
+from decoding.core.proposing import Guesses, Proposer
 from decoding.core.sampling import require_finite
 from decoding.core.transfer import fetch, send
 
 Value = TypeVar("Value")
-Guesses = dict[int, float]
-"""The drafter's likeliest tokens at one position, best first, with their probabilities."""
 
 
 @dataclass(slots=True)
@@ -88,39 +87,78 @@ def chosen_branch(plan: Plan, accepted: int) -> int:
     return bisect_right([branch.after for branch, _ in plan.proposals], accepted) - 1
 
 
+def branch_on_device(plan: Plan, accepted: Tensor, draft_length: int) -> tuple[Tensor, Tensor]:
+    """Return the chosen branch's rows and its `after`, without asking the host how many tokens were `accepted` [1].
+
+    The rows are padded with row 0 to the length of the longest branch.
+    """
+    longest = max(len(rows) for _, rows in plan.proposals)
+    by_accepted = (plan.proposals[chosen_branch(plan, count)] for count in range(draft_length + 1))
+    table = [[branch.after, *rows, *[0] * (longest - len(rows))] for branch, rows in by_accepted]
+    (picked,) = send(table, accepted).index_select(0, accepted)
+    return picked[1:], picked[:1]
+
+
+def choose_likeliest(logits: Tensor, first: int) -> tuple[Tensor, Tensor]:
+    """This is the `Choose` of greedy decoding. Its table is the logits themselves."""
+    return logits.argmax(-1), logits
+
+
+class Match(NamedTuple):
+    accepted: int
+    verified: list[int]
+    """The verifier's likeliest tokens, at least up to its first disagreement with the draft."""
+    proposed: list[int]
+    verifier_tops: list[float]
+    """The two largest probabilities of each verifier row, if they were asked for."""
+    proposal_tops: list[float]
+
+
 class Greedy:
     def __init__(self, with_confidence: bool) -> None:
         self._with_confidence = with_confidence
 
-    def select(self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft) -> Outcome:
-        h, tokens, peaks = (_match_on_host if logits.is_cpu else _match_on_device)(
-            logits, draft.tokens, self._with_confidence
-        )
-        require_finite(peaks)
-        confidence, runner_up = (peaks[::2], peaks[1::2]) if self._with_confidence else ([], [])
-        outcome = Outcome(h, tokens[: min(h + 1, plan.verifier_count)])
-        outcome.verifier_confidence = confidence[: plan.verifier_count]
+    def select(
+        self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft, proposer: Proposer
+    ) -> Outcome:
+        match = self.on_host if logits.is_cpu and not self._with_confidence else self.on_device
+        accepted, verified, proposed, verifier_tops, tops = match(logits, plan, draft.tokens, proposer)
+        outcome = Outcome(accepted, verified[: accepted + 1], verifier_confidence=verifier_tops[::2])
         if plan.proposals:
-            outcome.chosen = chosen_branch(plan, h)
-            branch, rows = plan.proposals[outcome.chosen]
-            positions = list(unresolved[branch.start : branch.stop])
-            outcome.proposal = Draft(positions, _pick(tokens, rows), _pick(confidence, rows), _pick(runner_up, rows))
+            outcome.chosen = chosen_branch(plan, accepted)
+            outcome.proposal = proposal_of(plan.proposals[outcome.chosen][0], unresolved, proposed, tops)
         return outcome
 
+    def on_device(self, logits: Tensor, plan: Plan, draft: list[int], proposer: Proposer) -> Match:
+        verifier = logits[: plan.verifier_count]
+        verified = verifier.argmax(-1)
+        accepted = (verified[: len(draft)] == send(draft, logits)).cumprod(0).sum(0, keepdim=True)
+        proposed, drafted = verified[:0], logits[:0]
+        if plan.proposals:
+            proposed, drafted = proposer.propose(*branch_on_device(plan, accepted, len(draft)), choose_likeliest)
+        tops = [two_largest(rows.softmax(-1)) if self._with_confidence else rows[:0] for rows in (verifier, drafted)]
+        (count,), verified_ids, proposed_ids, peaks, *found = fetch(
+            accepted, verified, proposed, logits.amax(-1), *tops
+        )
+        require_finite(peaks)
+        return Match(int(count), [*map(int, verified_ids)], [*map(int, proposed_ids)], *found)
 
-def _match_on_device(logits: Tensor, draft: list[int], with_confidence: bool) -> tuple[int, list[int], list[float]]:
-    """h, each row's best token, and its two largest probabilities (or just its largest logit, to detect NaN)."""
-    best = logits.argmax(-1)
-    matches = (best[: len(draft)] == send(draft, logits)).cumprod(0).sum()
-    (h,), tokens, peaks = fetch(matches, best, two_largest(logits.softmax(-1)) if with_confidence else logits.amax(-1))
-    return int(h), [int(token) for token in tokens], peaks
+    def on_host(self, logits: Tensor, plan: Plan, draft: list[int], proposer: Proposer) -> Match:
+        """Do the same in fewer library calls, each of which is slow once a pass has emptied the CPU's caches."""
+        scores = logits.numpy()[: plan.verifier_count]
+        verified = scores.argmax(-1).tolist()
+        require_finite([scores.item(row, token) for row, token in enumerate(verified)])
+        accepted = next((rank for rank, token in enumerate(draft) if token != verified[rank]), len(draft))
+        if not plan.proposals:
+            return Match(accepted, verified, [], [], [])
+        branch, rows = plan.proposals[chosen_branch(plan, accepted)]
+        return Match(accepted, verified, proposer.likeliest(rows, branch.after), [], [])
 
 
-def _match_on_host(logits: Tensor, draft: list[int], with_confidence: bool) -> tuple[int, list[int], list[float]]:
-    """The same in fewer library calls: after a pass has emptied the CPU's caches, each costs tens of microseconds."""
-    scores = logits.numpy()
-    best = scores.argmax(-1).tolist()
-    h = next((rank for rank, token in enumerate(draft) if token != best[rank]), len(draft))
-    if with_confidence:
-        return h, best, two_largest(logits.softmax(-1)).flatten().tolist()
-    return h, best, [scores.item(row, token) for row, token in enumerate(best)]
+def proposal_of(
+    branch: Branch, unresolved: Sequence[int], tokens: list[int], tops: list[float], q: Tensor | None = None
+) -> Draft:
+    """Make a branch's draft. `tokens` and `tops`, which has two values a token, may be padded past its end."""
+    positions = list(unresolved[branch.start : branch.stop])
+    tops = tops[: 2 * len(positions)]
+    return Draft(positions, tokens[: len(positions)], tops[::2], tops[1::2], q)

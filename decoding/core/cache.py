@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 
 class CallSize(NamedTuple):
     """The most rows that one kind of call can have: in all, for the base model alone, and with the drafter's LoRA."""
@@ -25,6 +27,8 @@ class Cache:
     model_seconds: float = 0.0
     """Time spent inside them."""
     call_seconds: list[float] = field(default_factory=list)
+    states: Tensor | None = None
+    """[rows read, width]. These are the last call's inputs to the output matrix, which a sequential head reads."""
 
     def add_time(self, seconds: float) -> None:
         self.model_seconds += seconds

@@ -18,6 +18,7 @@ from decoding.core.cache import Cache
 from decoding.core.cost import CostCurve
 from decoding.core.draft_model import DraftCall, DraftModel
 from decoding.core.layout import Branch, Layout, Plan, Request
+from decoding.core.proposing import RECENT_TEXT, Guesser, Head, Proposer, SequentialProposer
 from decoding.core.rejection import Draws, Rejection
 from decoding.core.rows import Rows
 from decoding.core.settings import LaneSettings
@@ -40,6 +41,8 @@ class LanguageModel(Protocol):
     @property
     def guide(self) -> object: ...
     @property
+    def head(self) -> Head | None: ...
+    @property
     def cost_curve(self) -> CostCurve: ...
     def logits(self, rows: Rows, cache: Cache) -> Tensor: ...
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None: ...
@@ -54,6 +57,10 @@ class Call:
     draft: Draft
     plan: Plan
     logits: Tensor
+    states: Tensor | None
+    """The states of the rows whose logits were read."""
+    proposer: Proposer
+    """It turns any of the call's branches into tokens."""
     outcome: Outcome = field(default_factory=Outcome)
     emitted: list[tuple[int, int]] = field(default_factory=list)
     """The (position, token) pairs that it added to the answer."""
@@ -106,6 +113,7 @@ class Lane:
         self.seconds_in_moves = 0.0
         self.guide = model.guide
         """What was fitted along with the drafter to help a schedule guess, if anything was."""
+        self.has_head = model.head is not None
         self.markers = model.markers
         """The tokens that frame a chat's turns, as against those of its text."""
 
@@ -155,7 +163,11 @@ class Lane:
                 f"{self._most_rows}. Register it with a max_rows that covers its largest call."
             )
         logits = self._model.logits(plan.rows, self._cache)
-        return Call(cached, self.unresolved, Draft() if draft is None else draft, plan, logits)
+        states, head, proposer = self._cache.states, self._model.head, Proposer(logits)
+        if head and branches:
+            assert states is not None
+            proposer = SequentialProposer(logits, states, head, self._recent_text(), drafted or [])
+        return Call(cached, self.unresolved, Draft() if draft is None else draft, plan, logits, states, proposer)
 
     @_move
     def verify(self, call: Call) -> Outcome:
@@ -168,7 +180,7 @@ class Lane:
             if call.outcome.path != list(range(call.outcome.accepted)):
                 self._model.move(self._cache, [first + node for node in call.outcome.path], first)
         elif call.plan.rows.read:
-            call.outcome = self._rule.select(call.logits, call.plan, call.unresolved, call.draft)
+            call.outcome = self._rule.select(call.logits, call.plan, call.unresolved, call.draft, call.proposer)
         # Accepted rows directly follow the settled ones, so dropping all the others only moves an index.
         self._cache.length = first + call.outcome.accepted
         call.verified = True
@@ -217,6 +229,17 @@ class Lane:
         call.kept = draft.positions
         return draft
 
+    def guesser_after(self, call: Call) -> Guesser:
+        """Have the head read a committed tree's call: the verifier row that gave the newest token, and the masks.
+
+        Unlike a branch's proposer, this knows how the draft fared. So the paper's schedules must not use it.
+        """
+        assert self._model.head and call.states is not None
+        outcome = call.outcome
+        newest = outcome.path[-1] + 1 if outcome.path else 0
+        masks = [] if outcome.chosen is None else call.plan.proposals[outcome.chosen][1][1:]
+        return self._model.head.read(call.logits, call.states, [newest, *masks], self._recent_text()[:-1])
+
     def own_draft(self, tokens: Sequence[int], q: ArrayLike | Tensor | None = None) -> Draft:
         """A draft that the schedule made itself, cut to the lane's width.
 
@@ -237,6 +260,9 @@ class Lane:
         if self.settings.order == "confidence":
             # The sort is stable, so ties and unscored positions stay in textual order (paper E.6).
             self.unresolved = sorted(self._open_positions(), key=lambda position: -confidence.get(position, -math.inf))
+
+    def _recent_text(self) -> list[int]:
+        return [token for _, token in self._context[-RECENT_TEXT:]]
 
     def _open_positions(self) -> Sequence[int]:
         output = self.output

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from decoding.core.acceptance import Draft, Outcome, chosen_branch, two_largest
+from decoding.core.acceptance import Draft, Outcome, branch_on_device, chosen_branch, proposal_of, two_largest
 from decoding.core.layout import Plan
+from decoding.core.proposing import Proposer
 from decoding.core.sampling import Sampling, draw, draw_on_host, require_finite
 from decoding.core.transfer import fetch, send
 
@@ -52,49 +53,59 @@ class Rejection:
     def __init__(self, sampling: Sampling, draws: Draws, with_confidence: bool) -> None:
         self._sampling, self._draws, self._with_confidence = sampling, draws, with_confidence
 
-    def select(self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft) -> Outcome:
+    def select(
+        self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft, proposer: Proposer
+    ) -> Outcome:
         longest = max((len(rows) for _, rows in plan.proposals), default=0)
         draws = self._draws.peek(len(draft) + 1 + longest)
         decide = self.on_host if logits.is_cpu else self.on_device
-        accepted, own, proposed, q, tops = decide(logits, plan, draft, draws[: len(draft) + 1], draws[len(draft) + 1 :])
+        tests, points = draws[: len(draft) + 1], draws[len(draft) + 1 :]
+        accepted, own, proposed, q, tops = decide(logits, plan, draft, proposer, tests, points)
         kept = [*draft.tokens[:accepted], *own][: plan.verifier_count]
         outcome = Outcome(accepted, kept, uniforms=[] if draft.q is None else draws[: len(draft)])
         # Using up one draw a token, as plain decoding does, gives its very text for the same seed.
         self._draws.use(len(kept) if draft.q is None and not longest else len(draws))
         if plan.proposals:
             outcome.chosen = chosen_branch(plan, accepted)
-            branch = plan.proposals[outcome.chosen][0]
-            positions = list(unresolved[branch.start : branch.stop])
-            tops = tops[: 2 * len(positions)]
-            outcome.proposal = Draft(positions, proposed[: len(positions)], tops[::2], tops[1::2], q)
+            outcome.proposal = proposal_of(plan.proposals[outcome.chosen][0], unresolved, proposed, tops, q)
         return outcome
 
-    def on_device(self, logits: Tensor, plan: Plan, draft: Draft, tests: list[float], points: list[float]) -> Decision:
+    def on_device(
+        self, logits: Tensor, plan: Plan, draft: Draft, proposer: Proposer, tests: list[float], points: list[float]
+    ) -> Decision:
         """`tests` are the draws that verify, and `points` those that propose."""
         uniforms, tokens = send(tests + points, logits, torch.float32), send(draft.tokens, logits)
         h, own, proposed, confidence, q = tokens.new_zeros(1), tokens[:0], tokens[:0], tokens[:0], None
         if plan.verifier_count:
             p, sent = self._sampling.probabilities(logits[: plan.verifier_count]), uniforms[: len(tests)]
             h, own = match(p, tokens, sent) if draft.q is None else judge(p, draft.q.to(p.device), tokens, sent)
+
+        def choose(rows: Tensor, first: int) -> tuple[Tensor, Tensor]:
+            probabilities = self._sampling.probabilities(rows)
+            return draw(probabilities, uniforms[len(tests) + first :][: len(rows)]), probabilities
+
         if points:
-            # A table from h to logits rows lets the device pick the branch without asking the host.
-            table = [plan.proposals[chosen_branch(plan, accepted)][1] for accepted in range(len(draft) + 1)]
-            rows = send([row + [0] * (len(points) - len(row)) for row in table], logits).index_select(0, h)[0]
-            q = self._sampling.probabilities(logits.index_select(0, rows))
-            proposed = draw(q, uniforms[len(tests) :])
+            proposed, q = proposer.propose(*branch_on_device(plan, h, len(draft)), choose)
             confidence = two_largest(q) if self._with_confidence else confidence
         (counted,), own_ids, proposed_ids, tops, peaks = fetch(h, own, proposed, confidence, logits.amax(-1))
         require_finite(peaks)
         return Decision(int(counted), [*map(int, own_ids)], [*map(int, proposed_ids)], q, tops)
 
-    def on_host(self, logits: Tensor, plan: Plan, draft: Draft, tests: list[float], points: list[float]) -> Decision:
+    def on_host(
+        self, logits: Tensor, plan: Plan, draft: Draft, proposer: Proposer, tests: list[float], points: list[float]
+    ) -> Decision:
         accepted, own = self._verify_in_turn(logits[: plan.verifier_count], draft, tests)
-        rows = plan.proposals[chosen_branch(plan, accepted)][1] if points else []
-        if not rows:
+        if not points:
             return Decision(accepted, own, [], None, [])
-        q = self._sampling.probabilities(torch.from_numpy(logits.numpy()[rows]))
-        proposed = [*map(draw_on_host, q.numpy(), points)]
-        return Decision(accepted, own, proposed, q, two_largest(q).flatten().tolist() if self._with_confidence else [])
+
+        def choose(rows: Tensor, first: int) -> tuple[Tensor, Tensor]:
+            probabilities = self._sampling.probabilities(rows)
+            return send([*map(draw_on_host, probabilities.numpy(), points[first:])], logits), probabilities
+
+        branch, rows = plan.proposals[chosen_branch(plan, accepted)]
+        proposed, q = proposer.propose(send(rows, logits), send([branch.after], logits), choose)
+        tops = two_largest(q).flatten().tolist() if self._with_confidence else []
+        return Decision(accepted, own, proposed.tolist(), q, tops)
 
     def _verify_in_turn(self, logits: Tensor, draft: Draft, tests: list[float]) -> tuple[int, list[int]]:
         """What `judge` and `match` do, a row at a time."""

@@ -12,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from decoding.core.acceptance import Draft, Guesses, Outcome
+from decoding.core.acceptance import Draft, Outcome
 from decoding.core.layout import Plan
+from decoding.core.proposing import Guesses
 from decoding.core.rejection import Draws
 from decoding.core.sampling import Sampling, draw, draw_on_host, require_finite
 from decoding.core.transfer import fetch, send

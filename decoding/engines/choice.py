@@ -90,12 +90,17 @@ def build_engine(
         return eager
 
 
+def answering_dtype(device: str) -> torch.dtype:
+    """Return the dtype of the cache of `quickest_engine`."""
+    return torch.bfloat16 if device != "cpu" and hardware.has_bfloat16(device) else torch.float32
+
+
 def quickest_engine(network: Network | StockNetwork, device: str) -> Engine:
     """For many sequences at once, where a little rounding does no harm."""
     if isinstance(network, StockNetwork):
         return StockEngine(network, None, device, "slots")
     if device != "cpu":
-        return EagerEngine(network, None, device, torch.bfloat16 if hardware.has_bfloat16(device) else torch.float32)
+        return EagerEngine(network, None, device, answering_dtype(device))
     if network.parameters > SMALL_MODEL and int8_is_quickest(device, "auto"):
         with suppress(LoadError):
             return build_engine(network, None, device, torch.int8, "auto")

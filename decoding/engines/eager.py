@@ -16,6 +16,7 @@ from decoding.core.rows import Rows, visibility
 from decoding.core.transfer import send
 from decoding.engines.engine import Engine
 from decoding.engines.hardware import synchronize
+from decoding.engines.head.in_torch import TorchHead
 from decoding.engines.row_costs import measured_curve
 from decoding.engines.timing import causal_rows
 from decoding.network.layer import EAGER_HALVES, LayerHalves
@@ -79,6 +80,7 @@ def step(
 ) -> Tensor:
     """One pass, over all of `keys_and_values`. It never asks the device for a value, so it can be captured.
 
+    It returns each read row's logits followed by its state, as one tensor, so that a graph has a single result.
     Without `draft_from`, the table tells which rows get the LoRA. A cache that holds several sequences gives each of
     them the same rows, and the same tokens too unless there are `batch_tokens`.
     """
@@ -104,7 +106,14 @@ def step(
     by_sequence = tokens.expand(keys_and_values.shape[2], -1) if batch_tokens is None else batch_tokens
     inputs = F.embedding(by_sequence, network.embedding)
     hidden = network.hidden_states(inputs, positions[None], attend, drafter, drafting, halves)
-    return F.linear(hidden.index_select(1, read[:reads]).flatten(0, 1), network.head).float()
+    states = hidden.index_select(1, read[:reads]).flatten(0, 1)
+    return torch.cat([F.linear(states, network.head), states], dim=1).float()
+
+
+def split_result(result: Tensor, vocab: int, cache: Cache) -> Tensor:
+    """Return the logits of a step's result, and leave its states in the cache."""
+    cache.states = result[:, vocab:]
+    return result[:, :vocab]
 
 
 class EagerEngine(Engine):
@@ -121,6 +130,8 @@ class EagerEngine(Engine):
         self.network = network.to(device, dtype)
         # Nemotron's adapter stays in float32, as the paper runs it.
         self.drafter = drafter and drafter.map(lambda tensor: tensor.to(device))
+        if drafter and drafter.head:
+            self.head = TorchHead(drafter.head, device)
 
     @cached_property
     def cost_curve(self) -> CostCurve:  # type: ignore[override]
@@ -141,7 +152,8 @@ class EagerEngine(Engine):
         feed_last_token(table, rows)
         in_use = cache.storage.keys_and_values[..., : cache.length + len(rows), :]
         reads, first = len(rows.read), rows.draft_from
-        return step(self.network, self.drafter, table, in_use, reads, draft_from=first, prompt_rows=prompt_rows)
+        result = step(self.network, self.drafter, table, in_use, reads, draft_from=first, prompt_rows=prompt_rows)
+        return split_result(result, self.network.vocab, cache)
 
     def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
         stored = cache.storage.keys_and_values
@@ -152,7 +164,8 @@ class EagerEngine(Engine):
         table = send(row_table(replace(causal_rows(cache.length, count, 1), read=[count - 1]), cache.length), beside)
         cache.length += count
         in_use = cache.storage.keys_and_values[..., : cache.length, :]
-        return step(self.network, None, table, in_use, 1, batch_tokens=tokens.to(beside.device))
+        result = step(self.network, None, table, in_use, 1, batch_tokens=tokens.to(beside.device))
+        return split_result(result, self.network.vocab, cache)
 
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
         stored = cache.storage.keys_and_values

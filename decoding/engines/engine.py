@@ -10,6 +10,7 @@ from torch import Tensor
 
 from decoding.core.cache import Cache, CallSize
 from decoding.core.cost import FLAT, CostCurve
+from decoding.core.proposing import Head
 from decoding.core.rows import Rows
 
 
@@ -28,6 +29,8 @@ class Engine(ABC):
     pads_calls: bool = False
     """Whether a call costs as much as the smallest of its cache's shapes that holds it."""
     cost_curve: CostCurve = FLAT
+    head: Head | None = None
+    """The drafter's sequential head, in the form that suits this engine."""
     notice: str | None = None
     """What a user should know about this engine, such as why a faster path is not in use."""
 
@@ -37,7 +40,10 @@ class Engine(ABC):
 
     @abstractmethod
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
-        """One forward pass: float32 logits for `rows.read`. A fast path adds to `cache.tuned_calls`."""
+        """Run one forward pass, and return float32 logits for `rows.read`.
+
+        It leaves those rows' states in `cache.states`. A fast path also adds to `cache.tuned_calls`.
+        """
 
     @abstractmethod
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
@@ -64,7 +70,7 @@ class Engine(ABC):
         raise NotImplementedError
 
     def continue_sequences(self, tokens: Tensor, cache: Cache) -> Tensor:
-        """Append [batch, count] tokens, and give the logits that follow each sequence."""
+        """Append [batch, count] tokens, and return the logits that follow each sequence. It sets `cache.states`."""
         raise NotImplementedError
 
     def working_clock(self) -> float:

@@ -40,14 +40,14 @@ class FixedStep:
     step: Callable[[], Tensor]
     """Holding this keeps the weights alive, which a graph knows only by their addresses."""
     graph: Any = None
-    logits: Tensor | None = None
+    result: Tensor | None = None
 
     def replay(self) -> Tensor:
         """The next replay of any graph may overwrite the result, because they share one pool of memory."""
-        if self.logits is None:
+        if self.result is None:
             return self.step()
         self.graph.replay()
-        return self.logits
+        return self.result
 
 
 @dataclass(eq=False)
@@ -125,14 +125,14 @@ class GraphStore:
                 fixed.graph = torch.cuda.CUDAGraph()
                 fixed.graph.capture_begin(self._pool, capture_error_mode="thread_local")
                 try:
-                    fixed.logits = step()
+                    fixed.result = step()
                 finally:
                     fixed.graph.capture_end()
         return fixed
 
     def held(self) -> tuple[int, int]:
         """The number of graphs, and the bytes of their caches and results."""
-        tensors = [storage.keys_and_values for storage in self._storages] + [step.logits for step in self._steps]
+        tensors = [storage.keys_and_values for storage in self._storages] + [step.result for step in self._steps]
         return len(self._steps), sum(tensor.nbytes for tensor in tensors if tensor is not None)
 
     def _holds_too_much(self) -> bool:
@@ -148,7 +148,7 @@ class GraphStore:
     def _drop(self) -> None:
         # Reset by hand: a traceback may still hold a graph, which would otherwise die among later siblings.
         for fixed in self._steps:
-            fixed.logits = None
+            fixed.result = None
             if fixed.graph is not None:
                 fixed.graph.reset()
         for storage in self._storages:

@@ -12,7 +12,7 @@ from decoding.core.cache import Cache, CallSize
 from decoding.core.cost import CostCurve
 from decoding.core.rows import Rows
 from decoding.engines import hardware
-from decoding.engines.eager import EagerEngine, feed_last_token, row_table, step
+from decoding.engines.eager import EagerEngine, feed_last_token, row_table, split_result, step
 from decoding.engines.graph_store import Bucket, FixedStep, GraphStore, StaticStorage, graph_store
 from decoding.engines.self_check import PROBE_PREFIX, SAME_ARITHMETIC, disagreement, padded_eagerly, probe_logits
 from decoding.network.layer import EAGER_HALVES
@@ -94,7 +94,7 @@ class GraphEngine(EagerEngine):
             for size in cache.storage.lane_sizes:
                 if size.rows >= len(rows) and size.lora >= needs_lora and size.span >= cache.length + size.rows:
                     cache.tuned_calls += 1
-                    return _replay(cache.storage.steps[size], size, rows, cache)
+                    return self._replay(cache.storage.steps[size], size, rows, cache)
         return super().forward(rows, cache)
 
     def batched_call(self, rows: Rows, context: int, batch: int) -> Callable[[], Tensor]:
@@ -122,16 +122,15 @@ class GraphEngine(EagerEngine):
         prefill, vocab = super().forward, self.network.arch.vocab
         for rows in (size.rows, (size.rows + 1) // 2):
             drafting, results = size.lora * rows // 2, []
-            for forward in (partial(_replay, fixed, size), reference):
+            for forward in (partial(self._replay, fixed, size), reference):
                 storage.keys_and_values.zero_()  # or a graph that writes no keys would find the other's
                 results.append(probe_logits(prefill, forward, Cache(storage), vocab, rows - drafting, drafting))
             if not disagreement(*results) <= SAME_ARITHMETIC:
                 raise RuntimeError("a fixed-shape step disagreed with the eager path.")
         return fixed
 
-
-def _replay(fixed: FixedStep, size: Bucket, rows: Rows, cache: Cache) -> Tensor:
-    table = torch.tensor(row_table(rows, cache.length, size.rows), device="cpu")
-    fixed.table.copy_(table, non_blocking=fixed.table.is_cuda)
-    feed_last_token(fixed.table, rows)
-    return fixed.replay()[: len(rows.read)].clone()
+    def _replay(self, fixed: FixedStep, size: Bucket, rows: Rows, cache: Cache) -> Tensor:
+        table = torch.tensor(row_table(rows, cache.length, size.rows), device="cpu")
+        fixed.table.copy_(table, non_blocking=fixed.table.is_cuda)
+        feed_last_token(fixed.table, rows)
+        return split_result(fixed.replay()[: len(rows.read)].clone(), self.network.vocab, cache)

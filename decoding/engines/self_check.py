@@ -65,7 +65,7 @@ def padded_eagerly(
     padded, filler = deepcopy(rows), [0] * (size - len(rows))
     padded.read += padded.add("padding", filler, filler, sees=0, within="self", drafting=True)
     table = send(row_table(padded, cache.length), keys_and_values)
-    return step(network, drafter, table, keys_and_values, size, **options)[: len(rows.read)]
+    return step(network, drafter, table, keys_and_values, size, **options)[: len(rows.read), : network.vocab]
 
 
 def disagreement(found: Tensor, expected: Tensor) -> float:

@@ -16,6 +16,7 @@ from decoding.core.rows import Rows, visibility
 from decoding.engines.eager import SMALL_MODEL, TOY_CURVE
 from decoding.engines.engine import Engine
 from decoding.engines.hardware import synchronize
+from decoding.engines.head.in_torch import TorchHead
 from decoding.engines.row_costs import measured_curve
 from decoding.errors import RunError
 from decoding.limits import MAX_WIDTH
@@ -35,6 +36,7 @@ RECORDED = MAX_WIDTH + 2  # how far a cache must be able to step back
 @dataclass(eq=False)
 class Held:
     records: bool
+    drafts: bool
     tokens: list[int] = field(default_factory=list)
     """Those that `past` has read."""
     past: Any = None
@@ -60,6 +62,8 @@ class StockEngine(Engine):
         self.network, self.device, self.caching, self.branches = network, device, caching, caching == "slots"
         self.dtype = str(network.model.dtype).removeprefix("torch.")
         self._drafter = drafter and drafter.map(lambda tensor: tensor.to(device, network.model.dtype))
+        if drafter and drafter.head:
+            self.head = TorchHead(drafter.head, device)
 
     @cached_property
     def cost_curve(self) -> CostCurve:  # type: ignore[override]
@@ -70,7 +74,8 @@ class StockEngine(Engine):
 
     def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         # Plain decoding never steps back, and must not pay for being able to.
-        return Cache(Held(records=self.caching == "crop" and {size.rows for size in sizes} != {1}))
+        drafts = {size.rows for size in sizes} != {1}
+        return Cache(Held(records=self.caching == "crop" and drafts, drafts=drafts))
 
     def _begin(self, held: Held) -> None:
         from transformers import DynamicCache
@@ -114,10 +119,13 @@ class StockEngine(Engine):
         if not is_chain:
             inputs["attention_mask"] = self._masks(rows, cache.length, positions)
         drafter = self._drafter if rows.draft_from < len(rows) else None
+        # Plain decoding never drafts, and must not pay for keeping states.
+        with_states = bool(self.head and held.drafts)
         with self.network.drafting(drafter, tokens, rows.draft_from) if drafter else nullcontext(tokens) as ids:
-            logits, held.past = self.network.run(ids, read + len(again), held.past, **inputs)
+            logits, states, held.past = self.network.run(ids, read + len(again), held.past, with_states, **inputs)
         held.tokens += again + own
         held.recorded += tokens.shape[1]
+        cache.states = states[0]
         synchronize(self.device)
         return logits[0].float()
 
@@ -142,6 +150,7 @@ class StockEngine(Engine):
         held, last = cache.storage, torch.tensor([tokens.shape[1] - 1], device=self.device)
         if not cache.length:
             self._begin(held)
-        logits, held.past = self.network.run(tokens.to(self.device), last, held.past)
+        logits, states, held.past = self.network.run(tokens.to(self.device), last, held.past, with_states=True)
         cache.length += tokens.shape[1]
+        cache.states = states[:, 0]
         return logits[:, 0].float()

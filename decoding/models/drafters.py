@@ -8,7 +8,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import safetensors.numpy
 import safetensors.torch
 import torch
 
@@ -16,6 +15,7 @@ from decoding.errors import LoadError
 from decoding.files import write_atomically
 from decoding.models.checkpoint import Tensors, read_json, read_tensor_file, read_tensors, require_shapes
 from decoding.models.fingerprints import sampled_digest, tensors_digest
+from decoding.network.sequential_head import LoadedHead, SequentialHead
 from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Drafter, Network
 from decoding.schedules.tree.guide import Guide
@@ -24,9 +24,12 @@ Base = Network | StockNetwork
 """The frozen model that a drafter is made for."""
 DRAFTER_FORMAT = 2
 """Format 1 has a LoRA on every projection, in BF16. Format 2 names its projections, and holds them in 8 bits."""
+HEAD_VERSION = 1
 DRAFTER_CONFIG = "drafter.json"
 ANSWERS_FILE = "training-answers.json"
 GUIDE_FILE = "guide.safetensors"
+"""Only a drafter that has no head may have one."""
+ROUNDED_IN_A_HEAD = ("token_basis", "from_states", "from_tokens", "to_query", "common_inputs", "common_outputs")
 NEMOTRON_ADAPTER = "linear_spec_lora"
 SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
 
@@ -42,7 +45,11 @@ def weights_id(network: Base, drafter: Drafter | None) -> str:
 
 def drafter_digest(drafter: Drafter) -> str:
     tensors = [tensor for layer in drafter.lora for pair in layer.values() for tensor in pair]
-    return tensors_digest(tensors + ([] if drafter.mask_embeddings is None else [drafter.mask_embeddings]))
+    if drafter.mask_embeddings is not None:
+        tensors.append(drafter.mask_embeddings)
+    if drafter.head:
+        tensors += drafter.head.weights.tensors().values()
+    return tensors_digest(tensors)
 
 
 def prompt_mark(ids: Sequence[int]) -> str:
@@ -58,23 +65,63 @@ def trained_on(folder: Path | None) -> frozenset[str]:
     return frozenset()
 
 
-def save_drafter(folder: Path, drafter: Drafter, base: Base, notes: dict[str, Any]) -> None:
+def _rounded(key: str, matrix: torch.Tensor) -> Tensors:
+    """Return a matrix in 8 bits, and the scales of its rows."""
+    exact = matrix.detach().to("cpu", torch.float32)
+    scales = exact.abs().amax(-1, keepdim=True).clamp(min=1e-20) / 127
+    return {key: (exact / scales).round().to(torch.int8), f"{key}_scales": scales}
+
+
+def _write_shards(folder: Path, stem: str, tensors: Tensors) -> list[str]:
+    shards: list[Tensors] = [{}]
+    for name, stored in tensors.items():
+        if shards[-1] and sum(held.nbytes for held in shards[-1].values()) + stored.nbytes > SHARD_BYTES:
+            shards.append({})
+        shards[-1][name] = stored.contiguous()
+    files = [f"{stem}-{number}.safetensors" for number in range(1, len(shards) + 1)]
+    for file, shard in zip(files, shards, strict=True):
+        write_atomically(folder / file, safetensors.torch.save(shard))
+    return files
+
+
+def _save_head(folder: Path, head: SequentialHead) -> dict[str, Any]:
+    """Write its files, and return its entry for drafter.json."""
+    tensors: Tensors = {}
+    for name, tensor in head.tensors().items():
+        tensors |= _rounded(name, tensor) if name in ROUNDED_IN_A_HEAD else {name: tensor.detach().cpu()}
+    sizes = {"common": len(head.common), "rank": head.rank, "hidden": head.hidden}
+    return {"version": HEAD_VERSION, **sizes, "files": _write_shards(folder, "head", tensors)}
+
+
+def _load_head(folder: Path, entry: dict[str, Any], base: Base) -> LoadedHead:
+    if entry["version"] != HEAD_VERSION:
+        raise LoadError(
+            f"{folder} has a sequential head of version {entry['version']}, and this release knows version "
+            f"{HEAD_VERSION}. Upgrade Packed-SS Explorer."
+        )
+    output_matrix = base.read_head()
+    tensors = read_tensors([folder / Path(file).name for file in entry["files"]])
+    shapes = SequentialHead.shapes(entry["common"], output_matrix.shape[1], entry["rank"], entry["hidden"])
+    scales = {f"{name}_scales": (*shapes[name][:-1], 1) for name in ROUNDED_IN_A_HEAD}
+    require_shapes(tensors, shapes | scales, "The drafter's head")
+    common = tensors["common"].long()
+    # The kernels check no bounds.
+    if not (len(common) and common.min() >= 0 and common.max() < base.vocab and len(common.unique()) == len(common)):
+        raise LoadError(f"The head in {folder} names tokens that this model lacks. Download or copy it again.")
+    weights = {name: tensors[name].float() * tensors.get(f"{name}_scales", 1) for name in shapes}
+    return LoadedHead.of(SequentialHead(**weights | {"common": common}), output_matrix)
+
+
+def save_drafter(
+    folder: Path, drafter: Drafter, base: Base, notes: dict[str, Any], head: SequentialHead | None = None
+) -> None:
+    """Write the masks and the LoRA of `drafter`, and `head`, which a release that knows no heads ignores."""
     assert drafter.mask_embeddings is not None
     tensors = {"mask_embeddings": drafter.mask_embeddings.detach().to("cpu", torch.bfloat16)}
     for index, layer in enumerate(drafter.lora):
         for name, pair in layer.items():
             for part, matrix in zip("ab", pair, strict=True):
-                exact, key = matrix.detach().to("cpu", torch.float32), f"layers.{index}.{name}.{part}"
-                scales = exact.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127
-                tensors |= {key: (exact / scales).round().to(torch.int8), f"{key}_scales": scales}
-    shards: list[Tensors] = [{}]
-    for name, stored in tensors.items():
-        if shards[-1] and sum(held.nbytes for held in shards[-1].values()) + stored.nbytes > SHARD_BYTES:
-            shards.append({})
-        shards[-1][name] = stored
-    files = [f"drafter-{number}.safetensors" for number in range(1, len(shards) + 1)]
-    for file, shard in zip(files, shards, strict=True):
-        write_atomically(folder / file, safetensors.torch.save(shard))
+                tensors |= _rounded(f"layers.{index}.{name}.{part}", matrix)
     config = {
         "format": DRAFTER_FORMAT,
         "base_fingerprint": base.fingerprint,
@@ -82,8 +129,10 @@ def save_drafter(folder: Path, drafter: Drafter, base: Base, notes: dict[str, An
         "masks": len(drafter.mask_embeddings),
         "rank": len(next(iter(drafter.lora[0].values()))[0]),
         "projections": list(drafter.lora[0]),
-        "files": files,
+        "files": _write_shards(folder, "drafter", tensors),
     }
+    if head:
+        config["head"] = _save_head(folder, head)
     write_atomically(folder / DRAFTER_CONFIG, json.dumps(config | notes, indent=2) + "\n")
 
 
@@ -117,11 +166,8 @@ def load_drafter(folder: Path, base: Base) -> Drafter:
         return (tensors[key] * tensors.get(f"{key}_scales", 1)).bfloat16()
 
     lora = [{name: (matrix(f"layers.{i}.{name}.a"), matrix(f"layers.{i}.{name}.b")) for name in names} for i in layers]
-    return Drafter(lora, tensors["mask_embeddings"])
-
-
-def save_guide(folder: Path, guide: Guide) -> None:
-    write_atomically(folder / GUIDE_FILE, safetensors.numpy.save(guide.arrays()))
+    head = _load_head(folder, config["head"], base) if "head" in config else None
+    return Drafter(lora, tensors["mask_embeddings"], head)
 
 
 def load_guide(folder: Path, base: Base) -> Guide | None:

@@ -109,7 +109,8 @@ def _built(
         if drafter_folder:
             with clear_config_errors(drafter_folder):
                 if found.family.needs_drafter:
-                    drafter, guide = load_drafter(drafter_folder, network), load_guide(drafter_folder, network)
+                    drafter = load_drafter(drafter_folder, network)
+                    guide = None if drafter.head else load_guide(drafter_folder, network)
                 else:
                     drafter = load_nemotron_adapter(drafter_folder, network)
         compiling = f"Preparing the {'fused' if engine == 'fused' else 'CPU'} kernels (compiled once, then cached)"

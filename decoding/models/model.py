@@ -15,6 +15,7 @@ from decoding.core.conversation import Prompt, as_messages, last_turn
 from decoding.core.cost import CostCurve, ModelSize
 from decoding.core.layout import Layout
 from decoding.core.profile import LayoutName, Profile
+from decoding.core.proposing import Head
 from decoding.core.rows import Rows
 from decoding.engines.engine import Engine
 from decoding.engines.hardware import hardware_name
@@ -112,7 +113,7 @@ class Model:
     longest_prompt: int = limits.MAX_PROMPT_TOKENS
     warmed: set[object] = field(default_factory=set, repr=False)
     guide: object = field(default=None, repr=False)
-    """What came with the drafter to help a schedule guess. Only that schedule knows what it is."""
+    """What came with a drafter that has no head, to help a schedule guess. Only that schedule knows what it is."""
     markers: frozenset[int] = field(default=frozenset(), repr=False)
     size: ModelSize | None = field(default=None, repr=False)
     """None for a stand-in that has no weights."""
@@ -126,6 +127,10 @@ class Model:
     @property
     def cost_curve(self) -> CostCurve:
         return self.engine.cost_curve
+
+    @property
+    def head(self) -> Head | None:
+        return self.engine.head
 
     def measure_costs(self) -> list[CostCurve]:
         """Its own curve, and any draft model's. Asked ahead of a race, it spares that race the wait."""

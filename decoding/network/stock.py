@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -27,6 +27,14 @@ def _weight(module: Any) -> Tensor:
     return weight.T if type(module).__name__ == "Conv1D" else weight
 
 
+class StockResult(NamedTuple):
+    logits: Tensor
+    """[batch, rows read, vocab]."""
+    states: Tensor
+    """[batch, rows read, width]. These are the inputs of the output matrix. Unless asked for, the width is 0."""
+    past: Any
+
+
 @dataclass(frozen=True)
 class StockNetwork:
     model: Any
@@ -40,7 +48,11 @@ class StockNetwork:
 
     @property
     def vocab(self) -> int:
-        return len(_weight(self.model.get_output_embeddings()))
+        return len(self.read_head())
+
+    def read_head(self) -> Tensor:
+        """Return the output matrix, [vocab, width]."""
+        return _weight(self.model.get_output_embeddings())
 
     @property
     def parameters(self) -> int:
@@ -102,13 +114,20 @@ class StockNetwork:
         return {kind: mask(kind) for kind in kinds} if len(kinds) > 1 else mask(*kinds)
 
     @without_cudnn_attention()
-    def run(self, tokens: Tensor, read: Tensor, past: Any = None, **inputs: Any) -> tuple[Tensor, Any]:
-        """The logits of the rows `read`, and the cache that results. Without `past`, the model makes its own."""
+    def run(
+        self, tokens: Tensor, read: Tensor, past: Any = None, with_states: bool = False, **inputs: Any
+    ) -> StockResult:
+        """Run the tokens, and keep the results of the rows `read`. Without `past`, the model makes its own cache."""
         name = next((name for name in CACHE_NAMES if name in self.arguments), CACHE_NAMES[0])
         picks = "logits_to_keep" in self.arguments
         inputs |= {name: past, "use_cache": True} | ({"logits_to_keep": read} if picks else {})
-        output = self.model(input_ids=tokens, **inputs)
-        return output.logits if picks else output.logits[:, read], cache_in(output)
+        states: list[Tensor] = []
+        watch = self.model.get_output_embeddings().register_forward_pre_hook
+        with watch(lambda _, given: states.append(given[0])) if with_states else nullcontext():
+            output = self.model(input_ids=tokens, **inputs)
+        rows = slice(None) if picks else read
+        logits = output.logits[:, rows]
+        return StockResult(logits, states[0][:, rows] if with_states else logits[..., :0], cache_in(output))
 
     @contextmanager
     def drafting(self, drafter: Drafter, tokens: Tensor, first_row: int) -> Iterator[Tensor]:

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from decoding.core.cost import ModelSize
 from decoding.network.architecture import Architecture
 from decoding.network.layer import EAGER_HALVES, Drafting, Layer, LayerHalves, LayerSizes, Lora, normed
+from decoding.network.sequential_head import LoadedHead
 
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 """(layer, queries, keys, values) -> attended values, each [batch, heads, rows, head_dim]."""
@@ -23,10 +24,13 @@ class Drafter:
     lora: list[Lora]
     mask_embeddings: Tensor | None = None
     """Row j is the input of mask j, whose token id is the vocabulary size plus j."""
+    head: LoadedHead | None = None
+    """Its sequential head, if it has one."""
 
     def map(self, convert: Callable[[Tensor], Tensor]) -> "Drafter":
+        """Convert the weights that take part in the model's call. The head runs after it, and stays as it is."""
         lora = [{name: (convert(a), convert(b)) for name, (a, b) in layer.items()} for layer in self.lora]
-        return Drafter(lora, None if self.mask_embeddings is None else convert(self.mask_embeddings))
+        return Drafter(lora, None if self.mask_embeddings is None else convert(self.mask_embeddings), self.head)
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from typing import NamedTuple
 
-from decoding.core.acceptance import Guesses
 from decoding.core.lane import Lane
+from decoding.core.proposing import Guesses
 
 DRAFTER, TEXT, TABLE = "the drafter", "earlier text", "the phrase table"
 LONGEST_MATCH = 12

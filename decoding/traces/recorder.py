@@ -98,8 +98,9 @@ class Recorder:
         )
         if call.draft_calls:
             self._calls[-1]["draft_calls"] = [{"rows": rows, "took": round(took, 7)} for rows, took in call.draft_calls]
-        table = self._lane.settings.sampling.probabilities(call.logits)
-        best = (call.logits.numpy() if call.logits.is_cpu else call.logits).argmax(-1).tolist()
+        logits = call.logits[: plan.verifier_count]
+        table = self._lane.settings.sampling.probabilities(logits)
+        best = (logits.numpy() if logits.is_cpu else logits).argmax(-1).tolist()
         line = _line_shown(call)
         line_rows = [0, *(node + 1 for node in line)][: plan.verifier_count]
         verifier = {call.unresolved[rank]: (table, row) for rank, row in enumerate(line_rows)}
@@ -120,8 +121,8 @@ class Recorder:
             self._branches = []  # where an iteration drafts more than once, the last proposal is the one that counts
         for index, (branch, rows) in enumerate(plan.proposals):
             positions, chosen = call.unresolved[branch.start : branch.stop], index == outcome.chosen
-            q = {position: (table, row) for position, row in zip(positions, rows, strict=True)}
-            tokens = outcome.proposal.tokens if chosen and outcome.proposal else [best[row] for row in rows]
+            tokens, proposed = self._branch(call, rows, branch.after, outcome.proposal.tokens if chosen else [])
+            q = {position: (proposed, row) for row, position in enumerate(positions)}
             self._branches.append({"after": branch.after, "chosen": chosen, "cells": cells.row(positions, tokens, q)})
             if chosen:
                 self._proposed = q
@@ -152,6 +153,16 @@ class Recorder:
             step["path"] = line
         self._calls, self._branches = [], []
         return step
+
+    def _branch(self, call: Call, rows: list[int], after: int, known: list[int]) -> tuple[list[int], Tensor]:
+        """Return a branch's tokens and their distributions. Where the lane chose none, they are the likeliest."""
+
+        def choose(logits: Tensor, first: int) -> tuple[Tensor, Tensor]:
+            tokens = send(known[first : first + len(logits)], logits) if known else logits.argmax(-1)
+            return tokens, self._lane.settings.sampling.probabilities(logits)
+
+        tokens, table = call.proposer.propose(send(rows, call.logits), send([after], call.logits), choose)
+        return known or tokens.tolist(), table
 
     def _drawn_from(self, draft: Draft) -> _Distributions:
         if not draft.own:

@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from decoding.engines.engine import Engine
 from decoding.files import write_atomically
 from decoding.models.checkpoint import read_json
 from decoding.models.drafters import ANSWERS_FILE
+from decoding.network.sequential_head import Readout
 from decoding.training.loop import SAVE_EVERY_SECONDS
+from decoding.training.observations import Observation, ObservationStore, compact
 from decoding.training.prompts import TrainingPrompts
 
 Example = tuple[list[int], list[int]]
@@ -27,7 +30,7 @@ WORTH_SHRINKING = 0.75  # dropping finished answers copies the whole cache, so i
 
 def greedy_answers(
     engine: Engine, prompts: list[list[int]], stops: set[int], cap: int, keep_going: Callable[[], bool] = lambda: True
-) -> list[list[int]]:
+) -> list[Observation]:
     """All sequences advance together, so none is padded: one that is still in its prompt just reads on."""
     shortest, texts = min(map(len, prompts)), [list(prompt) for prompt in prompts]
     cache = engine.new_cache(max(map(len, prompts)) + cap)
@@ -37,14 +40,18 @@ def greedy_answers(
         engine.continue_sequences(torch.tensor([prompts[0][:shared]]), cache)
     engine.pick_sequences(cache, [0] * len(prompts))
     batch, finished = list(range(len(prompts))), set[int]()
+    readouts: list[list[list[Tensor]]] = [[] for _ in prompts]
     while len(finished) < len(prompts):
         start = cache.length
         end = max(start + 1, min(shortest, start + PREFILL_TOKENS))
         tokens = [[0] if index in finished else texts[index][start:end] for index in batch]
-        likeliest = engine.continue_sequences(torch.tensor(tokens), cache).argmax(-1).tolist()
-        for index, token in zip(batch, likeliest, strict=True):
+        logits = engine.continue_sequences(torch.tensor(tokens), cache)
+        assert cache.states is not None
+        read = compact(Readout.of(logits, cache.states))
+        for index, token, *row in zip(batch, read.favourites[:, 0].tolist(), *read, strict=True):
             if index not in finished and len(texts[index]) == end:
                 texts[index].append(token)
+                readouts[index].append(row)
                 if token in stops or end + 1 - len(prompts[index]) == cap:
                     finished.add(index)
         if not keep_going() and end >= shortest + SHORTEST_ANSWER:
@@ -54,7 +61,11 @@ def greedy_answers(
             engine.pick_sequences(cache, going)
             batch = [batch[place] for place in going]
     engine.release(cache)
-    return [text[len(prompt) :] for text, prompt in zip(texts, prompts, strict=True)]
+    return [
+        Observation(prompt, text[len(prompt) :], Readout(*map(torch.stack, zip(*rows, strict=True))))
+        for prompt, text, rows in zip(prompts, texts, readouts, strict=True)
+        if rows
+    ]
 
 
 class Answers:
@@ -85,7 +96,14 @@ class Answers:
         return [(prompt, answer) for batch in self._saved["batches"] for prompt, answer in batch]
 
     def make(
-        self, engine: Engine, stops: set[int], *, slots: int, seconds: float, report: Callable[[str, float], None]
+        self,
+        engine: Engine,
+        stops: set[int],
+        store: ObservationStore,
+        *,
+        slots: int,
+        seconds: float,
+        report: Callable[[str, float], None],
     ) -> None:
         """Answer prompts until this run has spent `seconds` on that. A batch's cache has room for `slots` tokens.
 
@@ -101,19 +119,26 @@ class Answers:
             report(f"answering prompts: {count:,} of {len(saved['prompts']):,}{pace}", spent)
             return spent < seconds
 
+        def save() -> None:
+            store.save()
+            write_atomically(self._path, json.dumps(saved, separators=(",", ":")))
+
         try:
             for prompts in self._batches(slots, cap):
                 if count and seconds - self.seconds < self.seconds / len(saved["batches"]) / 2:
                     break
-                answers = greedy_answers(engine, prompts, stops, cap, keep_going)
-                saved["batches"].append(list(zip(prompts, answers, strict=True)))
+                observations = greedy_answers(engine, prompts, stops, cap, keep_going)
+                for observation in observations:
+                    store.add(observation)
+                answers = [each.answer for each in observations]
+                saved["batches"].append([(each.prompt, each.answer) for each in observations])
                 saved["seconds"] = time.perf_counter() - started
                 count, tokens = count + len(answers), tokens + sum(map(len, answers))
                 if self.seconds - saved_at > SAVE_EVERY_SECONDS:
-                    write_atomically(self._path, json.dumps(saved, separators=(",", ":")))
+                    save()
                     saved_at = self.seconds
         finally:
-            write_atomically(self._path, json.dumps(saved, separators=(",", ":")))
+            save()
 
     def _batches(self, slots: int, cap: int) -> Iterator[list[list[int]]]:
         """Each holds prompts of similar lengths. They come in a random order, so any first few are a fair sample."""
@@ -130,9 +155,3 @@ class Answers:
 
 def held_out_prompts(folder: Path) -> list[list[int]]:
     return list(read_json(folder / ANSWERS_FILE)["held_out"])
-
-
-def stored_examples(folder: Path, seed: int) -> list[Example]:
-    """The answers that a run has made, shuffled: they are stored in batches of similar prompts."""
-    examples = [(prompt, answer) for batch in read_json(folder / ANSWERS_FILE)["batches"] for prompt, answer in batch]
-    return random.Random(seed).sample(examples, len(examples))

@@ -19,7 +19,7 @@ from decoding.models.families import read_network
 from decoding.models.tokenizer import Tokenizer
 from decoding.network.transformer import Network, attention, grouped_mask
 from decoding.prompts import classroom
-from decoding.training.loop import Budget, Report, optimise, training_dtype
+from decoding.training.loop import STATE_FILE, Budget, Report, optimise, training_dtype
 
 MASK, QUESTION, ANSWER, END = range(1, 5)  # the ids of the vocabulary's markers
 PROBLEMS_PER_STEP = 10
@@ -129,7 +129,15 @@ def train_classroom(name: str, folder: Path, *, budget: Budget, seed: int, devic
         _save(folder, shipped, network, progress | {"seed": seed})
 
     recipe = {"any_order": any_order, "seed": seed} | ({"as_draft": True} if as_draft else {})
-    optimise(optimisers, loss_at, budget=budget, folder=folder, recipe=recipe, publish=publish, report=report)
+    optimise(
+        optimisers,
+        loss_at,
+        budget=budget,
+        state_path=folder / STATE_FILE,
+        recipe=recipe,
+        publish=publish,
+        report=report,
+    )
 
 
 def _loss(network: Network, batch: list[list[Row]]) -> Tensor:

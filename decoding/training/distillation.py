@@ -9,11 +9,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from decoding.models.drafters import Base
+from decoding.network.sequential_head import Readout
 from decoding.network.transformer import Drafter, Network, attention, grouped_mask
 from decoding.training.answers import Example
 from decoding.training.loop import training_dtype
+from decoding.training.observations import Observation, ObservedMasks, compact
 
-MASK_ROWS = 240  # for each answer of a step
+MASK_ROWS = 240  # for each answer of a step, at most
+PLACES_A_BLOCK = 2  # Neighbouring blocks teach much the same, so the time is better spent on another answer.
 SHORT_BLOCKS = (2, 3, 4)  # the first masks win most of the tokens, so three steps in four train only those
 TEACHER_TEMPERATURE = 0.5
 TEACHER_TOP_K = 8
@@ -28,7 +31,17 @@ class MaskRows(NamedTuple):
     """[texts, rows, a text's tokens and then the rows]."""
 
 
-def distillation_loss(network: Base, drafter: Drafter, examples: Sequence[Example], rng: random.Random) -> Tensor:
+class Pass(NamedTuple):
+    """The results of some rows, each [texts, rows, ...]."""
+
+    logits: Tensor
+    states: Tensor
+
+
+def distillation_loss(
+    network: Base, drafter: Drafter, examples: Sequence[Example], rng: random.Random
+) -> tuple[Tensor, list[Observation]]:
+    """Return the loss of one step, and what its rows held, from which the sequential head learns later."""
     assert drafter.mask_embeddings is not None
     device, most = network.embedding.device, len(drafter.mask_embeddings)
     masks = min(most, rng.choice([*SHORT_BLOCKS, most]))
@@ -38,35 +51,50 @@ def distillation_loss(network: Base, drafter: Drafter, examples: Sequence[Exampl
 
     # A short answer has fewer places than there are blocks. Its spare blocks lie past its end, and count for nothing.
     places = [range(len(prompt), len(text)) for (prompt, _), text in zip(examples, texts, strict=True)]
-    blocks = min(MASK_ROWS // masks, max(map(len, places)))
+    blocks = min(MASK_ROWS // masks, -(-max(map(len, places)) // PLACES_A_BLOCK))
     chosen = [[*rng.sample(each, min(blocks, len(each))), *[longest] * blocks][:blocks] for each in places]
     starts = torch.tensor(chosen, device=device).repeat_interleave(masks, dim=1)
     slots, rows = torch.arange(longest, device=device), torch.arange(blocks * masks, device=device)
-    positions = starts + rows % masks
+    # A block may run past the end of its answer, and so past the model's last position. Such masks count for nothing.
+    positions = (starts + rows % masks).clamp(max=longest)
     own_block = (rows // masks == rows[:, None] // masks) & (rows <= rows[:, None])
     visible = torch.cat([slots < starts[..., None], own_block.expand(len(texts), -1, -1)], dim=2)
 
     # The mask at a position stands in for the token there, and predicts what that token's row did.
-    first = min(each.start for each in places)
+    first = min(each.start for each in places) - 1
     call = MaskRows((rows % masks).expand(len(texts), -1), positions, visible)
     passes = _own_passes if isinstance(network, Network) else _stock_passes
     taught, drafted = passes(network, drafter, padded, first, call)
-    teacher = taught.topk(TEACHER_TOP_K)
+    verifier, of_masks = (Readout.of(each.logits.detach(), each.states.detach()) for each in (taught, drafted))
     target_rows = (positions.clamp(max=longest - 1) - first)[..., None]
-    wanted = (teacher.values.take_along_dim(target_rows, 1).float() / TEACHER_TEMPERATURE).softmax(-1)
-    log_q = drafted.log_softmax(-1).gather(2, teacher.indices.take_along_dim(target_rows, 1))
+    wanted = (verifier.leads[..., :TEACHER_TOP_K].take_along_dim(target_rows, 1) / TEACHER_TEMPERATURE).softmax(-1)
+    log_q = drafted.logits.log_softmax(-1).gather(
+        2, verifier.favourites[..., :TEACHER_TOP_K].take_along_dim(target_rows, 1)
+    )
     cross_entropy = -(log_q.float() * wanted).sum(-1)
 
     # A draft token only counts when those before it are accepted, so weigh it by how likely they are.
     chances = log_q[..., 0].detach().float().exp().unflatten(1, (blocks, masks))
     reach = WEIGHT_AFTER_MISS + (1 - WEIGHT_AFTER_MISS) * chances
     ends = torch.tensor([len(text) for text in texts], device=device)
-    weights = (reach.cumprod(-1) / reach).flatten(1) * (positions < ends[:, None])
-    return torch.sum(weights * cross_entropy / weights.sum())
+    counts = positions < ends[:, None]
+    weights = (reach.cumprod(-1) / reach).flatten(1) * counts
+
+    observations = []
+    for index, (prompt, answer) in enumerate(examples):
+        answer_rows, kept = slice(len(prompt) - 1 - first, len(texts[index]) - first), counts[index]
+        observed = ObservedMasks(
+            compact(Readout(*(part[index, kept] for part in of_masks))),
+            numbers=call.masks[index, kept].cpu(),
+            targets=(positions[index, kept] + 1 - len(prompt)).cpu(),
+        )
+        of_answer = compact(Readout(*(part[index, answer_rows] for part in verifier)))
+        observations.append(Observation(prompt, answer, of_answer, observed))
+    return torch.sum(weights * cross_entropy / weights.sum()), observations
 
 
-def _own_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call: MaskRows) -> tuple[Tensor, Tensor]:
-    """The logits of the texts' rows from `first` on, and of the masks."""
+def _own_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call: MaskRows) -> tuple[Pass, Pass]:
+    """Run the texts and then the masks. Of the texts, only the rows from `first` on are kept."""
     assert drafter.mask_embeddings is not None
     dtype, slots = training_dtype(str(texts.device)), torch.arange(texts.shape[1], device=texts.device)
     causal, mask = (grouped_mask(each, network.arch, dtype) for each in ((slots <= slots[:, None])[None], call.visible))
@@ -82,20 +110,22 @@ def _own_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call:
         return attention(q.to(dtype), keys, values, mask).to(q.dtype)
 
     with torch.no_grad():
-        read = network.hidden_states(network.embedding[texts], slots[None], remember)
+        read = network.hidden_states(network.embedding[texts], slots[None], remember)[:, first:]
     inputs = drafter.mask_embeddings[call.masks].to(network.embedding.dtype)
     drafted = network.hidden_states(inputs, call.positions, attend, drafter.map(lambda tensor: tensor.to(dtype)))
-    return F.linear(read[:, first:], network.head), F.linear(drafted, network.head)
+    return Pass(F.linear(read, network.head), read), Pass(F.linear(drafted, network.head), drafted)
 
 
-def _stock_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call: MaskRows) -> tuple[Tensor, Tensor]:
+def _stock_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call: MaskRows) -> tuple[Pass, Pass]:
     """The same, through transformers."""
     from transformers import DynamicCache
 
     slots, rows = (torch.arange(each.shape[1], device=texts.device) for each in (texts, call.masks))
     with torch.no_grad():
-        taught, past = network.run(texts, slots[first:], DynamicCache())
+        taught = network.run(texts, slots[first:], DynamicCache(), with_states=True)
     key_positions = torch.cat([slots.expand(len(texts), -1), call.positions], 1)
     masks = network.attention_masks(call.visible, call.positions, key_positions)
     with network.drafting(drafter, network.vocab + call.masks, 0) as tokens:
-        return taught, network.run(tokens, rows, past, position_ids=call.positions, attention_mask=masks)[0]
+        inputs = {"position_ids": call.positions, "attention_mask": masks}
+        drafted = network.run(tokens, rows, taught.past, with_states=True, **inputs)
+    return Pass(taught.logits, taught.states), Pass(drafted.logits, drafted.states)

@@ -1,7 +1,7 @@
-"""Teach a frozen causal LM to draft: mask embeddings, and a LoRA that acts on mask rows alone."""
+"""Teach a frozen causal LM to draft: mask embeddings, a LoRA that acts on mask rows alone, and a sequential head."""
 
 import random
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,22 +9,35 @@ import torch
 from torch import Tensor
 
 from decoding.engines import memory
-from decoding.engines.choice import int8_is_quickest, quickest_engine
+from decoding.engines.choice import answering_dtype, int8_is_quickest, quickest_engine
 from decoding.engines.eager import SMALL_MODEL
 from decoding.errors import InputError
+from decoding.files import Json
 from decoding.models.checkpoint import read_json
-from decoding.models.drafters import ANSWERS_FILE, Base, drafter_digest, save_drafter
+from decoding.models.drafters import ANSWERS_FILE, DRAFTER_CONFIG, Base, drafter_digest, load_drafter, save_drafter
+from decoding.network.sequential_head import SequentialHead
 from decoding.network.transformer import Drafter, Network
 from decoding.training.answers import Answers, Example
 from decoding.training.distillation import MASK_ROWS, distillation_loss
-from decoding.training.loop import Budget, Report, optimise, require_same_recipe, training_dtype
+from decoding.training.head import STATE_FILE as HEAD_STATE_FILE
+from decoding.training.head import train_head
+from decoding.training.loop import (
+    STATE_FILE,
+    Budget,
+    Report,
+    optimise,
+    require_same_recipe,
+    saved_state,
+    training_dtype,
+)
+from decoding.training.observations import ObservationStore
 from decoding.training.prompts import TrainingPrompts
 
-METHOD = 3
+METHOD = 4
 """It changes whenever an unfinished run would not go on as it began."""
 PROJECTIONS = ("out",)
 """A LoRA on each further projection would be one more stage in every layer of every drafting call."""
-ANSWER_SHARE = 0.2  # of the time budget, at most
+ANSWER_SHARE, HEAD_SHARE = 0.25, 0.15  # of the time budget, at most
 CPU_SLOTS = 8192  # tokens in the cache of a batch of answers; more rows than this gives are no quicker there
 GPU_SLOTS = 2**20
 BATCHES_SORTED_TOGETHER = 8
@@ -53,7 +66,7 @@ def require_resumable(folder: Path) -> None:
 
 def _slot_bytes(base: Base, device: str) -> int:
     size = base.size
-    return 2 * size.layers * (size.key_width + size.window_width) * (4 if device == "cpu" else 2)
+    return 2 * size.layers * (size.key_width + size.window_width) * answering_dtype(device).itemsize
 
 
 def _learns_in_int8(base: Base, device: str) -> bool:
@@ -84,67 +97,125 @@ def bytes_to_train(base: Base, recipe: DrafterRecipe, device: str, longest_promp
     return memory.HEADROOM * max(learning, answering)
 
 
-def train_drafter(
-    base: Base,
-    base_name: str,
-    prompts: TrainingPrompts,
-    stops: set[int],
-    folder: Path,
-    *,
-    recipe: DrafterRecipe,
-    budget: Budget,
-    device: str,
-    report: Report,
-    start: Drafter | None = None,
-) -> None:
-    """`start` is a drafter to go on from, in place of a fresh one of the recipe's masks and rank."""
-    identity = asdict(recipe) | {
-        "method": METHOD,
-        "base": base.digest(),
-        "prompts": prompts.digest,
-        "start_from": drafter_digest(start) if start else None,
-    }
-    if (folder / ANSWERS_FILE).exists():
-        require_same_recipe(folder, read_json(folder / ANSWERS_FILE)["recipe"], identity)
-    answers, engine = Answers(folder, prompts, identity), quickest_engine(base, device)
-    room = int(memory.free_bytes(device) / 2.5 / _slot_bytes(base, device))
-    answers.make(
-        engine,
-        stops,
-        slots=min(room, CPU_SLOTS if device == "cpu" else GPU_SLOTS),
-        seconds=ANSWER_SHARE * 60 * budget.minutes,
-        report=lambda doing, seconds: report(doing, budget.used(seconds, 0)),
-    )
-    in_int8 = engine.dtype == "int8"  # it is not, for a model that int8 would spoil
-    del engine
-    memory.return_freed_memory()
-    examples = [example for example in answers.examples if len(example[1]) > 1]
-    if not examples:
-        raise InputError("The model ends every answer at once, so there is nothing to learn from. Use other prompts.")
+@dataclass
+class DrafterRun:
+    """One run in its folder. Each stage saves as it goes, and goes on from what the folder holds."""
 
-    network = _for_learning(base, device, in_int8)
-    drafter = (start or fresh_drafter(base, recipe)).map(lambda t: t.to(device, torch.float32).requires_grad_())
-    batches_of = lru_cache(1)(lambda epoch: _batches(examples, recipe.batch, random.Random(f"{recipe.seed}/{epoch}")))
-    steps_an_epoch = len(batches_of(0))
+    base: Base
+    base_name: str
+    folder: Path
+    recipe: DrafterRecipe
+    budget: Budget
+    device: str
+    report: Report
+    start: Drafter | None = None
+    """A drafter to go on from, in place of a fresh one of the recipe's masks and rank."""
 
-    def loss_at(step: int) -> Tensor:
-        epoch, index = divmod(step, steps_an_epoch)
-        return distillation_loss(
-            network, drafter, batches_of(epoch)[index], random.Random(f"{recipe.seed}/step/{step}")
+    def train(self, prompts: TrainingPrompts, stops: set[int]) -> None:
+        identity = asdict(self.recipe) | {
+            "method": METHOD,
+            "base": self.base.digest(),
+            "prompts": prompts.digest,
+            "start_from": drafter_digest(self.start) if self.start else None,
+        }
+        if (self.folder / ANSWERS_FILE).exists():
+            require_same_recipe(self.folder, read_json(self.folder / ANSWERS_FILE)["recipe"], identity)
+        answers, store = Answers(self.folder, prompts, identity), ObservationStore(self.folder)
+        in_int8 = self._answer(answers, stops, store)
+        memory.return_freed_memory()
+        drafter, notes = self._train_lora(answers, store, identity, in_int8)
+        memory.return_freed_memory()
+        self._train_head(drafter, store, identity, notes)
+
+    def _answer(self, answers: Answers, stops: set[int], store: ObservationStore) -> bool:
+        """Return whether the model ran in int8. It does not where that would spoil it."""
+        engine = quickest_engine(self.base, self.device)
+        slots_in_memory = int(memory.free_bytes(self.device) / 2.5 / _slot_bytes(self.base, self.device))
+        answers.make(
+            engine,
+            stops,
+            store,
+            slots=min(slots_in_memory, CPU_SLOTS if self.device == "cpu" else GPU_SLOTS),
+            seconds=ANSWER_SHARE * 60 * self.budget.minutes,
+            report=lambda doing, seconds: self.report(doing, self.budget.used(seconds, 0)),
+        )
+        return engine.dtype == "int8"
+
+    def _train_lora(
+        self, answers: Answers, store: ObservationStore, identity: Json, in_int8: bool
+    ) -> tuple[Drafter, Json]:
+        """Train the masks and the LoRA. Return them, with what drafter.json says of their training."""
+        examples = [example for example in answers.examples if len(example[1]) > 1]
+        if not examples:
+            raise InputError(
+                "The model ends every answer at once, so there is nothing to learn from. Use other prompts."
+            )
+        network, seed = _for_learning(self.base, self.device, in_int8), self.recipe.seed
+        drafter = self.start or fresh_drafter(self.base, self.recipe)
+        drafter = drafter.map(lambda tensor: tensor.to(self.device, torch.float32).requires_grad_())
+        batches_of = lru_cache(1)(lambda epoch: _batches(examples, self.recipe.batch, random.Random(f"{seed}/{epoch}")))
+        steps_an_epoch = len(batches_of(0))
+
+        def loss_at(step: int) -> Tensor:
+            epoch, index = divmod(step, steps_an_epoch)
+            rng = random.Random(f"{seed}/step/{step}")
+            loss, observations = distillation_loss(network, drafter, batches_of(epoch)[index], rng)
+            for observation in observations if loss.isfinite() else ():
+                store.add(observation)
+            return loss
+
+        notes = {"base": self.base_name, "answers": len(examples), "answer_tokens": sum(len(a) for _, a in examples)}
+        notes |= {"batch": self.recipe.batch} | ({"start_from": identity["start_from"]} if self.start else {})
+        # Until a new head is trained, the folder keeps the one that it had.
+        is_resumed = (self.folder / STATE_FILE).exists() and (self.folder / DRAFTER_CONFIG).exists()
+        head = _head_of(load_drafter(self.folder, self.base) if is_resumed else self.start)
+
+        def publish(progress: Json) -> None:
+            store.save()
+            notes.update(progress)
+            save_drafter(self.folder, drafter, self.base, notes, head)
+
+        for_the_head = HEAD_SHARE * self.budget.minutes
+        optimise(
+            drafter_optimisers(self.base, drafter, RATE_SHARE_WHEN_CONTINUING if self.start else 1),
+            loss_at,
+            budget=self.budget.less(for_the_head),
+            state_path=self.folder / STATE_FILE,
+            recipe=identity,
+            publish=publish,
+            report=lambda doing, done: self.report(f"training the masks and the LoRA: {doing}", done),
+            seconds=answers.seconds,
+        )
+        return drafter, notes
+
+    def _train_head(self, drafter: Drafter, store: ObservationStore, identity: Json, notes: Json) -> None:
+        observations = [each for each in store.load() if len(each.answer) > 1]
+        if not observations:  # Their files were deleted, and the LoRA had no time left to make more.
+            return
+        # A head fits the LoRA whose masks it saw. If that has learnt more since, the head begins again.
+        recipe, state_path = identity | {"after_steps": notes["steps"]}, self.folder / HEAD_STATE_FILE
+        if state_path.exists() and saved_state(state_path)["recipe"] != recipe:
+            state_path.unlink()
+
+        def publish(head: SequentialHead, progress: Json) -> None:
+            head_notes = {f"head_{name}": value for name, value in progress.items()}
+            save_drafter(self.folder, drafter, self.base, notes | head_notes, head)
+
+        train_head(
+            self.base.read_head(),
+            observations,
+            _head_of(self.start),
+            self.folder,
+            recipe=recipe,
+            budget=replace(self.budget, minutes=HEAD_SHARE * self.budget.minutes),
+            device=self.device,
+            publish=publish,
+            report=lambda doing, done: self.report(f"training the sequential head: {doing}", done),
         )
 
-    notes = {"base": base_name, "answers": len(examples), "answer_tokens": sum(len(a) for _, a in examples)}
-    notes |= {"batch": recipe.batch} | ({"start_from": identity["start_from"]} if start else {})
-    optimise(
-        drafter_optimisers(base, drafter, RATE_SHARE_WHEN_CONTINUING if start else 1),
-        loss_at,
-        budget=budget,
-        folder=folder,
-        recipe=identity,
-        publish=lambda progress: save_drafter(folder, drafter, base, notes | progress),
-        report=report,
-        seconds=answers.seconds,
-    )
+
+def _head_of(drafter: Drafter | None) -> SequentialHead | None:
+    return drafter.head.weights if drafter and drafter.head else None
 
 
 def _batches(examples: list[Example], size: int, rng: random.Random) -> list[list[Example]]:

@@ -53,7 +53,8 @@ def learning_to_draft(snapshots: Sequence[int] = SNAPSHOTS) -> Json:
         for problems in (classroom.problems(min(TRAINING_PROBLEMS, 1 + snapshots[-1]), "train"), unseen)
     )
     stops = {marker[0] for marker in base.stops}
-    *answers, shown = greedy_answers(base.engine, [*training, tests[0]], stops, RECIPE.answer_tokens)
+    answered = greedy_answers(base.engine, [*training, tests[0]], stops, RECIPE.answer_tokens)
+    *answers, shown = (each.answer for each in answered)
     drafter = fresh_drafter(network, RECIPE).map(torch.Tensor.requires_grad_)
     optimisers, rng, found = drafter_optimisers(network, drafter), random.Random(0), []
     for step in range(snapshots[-1] + 1):
@@ -63,7 +64,8 @@ def learning_to_draft(snapshots: Sequence[int] = SNAPSHOTS) -> Json:
             model = replace(base, engine=engine, layout=layout, profile=profile, adapter=True)
             found.append({"steps": step, **_snapshot(model, tests, shown)})
         example = training[step % len(training)], answers[step % len(training)]
-        distillation_loss(network, drafter, [example], rng).backward()
+        loss, _ = distillation_loss(network, drafter, [example], rng)
+        loss.backward()
         for optimiser in optimisers:
             optimiser.step()
             optimiser.zero_grad()

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from decoding.engines.hardware import has_bfloat16
-from decoding.errors import InputError
+from decoding.errors import InputError, RunError
 from decoding.files import write_atomically
 
 Report = Callable[[str, float | None], None]
@@ -22,6 +22,7 @@ STATE_FILE = "training-state.pt"
 SAVE_EVERY_SECONDS = 60
 WARM_UP_STEPS = 20
 DECAY_SHARE = 0.6
+MOST_FAILURES_IN_A_ROW = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Budget:
     def used(self, seconds: float, steps: int) -> float:
         return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0)
 
+    def less(self, minutes: float) -> "Budget":
+        """Return the budget that leaves this many minutes for a later stage."""
+        return Budget(self.minutes - minutes, self.steps, self.deadline - 60 * minutes)
+
 
 def training_dtype(device: str) -> torch.dtype:
     """Without support in the hardware, BF16 products are far slower than float32's."""
@@ -48,7 +53,7 @@ def optimise(
     loss_at: Callable[[int], Tensor],
     *,
     budget: Budget,
-    folder: Path,
+    state_path: Path,
     recipe: dict[str, Any],
     publish: Callable[[dict[str, Any]], None],
     report: Report,
@@ -57,14 +62,15 @@ def optimise(
     """Minimise `loss_at(step)`, calling `publish` with each checkpoint so that the folder is always usable.
 
     `recipe` identifies the run: a state saved under another recipe is refused. `seconds` is budget already spent.
+    A step whose loss or gradient is not finite is skipped, and weights that are not finite are never saved.
     """
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
     rates = [group["lr"] for group in groups]
     parameters = [parameter for group in groups for parameter in group["params"]]
-    state_path, step, smoothed = folder / STATE_FILE, 0, 0.0
+    step, smoothed, failures = 0, 0.0, 0
     if state_path.exists():
         state = saved_state(state_path)
-        require_same_recipe(folder, state["recipe"], recipe)
+        require_same_recipe(state_path.parent, state["recipe"], recipe)
         step, seconds, smoothed = state["step"], state["seconds"], state["loss"]
         for parameter, saved in zip(parameters, state["parameters"], strict=True):
             parameter.data.copy_(saved)
@@ -73,6 +79,8 @@ def optimise(
         groups = [group for optimiser in optimisers for group in optimiser.param_groups]
 
     def save() -> None:
+        if not all(parameter.isfinite().all() for parameter in parameters):
+            raise _diverged(step)
         content = io.BytesIO()
         progress = {"recipe": recipe, "step": step, "seconds": seconds, "loss": smoothed}
         torch.save(progress | {"parameters": parameters, "optimisers": [o.state_dict() for o in optimisers]}, content)
@@ -91,12 +99,16 @@ def optimise(
                 group["lr"] = rate * max(0.0, min(1, (step + 1) / WARM_UP_STEPS, (1 - used) / DECAY_SHARE))
             loss = loss_at(step)
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+            is_finite = (loss + torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)).isfinite()
+            step, failures = step + 1, 0 if is_finite else failures + 1
+            if failures == MOST_FAILURES_IN_A_ROW:
+                raise _diverged(step)
             for optimiser in optimisers:
-                optimiser.step()
+                if is_finite:
+                    optimiser.step()
                 optimiser.zero_grad()
-            step += 1
-            smoothed += (loss.item() - smoothed) / min(step, 100)
+            if is_finite:
+                smoothed += (loss.item() - smoothed) / min(step, 100)
             last_step = time.perf_counter() - started
             seconds += last_step
             report(f"step {step}, loss {smoothed:.3f}", min(1.0, budget.used(seconds, step)))
@@ -107,6 +119,13 @@ def optimise(
         save()
         raise
     save()
+
+
+def _diverged(step: int) -> RunError:
+    return RunError(
+        f"Training stopped at step {step}, because its numbers were no longer finite. Whatever it had saved before is "
+        "kept. Run `packed-ss check` on the model, or train with another --seed in another --out."
+    )
 
 
 def saved_state(path: Path) -> Any:

@@ -24,7 +24,7 @@ from app.hosting.broadcast import events_in
 from app.hosting.config import host_config
 from app.page.choices import offered_choices
 from decoding.files import Json
-from scripts.data.everyday_prompts import everyday_prompts
+from scripts.data.training_prompts import templated_prompts
 from scripts.serving import Server, serve
 
 ARRIVAL_SECONDS = 10
@@ -139,7 +139,7 @@ def main() -> None:
     (model,) = offered_choices(host_config(models=[options.model]))["models"]
     sharing = {schedule["name"] for schedule in model["schedules"] if schedule["sharesWidth"]}
     lanes = [f"{name}:{model['sharedWidth']}" if name in sharing else name for name in model["defaultLanes"]]
-    examples, others = list(model["examples"].values())[:EXAMPLES_ASKED], list(everyday_prompts())
+    examples, others = list(model["examples"].values())[:EXAMPLES_ASKED], templated_prompts()
     people = []
     for number in range(options.people):
         own, arrives = number % OWN_PROMPT_EVERY == 0, rng.uniform(0, ARRIVAL_SECONDS)

@@ -1,6 +1,8 @@
 import json
 import re
+import shlex
 import shutil
+from fnmatch import fnmatch
 
 import pytest
 import torch
@@ -8,6 +10,7 @@ from safetensors.torch import save_file
 
 import decoding
 from decoding import generate
+from decoding.assets import asset
 from decoding.engines.cpu.frozen import FrozenMatrix
 from decoding.engines.cpu.packing import Packer
 from decoding.models.checkpoint import unfuse
@@ -15,7 +18,8 @@ from decoding.models.families import read_network
 from decoding.training import loop
 from decoding.training.answers import greedy_answers
 from decoding.training.judging import judge
-from tests.conftest import NEMOTRON, PROBLEM
+from scripts.data.training_prompts import own_measuring_prompts, unlike
+from tests.conftest import CAUSAL, NEMOTRON, PROBLEM, contents
 
 WORDS = ["sun", "river", "mill", "ducks", "oak", "snow"]
 
@@ -68,7 +72,7 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
 
 def test_batched_answers_are_the_models_own(nemotron):
     prompts = [nemotron.prompt_ids(word, 1) for word in WORDS]
-    answers = greedy_answers(nemotron.engine, prompts, {11}, 70)
+    answers = [each.answer for each in greedy_answers(nemotron.engine, prompts, {11}, 70)]
     assert answers == [generate(nemotron, prompt, "ar", max_new_tokens=70).tokens for prompt in prompts]
 
 
@@ -99,8 +103,58 @@ def test_no_step_begins_that_would_end_past_the_budget(tmp_path, monkeypatch):
 
     for name, budget, ends in (("minutes", loop.Budget(2), 100), ("deadline", loop.Budget(2, deadline=60), 50)):
         clock[0], quiet = 0.0, {"publish": lambda _: None, "report": lambda *_: None}
-        loop.optimise([torch.optim.SGD([weight])], loss_at, budget=budget, folder=tmp_path / name, recipe={}, **quiet)
+        loop.optimise(
+            [torch.optim.SGD([weight])], loss_at, budget=budget, state_path=tmp_path / name, recipe={}, **quiet
+        )
         assert clock[0] == ends
+
+
+def test_a_step_that_is_not_finite_is_skipped_and_a_run_of_them_leaves_the_last_good_save(tmp_path):
+    weight, published = torch.ones(1, requires_grad=True), []
+
+    def train(steps, overflows):
+        loop.optimise(
+            [torch.optim.SGD([weight])],
+            lambda step: weight.sum() * (torch.nan if overflows(step) else 1),
+            budget=loop.Budget(1, steps),
+            state_path=tmp_path / "state",
+            recipe={},
+            publish=lambda progress: published.append((weight.item(), progress["loss"])),
+            report=lambda *_: None,
+        )
+
+    train(4, lambda step: step == 2)
+    ((good, loss),) = published
+    assert (0 < good < 1, 0 < loss <= 1) == (True, True)
+    saved = (tmp_path / "state").read_bytes()
+    with pytest.raises(decoding.RunError, match="no longer finite"):
+        train(100, lambda step: True)
+    assert (len(published), (tmp_path / "state").read_bytes()) == (1, saved)
+
+
+def test_with_no_prompts_it_learns_from_the_shipped_ones_and_writes_a_card(cli, tmp_path):
+    out, train = tmp_path / "drafter", ["train", "--model", CAUSAL, "--rank", 2, "--answer-tokens", 4, "--steps", 1]
+    assert cli(*train, "--minutes", 0.02, "--out", out)[0] == 0
+    assert len(json.loads((out / "training-answers.json").read_text())["prompts"]) > 5000
+    to_share, private = (out / "README.md").read_text().split("## Files to keep private")
+    shared = shlex.split(re.search("hf upload .*", to_share)[0])[5::2]
+    named = shared + re.findall(r"`(training-\S+)`", private)
+    assert all(sum(fnmatch(name, pattern) for pattern in named) == 1 for name in contents(out))
+    copy = shutil.copytree(
+        out, tmp_path / "shared", ignore=lambda _, names: [n for n in names if n.startswith("train")]
+    )
+    assert all(any(fnmatch(name, pattern) for pattern in shared) for name in contents(copy))
+    assert decoding.load(CAUSAL, adapter=copy).head
+
+    (out / "README.md").write_text("Mine")
+    assert cli(*train, "--minutes", 0.02, "--out", out)[0] == 0
+    assert (out / "README.md").read_text() == "Mine"
+
+
+def test_no_shipped_prompt_is_like_one_that_is_measured_on_or_shown():
+    shipped = asset("training-prompts.txt").read_text(encoding="utf-8").splitlines()
+    assert unlike(own_measuring_prompts(), shipped) == shipped
+    assert unlike(own_measuring_prompts(), ["Explain why the ocean is so salty."]) == []
 
 
 def test_frozen_int8_products_give_nearly_the_gradients_of_float32():

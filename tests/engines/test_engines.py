@@ -12,6 +12,7 @@ from decoding import generate
 from decoding.core import acceptance, rejection, walk
 from decoding.core.cache import CallSize
 from decoding.core.layout import Branch, Request
+from decoding.core.proposing import Proposer, SequentialProposer
 from decoding.core.rows import visibility
 from decoding.core.sampling import Sampling
 from decoding.costs.comparing import beside_baselines
@@ -20,12 +21,14 @@ from decoding.engines import graphs, timing
 from decoding.engines.cpu.engine import CpuEngine
 from decoding.engines.eager import EagerEngine, step
 from decoding.engines.graphs import GraphEngine
+from decoding.engines.head.in_torch import TorchHead
 from decoding.layouts import BlockLayout
 from decoding.models.families import read_network
 from decoding.models.stock import stock_model
 from decoding.network.shapes import SHAPES
 from decoding.network.transformer import Network
 from tests.conftest import NEMOTRON
+from tests.heads import random_head
 
 LLAMA = replace(SHAPES["tiny"], rope={"rope_theta": 1e4}, vocab=333, heads=8)
 ARCHITECTURES = {"nemotron": SHAPES["tiny"], "llama": LLAMA, "qwen3": replace(LLAMA, qk_norm=True, head_dim=64)}
@@ -74,14 +77,19 @@ def test_without_numba_eager_runs_and_says_so(monkeypatch):
     assert "calls run eagerly" in decoding.load(NEMOTRON, device="cpu", engine="tuned").engine.notice
 
 
-@pytest.mark.parametrize("with_confidence", [False, True])
 @pytest.mark.parametrize("matching", range(4))
-def test_greedy_acceptance_is_the_same_on_host_and_device(with_confidence, matching):
+def test_greedy_acceptance_is_the_same_on_host_and_device(matching):
     logits = torch.randn(7, 50, generator=torch.Generator().manual_seed(0))
     draft = [token + (rank == matching) for rank, token in enumerate(logits[:3].argmax(-1).tolist())]
-    found = acceptance._match_on_device(logits, draft, with_confidence)
-    assert found == acceptance._match_on_host(logits, draft, with_confidence)
-    assert found[0] == matching
+    plan = LAYOUT.plan(Request([(5, 1)], range(6, 20), draft, [Branch(0, 0, 3)]))
+    call = logits, plan, draft, Proposer(logits)
+    found = acceptance.Greedy(False).on_device(*call)
+    assert found == acceptance.Greedy(False).on_host(*call)
+    assert found.accepted == matching
+    with_confidence = acceptance.Greedy(True).on_device(*call)
+    assert with_confidence[:3] == found[:3]
+    tops = with_confidence.verifier_tops + with_confidence.proposal_tops
+    assert tops == logits.softmax(-1).topk(2).values.flatten().tolist()
 
 
 class NoHostTensors(TorchDispatchMode):
@@ -101,9 +109,10 @@ class NoHostTensors(TorchDispatchMode):
     [acceptance.Greedy(True), rejection.Rejection(Sampling(0.7, 20, 0.9), rejection.Draws(0), True)],
     ids=["greedy", "sampled"],
 )
-def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch, rule):
+@pytest.mark.parametrize("with_head", [False, True])
+def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch, rule, with_head):
     engine = EagerEngine(read_network(NEMOTRON), nemotron.engine.drafter, "meta", torch.bfloat16)
-    fetches = []
+    fetches, head = [], TorchHead(random_head(read_network(NEMOTRON).head), "meta")
 
     def fetch(*tensors):
         fetches.append({tensor.device.type for tensor in tensors})
@@ -116,8 +125,18 @@ def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch,
     draft = acceptance.Draft([6, 7], [2, 3], [0.5, 0.5], [0.1, 0.1], torch.empty(2, 384, device="meta"))
     table = torch.tensor(graphs.row_table(plan.rows, 5, 12), device="meta")
     with NoHostTensors():
-        assert step(engine.network, engine.drafter, table, cache.storage.keys_and_values, 12).shape == (12, 384)
-        rule.select(engine.forward(plan.rows, cache), plan, unresolved, draft)
+        assert step(engine.network, engine.drafter, table, cache.storage.keys_and_values, 12).shape == (
+            12,
+            384 + engine.network.arch.hidden,
+        )
+        logits = engine.forward(plan.rows, cache)
+        rule.select(
+            logits,
+            plan,
+            unresolved,
+            draft,
+            SequentialProposer(logits, cache.states, head, [4, 1], [2, 3]) if with_head else Proposer(logits),
+        )
     assert fetches == [{"meta"}]
 
 

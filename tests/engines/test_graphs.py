@@ -143,7 +143,7 @@ def fail_with(error):
 
 
 def stale_logits():
-    return FixedStep, "replay", lambda fixed: fixed.logits
+    return FixedStep, "replay", lambda fixed: fixed.result
 
 
 def keys_never_written():

@@ -65,12 +65,12 @@ def test_a_marker_spelled_out_in_any_turn_stays_text(folder):
     assert stock.decode(spelled).replace(typed, "a b") == stock.decode(plain)
 
 
-def test_every_family_trains_a_drafter_and_its_guide(folder, cli, tmp_path):
+def test_every_family_trains_a_drafter_and_its_head(folder, cli, tmp_path):
     (tmp_path / "p.txt").write_text("\n".join(TEXT))
     arguments = ["--prompts", tmp_path / "p.txt", "--out", tmp_path / "d", "--steps", 1, "--answer-tokens", 8]
     assert cli("train", "--model", folder, *arguments, "--rank", 2)[0] == 0
     model = decoding.load(folder, adapter=tmp_path / "d")
-    assert model.guide.phrases
+    assert model.head
     lanes = collect(race(model, TEXT[0], ["ar", "packed", "tree"], max_new_tokens=12))["lanes"]
     assert lanes[0]["tokens"] == lanes[1]["tokens"] == lanes[2]["tokens"]
 

@@ -60,7 +60,7 @@ def test_a_benchmark_whose_file_is_now_read_otherwise_is_refused(cli, tmp_path, 
     assert step in refusal(cli, folder, *BENCH, "--prompts", FILE)
 
 
-@pytest.mark.parametrize("release", ["f582a6d", "fb00dba"])
+@pytest.mark.parametrize("release", ["f582a6d", "fb00dba", "2bfe2ea"])
 def test_training_that_a_release_began_is_refused_and_its_drafter_is_a_start(cli, tmp_path, release):
     folder = shutil.copytree(BEGUN / release / "training", tmp_path / "run")
     assert "--start-from" in refusal(cli, folder, *TRAIN, "--prompts", FILE, "--steps", 6)

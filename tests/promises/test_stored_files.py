@@ -31,6 +31,14 @@ def test_a_drafter_loads():
     assert run.nfe < 0.8 * len(run.tokens)
 
 
+def test_a_drafter_of_format_2_loads_with_its_guide_and_races():
+    model = decoding.load(CAUSAL, adapter=DATA / "begun" / "2bfe2ea" / "training")
+    assert model.guide.phrases
+    assert model.head is None
+    plain, *others = (decoding.generate(model, "sun", lane, max_new_tokens=12) for lane in ("ar", "packed", "tree"))
+    assert [run.tokens for run in others] == [plain.tokens] * 2
+
+
 def test_engines_keep_the_names_that_a_resumed_benchmark_compares():
     names = [engine.stored_name for engine in (EagerEngine, GraphEngine, CpuEngine)]
     assert names == ["EagerEngine", "GraphEngine", "CpuEngine"]

@@ -13,9 +13,11 @@ from scipy.stats import chisquare
 
 from decoding import RunError, collect, generate, race
 from decoding.core import walk
+from decoding.core.proposing import Proposer, SequentialProposer
 from decoding.core.rejection import Rejection, judge
 from decoding.core.sampling import Sampling, draw, draw_on_host
 from decoding.lessons.teaching import sampling_trials
+from tests.heads import ScriptedHead
 from tests.scripted import EOS, LANES, LAYOUTS, MASK, SCHEDULES, SPECULATIVE, VOCAB, moody, noise, scripted
 
 CAP, SAMPLES = 4, 700
@@ -65,8 +67,9 @@ def exact(layout, settings, tokens=()):
     }
 
 
-def fit(layout, schedule, propose, max_rows=None, **settings):
+def fit(layout, schedule, propose, max_rows=None, head=None, **settings):
     model, wanted = scripted(layout, target, propose), exact(layout, settings)
+    model.engine.head = head
     runs = (generate(model, [0], schedule, 3, CAP, seed=seed, max_rows=max_rows, **settings) for seed in range(SAMPLES))
     found = Counter(tuple(run.tokens) for run in runs)
     assert found.keys() <= wanted.keys()
@@ -89,6 +92,21 @@ def test_frequencies_fit_the_exact_distribution(layout, schedule):
     assert fit(layout, schedule, unlike, temperature=0.7, **cut) > 1e-3
 
 
+@pytest.mark.parametrize("schedule", [*SPECULATIVE, "tree"])
+def test_frequencies_fit_with_a_sequential_head(schedule):
+    assert fit("adapted", schedule, unlike, head=ScriptedHead(), temperature=0.7, top_k=3) > 1e-3
+
+
+def test_the_fit_fails_when_acceptance_uses_the_masks_q_in_place_of_the_heads(monkeypatch):
+    propose = SequentialProposer.propose
+
+    def with_the_masks_q(self, *branch):
+        return propose(self, *branch)[0], Proposer.propose(self, *branch)[1]
+
+    monkeypatch.setattr(SequentialProposer, "propose", with_the_masks_q)
+    assert fit("adapted", "linear", unlike, head=ScriptedHead(), temperature=0.7, top_k=3) < 1e-6
+
+
 @pytest.mark.parametrize("schedule", SPECULATIVE)
 def test_a_drafted_mask_id_is_judged_like_any_token(schedule):
     assert fit("block", schedule, half_masks, temperature=1) > 1e-3
@@ -103,9 +121,9 @@ def test_branched_fits_under_a_row_budget_that_cuts_drafts():
 def test_the_fit_fails_when_acceptance_uses_the_newer_q(monkeypatch):
     select = Rejection.select
 
-    def with_newer_q(self, logits, plan, slots, draft):
+    def with_newer_q(self, logits, plan, slots, draft, proposer):
         newer = self._sampling.probabilities(logits[plan.proposals[0][1][: len(draft)]]) if draft else None
-        return select(self, logits, plan, slots, replace(draft, q=newer))
+        return select(self, logits, plan, slots, replace(draft, q=newer), proposer)
 
     monkeypatch.setattr(Rejection, "select", with_newer_q)
     assert fit("block", "packed", unlike, temperature=0.7, top_p=0.8) < 1e-6

@@ -11,7 +11,7 @@ import decoding
 from decoding import InputError, collect, generate, race
 from decoding.core.cost import FLAT
 from decoding.schedules.tree.growing import Node
-from decoding.schedules.tree.guide import Guide, count_phrases, general_guide
+from decoding.schedules.tree.guide import Guide, general_guide
 from decoding.schedules.tree.masks import MaskRecord
 from tests.conftest import NEMOTRON, PROBLEM
 from tests.scripted import moody, reciting, serial_greedy
@@ -66,7 +66,7 @@ def test_an_any_order_model_is_refused_with_the_reason(anyorder):
 
 
 def test_a_guide_survives_its_file():
-    guide = Guide(general_guide().scorer, count_phrases([([1], [2, 3, 2, 3, 2, 4])]))
+    guide = Guide(general_guide().scorer, {(1,): (1, {2: 1}), (2,): (3, {3: 2, 4: 1}), (2, 3): (2, {2: 2})})
     again = Guide.from_arrays(guide.arrays())
     assert again.phrases == guide.phrases
     assert again.phrases[(2,)] == (3, {3: 2, 4: 1})

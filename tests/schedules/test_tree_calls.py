@@ -5,16 +5,16 @@ After a change that is meant to, run this file with Python to write the pins aga
 
 import hashlib
 import json
+from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import product
 
 import pytest
+from safetensors.numpy import load_file
 
 from decoding import collect, race
-from decoding.assets import asset
 from decoding.core.cost import FLAT, CostCurve
-from decoding.models.checkpoint import read_tensor_file
-from decoding.schedules.tree.guide import Guide, count_phrases
+from decoding.schedules.tree.guide import Guide
 from tests.conftest import DATA
 from tests.scripted import moody
 
@@ -32,10 +32,14 @@ CASES = [
 
 
 def own_guide():
-    """SmolLM2's network, with phrases of the scripted vocabulary."""
-    shipped = read_tensor_file(asset("models", "smollm2-135m-drafter", "guide.safetensors"))
-    guide = Guide.from_arrays({name: tensor.numpy() for name, tensor in shipped.items()})
-    return replace(guide, phrases=count_phrases([([0], [1, 2, 3, 1, 2, 4, 1, 2, 3, 5, 0, 0, 1] * 2)]))
+    """A network that was fitted for SmolLM2, with the phrases of one scripted answer."""
+    guide = Guide.from_arrays(load_file(DATA / "own-guide.safetensors"))
+    text, counts = [0, *[1, 2, 3, 1, 2, 4, 1, 2, 3, 5, 0, 0, 1] * 2], defaultdict(Counter)
+    for end, length in product(range(1, len(text)), (1, 2, 3)):
+        if length <= end:
+            counts[tuple(text[end - length : end])][text[end]] += 1
+    telling = {phrase: after for phrase, after in counts.items() if len(phrase) == 1 or after.total() > 1}
+    return replace(guide, phrases={phrase: (n.total(), dict(n.most_common(3))) for phrase, n in telling.items()})
 
 
 def calls(case):

@@ -25,6 +25,7 @@ from decoding.engines.cpu.quantising import BLOCK
 from decoding.engines.cpu.rounding_check import built_if_rounding_suits
 from decoding.engines.eager import SMALL_MODEL
 from decoding.engines.engine import Engine
+from decoding.engines.head.on_kernels import KernelHead
 from decoding.engines.row_costs import measured_curve
 from decoding.engines.self_check import first_layer_agrees
 from decoding.engines.timing import causal_rows
@@ -93,6 +94,8 @@ class CpuEngine(Engine):
         self._packed = _packed(network, drafter, self._packer, in_int8)
         self._rank = PANEL * int(self._packed.matrices["panels"][..., LORA_A].max())
         self._embedding, self._mask_embeddings = network.embedding, drafter.mask_embeddings if drafter else None
+        if drafter and drafter.head:
+            self.head = KernelHead(drafter.head, in_int8)
 
     @cached_property
     def cost_curve(self) -> CostCurve:  # type: ignore[override]
@@ -156,6 +159,7 @@ class CpuEngine(Engine):
                 numba.set_num_threads(threads)
             kernels.forward(self._packed, inputs, work, threads)
         cache.tuned_calls += 1
+        cache.states = torch.from_numpy(work.normed[: len(read), : self._arch.hidden])
         return torch.from_numpy(work.logits[:, : self._arch.vocab])
 
     def working_clock(self) -> float:

@@ -10,6 +10,8 @@ The files of this package are the steps of that, in order:
     masks        where the masks should start, and what they should win
     pricing      how many nodes and masks pay for themselves
 
+Where the drafter has a sequential head, `from_head` takes the place of the first four.
+
 A *guess* is what the drafter said at a mask. A *candidate* is a token that might come next, from any source, and a
 *node* is a candidate that has a place in the tree. A *chance* is a probability of being accepted. A *cost* is time,
 in units of a one-row call, and a *gain* is tokens.
@@ -24,31 +26,32 @@ from decoding.core.profile import ByModel
 from decoding.core.rows import LARGEST_TREE
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
-from decoding.schedules.candidates import Candidates, unwanted_tokens
+from decoding.schedules.candidates import unwanted_tokens
 from decoding.schedules.registry import register_schedule
-from decoding.schedules.tree.growing import as_draft, grow
-from decoding.schedules.tree.guide import guide_of
+from decoding.schedules.tree.from_head import HeadGrower
+from decoding.schedules.tree.growing import GuidedGrower, as_draft
 from decoding.schedules.tree.masks import MaskRecord, branch_for, most_masks
 from decoding.schedules.tree.pricing import Prices
 
 
 def packed_tree(lane: Lane) -> Iterator[Call]:
-    guide, prices, record = guide_of(lane), Prices(lane), MaskRecord(most_masks(lane.layout, lane.settings))
-    sources, unwanted = Candidates(lane.tokens, guide.phrase_shares), unwanted_tokens(lane)
+    grower = HeadGrower(lane) if lane.has_head else GuidedGrower(lane)
+    prices, record, unwanted = Prices(lane), MaskRecord(most_masks(lane.layout, lane.settings)), unwanted_tokens(lane)
     while not lane.finished:
-        nodes = grow(sources, guide, prices.thresholds(), lane.output, next(unwanted))
+        nodes = grower.grow(prices.thresholds(), next(unwanted))
         offer = record.best_offer(nodes)
         node_count, mask_count = prices.best_call(nodes, offer)
         draft = as_draft(nodes[:node_count], lane.output.frontier)
         call = lane.forward(draft, [branch_for(lane.layout, offer.after, mask_count)] if mask_count else [])
         outcome = lane.verify(call)
         lane.commit(call)
-        sources.extend(outcome.tokens)
+        first_masked = call.unresolved[offer.after + 1]
+        masked_positions = range(first_masked, first_masked + len(outcome.guesses))
         if outcome.guesses:
-            first_guessed = call.unresolved[offer.after + 1]
-            call.kept = range(lane.output.frontier, first_guessed + mask_count)
-            sources.store(outcome.guesses, first_guessed)
+            call.kept = range(lane.output.frontier, masked_positions.stop)
             record.observe(outcome.guesses)
+        if not lane.finished:
+            grower.observe(call, masked_positions)
         prices.settle(len(outcome.tokens), node_count, mask_count)
         yield call
 

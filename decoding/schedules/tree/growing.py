@@ -5,10 +5,10 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from decoding.core.acceptance import Draft
-from decoding.core.stopping import Output
+from decoding.core.lane import Call, Lane
 from decoding.limits import MAX_WIDTH
 from decoding.schedules.candidates import Candidates
-from decoding.schedules.tree.guide import Guide
+from decoding.schedules.tree.guide import guide_of
 
 ROOT = -1  # as a parent: the verified text
 UNGUESSED = 0.4  # where no mask has a guess, about how often the text or the phrases have the token
@@ -29,36 +29,47 @@ class Thresholds(NamedTuple):
     nodes: Sequence[float]
     """For the first node, the second and so on: the chance below which it does not pay."""
     guide: float
-    """What asking the guide about one position must be expected to win."""
+    """What asking the guide, or the head, about one position must be expected to win."""
 
 
-def grow(
-    sources: Candidates, guide: Guide, thresholds: Thresholds, output: Output, unwanted: Container[int]
-) -> list[Node]:
-    """The likeliest nodes in order, while each pays for its place. So parents come before their children.
+class GuidedGrower:
+    """It grows the trees of a drafter that has no sequential head."""
 
-    Asking the guide is most of the time between calls. It can only help where a node is likely to be reached and the
-    drafter is in doubt about what follows. Elsewhere a node's children are the drafter's guesses as they stand.
-    """
-    deepest = min(MAX_WIDTH, output.end - output.frontier - 1)
-    nodes: list[Node] = []
-    waiting: list[tuple[float, int, int, str]] = []  # a heap gives its least first, so these chances are negated
-    chance, path, newest = 1.0, tuple[int, ...](), ROOT
-    for least in thresholds.nodes:
-        if len(path) < deepest and chance >= least and not (path and path[-1] in output.stop_tokens):
-            children = sources.as_guessed(path)
-            doubt = 1 - children[0][0] if children else UNGUESSED
-            if (chance - least) * doubt >= thresholds.guide:
-                children = guide.rate(sources.clues(path))
-            for child_chance, token, source in children:
-                if chance * child_chance >= least and token not in unwanted:
-                    heappush(waiting, (-chance * child_chance, newest, token, source))
-        if not waiting or -waiting[0][0] < least:
-            break
-        negated, parent, token, source = heappop(waiting)
-        chance, path, newest = -negated, (*nodes[parent].path, token) if parent != ROOT else (token,), len(nodes)
-        nodes.append(Node(chance, path, parent, source))
-    return nodes
+    def __init__(self, lane: Lane) -> None:
+        self._output, self._guide = lane.output, guide_of(lane)
+        self._sources = Candidates(lane.tokens, self._guide.phrase_shares)
+
+    def observe(self, call: Call, masked_positions: range) -> None:
+        self._sources.extend(call.outcome.tokens)
+        if masked_positions:
+            self._sources.store(call.outcome.guesses, masked_positions.start)
+
+    def grow(self, thresholds: Thresholds, unwanted: Container[int]) -> list[Node]:
+        """Return the likeliest nodes in order, while each pays for its place. So parents come before their children.
+
+        Asking the guide is most of the time between calls. It can only help where a node is likely to be reached and
+        the drafter is in doubt about what follows. Elsewhere a node's children are the drafter's guesses as they stand.
+        """
+        output, sources = self._output, self._sources
+        deepest = min(MAX_WIDTH, output.end - output.frontier - 1)
+        nodes: list[Node] = []
+        waiting: list[tuple[float, int, int, str]] = []  # A heap gives its least first, so these chances are negated.
+        chance, path, newest = 1.0, tuple[int, ...](), ROOT
+        for least in thresholds.nodes:
+            if len(path) < deepest and chance >= least and not (path and path[-1] in output.stop_tokens):
+                children = sources.as_guessed(path)
+                doubt = 1 - children[0][0] if children else UNGUESSED
+                if (chance - least) * doubt >= thresholds.guide:
+                    children = self._guide.rate(sources.clues(path))
+                for child_chance, token, source in children:
+                    if chance * child_chance >= least and token not in unwanted:
+                        heappush(waiting, (-chance * child_chance, newest, token, source))
+            if not waiting or -waiting[0][0] < least:
+                break
+            negated, parent, token, source = heappop(waiting)
+            chance, path, newest = -negated, (*nodes[parent].path, token) if parent != ROOT else (token,), len(nodes)
+            nodes.append(Node(chance, path, parent, source))
+        return nodes
 
 
 def favourite_path(nodes: Sequence[Node]) -> list[int]:

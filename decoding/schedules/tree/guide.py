@@ -1,11 +1,12 @@
-"""Step 3: the guide, which is fitted beforehand. Its network gives each candidate a chance; it may hold phrases too."""
+"""Step 3: the guide, a small network that is fitted beforehand and gives each candidate a chance.
+
+A general one serves every model. A stored drafter that has no head may bring its own, with a table of phrases.
+"""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from heapq import nlargest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,6 @@ from decoding.schedules.tree import features
 
 LONGEST_PHRASE = 3
 FOLLOWERS = 3
-MOST_PHRASES = 100_000  # 4 MB in a file, and about a second to load
 ZERO = np.zeros((), np.float32)  # numpy would convert a Python 0 at every use
 SCORER_PARTS = ("hidden_weights", "hidden_bias", "output_weights", "output_bias")
 
@@ -94,19 +94,3 @@ def general_guide() -> Guide:
 
 def guide_of(lane: Lane) -> Guide:
     return lane.guide if isinstance(lane.guide, Guide) else general_guide()
-
-
-def count_phrases(examples: Iterable[tuple[Sequence[int], Sequence[int]]]) -> Phrases:
-    """From (prompt, answer) pairs: what followed each short run of tokens in the answers."""
-    counts: defaultdict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
-    for prompt, answer in examples:
-        text = [*prompt[-LONGEST_PHRASE:], *answer]
-        for end in range(len(text) - len(answer), len(text)):
-            for length in range(1, min(LONGEST_PHRASE, end) + 1):
-                counts[tuple(text[end - length : end])][text[end]] += 1
-    # A longer phrase that occurred once says little, and those would be most of the table.
-    telling = (phrase for phrase, followers in counts.items() if len(phrase) == 1 or followers.total() > 1)
-    return {
-        phrase: (counts[phrase].total(), dict(counts[phrase].most_common(FOLLOWERS)))
-        for phrase in nlargest(MOST_PHRASES, telling, key=lambda phrase: counts[phrase].total())
-    }

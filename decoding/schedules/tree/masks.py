@@ -9,8 +9,8 @@ from itertools import pairwise
 from operator import mul
 from typing import NamedTuple
 
-from decoding.core.acceptance import Guesses
 from decoding.core.layout import Branch, Layout
+from decoding.core.proposing import Guesses
 from decoding.core.settings import LaneSettings
 from decoding.schedules.tree.growing import Node, favourite_path
 

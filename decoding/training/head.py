@@ -1,0 +1,121 @@
+"""Train a drafter's sequential head on the observations of its run."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from decoding.network.sequential_head import GATES, SequentialHead, token_vectors
+from decoding.training.head_lessons import Guesses, head_loss, random_guesses
+from decoding.training.loop import Budget, Report, optimise
+from decoding.training.observations import Observation
+
+STATE_FILE = "training-head.pt"
+COMMON_TOKENS, RANK, HIDDEN = 4096, 256, 512
+ANSWERS_A_STEP = 8
+EPOCHS = 5
+"""An epoch takes some guesses from every answer. With more, the head begins to learn its answers by heart."""
+FEWEST_STEPS = 100
+ANSWERS_SAMPLED = 200  # for the mean and spread of the states
+MATRIX_RATE, VECTOR_RATE, BIAS_RATE = 1.2e-3, 2e-2, 1e-2
+WEIGHT_DECAY = 0.1
+
+
+def fresh_head(output_matrix: Tensor, observations: Sequence[Observation], seed: int) -> SequentialHead:
+    """Return a head that only follows its mask's favourites, and so guesses as a drafter with no head does."""
+    (vocab, width), generator = output_matrix.shape, torch.Generator().manual_seed(seed)
+    rank, hidden = min(RANK, width), min(HIDDEN, 2 * width)
+    counts = Counter(token for each in observations for token in each.answer)
+    common = torch.tensor(sorted(range(vocab), key=lambda token: -counts[token])[:COMMON_TOKENS])
+
+    # Tokens' vectors lie along the directions in which the common tokens' rows differ most, each scaled alike.
+    rows = output_matrix[common].detach().to("cpu", torch.float32)
+    centre = rows.mean(0)
+    variances, directions = torch.linalg.eigh(torch.cov((rows - centre).T))
+    basis = (directions / (variances + 1e-4 * variances[-1]).sqrt()).T[-rank:].contiguous()
+    vectors = token_vectors(rows, centre, basis)
+
+    verifier = torch.cat([each.verifier.states for each in observations[:ANSWERS_SAMPLED]]).float()
+    masks = [each.masks.rows.states for each in observations if each.masks][:ANSWERS_SAMPLED]
+    states = verifier, torch.cat(masks).float() if masks else verifier
+
+    shapes = SequentialHead.shapes(len(common), width, rank, hidden)
+    head = SequentialHead(**{name: torch.zeros(shape) for name, shape in shapes.items()})
+    head.from_states[:, : 2 * hidden].normal_(0, 0.4 / width**0.5, generator=generator)
+    head.from_tokens.normal_(0, 0.6 / (2 * rank) ** 0.5, generator=generator)
+    head.query_bias[rank + GATES.index("mask")] = 1
+    return replace(
+        head,
+        common=common,
+        token_centre=centre,
+        token_basis=basis,
+        centres=torch.stack([each.mean(0) for each in states]),
+        spreads=torch.stack([each.std(0, correction=0) + 1e-2 * each.std() for each in states]),
+        common_inputs=vectors,
+        common_outputs=vectors.clone(),
+    )
+
+
+def head_optimiser(head: SequentialHead) -> torch.optim.Optimizer:
+    groups: list[dict[str, Any]] = [
+        {
+            "params": [head.from_states, head.from_tokens, head.to_query],
+            "lr": MATRIX_RATE,
+            "weight_decay": WEIGHT_DECAY,
+        },
+        {"params": [head.common_inputs, head.common_outputs], "lr": VECTOR_RATE},
+        {"params": [head.codes, head.query_bias, head.common_bias], "lr": BIAS_RATE},
+    ]
+    for group in groups:
+        for parameter in group["params"]:
+            parameter.requires_grad_()
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
+
+
+def train_head(
+    output_matrix: Tensor,
+    observations: Sequence[Observation],
+    start: SequentialHead | None,
+    folder: Path,
+    *,
+    recipe: dict[str, Any],
+    budget: Budget,
+    device: str,
+    publish: Callable[[SequentialHead, dict[str, Any]], None],
+    report: Report,
+) -> None:
+    """Train a copy of `start`, or a fresh head, until the budget or `EPOCHS` ends it. `recipe` identifies the run."""
+    seed = recipe["seed"]
+    first = start or fresh_head(output_matrix, observations, seed)
+    head = first.map(lambda tensor: tensor.to(device, copy=True))
+    vectors = token_vectors(output_matrix, first.token_centre, first.token_basis).to(device)
+    steps_an_epoch = -(-len(observations) // ANSWERS_A_STEP)
+
+    @lru_cache(1)
+    def shuffled(epoch: int) -> list[Observation]:
+        return random.Random(f"{seed}/head/{epoch}").sample(observations, len(observations))
+
+    def loss_at(step: int) -> Tensor:
+        epoch, index = divmod(step, steps_an_epoch)
+        answers = shuffled(epoch)[index * ANSWERS_A_STEP :][:ANSWERS_A_STEP]
+        rng = random.Random(f"{seed}/head/step/{step}")
+        batch = random_guesses(first, answers, rng)
+        torch.manual_seed(rng.getrandbits(63))  # Dropout draws from torch's own generator.
+        return head_loss(head, vectors, Guesses(*(part.to(device) for part in batch)))
+
+    enough = max(FEWEST_STEPS, EPOCHS * steps_an_epoch)
+    optimise(
+        [head_optimiser(head)],
+        loss_at,
+        budget=replace(budget, steps=min(enough, budget.steps or enough)),
+        state_path=folder / STATE_FILE,
+        recipe=recipe,
+        publish=lambda progress: publish(head, progress),
+        report=report,
+    )
