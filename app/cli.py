@@ -1,5 +1,6 @@
 """The `packed-ss` command."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ def _restore_openmp_default() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A redirected output on Windows cannot encode most of Unicode.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = Parser(prog="packed-ss", description="See, understand and measure self-speculative decoding.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():

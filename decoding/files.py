@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,13 +22,20 @@ Json = dict[str, Any]
 """For JSON whose shape is not ours to declare, or that only passes through. Traces have types of their own."""
 
 
-def read_limited(path: str | os.PathLike[str]) -> bytes:
+def read_limited(path: str | os.PathLike[str], most: int | None = None) -> bytes:
+    """Read a file, and refuse one that is over the limit. With `most`, read about that many bytes instead."""
     try:
         with open(path, "rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read((most or MAX_FILE_BYTES) + 1)
     except OSError as error:
         raise InputError(f"Cannot read {os.fspath(path)}: {error.strerror}. Check the path.") from None
-    return within_limit(data, Path(path).name)
+    return data if most else within_limit(data, Path(path).name)
+
+
+def read_own(path: str | os.PathLike[str]) -> bytes:
+    """Read a file that one of our commands wrote. They write any size, so only what begins otherwise is limited."""
+    is_ours = os.path.isfile(path) and re.match(rb'(\xef\xbb\xbf)?\{\s*"format"', read_limited(path, 64))
+    return read_limited(path, os.path.getsize(path) if is_ours else None)
 
 
 def within_limit(data: bytes, name: str) -> bytes:

@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ os.environ["HF_ASSETS_CACHE"] = str(Path(__file__).parents[1] / "build" / "remem
 gc.set_threshold(50_000)  # the usual 700 spends a tenth of every import on collecting
 
 import hypothesis
+import numpy as np
 import pytest
 
 import app  # noqa: F401 (switches telemetry off before Gradio is imported)
@@ -19,6 +21,9 @@ import decoding
 from app.cli import main
 from decoding.schedules import SCHEDULES
 from scripts.serving import ROOT, serve
+
+# isort: split
+import torch  # after `decoding`, which sets OpenMP up
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -32,7 +37,9 @@ HOSTILE = "<script>window.hacked=1</script><img src=x onerror=hacked=1> ${hacked
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and path.suffix != ".lock"}
+    return {
+        path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")
+    }
 
 
 def unavailable(reason):
@@ -47,6 +54,15 @@ def spare_the_collector():
     """Every load of a model collects garbage, which would go through all of torch and transformers each time."""
     gc.collect()
     gc.freeze()
+    torch.manual_seed(0)  # for the fixtures that a module shares
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """No test may pass or fail by chance, whichever generator it or the code under it draws from."""
+    random.seed(0)
+    np.random.seed(0)
+    torch.manual_seed(0)
 
 
 @pytest.fixture(autouse=True)

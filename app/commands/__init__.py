@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 import decoding
+from app.exports.text import printable
 from decoding.core.schedule import Schedule
 from decoding.errors import ExplorerError, InputError
 from decoding.schedules import load_plugin
@@ -28,14 +28,9 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 150)
 
 
-def printable(text: str) -> str:
-    """Without the control characters that would drive a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
-
-
 def say(message: str) -> None:
     """Beside the result, and not in it."""
-    print(printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
@@ -78,14 +73,14 @@ def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
 
         def report(message: str, fraction: float | None) -> None:
             nonlocal shown_at
-            bar.update(task, description=message, completed=fraction or 0)
+            bar.update(task, description=printable(message), completed=fraction or 0)
             # Drawn here and not by a thread, so that it never runs on a lane's clock.
             if fraction is None or time.monotonic() - shown_at > (0.1 if errors.is_terminal else LOG_EVERY_SECONDS):
                 shown_at, left = time.monotonic(), bar.tasks[0].time_remaining
                 bar.refresh()
                 if not errors.is_terminal:
                     share = "" if fraction is None else f" ({fraction:.0%}{f', {left:.0f} s left' if left else ''})"
-                    print(message + share, file=sys.stderr, flush=True)
+                    say(message + share)
 
         yield report
 

@@ -5,36 +5,27 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from app.commands import (
-    add_model_arguments,
-    console,
-    load_model,
-    names,
-    numbers,
-    outputs,
-    printable,
-    progress_bar,
-    say,
-    table,
-)
+from app.commands import add_model_arguments, console, load_model, names, numbers, outputs, progress_bar, say, table
 from app.commands.prompting import add_decoding_arguments, add_file_arguments, file_request, race_options
 from app.exports.results import results_view
 from app.exports.standalone import report_page
+from app.exports.text import printable
 from decoding import limits
 from decoding.bench.baselines import make_peers
 from decoding.bench.code import require_code_limits
 from decoding.bench.experiment import describe_experiment, plan_experiment
-from decoding.bench.folder import KEPT_PROMPTS, RESPONSES, RUN, ResultFolder
+from decoding.bench.folder import KEPT_PROMPTS, RESPONSES, RUN, ResultFolder, holds_a_run
 from decoding.bench.running import file_items, fill, on_its_first_day, require_same_answers
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
 from decoding.core.conversation import with_system
 from decoding.engines import hardware
 from decoding.errors import InputError, unknown_name
-from decoding.files import Json, write_atomically
+from decoding.files import Json
 from decoding.prompts.source import Reading
 from decoding.schedules.registry import OTHER_LIBRARIES
 
 OWN_PROMPTS_CAP = 256
+SUMMARIES = ("summary.md", "summary.tex", "summary.csv", "report.html")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,12 +61,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_decoding_arguments(parser, f"the paper's cap for the task, or {OWN_PROMPTS_CAP}")
 
 
-def _folder(options: argparse.Namespace) -> ResultFolder:
-    """Without our run.json beside it, nothing in it is this run's."""
-    ours = outputs.SUMMARIES | {RESPONSES: outputs.ANYTHING, KEPT_PROMPTS: outputs.ANYTHING, RUN: outputs.RUN}
-    is_begun = outputs.begins_as(options.out / RUN, outputs.RUN)
-    targets = {options.out / name: pattern if is_begun else outputs.NOTHING for name, pattern in ours.items()}
-    return ResultFolder(options.out, outputs.require_free(options, targets, writable=not is_begun))
+def _folder(options: argparse.Namespace, out: outputs.Outputs) -> ResultFolder:
+    """Return the folder to fill. Without our run.json beside them, no file in it is this run's."""
+    names = [*SUMMARIES, RESPONSES, KEPT_PROMPTS, RUN]
+    if not holds_a_run(options.out):
+        return ResultFolder(options.out, out.require_free(names))
+    out.require_no_input(names)
+    return ResultFolder(options.out)
 
 
 def _items(options: argparse.Namespace, folder: ResultFolder) -> tuple[str, list[Item], Json | None]:
@@ -96,7 +88,8 @@ def _items(options: argparse.Namespace, folder: ResultFolder) -> tuple[str, list
 
 
 def run(options: argparse.Namespace) -> None:
-    folder = _folder(options)
+    out = outputs.Outputs(options, options.out, ledger_in_folder=True)
+    folder = _folder(options, out)
     task, items, origin = _items(options, folder)
     chosen = race_options(options, TASKS[task].cap if task in TASKS else OWN_PROMPTS_CAP)
     repeats = options.repeats
@@ -135,26 +128,25 @@ def run(options: argparse.Namespace) -> None:
         if origin:
             folder.keep_prompts(origin, [item.prompt for item in items])
         fill(folder, model, experiment, {name: peer.decode for name, peer in peers.items()}, report, rank, ranks)
-        view = _written_report(folder, experiment.total, options.against)
+        view = _written_report(folder, out, experiment.total, options.against)
     if view is None:
         say(f"Rank {rank} is done; the last rank to finish writes the report.")
         return
     _report(view)
     if not options.run_code and any(item.scorer == "code" for item in items):
         say("Code was not run, so it has no accuracy; --run-code scores it.")
-    say(f"Wrote responses.jsonl, report.html and the summary as .csv, .md and .tex in {folder.path}")
+    say(f"The folder {folder.path} has responses.jsonl, report.html and the summary as .csv, .md and .tex.")
 
 
-def _written_report(folder: ResultFolder, total: int, against: str | None) -> Json | None:
+def _written_report(folder: ResultFolder, out: outputs.Outputs, total: int, against: str | None) -> Json | None:
     with folder.lock:  # whichever rank ends last sees every response
         responses = folder.responses()
         if len(responses) < total:
             return None
         view = results_view(folder.run(), responses, against)
-        write_atomically(folder.path / "summary.md", view["comparisons"][view["reference"]]["markdown"])
-        write_atomically(folder.path / "summary.tex", view["comparisons"][view["reference"]]["latex"])
-        write_atomically(folder.path / "summary.csv", view["csv"])
-        write_atomically(folder.path / "report.html", report_page(view))
+        comparison = view["comparisons"][view["reference"]]
+        contents = comparison["markdown"], comparison["latex"], view["csv"], report_page(view)
+        out.write(dict(zip(SUMMARIES, contents, strict=True)))
     return view
 
 

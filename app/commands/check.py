@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from app.commands import add_model_arguments, add_plugin_argument, load_model, load_plugins, printable
+from app.commands import add_model_arguments, add_plugin_argument, load_model, load_plugins
+from app.exports.text import printable
 from decoding import Model
 from decoding.bench.tasks import task_items
 from decoding.checks.break_even import break_even

@@ -4,12 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from app.commands import outputs
+from app.commands import outputs, say
 from decoding import InputError, limits
 from decoding.checks.gpu import SOAK_RACES
 from decoding.checks.gpu_report import GpuReport
 from decoding.engines import hardware
-from decoding.files import write_atomically
 from decoding.network.shapes import SHAPES
 
 
@@ -30,11 +29,10 @@ def run(options: argparse.Namespace) -> None:
     races = limits.whole_number("--races", options.races, 1, 1000)
     repeats = limits.whole_number("--repeats", options.repeats, 1, 1000)
     report = GpuReport(options.shape, device, races, repeats, None if options.model == "none" else options.model)
-    outputs.require_free(options, {options.out: outputs.GPU_REPORT})
-    text = ""
+    out, text = outputs.OutputFile(options), ""
     for line in report.lines():
         print(line, flush=True)
         text += f"{line}\n"
-        write_atomically(options.out, text)
-    print(f"Wrote {options.out}", file=sys.stderr)
+        out.write(text)
+    say(f"Wrote {options.out}")
     sys.exit(report.failed)

@@ -1,69 +1,139 @@
-"""The one rule for what a command may replace: only its own earlier output, and never one of its inputs."""
+"""The one rule for what a command may replace: only a file that is still as we wrote it, and never one of its inputs.
+
+We know such a file by its digest, which a *ledger* keeps. A benchmark, a site and a drafter keep theirs in their own
+folder, so that it travels with them. The ledgers of loose files lie in the cache, where they clutter nothing.
+"""
 
 import argparse
+import hashlib
+import json
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from app.commands import say
 from decoding.errors import InputError
-from decoding.files import require_writable
+from decoding.files import remembered, require_writable, write_atomically
 
 INPUTS = ("prompts", "history", "data", "add", "plugin", "llama_log", "start_from", "adapter", "model", "draft_model")
 """The options that may name a file or a folder to read."""
-
-# How each kind of output begins, in every release.
-RACE = rb'\{"format": ?\d+, ?"recorded":|<!doctype html>.*<title>Packed-SS Explorer: race<'
-REPORT = rb"<!doctype html>.*<title>Packed-SS Explorer: report<"
-COSTS = rb'\{\s*"format": \d+,.*"machine": \{'
-GPU_REPORT = rb"# Packed-SS Explorer: GPU check"
-RECORDING = rb"\x1f\x8b\x08\0\0\0\0\0\x02"  # gzip with no name and no date, packed tightly
-RUN = rb'\{\s*"format": \d+,\s*"settings":'
-SUMMARIES = {
-    "summary.md": rb"\| Lane \|",
-    "summary.tex": rb"\\begin\{table\}  % needs the packages",
-    "summary.csv": rb"model,task,",
-    "report.html": REPORT,
-}
-ANYTHING, NOTHING = b"", b"(?!)"
-"""For a file that is known to be ours, or not to be, by what lies beside it."""
+LEDGER = ".packed-ss-written.json"
+_DIGESTS_BY_NAME = TypeAdapter(dict[str, list[str]])
 
 
 def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--overwrite", action="store_true", help="replace files that this command did not write")
+    about = "replace files that this command did not write, or that have changed since"
+    parser.add_argument("--overwrite", action="store_true", help=about)
 
 
-def begins_as(path: Path, pattern: bytes) -> bool:
-    try:
-        with path.open("rb") as file:
-            return bool(re.match(pattern, file.read(2048).removeprefix(b"\xef\xbb\xbf"), re.DOTALL))
-    except OSError:
-        return False
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
 
 
-def require_free(options: argparse.Namespace, targets: Mapping[Path, bytes], writable: bool = True) -> list[Path]:
-    """Asked before any work. `targets` are the files to be written, each with how our own would begin.
+class Outputs:
+    """The files that a command writes in one folder. Their names are relative to it."""
 
-    Returns those that are somebody else's, and that --overwrite gives up.
-    """
-    given = (getattr(options, name, None) for name in INPUTS)
-    named = [each for value in given for each in (value if isinstance(value, list) else [value])]
-    inputs = [Path(each).expanduser() for each in named if isinstance(each, str | Path) and os.path.exists(each)]
-    foreign = []
-    for path, pattern in targets.items():
-        if writable:
-            require_writable(path)
-        if not path.exists():
-            continue
-        is_own = begins_as(path, pattern)
-        if any(path.samefile(each) or (not is_own and path.parent.samefile(each)) for each in inputs):
+    def __init__(self, options: argparse.Namespace, folder: Path, *, ledger_in_folder: bool) -> None:
+        self._options, self._folder = options, folder
+        in_cache = remembered("written", f"{_digest(os.fsencode(folder.resolve()))}.json")
+        self._ledger = folder / LEDGER if ledger_in_folder else in_cache
+        self._latest: dict[str, list[str]] = {}
+
+    def require_free(self, names: Iterable[str]) -> list[Path]:
+        """Refuse, before any work, to write over the user's files. Return those that --overwrite gives up."""
+        names = list(names)
+        for name in names:
+            require_writable(self._folder / name)
+        users = [self._folder / name for name in self._users_among(names)]
+        self.require_no_input(names, users)
+        if users and not self._options.overwrite:
+            others = f" (and {len(users) - 1} more beside it)" if len(users) > 1 else ""
             raise InputError(
-                f"{path} is one of this command's inputs, which not even --overwrite replaces. Choose another --out."
+                f"{users[0]}{others} is not as this command left it, so it is taken to be yours. Choose another --out, "
+                "or add --overwrite to replace it."
             )
-        if not is_own and not options.overwrite:
-            raise InputError(
-                f"{path} exists, and is not this command's to replace. Choose another --out, or add --overwrite."
-            )
-        if not is_own:
-            foreign.append(path)
-    return foreign
+        return users
+
+    def require_no_input(self, names: Iterable[str], users: Iterable[Path] = ()) -> None:
+        """Refuse a name that is one of the command's input files, or a user's file in one of its input folders."""
+        given = (getattr(self._options, option, None) for option in INPUTS)
+        named = [each for value in given for each in (value if isinstance(value, list) else [value])]
+        inputs = [Path(each).expanduser() for each in named if isinstance(each, str | Path) and os.path.exists(each)]
+        existing = [path for name in names if (path := self._folder / name).exists()]
+        for path, place in [*((path, path) for path in existing), *((path, path.parent) for path in users)]:
+            if any(map(place.samefile, inputs)):
+                raise InputError(
+                    f"{path} is one of this command's inputs, which not even --overwrite replaces. "
+                    "Choose another --out."
+                )
+
+    def write(self, files: Mapping[str, str | bytes]) -> list[str]:
+        """Write the files, except for any that the user has made their own. Return the names that were written."""
+        contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+        changing = self.changing(contents)
+        for name in [] if self._options.overwrite else self._users_among(changing):
+            say(f"{self._folder / name} has changed since it was written, so it is kept. --overwrite replaces it.")
+            changing.remove(name)
+            del contents[name]
+        # The ledger goes first and accepts the old content too, so that an interruption leaves every file known.
+        known = self._read_ledger()
+        self._note({name: [*known.get(name, []), _digest(contents[name])] for name in contents})
+        for name in changing:
+            write_atomically(self._folder / name, contents[name])
+        self._note({name: [_digest(content)] for name, content in contents.items()})
+        return list(contents)
+
+    def changing(self, files: Mapping[str, str | bytes]) -> list[str]:
+        """Return the names whose files are absent, or hold something else than this."""
+
+        def holds(path: Path, content: str | bytes) -> bool:
+            return path.is_file() and path.read_bytes() == (content.encode() if isinstance(content, str) else content)
+
+        return [name for name, content in files.items() if not holds(self._folder / name, content)]
+
+    def is_noted(self, name: str) -> bool:
+        return bool(self._read_ledger().get(name))
+
+    @contextmanager
+    def rewriting(self, patterns: Iterable[str]) -> Iterator[None]:
+        """Let the library write the matching files again and again. They are noted once it stops."""
+
+        def matching() -> list[Path]:
+            return [path for pattern in patterns for path in self._folder.glob(pattern)]
+
+        self._note({path.name: [] for path in matching()})
+        try:
+            yield
+        finally:
+            self._note({path.name: [_digest(path.read_bytes())] for path in matching()})
+
+    def _users_among(self, names: Iterable[str]) -> list[str]:
+        known, existing = self._read_ledger(), [name for name in names if (self._folder / name).is_file()]
+        return [name for name in existing if _digest((self._folder / name).read_bytes()) not in known.get(name, [])]
+
+    def _read_ledger(self) -> dict[str, list[str]]:
+        """A ledger that is lost or damaged only makes us ask for --overwrite."""
+        try:
+            return _DIGESTS_BY_NAME.validate_json(self._ledger.read_bytes()) | self._latest
+        except (OSError, ValueError):
+            return dict(self._latest)
+
+    def _note(self, digests: dict[str, list[str]]) -> None:
+        self._latest |= digests
+        if digests:
+            with suppress(InputError):  # A result must not be lost for want of a place for its ledger.
+                write_atomically(self._ledger, json.dumps(self._read_ledger(), indent=1))
+
+
+class OutputFile:
+    """The one file that a command's --out names. Making this refuses a file of the user's."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._name, self._outputs = options.out.name, Outputs(options, options.out.parent, ledger_in_folder=False)
+        self._outputs.require_free([self._name])
+
+    def write(self, content: str) -> None:
+        self._outputs.write({self._name: content})

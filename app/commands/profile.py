@@ -4,7 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from app.commands import console, numbers, outputs, printable, progress_bar, say, table
+from app.commands import console, numbers, outputs, progress_bar, say, table
+from app.exports.text import printable
 from decoding import limits
 from decoding.costs.measuring import profile_machine
 from decoding.costs.shapes import find_shape
@@ -12,7 +13,7 @@ from decoding.engines.choice import require_engine_for
 from decoding.engines.hardware import choose_device, choose_dtype, clear_device_errors
 from decoding.engines.timing import CONTEXT
 from decoding.errors import InputError
-from decoding.files import Json, write_atomically
+from decoding.files import Json
 from decoding.network.shapes import SHAPES
 
 
@@ -43,13 +44,12 @@ def run(options: argparse.Namespace) -> None:
     rows = None if options.rows is None else _counts("--rows", options.rows, CONTEXT)
     dtype = choose_dtype(options.dtype, device, prefers_16_bits=True)
     require_engine_for(dtype, options.engine)
-    if options.out:
-        outputs.require_free(options, {options.out: outputs.COSTS})
+    out = outputs.OutputFile(options) if options.out else None
     name, arch = find_shape(options.model or ("smollm2-135m" if device == "cpu" else "nemotron-3b"))
     with progress_bar() as report, clear_device_errors():
         costs = profile_machine(name, arch, (batches, contexts, rows), device, dtype, options.engine, repeats, report)
-    if options.out:
-        write_atomically(options.out, json.dumps(costs, indent=2) + "\n")
+    if out:
+        out.write(json.dumps(costs, indent=2) + "\n")
         say(f"Saved {options.out}. Give it to `packed-ss project --costs`, or open it in the Lab.")
     if options.json:
         print(json.dumps(costs))

@@ -2,38 +2,50 @@
 
 import argparse
 import json
+import math
+import re
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from rich.table import Table
 
-from app.commands import console, numbers, printable, say, table
-from decoding import InputError, limits, read_trace
-from decoding.bench.folder import RESPONSES, RUN, ResultFolder, parse_responses, parse_run_and_responses
+from app.commands import console, numbers, say, table
+from app.exports.text import printable
+from decoding import InputError, limits
+from decoding.bench.folder import RUN, ResultFolder, parse_run_and_responses
 from decoding.core.cost import ModelSize
 from decoding.costs import workloads
+from decoding.costs.depths import Depth, Figures, depths_of, explain, workload_at
 from decoding.costs.machines import PRECISIONS, hardware_table, machine_named, read_costs
 from decoding.costs.pricing import USABLE_MEMORY, Machine
-from decoding.costs.projection import PLANNING_MS, Setup, caveats, in_proportion, project, time_spent
+from decoding.costs.projection import PLANNING_MS, Setup, caveats, in_proportion, project
 from decoding.costs.shapes import find_size
 from decoding.costs.workloads import Workload
-from decoding.files import Json, read_limited
-from decoding.traces.diagnosis import why_it_loses
+from decoding.files import Json, read_own
 from decoding.traces.loops import loops
+from decoding.traces.reader import parse_trace
 
 MOST_BATCH, MOST_CONTEXT = 10**5, 10**7
+OWN_FIGURES = ("acceptance", "tokens", "guesses", "drafted_share", "draft_cost")
+
+
+def rate(text: str) -> float:
+    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
 
 
 def rates(text: str) -> list[float]:
-    return [float(rate) for rate in text.replace(",", " ").split()]
+    return [rate(each) for each in re.findall(r"[^,;\s()\[\]]+", re.sub(r"\s+%", "%", text))]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    work = parser.add_mutually_exclusive_group(required=True)
-    work.add_argument("source", type=Path, nargs="?", metavar="RACE_OR_FOLDER")
-    work.add_argument("--acceptance", type=rates, help="in place of a race: cumulative by position, as in 0.6,0.3,0.1")
-    parser.add_argument("--draft-cost", type=float, help="with --acceptance: one guess, in one-row calls of the model")
+    parser.add_argument("source", type=Path, nargs="?", metavar="RACE_OR_FOLDER")
+    own = parser.add_argument_group("in place of a race, your own engine's figures")
+    own.add_argument("--acceptance", type=rates, help="cumulative by position, as in 0.6,0.3,0.1, or one overall rate")
+    own.add_argument("--tokens", type=float, help="the mean tokens of a call that drafted, with the model's own")
+    own.add_argument("--guesses", type=float, help="the mean guesses of such a call")
+    own.add_argument("--drafted-share", type=rate, help="the share of calls that drafted (default: 100%%)")
+    own.add_argument("--draft-cost", type=float, help="one guess, in one-row calls of the model")
     parser.add_argument("--planning-ms", type=float, default=PLANNING_MS, help="the host's time between two calls")
     parser.add_argument("--model", help="a short name, Hub id, folder or config.json (default: the one raced)")
     parser.add_argument("--draft-model", help="the same, for the draft lane (default: in proportion to the one raced)")
@@ -49,13 +61,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _read(source: Path) -> tuple[list[Workload], Any, list[list[int]]]:
     """The lanes' work, the notes on the model that did it, and the answers."""
     if source.is_dir():
-        if not (run := ResultFolder(source).begun()):
+        folder = ResultFolder(source)
+        if not (run := folder.begun()):
             raise InputError(f"{source} has no {RUN}. Name a saved race, or a folder that `packed-ss bench` wrote.")
-        responses = parse_responses(read_limited(source / RESPONSES).decode("utf-8-sig", "replace"))
-    elif b'"responses"' in (data := read_limited(source)) and b'"steps"' not in data:  # the page's results.json
-        run, responses = parse_run_and_responses(data.decode("utf-8-sig", "replace"), source.name)
+        responses = folder.responses()
+    elif b'"responses"' in (data := read_own(source)) and b'"steps"' not in data:  # the page's results.json
+        run, responses = parse_run_and_responses(data.decode("utf-8-sig", "replace"), source.name, math.inf)
     else:
-        trace = read_trace(source)
+        trace = parse_trace(data, source.name)
         return workloads.of_race(trace), trace["model"], [lane["tokens"] for lane in trace["lanes"]]
     if not all("after_prompt" in response for response in responses):
         say("This folder keeps only each response's largest call, so every call is priced as that one.")
@@ -80,17 +93,24 @@ def _setup(options: argparse.Namespace, raced: Json) -> tuple[str, Setup]:
     return name, Setup(machine, size, draft, limits.real_number("--planning-ms", options.planning_ms, 0, 1000))
 
 
-def _from_figures(options: argparse.Namespace) -> tuple[list[Workload], Json, list[str]]:
-    """The lanes, the notes on the model that raced, and what is assumed."""
+def _from_figures(options: argparse.Namespace) -> tuple[list[Depth], list[Workload], list[str]]:
+    """Return the depths to compare, a lane for each, and what is assumed."""
+    if options.acceptance is None and options.tokens is None:
+        raise InputError("Name a saved race or a benchmark's folder, or give your own engine's --acceptance.")
     if options.draft_cost is None or not options.model or options.draft_model:
         raise InputError("--acceptance needs --model and --draft-cost, which stands in place of --draft-model.")
-    lanes = workloads.of_acceptance(options.acceptance, options.draft_cost)
-    return lanes, {}, ["It assumes that your acceptance and your draft's cost hold at every width, batch and context."]
+    share = 1.0 if options.drafted_share is None else options.drafted_share
+    depths, assumed = depths_of(Figures(options.tokens, options.guesses, options.acceptance or (), share))
+    if options.drafted_share is None:
+        assumed.append("Every call is taken to have had a draft.")
+    steady = "It assumes that your acceptance and your draft's cost hold at every width, batch and context."
+    return depths, [workload_at(depth, share, options.draft_cost) for depth in depths], [steady, *assumed]
 
 
 def _from_race(options: argparse.Namespace) -> tuple[list[Workload], Json, list[str]]:
-    if options.draft_cost is not None:
-        raise InputError("--draft-cost goes with --acceptance. A race has its own drafts, so leave it out.")
+    if given := [name for name in OWN_FIGURES if getattr(options, name) is not None]:
+        flag = given[0].replace("_", "-")
+        raise InputError(f"--{flag} goes with your own engine's figures. A race has its own drafts, so leave it out.")
     found, raced, answers = _read(options.source)
     lanes = [work for work in found if work.calls and work.tokens]
     if not lanes:
@@ -103,29 +123,20 @@ def _from_race(options: argparse.Namespace) -> tuple[list[Workload], Json, list[
     return lanes, raced, notes
 
 
-def _best_width(lanes: list[Workload], setup: Setup, points: list[Json]) -> str:
-    """At one batch and context."""
-    work, best = max(zip(lanes, points, strict=True), key=lambda pair: pair[1]["speed_over_plain"])
-    where, speed = f"At batch {best['batch']:,} and context {best['context']:,}", f"{best['speed_over_plain']:.2f}×"
-    memory = "" if best["fits"] else " It does not fit in memory."
-    if best["speed_over_plain"] > 1:
-        return f"{where}, the best width is {work.width}, at {speed} plain decoding.{memory}"
-    plain, own, drafting = time_spent(work, setup, best["batch"], best["context"])
-    why = why_it_loses(work.tokens, best["width"], work.tokens - 1, own / plain - 1, drafting / plain)
-    return f"{where}, no width pays: the best is {work.width}, at {speed} plain decoding. {why}{memory}"
-
-
 def run(options: argparse.Namespace) -> None:
     batches = [limits.whole_number("--batch", batch, 1, MOST_BATCH) for batch in options.batch]
     contexts = [limits.whole_number("--context", context, 1, MOST_CONTEXT) for context in options.context]
     if not (batches and contexts):
         raise InputError("--batch and --context each need at least one number, such as 1,16.")
-    lanes, raced, assumed = _from_race(options) if options.source else _from_figures(options)
+    if options.source:
+        lanes, raced, assumed = _from_race(options)
+    else:
+        raced, (depths, lanes, assumed) = {}, _from_figures(options)
     name, setup = _setup(options, raced)
     if setup.draft_size is None and any(work.draft_calls for work in lanes):
         raise InputError("The size of this race's draft model is not recorded. Name one with --draft-model.")
     points = [project(lanes, setup, *where) for where in product(batches, contexts)]
-    lines = [] if options.source else [_best_width(lanes, setup, row) for row in points]
+    lines = [] if options.source else [explain(depths, lanes, setup, *where) for where in product(batches, contexts)]
     if not all(point["fits"] for row in points for point in row):
         room = f"{USABLE_MEMORY:.0%} of its {setup.machine['memory_bytes'] / 2**30:.3g} GiB"
         lines.insert(0, f"* does not fit in this hardware's memory: weights and caches may take {room}.")
@@ -147,6 +158,6 @@ def _table(lanes: list[Workload], points: list[list[Json]]) -> Table:
         return f"{point['speed_over_plain']:.2f}×{' ' if point['fits'] else '*'}\n{speeds} "
 
     shared = len({work.label for work in lanes}) < len(lanes)
-    labels = [work.label + (f" (W = {work.width})" if shared and work.width else "") for work in lanes]
+    labels = [work.label + (f" (W = {work.width:g})" if shared and work.width else "") for work in lanes]
     rows = ([f"{row[0]['batch']:,}", f"{row[0]['context']:,}", *map(cell, row)] for row in points)
     return table(["Batch", "Context", *labels], rows)

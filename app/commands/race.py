@@ -10,12 +10,13 @@ from typing import cast
 from rich.live import Live
 from rich.table import Table
 
-from app.commands import add_model_arguments, console, load_model, outputs, printable, say, table
+from app.commands import add_model_arguments, console, load_model, outputs, say, table
 from app.commands.prompting import add_decoding_arguments, race_options
 from app.exports.standalone import race_page
+from app.exports.text import printable
 from decoding.core.conversation import Prompt, as_messages, with_system
 from decoding.errors import InputError
-from decoding.files import within_limit, write_atomically
+from decoding.files import within_limit
 from decoding.limits import MAX_FILE_BYTES
 from decoding.prompts.checking import checked_prompt
 from decoding.prompts.files import read_history
@@ -57,10 +58,9 @@ def _prompt(options: argparse.Namespace) -> Prompt:
 def run(options: argparse.Namespace) -> None:
     prompt = _prompt(options)
     chosen = race_options(options, DEFAULT_NEW_TOKENS)
-    if options.out:
-        if options.out.suffix.lower() not in (".json", ".html", ".htm"):
-            raise InputError(f"--out must end in .json or .html, not '{options.out.name}'.")
-        outputs.require_free(options, {options.out: outputs.RACE})
+    if options.out and options.out.suffix.lower() not in (".json", ".html", ".htm"):
+        raise InputError(f"--out must end in .json or .html, not '{options.out.name}'.")
+    out = outputs.OutputFile(options) if options.out else None
     model = load_model(options)
     plan = plan_race(model, prompt, chosen)
     if plan.encoded.unknown_words:
@@ -68,14 +68,15 @@ def run(options: argparse.Namespace) -> None:
     for sentence in plan.encoded.left_out:
         say(sentence)
     trace = _watch(run_race(model, plan))
-    if options.out:
-        as_json = options.out.suffix.lower() == ".json"
-        write_atomically(options.out, json.dumps(trace) if as_json else race_page(trace))
-        say(f"Saved {options.out}")
-    if options.json:
-        print(json.dumps(trace))
-    else:
-        _report(trace)
+    try:
+        if out:
+            out.write(json.dumps(trace) if options.out.suffix.lower() == ".json" else race_page(trace))
+            say(f"Saved {options.out}")
+    finally:  # A race that could not be saved is still shown.
+        if options.json:
+            print(json.dumps(trace))
+        else:
+            _report(trace)
 
 
 def _watch(events: Events) -> Trace:

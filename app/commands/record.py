@@ -11,7 +11,7 @@ from decoding.assets import asset
 from decoding.bench.tasks import task_items
 from decoding.core.conversation import last_turn
 from decoding.errors import unknown_name
-from decoding.files import packed_json, write_atomically
+from decoding.files import packed_json
 from decoding.lessons import teaching
 from decoding.lessons.gallery import gallery, typical_problem
 from decoding.lessons.monotonicity import measure_monotonicity
@@ -34,7 +34,8 @@ def run(options: argparse.Namespace) -> None:
     wanted = options.only or [*races, *FIGURES]
     for name in set(wanted) - {*races, *FIGURES}:
         raise unknown_name("recording", name, [*races, *FIGURES])
-    outputs.require_free(options, {options.out / f"{name}.json.gz": outputs.RECORDING for name in wanted})
+    out = outputs.Outputs(options, options.out, ledger_in_folder=False)
+    out.require_free(f"{name}.json.gz" for name in wanted)
 
     def make(name: str) -> Any:
         if name == "by-hand":
@@ -68,5 +69,5 @@ def run(options: argparse.Namespace) -> None:
         for number, name in enumerate(wanted):
             report(f"Recording {name}", number / len(wanted))
             content = make(name)
-            write_atomically(options.out / f"{name}.json.gz", packed_json(content))
+            out.write({f"{name}.json.gz": packed_json(content)})
             print(f"{name}: {content['verdict']['headline'] if name in races else 'done'}")

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from urllib.parse import urlencode
 
-from app.commands import outputs, printable
-from app.page.static_site import MANIFEST, site_files
+from app.commands import outputs
+from app.exports.text import printable
+from app.page.static_site import site_files
 from decoding import read_trace
-from decoding.files import write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     own = [(path.name.removesuffix(".gz").removesuffix(".json"), read_trace(path)) for path in options.add]
     files, added = site_files(options.out, own, options.live_url)
-    pattern = outputs.ANYTHING if (options.out / MANIFEST).exists() else outputs.NOTHING
-    outputs.require_free(options, {options.out / name: pattern for name in files})
-    for name, content in files.items():
-        write_atomically(options.out / name, content)
-    print(f"Wrote the site to {options.out}. To look at it: python -m http.server --directory {options.out}")
+    out = outputs.Outputs(options, options.out, ledger_in_folder=True)
+    out.require_free(out.changing(files))
+    out.write(files)
+    print(printable(f"Wrote the site to {options.out}. To look at it: python -m http.server --directory {options.out}"))
     for name, entry in added.items():
         print(printable(f"{entry['title']}: index.html#{urlencode({'recording': name})}"))

@@ -11,14 +11,15 @@ from filelock import FileLock, Timeout
 
 from app.commands import outputs, progress_bar, say
 from app.commands.prompting import add_conversation_arguments, add_file_arguments, file_request, template_options
+from app.exports.text import printable
 from decoding import Model, limits, load
 from decoding.assets import asset
 from decoding.core.profile import CANNOT_BRANCH
 from decoding.engines import hardware, memory
 from decoding.engines.stock_check import best_caching
 from decoding.errors import InputError, NoRoomError
-from decoding.files import clear_write_errors
-from decoding.models.drafters import DRAFTER_CONFIG, load_drafter, save_drafter
+from decoding.files import clear_write_errors, require_writable, write_atomically
+from decoding.models.drafters import DRAFTER_CONFIG, MARKS_FILE, load_drafter, save_drafter, trained_on
 from decoding.models.families import Opening, open_checkpoint
 from decoding.models.locating import catalog_entry, locate
 from decoding.network.stock import StockNetwork
@@ -77,34 +78,38 @@ def run(options: argparse.Namespace) -> None:
                     "A classroom model trains from scratch on its own generated task. "
                     "Leave --prompts and --start-from out."
                 )
-            with _only_writer(folder):
+            with _only_writer(options, CLASSROOM_FILES):
                 train_classroom(options.model, folder, budget=budget, seed=seed, device=device, report=report)
             use = f"--model {folder}"
         else:
             verdict = _drafter(options, budget, seed, device, report)
             use = f"--model {options.model} --adapter {folder}"
-    print(f'{verdict or "Done."}\nRace it with: packed-ss race "PROMPT" {use}')
+    print(printable(f'{verdict or "Done."}\nRace it with: packed-ss race "PROMPT" {use}'))
 
 
 def _require_free(options: argparse.Namespace, patterns: tuple[str, ...]) -> None:
     """What a run wrote is its own only while it can resume. A finished drafter alone is somebody's work."""
     folder: Path = options.out
-    is_begun = (folder / STATE_FILE).exists()
-    targets = {
-        path: outputs.ANYTHING if is_begun else outputs.NOTHING for each in patterns for path in folder.glob(each)
-    }
-    outputs.require_free(options, targets | {folder / STATE_FILE: outputs.ANYTHING})
+    names = [path.name for pattern in patterns for path in folder.glob(pattern)]
+    require_writable(folder / STATE_FILE)
+    if (folder / STATE_FILE).exists():
+        # A run that was killed had no chance to note its files.
+        out = outputs.Outputs(options, folder, ledger_in_folder=True)
+        out.require_free(filter(out.is_noted, names))
+    else:  # The cache's ledger has no entry for a drafter, so every one of these counts as the user's.
+        outputs.Outputs(options, folder, ledger_in_folder=False).require_free(names)
 
 
 @contextmanager
-def _only_writer(folder: Path) -> Iterator[None]:
+def _only_writer(options: argparse.Namespace, patterns: tuple[str, ...]) -> Iterator[None]:
+    folder: Path = options.out
     with clear_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
             claim = FileLock(folder / ".training.lock").acquire(timeout=0)
         except Timeout:
             raise InputError(f"Training is already running in {folder}. Wait, or choose another --out.") from None
-    with claim:
+    with claim, outputs.Outputs(options, folder, ledger_in_folder=True).rewriting(patterns):
         yield
 
 
@@ -147,8 +152,10 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
         engine = "eager" if device != "cpu" else "auto"
         return load(found.folder, device=device, adapter=drafter_folder, engine=engine)
 
-    with _only_writer(options.out), TemporaryDirectory() as untrained:
+    with _only_writer(options, DRAFTER_FILES), TemporaryDirectory() as untrained:
         write_card(options.out, name)
+        if earlier := trained_on(options.start_from):
+            write_atomically(options.out / MARKS_FILE, "\n".join(sorted(earlier)) + "\n")
         if not start:
             save_drafter(Path(untrained), fresh_drafter(base.network, recipe), base.network, {})
         judging = min(JUDGING_SHARE * budget.minutes, MOST_JUDGING_MINUTES)

@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 
 from app.exports.tables import as_latex, as_markdown, summary_table
+from app.exports.text import printable
 from decoding.bench.conclusion import causes, conclusion, lane_name, recommendation, usual_reference
 from decoding.bench.llama_cpp import build_warning
 from decoding.bench.paper import paper_results
@@ -124,6 +125,7 @@ def spreadsheet_text(value: object) -> object:
 
 def _summary_csv(settings: Json, summary: list[Json], partial: bool) -> str:
     shared = {key: settings.get(key) for key in ("model", "task", "temperature", "order")}
+    shared["model"] = shared["model"] and printable(shared["model"])
     single = [{key: value for key, value in row.items() if not isinstance(value, list)} for row in summary]
     rows = [shared | row | {"partial": partial, "dtype": settings["dtype"]} for row in single]
     # The released columns keep their places.

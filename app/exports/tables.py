@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from app.exports.text import printable
 from decoding.bench.conclusion import lane_name
 from decoding.files import Json
 
@@ -47,10 +48,14 @@ def summary_table(summary: Sequence[Json], reference: int) -> Table:
     return [list(row) for row in zip(*(column for column in filled if set(column[1:]) != {NOTHING}), strict=True)]
 
 
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
 def as_markdown(table: Table, caption: str) -> str:
     def text(value: str) -> str:
         # Brackets alone are harmless, and an interval is full of them. Only "](" makes a link.
-        return re.sub(r"[\\`*_<>|&~$]|(?<=\])[(\[:]", lambda found: f"\\{found[0]}", " ".join(value.split()))
+        return re.sub(r"[\\`*_<>|&~$]|(?<=\])[(\[:]", lambda found: f"\\{found[0]}", _one_line(value))
 
     headings, *rows = (f"| {' | '.join(map(text, row))} |" for row in table)
     return "\n".join([headings, "|---" + "|--:" * (len(table[0]) - 1) + "|", *rows, "", text(caption), ""])
@@ -58,7 +63,7 @@ def as_markdown(table: Table, caption: str) -> str:
 
 def as_latex(table: Table, caption: str) -> str:
     def text(value: str) -> str:
-        return "".join(LATEX.get(character, character) for character in " ".join(value.split()))
+        return "".join(LATEX.get(character, character) for character in _one_line(value))
 
     headings, *rows = (f"    {' & '.join(map(text, row))} \\\\" for row in table)
     lines = [

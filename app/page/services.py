@@ -1,6 +1,7 @@
 """What the browser's views may ask the server for without queueing. None of it needs a model or leaves a file."""
 
 import base64
+import io
 import json
 import os
 import random
@@ -66,7 +67,7 @@ def open_results(request: Json) -> Json:
             continue
         text = text_of(File(unpacked(data, name), name, Reading()))
         if not name.lower().endswith(".json"):
-            sets.append(parse_responses(text, name))
+            sets.append(parse_responses(io.StringIO(text), name))
             continue
         run, responses = parse_run_and_responses(text, name)
         runs.append(run)

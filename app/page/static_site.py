@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 from app.exports.standalone import MASTHEAD, plotly_script, script_json, shared_facts, shell, stylesheet
 from app.hosting.config import FALLBACK_MODEL, HostConfig, HostedModel
 from app.page.choices import gallery_menu, lab_data, race_data
-from decoding import InputError, limits
+from decoding import InputError, LoadError, limits, read_trace
 from decoding.assets import asset
 from decoding.files import Json, packed_json
 from decoding.lessons import teaching
@@ -19,7 +19,7 @@ from decoding.traces.lanes import FORMAT_1_SCHEDULES, describe_lanes
 from decoding.traces.schema import NEWEST_FORMAT, TRACE_SCHEMA, Trace
 
 MANIFEST = "packed-ss-site.json"
-"""It marks the folder as ours, and lists the recordings that were added."""
+"""It lists the recordings that were added."""
 TABS = {"race": "Race", "learn": "Learn", "lab": "Lab"}
 WIDEST_MASK = 31  # the end of the Lab's slider
 NEEDS_MODEL = (
@@ -69,16 +69,47 @@ def _trace_rules() -> Json:
     }
 
 
-def recording_name(title: str, added: Json) -> str:
-    """For a file and a link. The prefix keeps it apart from the names of the shipped recordings."""
+def _entry(title: str, trace: Trace) -> Json:
+    prompt = trace["prompt"] if isinstance(trace["prompt"], str) else ""
+    return {"title": title, "about": f"{trace['model']['name']}: {prompt[:120]}", "clock": "time"}
+
+
+def _added_before(folder: Path) -> Json:
+    """Return the entries of the added races that the folder still holds. One that the manifest lacks is made again."""
+    try:
+        listed = dict(read_json(folder / MANIFEST)["added"])
+    except (InputError, LoadError, KeyError, TypeError, ValueError):
+        listed = {}
+    paths = {path.name.removesuffix(".json.gz"): path for path in sorted(folder.glob("recordings/my-*.json.gz"))}
+    added = {name: entry for name, entry in listed.items() if name in paths}
+    return added | {
+        name: _entry(name.removeprefix("my-"), read_trace(path)) for name, path in paths.items() if name not in added
+    }
+
+
+def _add(title: str, trace: Trace, folder: Path, added: Json, files: dict[str, str | bytes]) -> None:
+    """Add a race to `added` and `files`, unless it is there already. Two races with one title are both kept."""
+
+    def is_this_race(name: str) -> bool:
+        path = f"recordings/{name}.json.gz"
+        return files[path] == packed_json(trace) if path in files else read_trace(folder / path) == trace
+
+    # The prefix keeps the name apart from those of the shipped recordings.
     stem = "my-" + re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:60]
-    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-    return next(name for name in names if name not in added or added[name]["title"] == title)
+    for number in count(1):
+        name, numbered = (stem, title) if number == 1 else (f"{stem}-{number}", f"{title} ({number})")
+        if name not in added:
+            is_taken = any(entry["title"] == title for entry in added.values())
+            added[name] = _entry(numbered if is_taken else title, trace)
+            files[f"recordings/{name}.json.gz"] = packed_json(trace)
+            return
+        if added[name]["title"] in (title, numbered) and is_this_race(name):
+            return
 
 
 def _live_url(folder: Path, given: str | None) -> str | None:
     """Without a new one, that of the site which is already there."""
-    if given is None and (folder / MANIFEST).exists() and (index := folder / "index.html").exists():
+    if given is None and (index := folder / "index.html").exists():
         found = re.search(rb'"liveUrl":("(?:[^"\\]|\\.)*")', index.read_bytes())
         return str(json.loads(found[1])) if found else None
     if given and given != "none" and not re.match(r"https?://\S+$", given):
@@ -90,15 +121,10 @@ def site_files(
     folder: Path, own: Sequence[tuple[str, Trace]] = (), live_url: str | None = None
 ) -> tuple[dict[str, str | bytes], Json]:
     """What to write in `folder`, and the entries of a lecturer's `own` races. Those that were added before stay."""
-    titles, live_url = [title for title, _ in own], _live_url(folder, live_url)
-    if twice := [title for title in titles if titles.count(title) > 1]:
-        raise InputError(f"Two added races would both be called {twice[0]}. Rename one of their files.")
-    added = dict(read_json(folder / MANIFEST).get("added", {})) if (folder / MANIFEST).exists() else {}
-    files: dict[str, str | bytes] = {MANIFEST: ""}  # first, so that an interrupted site is still known as ours
+    live_url, added = _live_url(folder, live_url), _added_before(folder)
+    files: dict[str, str | bytes] = {}
     for title, trace in own:
-        name, prompt = recording_name(title, added), trace["prompt"] if isinstance(trace["prompt"], str) else ""
-        added[name] = {"title": title, "about": f"{trace['model']['name']}: {prompt[:120]}", "clock": "time"}
-        files[f"recordings/{name}.json.gz"] = packed_json(trace)
+        _add(title, trace, folder, added, files)
     entry = CATALOG[FALLBACK_MODEL]
     config = HostConfig({FALLBACK_MODEL: HostedModel(FALLBACK_MODEL, None, entry.profile, entry.about)})
     data = race_data(config) | lab_data()

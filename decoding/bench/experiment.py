@@ -89,18 +89,26 @@ def plan_experiment(
     asked_options = options.template_options()
     template_options = {} if options.raw else model.tokenizer.pinned(asked_options)
     kept, skipped, left_out, trained_on, foreign = {}, [], set(), 0, 0
+    uses_the_drafter = any(SCHEDULES[lane.schedule].needs_drafter for lane in lanes)
     for index, item in enumerate(items):
         prompt = item.prompt
         if model.profile.any_order and isinstance(prompt, str) and not options.raw:
             prompt = without_maths_instruction(prompt)  # SetDLM's tokenizer adds the one that it was tuned on
         try:
             encoded = model.encoded(prompt, lanes[0].max_new_tokens, options.raw, template_options)
-            trained_on += prompt_mark(encoded.ids) in model.trained_on
+            if uses_the_drafter and not model.trained_on.isdisjoint([prompt_mark(encoded.ids), item.label]):
+                trained_on += 1
+                continue
             foreign += bool(encoded.unknown_words)
             kept[index] = replace(item, prompt=prompt)
             left_out.update(encoded.left_out)
         except InputError as error:
             skipped.append({"prompt_index": index, "reason": str(error)})
+    if trained_on and not kept:
+        raise InputError(
+            f"The drafter was trained on all {trained_on:,} of the prompts that can be run, which would flatter it. "
+            "Measure on prompts that it has not seen."
+        )
     if not kept:
         raise InputError(f"No prompt can be run. The first: {skipped[0]['reason'] if skipped else 'there is none.'}")
     if foreign:
@@ -110,8 +118,8 @@ def plan_experiment(
         )
     if trained_on:
         left_out.add(
-            f"Warning: the drafter was trained on {trained_on} of these {len(kept)} prompts, so it does better on them "
-            "than it would on new ones. Measure on prompts that it has not seen."
+            f"The drafter was trained on {trained_on:,} of these {len(items):,} prompts. They are left out, because it "
+            "does better on them than it would on new ones."
         )
     count = limits.whole_number("repeats", repeats, 1, MAX_REPEATS)
     notes, peers = sorted(left_out), tuple(baselines)

@@ -1,8 +1,10 @@
 """A benchmark folder: responses land on disk as they finish, and ranks share one file under a lock."""
 
 import json
+import math
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
@@ -15,10 +17,12 @@ from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
 from decoding.core.conversation import Message, Prompt
 from decoding.errors import InputError
 from decoding.files import Json, clear_write_errors, first_fault, is_newer, parse_json, write_atomically
-from decoding.limits import MAX_FILE_BYTES, MAX_JSON_VALUES, Count, Label, Seconds, Text
+from decoding.limits import MAX_JSON_VALUES, Count, Label, Seconds, Text
 from decoding.traces.schema import RunDetails, Settings, strict
 
 RESPONSES, RUN, KEPT_PROMPTS = "responses.jsonl", "run.json", "run-prompts.json"
+MACHINE = ("processor", "cores", "threads")
+"""These parts of a run's environment must stay the same until it ends."""
 
 
 @strict
@@ -81,9 +85,9 @@ class KeptPrompts(TypedDict):
     prompts: Annotated[list[Any], Field(min_length=1)]
 
 
-def _checked(shape: TypeAdapter[Any], text: str, where: str) -> Json:
+def _checked(shape: TypeAdapter[Any], text: str, where: str, most_values: float = math.inf) -> Json:
     try:
-        content = parse_json(text, most_values=MAX_FILE_BYTES if shape is _KEPT else MAX_JSON_VALUES)
+        content = parse_json(text, most_values=most_values)
         if isinstance(content, dict) and "lanes" in content:  # first, since a race's formats are numbered apart
             raise InputError("it is a saved race, which opens in the Race tab, under Share")
         if is_newer(content, BENCHMARK_FORMAT):
@@ -99,12 +103,8 @@ def _checked(shape: TypeAdapter[Any], text: str, where: str) -> Json:
 _RESPONSE, _RUN, _KEPT = TypeAdapter(Response), TypeAdapter(RunNotes), TypeAdapter(KeptPrompts)
 
 
-def parse_run(text: str, name: str = RUN) -> Json:
-    return _checked(_RUN, text, name)
-
-
-def parse_run_and_responses(text: str, name: str) -> tuple[Json, list[Json]]:
-    run = parse_run(text, name)
+def parse_run_and_responses(text: str, name: str, most_values: float = MAX_JSON_VALUES) -> tuple[Json, list[Json]]:
+    run = _checked(_RUN, text, name, most_values)
     return run, _distinct(run.pop("responses", []), name)
 
 
@@ -114,13 +114,30 @@ def _distinct(responses: list[Json], name: str) -> list[Json]:
     return responses
 
 
-def parse_responses(text: str, name: str = RESPONSES) -> list[Json]:
-    """A last line that a kill cut short is passed over."""
-    *lines, last = text.split("\n")
-    if last.rstrip().endswith(("null}", "true}", "false}")):
-        lines.append(last)
-    responses = [_checked(_RESPONSE, line, f"Line {n} of {name}") for n, line in enumerate(lines, 1) if line.strip()]
+def parse_responses(lines: Iterable[str], name: str = RESPONSES) -> list[Json]:
+    """Read lines that keep their endings. A last line that a kill or a full disk cut short is passed over."""
+    responses = []
+    for number, line in enumerate(lines, 1):
+        if line.strip() and (line.endswith("\n") or _is_json(line)):
+            responses.append(_checked(_RESPONSE, line, f"Line {number} of {name}", MAX_JSON_VALUES))
     return _distinct(responses, name)
+
+
+def _is_json(line: str) -> bool:
+    try:
+        parse_json(line)
+    except ValueError:
+        return False
+    return True
+
+
+def holds_a_run(folder: Path) -> bool:
+    """Whether the folder's run.json begins as those of every release do. It may still be damaged further on."""
+    try:
+        with open(folder / RUN, encoding="utf-8-sig", errors="replace") as file:
+            return bool(re.match(r'\{\s*"format": \d+,\s*"settings":', file.read(2048)))
+    except OSError:
+        return False
 
 
 class ResultFolder:
@@ -155,7 +172,7 @@ class ResultFolder:
         self.require_same(run)  # another rank, or another command, may have begun it meanwhile
         with open(self.path / RESPONSES, "ab+") as file:
             file.seek(0)
-            file.truncate(file.read().rfind(b"\n") + 1)
+            file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
     def require_same(self, run: Json) -> None:
         """Refuses to take another experiment's results for this one's, or to add to them with other code."""
@@ -185,15 +202,26 @@ class ResultFolder:
                 f"{self.path} holds results from before a change to {' and '.join(changed)}. "
                 "Choose another --out to measure afresh, or undo the change to resume."
             )
+        is_unfinished = len(self.responses()) < saved["total"]
+        machine = [
+            f"{part} was {saved['environment'][part]}, now {run['environment'][part]}"
+            for part in MACHINE
+            if saved["environment"].get(part, run["environment"][part]) != run["environment"][part]
+        ]
+        if machine and is_unfinished:
+            raise InputError(
+                f"{self.path} holds an unfinished run from another machine ({'; '.join(machine)}), and times from two "
+                "cannot be compared. Finish it as it began, or choose another --out to measure afresh."
+            )
         renewed = [part for part, version in run["code"].items() if saved.get("code", {}).get(part) != version]
-        if renewed and len(self.responses()) < saved["total"]:
+        if renewed and is_unfinished:
             raise InputError(
                 f"{self.path} holds an unfinished run from before a change to {' and '.join(renewed)}. What it has "
                 "still opens in the page. Choose another --out to measure afresh."
             )
 
     def run(self) -> Json:
-        return parse_run(self._read(RUN))
+        return _checked(_RUN, self._read(RUN), RUN)
 
     def begun(self) -> Json | None:
         return self.run() if (self.path / RUN).is_file() and self.path / RUN not in self._given_up else None
@@ -212,8 +240,10 @@ class ResultFolder:
         return (self.path / name).read_text(encoding="utf-8-sig", errors="replace")
 
     def responses(self) -> list[Json]:
-        with self.lock:
-            return parse_responses(self._read(RESPONSES)) if (self.path / RESPONSES).exists() else []
+        if not (self.path / RESPONSES).exists():
+            return []
+        with self.lock, open(self.path / RESPONSES, encoding="utf-8-sig", errors="replace", newline="\n") as file:
+            return parse_responses(file)
 
     def append(self, response: Json) -> None:
         path = self.path / RESPONSES

@@ -5,7 +5,8 @@ import os
 import re
 import urllib.request
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class DownloadError(InputError):
 
 @dataclass(frozen=True)
 class Item:
-    """Its repr is hashed into every run.json, so a new field would stop stored runs from resuming."""
+    """Its repr is hashed into every run.json, so a new field that shows there would stop stored runs from resuming."""
 
     prompt: Prompt
     scorer: str | None = None
@@ -41,6 +42,8 @@ class Item:
     """The right answer, or the code that runs after the model's."""
     preamble: str = ""
     """Code that runs before the model's."""
+    label: str = field(default="", repr=False)
+    """A problem's name in its public set, such as mbpp/602. A drafter may list it as one that it learnt from."""
 
     def is_correct(self, text: str, run_code: bool) -> bool | None:
         match self.scorer:
@@ -77,7 +80,9 @@ def _mbpp(row: Row) -> Item | None:
         description, tests = row["text" if "text" in row else "prompt"], row["test_list"]
     setup = [row.get("test_setup_code") or "", *(row.get("test_imports") or [])]
     prompt = f"{mbpp_task(description, tests)}\n\n{CODE_ONLY}"
-    return Item(prompt, "code", "\n".join([*setup, *tests]), "import math")
+    return Item(
+        prompt, "code", "\n".join([*setup, *tests]), "import math", f"mbpp/{str(row.get('task_id')).rpartition('/')[2]}"
+    )
 
 
 def _writingbench(row: Row) -> Item | None:
@@ -141,8 +146,7 @@ def task_items(name: str, data: Path | None = None) -> list[Item]:
             raise InputError("The classroom task is generated, so it takes no --data. Use --prompts for your own.")
         problems = classroom.problems(CLASSROOM_PROBLEMS, "test")
         return [Item(problem.question, "classroom", str(problem.result)) for problem in problems]
-    path = data or _downloaded(name)
-    return _items(name, read_limited(path), path.name)
+    return _items(name, read_limited(data), data.name) if data else _downloaded(name)
 
 
 def _items(name: str, data: bytes, file: str) -> list[Item]:
@@ -169,16 +173,17 @@ def data_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "packed-ss")
 
 
-def _downloaded(name: str) -> Path:
+def _downloaded(name: str) -> list[Item]:
     path, url = data_folder() / f"{name}.jsonl", TASKS[name].url
-    if not path.exists():
-        try:
-            with urllib.request.urlopen(url, timeout=30) as response:
-                data = response.read(MAX_FILE_BYTES)
-                if response.length:
-                    raise http.client.IncompleteRead(data)
-        except (OSError, http.client.HTTPException) as error:
-            raise DownloadError(f"Could not download {name} from {url} ({type(error).__name__}).") from None
-        _items(name, data, url)  # only a file that reads is cached
-        write_atomically(path, unpacked(data, url))
-    return path
+    with suppress(InputError):  # A copy that is absent or damaged is downloaded again.
+        return _items(name, read_limited(path), path.name)
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            data = response.read(MAX_FILE_BYTES)
+            if response.length:
+                raise http.client.IncompleteRead(data)
+    except (OSError, http.client.HTTPException) as error:
+        raise DownloadError(f"Could not download {name} from {url} ({type(error).__name__}).") from None
+    items = _items(name, data, url)  # Only a file that reads is cached.
+    write_atomically(path, unpacked(data, url))
+    return items

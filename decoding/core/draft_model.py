@@ -21,6 +21,8 @@ class SecondModel(Protocol):
     @property
     def vocab(self) -> int: ...
     @property
+    def context(self) -> int: ...
+    @property
     def on_cpu(self) -> bool: ...
     def logits(self, rows: Rows, cache: Cache) -> Tensor: ...
     def settle(self, cache: Cache) -> None: ...
@@ -48,6 +50,8 @@ class DraftModel:
         self._cached: list[int] = []
         self._verified = 0
         """How many of the cached tokens are known to be the lane's text, which never changes."""
+        self._forgotten = 0
+        """How many of the text's first tokens it no longer reads, because its own context is too short for them."""
         self._untold: list[int] = []
         """The rows of each call since `take_calls`."""
 
@@ -75,7 +79,7 @@ class DraftModel:
                 f"A draft model looks at most W = {self._width} guesses ahead, and makes at most "
                 f"{limits.MAX_DRAFT_CALLS} calls for each call of the main model."
             )
-        text = self._lane.tokens
+        text = self._text_in_reach()
         wanted = text + [limits.whole_number("A guess", token, 0, self._vocab - 1) for token in guesses]
         # Whatever is still right stays in the cache. The last token always goes in, for its logits.
         most = min(len(self._cached), len(wanted) - 1)
@@ -93,6 +97,13 @@ class DraftModel:
         # A damaged draft model then only guesses badly, and verification keeps the answer right.
         finite = logits.nan_to_num(0, 0, -torch.inf)
         return F.pad(finite, (0, self._vocab - len(logits)), value=-torch.inf)  # a negative pad cuts
+
+    def _text_in_reach(self) -> list[int]:
+        """Return the end of the lane's text. Once that outgrows the model's positions, it starts again with half."""
+        text, reach = self._lane.tokens, max(1, self._model.context - self._width)
+        if len(text) - self._forgotten > reach:
+            self._forgotten, self._cached, self._verified = len(text) - (reach + 1) // 2, [], 0
+        return text[self._forgotten :]
 
     def take_calls(self) -> list[DraftCall]:
         """Those made since this was last asked."""

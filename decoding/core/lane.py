@@ -39,6 +39,8 @@ class LanguageModel(Protocol):
     @property
     def vocab(self) -> int: ...
     @property
+    def context(self) -> int: ...
+    @property
     def guide(self) -> object: ...
     @property
     def head(self) -> Head | None: ...
@@ -241,12 +243,13 @@ class Lane:
         return self._model.head.read(call.logits, call.states, [newest, *masks], self._recent_text()[:-1])
 
     def own_draft(self, tokens: Sequence[int], q: ArrayLike | Tensor | None = None) -> Draft:
-        """A draft that the schedule made itself, cut to the lane's width.
+        """A draft that the schedule made itself, cut to the lane's width and to the model's last position.
 
         If the tokens were drawn at random, row i of `q` may give the distribution that token i came from, which lets
         more of them pass under sampling. Without `q`, any guess at all keeps sampling exact.
         """
-        positions = list(self.unresolved[: min(len(tokens), self.width)])
+        wanted = self.unresolved[: min(len(tokens), self.width)]
+        positions = [position for position in wanted if position < self._model.context]
         ids = [limits.whole_number("A draft token", token, 0, self.vocab - 1) for token in tokens[: len(positions)]]
         if q is None or not ids:
             return Draft(positions, ids, own=True)

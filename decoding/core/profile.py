@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 LayoutName = Literal["block", "aligned", "adapted"]
-CANNOT_BRANCH = "some of its layers read rows in order whatever the attention mask says, as recurrent layers do"
+CANNOT_BRANCH = (
+    "some of its layers read rows in order, whatever mask and positions they are given. Recurrent layers do that, and "
+    "so does attention with ALiBi's distances"
+)
 
 
 @dataclass(frozen=True)

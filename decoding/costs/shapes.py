@@ -15,7 +15,7 @@ from decoding.errors import ExplorerError, InputError, UnsupportedError, unknown
 from decoding.files import Json
 from decoding.models import hub
 from decoding.models.catalog import CATALOG
-from decoding.models.causal import own_architecture
+from decoding.models.causal import own_architecture, stated_context
 from decoding.models.checkpoint import read_json
 from decoding.models.configs import asking_transformers, stock_config, trusts_remote_code
 from decoding.models.families import NEMOTRON_TYPE, clear_config_errors
@@ -52,14 +52,14 @@ def size_from_config(path: Path) -> ModelSize:
             config, dtype=torch.bfloat16, attn_implementation="eager", trust_remote_code=trusts_remote_code()
         )
     try:
-        with asking_transformers("it"):
+        with asking_transformers("that call"):
             size = survey(model.eval())
-    except ExplorerError:
+    except ExplorerError as error:
         raise InputError(
-            f"A model of the type {config.model_type} cannot be priced: what its calls read, such as which experts, "
-            "cannot be seen without its weights."
+            f"A model of the type {config.model_type} cannot be priced, because one of its calls could not be watched "
+            f"without its weights. {error}"
         ) from None
-    context = getattr(config.get_text_config(decoder=True), "max_position_embeddings", None)
+    context = stated_context(config.get_text_config(decoder=True))
     return size._replace(weight_bits=bits, context=context or 0)
 
 

@@ -14,7 +14,7 @@ from decoding.engines.fused import FusedEngine
 from decoding.engines.graphs import GraphEngine
 from decoding.engines.self_check import draws_agree, first_layer_agrees, probed
 from decoding.engines.stock import StockEngine
-from decoding.engines.stock_check import best_caching
+from decoding.engines.stock_check import best_caching, keeps_its_past
 from decoding.errors import ExplorerError, InputError, LoadError, unknown_name
 from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Drafter, Network
@@ -52,7 +52,13 @@ def build_engine(
     before_compiling: Callable[[], None] = lambda: None,
 ) -> Engine:
     if isinstance(network, StockNetwork):
-        return StockEngine(network, drafter, device, best_caching(network, device))
+        stock = StockEngine(network, drafter, device, best_caching(network, device))
+        if not keeps_its_past(network, device):
+            stock.add_notice(
+                "This model returns no cache that is known here, so every call reads the whole text again. That slows "
+                "plain decoding most, so its times are no fair baseline."
+            )
+        return stock
     if engine == "transformers":
         raise InputError(
             "transformers has no class for this model, so only our own engines run it. Leave the engine out."

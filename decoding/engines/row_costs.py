@@ -26,6 +26,7 @@ from decoding.network.architecture import Architecture
 CPU_ROWS = (1, 4, 6, 8, 12, 16, 32)
 GPU_ROWS = (1, 8, 16, 32, 64, 128)
 CONTEXT = 96  # about the middle of an everyday answer
+POSITIONS_TIMED = CONTEXT + max(GPU_ROWS)
 REPEATS, MOST_SECONDS = 9, 2.0
 ENOUGH, KEPT = 3, 5
 FRESH_SECONDS = 3600

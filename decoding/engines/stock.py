@@ -17,7 +17,7 @@ from decoding.engines.eager import SMALL_MODEL, TOY_CURVE
 from decoding.engines.engine import Engine
 from decoding.engines.hardware import synchronize
 from decoding.engines.head.in_torch import TorchHead
-from decoding.engines.row_costs import measured_curve
+from decoding.engines.row_costs import POSITIONS_TIMED, measured_curve
 from decoding.errors import RunError
 from decoding.limits import MAX_WIDTH
 from decoding.network.stock import StockNetwork
@@ -68,7 +68,7 @@ class StockEngine(Engine):
     @cached_property
     def cost_curve(self) -> CostCurve:  # type: ignore[override]
         network = self.network
-        if network.parameters <= SMALL_MODEL:
+        if network.parameters <= SMALL_MODEL or network.context < POSITIONS_TIMED:
             return TOY_CURVE
         return measured_curve(self, (network.config.model_type, network.parameters), network.vocab)
 

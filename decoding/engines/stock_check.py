@@ -80,6 +80,12 @@ def _is_right(engine: StockEngine) -> bool:
     return disagreement(torch.cat(found), expected) <= max(LEAST_TOLERANCE, ROUNDING_MARGIN * rounding)
 
 
+@torch.no_grad()
+def keeps_its_past(network: StockNetwork, device: str) -> bool:
+    tokens = torch.tensor([probe_text(range(2), network.vocab)], device=device)
+    return network.run(tokens, torch.ones_like(tokens[0, :1])).past is not None
+
+
 def best_caching(network: StockNetwork, device: str) -> Caching:
     cause = "what it predicts for a token depends on later ones, or is not a number"
     for caching in get_args(Caching)[0 if _has_only_known_masks(network) else 1 :]:

@@ -17,6 +17,8 @@ from decoding.network.architecture import Architecture
 from decoding.network.stock import StockNetwork
 
 OWN_TYPES = ("llama", "mistral", "qwen2", "qwen3")
+CONTEXT_NAMES = ("max_position_embeddings", "max_seq_len", "max_target_positions", "n_positions", "seq_length")
+"""transformers maps most families' own names to the first. MPT, Whisper and some models' own code keep the others."""
 UNDERSTOOD = set(
     """vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads head_dim
     hidden_act max_position_embeddings rms_norm_eps rope_parameters tie_word_embeddings attention_bias mlp_bias
@@ -43,12 +45,17 @@ def own_architecture(config: Any, within_one_window: bool) -> Architecture:
     return arch
 
 
+def stated_context(config: Any) -> int | None:
+    """Return the number of positions that a text model's config gives it. Recurrent models and BLOOM state none."""
+    return next((length for name in CONTEXT_NAMES if (length := getattr(config, name, None))), None)
+
+
 def _context(config: Any) -> int:
     ropes = getattr(config, "rope_parameters", None) or {}
     if ropes.get("rope_type") == "longrope":
         # Its frequencies switch at this length, for the whole text. A draft that reached past it would switch early.
         return int(ropes["original_max_position_embeddings"]) - 2 * MAX_WIDTH - 1
-    return getattr(config, "max_position_embeddings", None) or 2 * MAX_PROMPT_TOKENS
+    return stated_context(config) or 2 * MAX_PROMPT_TOKENS
 
 
 def stock_network(folder: Path, device: str, dtype: torch.dtype, notify: Callable[[str], None]) -> StockNetwork:

@@ -27,6 +27,8 @@ DRAFTER_FORMAT = 2
 HEAD_VERSION = 1
 DRAFTER_CONFIG = "drafter.json"
 ANSWERS_FILE = "training-answers.json"
+MARKS_FILE = "training-marks.txt"
+"""It has a mark for each prompt, or a label for each public problem, that was learnt from before this folder's run."""
 GUIDE_FILE = "guide.safetensors"
 """Only a drafter that has no head may have one."""
 ROUNDED_IN_A_HEAD = ("token_basis", "from_states", "from_tokens", "to_query", "common_inputs", "common_outputs")
@@ -57,12 +59,15 @@ def prompt_mark(ids: Sequence[int]) -> str:
 
 
 def trained_on(folder: Path | None) -> frozenset[str]:
-    """The marks of the prompts that a drafter learnt from, if its folder still holds them."""
-    if folder is None or not (folder / ANSWERS_FILE).is_file():
-        return frozenset()
-    with suppress(LoadError):  # the drafter works without that file
-        return frozenset(prompt_mark(ids) for batch in read_json(folder / ANSWERS_FILE)["batches"] for ids, _ in batch)
-    return frozenset()
+    """Return the marks of the prompts that a drafter learnt from, as far as its folder still tells."""
+    marks: set[str] = set()
+    if folder:
+        # The drafter works without either file.
+        with suppress(OSError, ValueError):
+            marks.update((folder / MARKS_FILE).read_text(encoding="utf-8").split())
+        with suppress(LoadError, KeyError):
+            marks.update(prompt_mark(ids) for batch in read_json(folder / ANSWERS_FILE)["batches"] for ids, _ in batch)
+    return frozenset(marks)
 
 
 def _rounded(key: str, matrix: torch.Tensor) -> Tensors:
@@ -136,8 +141,17 @@ def save_drafter(
     write_atomically(folder / DRAFTER_CONFIG, json.dumps(config | notes, indent=2) + "\n")
 
 
+def drafter_config(folder: Path) -> dict[str, Any]:
+    if (folder / "adapter_config.json").exists() and not (folder / DRAFTER_CONFIG).exists():
+        raise LoadError(
+            f"{folder} holds a PEFT fine-tune, which changes what a model writes, and an adapter here is a drafter "
+            "from `packed-ss train`. Merge the fine-tune into its base with merge_and_unload(), and race that."
+        )
+    return read_json(folder / DRAFTER_CONFIG)
+
+
 def load_drafter(folder: Path, base: Base) -> Drafter:
-    config = read_json(folder / DRAFTER_CONFIG)
+    config = drafter_config(folder)
     if config.get("format") not in range(1, DRAFTER_FORMAT + 1):
         raise LoadError(
             f"{folder} has drafter format {config.get('format')}; this release reads up to {DRAFTER_FORMAT}. "

@@ -16,10 +16,11 @@ from decoding.errors import ExplorerError, LoadError, UnsupportedError
 from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.limits import MAX_WIDTH
 from decoding.models.causal import own_architecture, stock_network
-from decoding.models.checkpoint import EMBEDDING, Read, Tensors, fuse, read_json, read_tensors, weight_paths
+from decoding.models.checkpoint import EMBEDDING, Read, Tensors, fuse, read_tensors, weight_paths
 from decoding.models.configs import saved_config, stock_config
 from decoding.models.drafters import NEMOTRON_ADAPTER
 from decoding.models.fingerprints import weights_digest
+from decoding.models.generation_settings import ignored_settings_notice, saved_generation_config
 from decoding.models.tokenizer import Tokenizer
 from decoding.network.architecture import Architecture
 from decoding.network.stock import StockNetwork
@@ -30,13 +31,6 @@ NEMOTRON_TYPE = "nemotron_labs_diffusion"
 SETDLM_INSTRUCTION = "Please reason step by step, and put your final answer within $\\boxed{}$. "
 SETDLM_STOPS = ("<|im_end|>", "<|endoftext|>", "<|eot_id|>")
 QWEN3_CONTEXT = 32_768
-# Settings of generation_config.json that change which tokens are chosen, each with the value that changes nothing.
-IGNORED_SETTINGS = {
-    "do_sample": False, "repetition_penalty": 1, "no_repeat_ngram_size": 0, "num_beams": 1, "min_length": 0,
-    "min_new_tokens": 0, "guidance_scale": 1, "bad_words_ids": [], "suppress_tokens": [], "begin_suppress_tokens": [],
-    "sequence_bias": [], "stop_strings": [], "forced_bos_token_id": None, "forced_eos_token_id": None,
-    "temperature": 1, "top_k": 50, "top_p": 1, "min_p": None, "typical_p": 1,
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -103,7 +97,10 @@ def family_of(folder: Path) -> Family:
 
 def open_checkpoint(opening: Opening) -> Checkpoint:
     with clear_config_errors(opening.folder):
-        return family_of(opening.folder).read(opening, saved_config(opening.folder))
+        config = saved_config(opening.folder)
+        checkpoint = family_of(opening.folder).read(opening, config)
+        notice = ignored_settings_notice(opening.folder, config)
+    return replace(checkpoint, notices=(*checkpoint.notices, notice)) if notice else checkpoint
 
 
 def read_network(folder: Path, device: str = "cpu", dtype: torch.dtype = torch.float32) -> Network:
@@ -131,14 +128,9 @@ def _causal(opening: Opening, _: dict[str, Any]) -> Checkpoint:
         if opening.engine != "auto":
             notices.append(f"This model runs on transformers, and not on the engine {opening.engine}.")
     network = network or stock_network(folder, opening.device, opening.dtype, notices.append)
-    generation = read_json(path) if (path := folder / "generation_config.json").exists() else {}
-    own_stops = [getattr(each, "eos_token_id", None) for each in (config, config.get_text_config(decoder=True))]
-    stops = _stop_ids(generation.get("eos_token_id", own_stops[own_stops[0] is None]))
-    ignored = [f"{k} = {generation[k]}"[:60] for k, v in IGNORED_SETTINGS.items() if generation.get(k) not in (None, v)]
-    if ignored:
-        notices.append(
-            f"The model's own generation settings ({', '.join(ignored)}) are not applied: only the race's are."
-        )
+    stated = [getattr(each, "eos_token_id", None) for each in (config, config.get_text_config(decoder=True))]
+    in_the_config = next((stop for stop in stated if stop is not None), None)
+    stops = _stop_ids(saved_generation_config(folder).get("eos_token_id", in_the_config))
     tokenizer = Tokenizer(folder, by_model_type=True, reserved=[stop[0] for stop in stops])
     return Checkpoint(network, tokenizer, stops, AdaptedLayout(network.vocab), tuple(notices))
 

@@ -50,13 +50,14 @@ def weights_digest(paths: list[Path], read: Callable[[], Mapping[str, Tensor]]) 
     facts = [(str(path.resolve()), path.stat()) for path in paths]
     key = json.dumps([(name, each.st_size, each.st_ino, each.st_mtime_ns, each.st_ctime_ns) for name, each in facts])
     note = remembered("weights", digest([key.encode()]))
-    with suppress(OSError):
-        if len(known := note.read_text()) == len(digest([])):
+    with suppress(OSError, ValueError):
+        known, check = note.read_text().split()
+        if check == digest([known.encode()]):  # A damaged note is worked out again.
             return known
     found = tensors_digest(tensor for _, tensor in sorted(read().items()))
     if all(time.time() - each.st_ctime > SETTLED_SECONDS for _, each in facts):
         with suppress(InputError):
-            write_atomically(note, found)
+            write_atomically(note, f"{found} {digest([found.encode()])}")
     return found
 
 

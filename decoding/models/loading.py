@@ -19,9 +19,9 @@ from decoding.models import hub
 from decoding.models.checkpoint import read_json
 from decoding.models.draft_models import require_fit_to_draft
 from decoding.models.drafters import (
-    DRAFTER_CONFIG,
     NEMOTRON_ADAPTER,
     Base,
+    drafter_config,
     drafter_digest,
     load_drafter,
     load_guide,
@@ -187,7 +187,7 @@ def _profile(found: Located, drafter_folder: Path | None) -> Profile:
         if drafter_folder and found.family.needs_drafter:
             if found.entry and drafter_folder == asset("models", str(found.entry.shipped)):
                 profile = replace(profile, built_in=found.entry.profile.built_in)
-            return replace(profile, masks=read_json(drafter_folder / DRAFTER_CONFIG)["masks"])
+            return replace(profile, masks=drafter_config(drafter_folder)["masks"])
     return replace(profile, optional_adapter=True) if drafter_folder else profile
 
 

@@ -163,6 +163,9 @@ class Model:
             rows = replace(rows, draft_from=len(rows))
         if self.profile.masks is not None and max(rows.tokens) >= self.vocab + self.profile.masks:
             raise RunError(f"A branch needs more masks than the {self.profile.masks} that this drafter has. Narrow it.")
+        if max(rows.positions, default=0) >= self.context:
+            # Such rows guess beyond the answer's end, so no token of theirs is kept, whichever position they are given.
+            rows = replace(rows, positions=[min(position, self.context - 1) for position in rows.positions])
         logits = self.engine.timed_forward(rows, cache)
         cache.calls += 1
         if self.layout.any_order:  # SetDLM never trains the mask's own logit

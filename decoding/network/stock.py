@@ -12,13 +12,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from decoding.core.cost import ModelSize
-from decoding.network.survey import CACHE_NAMES, cache_in, survey
+from decoding.network.survey import cache_in, cache_name, survey
 from decoding.network.transformer import Drafter, without_cudnn_attention
 
 ATTENTION_OUTPUTS = ("o_proj", "out_proj", "c_proj", "dense", "wo")
 FUSED = {"qkv": ("q_proj", "k_proj", "v_proj"), "gate_up": ("gate_proj", "up_proj"), "down": ("down_proj",)}
 """The projections that our own engines stack. A drafter that was trained on those may have a LoRA for each."""
 SAMPLED_EMBEDDINGS = 4096
+STATES_IN_LAYERS = ("conv1d_state", "recurrent_states")
+"""RecurrentGemma's layers keep their states under these names."""
 
 
 def _weight(module: Any) -> Tensor:
@@ -33,6 +35,16 @@ class StockResult(NamedTuple):
     states: Tensor
     """[batch, rows read, width]. These are the inputs of the output matrix. Unless asked for, the width is 0."""
     past: Any
+
+
+class PastInLayers(NamedTuple):
+    """The past of a model that returns none, because it keeps its recurrent states in its own layers.
+
+    Lanes take turns on one model, so each must put its own states back before a call.
+    """
+
+    cache: Any
+    states: list[Tensor | None]
 
 
 @dataclass(frozen=True)
@@ -118,16 +130,37 @@ class StockNetwork:
         self, tokens: Tensor, read: Tensor, past: Any = None, with_states: bool = False, **inputs: Any
     ) -> StockResult:
         """Run the tokens, and keep the results of the rows `read`. Without `past`, the model makes its own cache."""
-        name = next((name for name in CACHE_NAMES if name in self.arguments), CACHE_NAMES[0])
+        if self._places_of_states:
+            past = self._put_back(past)
         picks = "logits_to_keep" in self.arguments
-        inputs |= {name: past, "use_cache": True} | ({"logits_to_keep": read} if picks else {})
+        inputs |= {self._cache_name: past, "use_cache": True} | ({"logits_to_keep": read} if picks else {})
         states: list[Tensor] = []
         watch = self.model.get_output_embeddings().register_forward_pre_hook
         with watch(lambda _, given: states.append(given[0])) if with_states else nullcontext():
             output = self.model(input_ids=tokens, **inputs)
         rows = slice(None) if picks else read
         logits = output.logits[:, rows]
-        return StockResult(logits, states[0][:, rows] if with_states else logits[..., :0], cache_in(output))
+        kept = [getattr(layer, name) for layer, name in self._places_of_states]
+        past = PastInLayers(past, kept) if kept else cache_in(output)
+        return StockResult(logits, states[0][:, rows] if with_states else logits[..., :0], past)
+
+    @cached_property
+    def _cache_name(self) -> str:
+        return cache_name(self.model)
+
+    @cached_property
+    def _places_of_states(self) -> list[tuple[nn.Module, str]]:
+        return [(layer, name) for layer in self.model.modules() for name in STATES_IN_LAYERS if name in vars(layer)]
+
+    def _put_back(self, past: Any) -> Any:
+        """Give the layers the states of `past`, or none for a new text. Return the cache of the other layers."""
+        from transformers import DynamicCache
+
+        if not isinstance(past, PastInLayers):
+            past = PastInLayers(DynamicCache(config=self.config), [None] * len(self._places_of_states))
+        for (layer, name), state in zip(self._places_of_states, past.states, strict=True):
+            setattr(layer, name, state)
+        return past.cache
 
     @contextmanager
     def drafting(self, drafter: Drafter, tokens: Tensor, first_row: int) -> Iterator[Tensor]:

@@ -21,7 +21,8 @@ from decoding.prompts.delimited import delimited_source, starts_with_header
 from decoding.prompts.json_files import json_source
 from decoding.prompts.messages import CONTENT_KEYS, ROLES, is_turn
 from decoding.prompts.other_formats import refuse_markup, refuse_other_file
-from decoding.prompts.records import Conversation, read_record
+from decoding.prompts.records import ASKING_KEYS, Conversation, read_record
+from decoding.prompts.replies import ReplyError, require_no_transcript
 from decoding.prompts.source import ChoiceError, File, ParsedFile, Reading, Record, Unusable, numbered
 from decoding.prompts.text import encoding_of, lines_of, text_of
 from decoding.prompts.workbooks import parquet_source, workbook_source
@@ -90,6 +91,8 @@ def parse_prompts(
             try:
                 _add(read, place, record, reading)
             except InputError as error:
+                if isinstance(error, ReplyError) and not reading.column:
+                    raise ChoiceError(f"{name}, {place}: {error.cause}", error.columns) from None
                 first_failure = first_failure or (place, error)
                 read.source.omissions.add(place, error.cause if isinstance(error, ChoiceError) else _in_a_file(error))
     except TimeoutError:
@@ -105,6 +108,9 @@ def parse_prompts(
 
 def _add(read: PromptFile, place: str, record: Any, reading: Reading) -> None:
     conversation = read_record(record, read.source.column or reading.column)
+    used = [normal_key(key.rpartition(".")[2]) for key, is_used in conversation.keys.items() if is_used]
+    if used and len(conversation.messages) == 1 and not (reading.column or reading.raw or {*used} & {*ASKING_KEYS}):
+        require_no_transcript(conversation.messages[0]["content"], list(conversation.keys))
     note = _drop_the_reply(conversation) or conversation.note
     read.prompts.append(checked_prompt(finished(conversation), reading.raw))
     for column, is_used in conversation.keys.items():

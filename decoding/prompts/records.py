@@ -7,8 +7,9 @@ from typing import Any
 
 from decoding.core.conversation import Message, as_messages, with_system
 from decoding.errors import InputError
-from decoding.prompts.columns import REQUEST_KEYS, normal_key, prompt_column
+from decoding.prompts.columns import MAIN_KEYS, REQUEST_KEYS, normal_key, prompt_column
 from decoding.prompts.messages import is_turn, read_messages, read_tools
+from decoding.prompts.replies import require_no_reply
 from decoding.prompts.source import ChoiceError, Unusable
 
 SYSTEM_KEYS = ("system", "system_prompt", "system prompt", "system_message", "instructions", "systeminstruction")
@@ -17,6 +18,8 @@ SUBJECT_KEYS = ("input", "context", "instances")
 DOCUMENT_KEYS = ("context", "contexts", "document", "documents", "passage", "passages", "article")
 """Where other sets keep the text that a question is about. It goes before the question."""
 REPLY_KEYS = ("output", "response", "answer", "completion")
+ASKING_KEYS = (*MAIN_KEYS, "query", "instruction", "problem", "input")
+"""Text under these keys is the user's, whatever else the record says."""
 MEDIA_KEYS = ("image", "images", "audio", "video")
 ONLY_THE_FIRST = "Of a list of questions only the first is asked, since the others follow a reply that is not there"
 
@@ -50,6 +53,8 @@ def _read_object(record: dict[str, Any], column: str | None, replies: bool) -> C
         read = read_record(value, inner_column, replies)
         read.keys = {name: False for name in record if name != key} | {f"{key}.{k}": v for k, v in read.keys.items()}
         return read
+    if isinstance(value, str) and normal_key(key) not in ASKING_KEYS:
+        require_no_reply(record, key)
     read = _read_value(value)
     read.keys = {name: name == key for name in record}
     # pandas writes an empty cell as NaN.
@@ -106,6 +111,9 @@ def _read_value(value: object) -> Conversation:
             else "an object"
         )
         raise InputError(f"The prompt is {kind}, not text or messages. Make it a string.")
+    for turn in value:
+        if isinstance(turn, Mapping) and not is_turn(turn) and ("content" in turn or "text" in turn):
+            require_no_reply(turn, "content" if "content" in turn else "text")
     questions = [turn.get("content") if isinstance(turn, Mapping) and not is_turn(turn) else turn for turn in value]
     if questions and all(isinstance(question, str) for question in questions):
         return Conversation(as_messages(str(questions[0])), note=ONLY_THE_FIRST if len(questions) > 1 else None)

@@ -201,8 +201,9 @@ def warm_up(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings], 
         kind = (settings.schedule, settings.width, settings.order, settings.sampling.greedy, model.adapter)
         whole_prompt = on_gpu and index == 0  # a GPU also picks kernels and grows its pool for each prompt length
         if kind not in model.warmed or whole_prompt:
-            brief = replace(settings, max_new_tokens=WARM_UP_TOKENS)
-            with Runner(model, prompt if whole_prompt else prompt[:WARM_UP_PROMPT], brief, capacity) as runner:
+            text = prompt if whole_prompt else prompt[:WARM_UP_PROMPT]
+            brief = replace(settings, max_new_tokens=min(WARM_UP_TOKENS, model.context - len(text)))
+            with Runner(model, text, brief, capacity) as runner:
                 yield from islice(runner, WARM_UP_CALLS)
             model.warmed.add(kind)
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from decoding.errors import InputError
-from decoding.files import first_fault, parse_saved, read_limited, unpacked
+from decoding.files import first_fault, parse_saved, read_own, unpacked
 from decoding.traces.lanes import FORMAT_1_SCHEDULES, describe_lanes
 from decoding.traces.schema import NEWEST_FORMAT, TRACE_SCHEMA, Trace
 from decoding.traces.verdict import verdict
@@ -15,7 +15,7 @@ from decoding.traces.verdict import verdict
 
 def read_trace(path: str | os.PathLike[str]) -> Trace:
     """Open a saved race. A damaged, foreign or newer file raises `InputError`."""
-    return parse_trace(read_limited(path), Path(path).name)
+    return parse_trace(read_own(path), Path(path).name)
 
 
 def parse_trace(data: bytes, name: str = "The file") -> Trace:

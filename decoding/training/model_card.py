@@ -35,6 +35,7 @@ were commonest in them. So treat a drafter that learnt from confidential prompts
 |---|---|
 | `training-answers.json` | **Every prompt and every answer**, as token ids that anyone can decode |
 | `training-states-*.pt` | **The prompts that were answered, and their answers**, with the model's states |
+| `training-marks.txt` | After `--start-from`, whether a prompt that someone can guess was trained on |
 | `training-state.pt`, `training-head.pt` | No text. They hold the optimisers' states |
 
 Only `packed-ss train` needs these, to resume or extend this run. They are most of the folder's size, and can be

@@ -131,7 +131,12 @@ def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
     expect(badge(page)).to_contain_text("with mine.json (8.0B)")
     page.get_by_role("tab", name="Lab").click()
     card.get_by_label("Race", exact=True).select_option(label="Why is mine slower? My own engine's figures")
-    card.get_by_label("Acceptance").fill("Drafted: 609 tokens, Per-position acceptance rate: 0.601, 0.286, Avg Draft")
+    card.get_by_label("Your log").fill(
+        "draft acceptance = 0.88000 (  220 accepted /   250 generated), mean len =  3.20"
+    )
+    expect(card.get_by_label("Guesses a call")).to_have_value("2.5")
+    expect(card.locator(".narration")).to_contain_text("a call wins 3.20 tokens")
+    card.get_by_label("Your log").fill("Drafted: 609 tokens, Per-position acceptance rate: 0.601, 0.286, Avg Draft")
     card.get_by_label("Cost of a guess").fill("0.7")
     expect(card.locator(".narration")).to_contain_text("The main cause is the draft's cost")
     card.get_by_label("Acceptance").fill("0.2, 0.3")

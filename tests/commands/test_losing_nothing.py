@@ -2,16 +2,21 @@
 
 import errno
 import gzip
+import io
 import json
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 
 import decoding
+from app.cli import main
 from app.page import static_site
 from decoding import files
+from decoding.bench.folder import parse_responses
 from decoding.training import drafter
 from tests.conftest import CAUSAL, DATA, contents
 
@@ -137,3 +142,97 @@ def test_a_finished_benchmark_on_a_read_only_disk_prints_its_results(cli, tmp_pa
     monkeypatch.setattr(os, "access", lambda *_, **__: False)
     monkeypatch.setattr(FileLock, "acquire", full_disk)
     assert cli(*BENCH, "--out", tmp_path)[:2] == (0, table)
+
+
+def test_a_site_keeps_two_races_with_one_file_name_and_finds_them_again_without_its_list(
+    cli, tmp_path, trace_text, monkeypatch
+):
+    monkeypatch.setattr(static_site, "WIDEST_MASK", 1)
+    site = ["site", "--out", tmp_path / "site"]
+    for prompt in ("Week 3", "Week 4", "Week 3"):
+        (tmp_path / "race.json").write_text(json.dumps(json.loads(trace_text) | {"prompt": prompt}))
+        assert cli(*site, "--add", tmp_path / "race.json")[0] == 0
+    published = sorted(decoding.read_trace(path)["prompt"] for path in tmp_path.glob("site/recordings/my-*"))
+    assert published == ["Week 3", "Week 4"]
+    assert "race (2)" in (tmp_path / "site" / "index.html").read_text()
+    (tmp_path / "site" / static_site.MANIFEST).write_bytes(b"\0" * 9)
+    assert cli(*site, "--overwrite")[0] == 0
+    assert len(json.loads((tmp_path / "site" / static_site.MANIFEST).read_text())["added"]) == 2
+
+
+EDITED = [
+    (["race", "Hi", *SMALL], "race.json", "race.json", 2),
+    (["site"], ".", "style.css", 2),
+    (TRAIN, ".", "config.json", 2),
+    (BENCH, ".", "summary.md", 0),
+]
+
+
+@pytest.mark.parametrize(("command", "out", "name", "status"), EDITED, ids=[case[2] for case in EDITED])
+def test_an_output_that_was_edited_is_the_users(cli, tmp_path, monkeypatch, command, out, name, status):
+    monkeypatch.setattr(static_site, "WIDEST_MASK", 1)
+    assert cli(*command, "--out", tmp_path / out)[0] == 0
+    edited = (tmp_path / name).read_bytes() + b"\n\n"
+    (tmp_path / name).write_bytes(edited)
+    ended, _, errors = cli(*command, "--out", tmp_path / out)
+    assert (ended, name in errors, "--overwrite" in errors) == (status, True, True)
+    assert (tmp_path / name).read_bytes() == edited
+    assert cli(*command, "--out", tmp_path / out, "--overwrite")[0] == 0
+    assert (tmp_path / name).read_bytes() != edited
+
+
+def test_responses_are_read_wherever_their_file_was_cut_and_however_large(cli, tmp_path, monkeypatch):
+    command = [*BENCH, "--schedules", "ar,packed", "--max-new-tokens", 24, "--no-thinking", "--out", tmp_path]
+    assert cli(*command)[0] == 0
+    first, second = (tmp_path / "responses.jsonl").read_text().splitlines(keepends=True)
+    for cut in range(len(second)):
+        assert len(parse_responses([first, second[:cut]])) == 1 + (cut == len(second) - 1)
+    (tmp_path / "responses.jsonl").write_text(first + second[: second.index("false}") + len("false}")])
+    assert cli(*command)[0] == 0
+    assert cli("race", "Mia has 3 pens.", *SMALL, "--out", tmp_path / "race.json")[0] == 0
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    assert [cli("project", source)[0] for source in (tmp_path, tmp_path / "race.json")] == [0, 0]
+
+
+@pytest.mark.parametrize("damage", [b"\0" * 24, b"\xff\xfe" * 12, b"0" * 24 + b" " + b"0" * 24, b""])
+def test_a_damaged_note_of_a_digest_is_worked_out_again(tmp_path, monkeypatch, damage):
+    monkeypatch.setattr(files, "HF_ASSETS_CACHE", str(tmp_path))
+    right = decoding.load(CAUSAL, engine="eager").digests()
+    (note,) = tmp_path.glob("*/weights/*")
+    note.write_bytes(damage)
+    assert decoding.load(CAUSAL, engine="eager").digests() == right
+
+
+def test_a_race_is_shown_on_a_narrow_terminal_even_if_it_cannot_be_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii", write_through=True))
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    with pytest.raises(SystemExit):
+        main(
+            [
+                *map(
+                    str,
+                    [
+                        "race",
+                        "Hi",
+                        "--model",
+                        CAUSAL,
+                        "--schedules",
+                        "ar",
+                        "--temperature",
+                        5,
+                        "--out",
+                        tmp_path / "r.json",
+                    ],
+                )
+            ]
+        )
+    assert b"\\u" in shown.getvalue()
+    assert b"Tokens/NFE" in shown.getvalue()
+
+
+def test_an_escape_in_a_models_name_reaches_neither_the_terminal_nor_a_summary(cli, tmp_path):
+    model = shutil.copytree(CAUSAL, tmp_path / "a\x1b[31mb")
+    options = ["--prompts", DATA / "everyday.txt", "--limit", 1, "--max-new-tokens", 3, "--out", tmp_path / "run"]
+    status, *said = cli("bench", "--model", model, *options)
+    assert status == 0
+    assert not any("\x1b" in text for text in [*said, *(path.read_text() for path in tmp_path.glob("run/summary.*"))])

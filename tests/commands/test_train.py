@@ -56,6 +56,7 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
     assert [prompt in answered for prompt in saved["held_out"]] == [False]
     bench = ["bench", *train[1:5], "--adapter", out, "--schedules", "packed", "--max-new-tokens", 4]
     assert f"trained on {len(WORDS) - 1} of these {len(WORDS)} prompts" in cli(*bench, "--out", tmp_path / "run")[2]
+    assert len((tmp_path / "run" / "responses.jsonl").read_text().splitlines()) == 1
     assert json.loads((out / "drafter.json").read_text())["steps"] == 150
 
     for engine in ("eager", "tuned"):
@@ -65,6 +66,7 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
     assert "other settings (seed)" in cli(*train, "--seed", 1)[2]
     assert cli(*train[:-1], tmp_path / "further", "--start-from", out, "--steps", 1)[0] == 0
     assert generate(decoding.load(base, adapter=tmp_path / "further"), "sun").nfe < 0.8 * untrained.nfe
+    assert decoding.load(base, adapter=tmp_path / "further").trained_on >= begun.trained_on
     status, _, err = cli("race", "sun", "--model", causal_copy(tmp_path / "other", 2), "--adapter", out)
     assert status == 2
     assert "another base" in err

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import subprocess
+from dataclasses import asdict
 from itertools import pairwise
 
 import pytest
@@ -11,9 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import decoding
+from decoding import InputError
 from decoding.bench.conclusion import causes
 from decoding.core.cost import ModelSize
 from decoding.costs import workloads
+from decoding.costs.depths import Figures, depths_of, explain, workload_at
 from decoding.costs.machines import hardware_table, machine_named, published_errors
 from decoding.costs.pricing import bytes_needed, call_seconds, parts
 from decoding.costs.projection import Setup, in_proportion, project
@@ -78,15 +81,27 @@ def test_the_browser_projects_random_setups_alike():
     raced, small = (ModelSize(**notes["size"]) for notes in (trace["model"], trace["model"]["draft_model"]))
     for _ in range(200):
         machine, size = machine_named(rng.choice(list(hardware_table()["devices"]))), random_size(rng)
-        batch, context, planning = rng.randrange(1, 300), rng.randrange(1, 20_000), rng.random()
+        batch, context, planning = rng.choice([1, rng.randrange(1, 300)]), rng.randrange(1, 20_000), rng.random()
         rates, cost = sorted((rng.random() for _ in range(3)), reverse=True), rng.random()
-        lanes = workloads.of_race(trace) + workloads.of_acceptance(rates, cost)
-        points = project(lanes, Setup(machine, size, in_proportion(small, raced, size), planning), batch, context)
+        given = rng.choice([rates, rates[:1], []])
+        tokens = rng.choice([None, round(1 + sum(rates), 2)])
+        own = Figures(tokens, rng.choice([None, 3, round(rng.uniform(1, 12), 2)]), given, rng.choice([1, rng.random()]))
+        priced = Setup(machine, size, in_proportion(small, raced, size), planning)
+        try:
+            depths, assumed = depths_of(own)
+            lanes = [workload_at(depth, own.share, cost) for depth in depths]
+            said = [explain(depths, lanes, priced, batch, context), *assumed]
+        except InputError as error:
+            lanes, said = [], [str(error)]
+        points = project(workloads.of_race(trace) + lanes, priced, batch, context)
         loss = [1 + sum(rates), 3, sum(rates), 3 * rng.random(), cost]
         setup = {"machine": machine, "size": size._asdict(), "batch": batch, "context": context, "planningMs": planning}
-        cases.append({"setup": setup, "rates": rates, "draftCost": cost, "loss": loss})
+        cases.append({"setup": setup, "figures": asdict(own), "draftCost": cost, "loss": loss})
         figures = [[point["tokens_per_s"], point["speed_over_plain"], point["fits"]] for point in points]
-        expected.append({"points": [pytest.approx(each, rel=1e-3) for each in figures], "why": why_it_loses(*loss)})
+        approximate = [pytest.approx(each, rel=1e-3) for each in figures]
+        expected.append({"points": approximate, "said": said, "why": why_it_loses(*loss)})
+    for words in ("too deep", "too shallow", "no width pays", "stops paying", "no depth fits", "Correct one"):
+        assert any(words in each["said"][0] for each in expected)
     given = json.dumps({"trace": trace, "cases": cases})
     assert (
         json.loads(subprocess.check_output(["node", ROOT / "tests/js/project.js"], input=given, text=True)) == expected
@@ -116,6 +131,8 @@ def test_experts_windows_recurrent_layers_and_quantisation_are_priced(size_of):
         return (bytes_needed(machine, size, 1, 20_000) - bytes_needed(machine, size, 1, 10_000)) / 10_000
 
     assert bytes_a_token(size_of(model_type="mistral", sliding_window=4096)) == 0
+    layers = {"num_hidden_layers": 6, "layer_types": ["sliding_attention"] * 5 + ["full_attention"]}
+    assert size_of(model_type="gemma4", text_config=layers | {"sliding_window": 1024}).window == 1024
     assert bytes_a_token(size_of(model_type="qwen3_5_text")) == 8 * 2 * 4 * 256 * 2  # 8 of its 32 layers attend
     in_fp8 = size_of(**SHARED["sizes"][0]["config"], quantization_config={"quant_method": "fp8"})
     assert bytes_needed(machine, in_fp8, 1, 0) == LLAMA.parameters
@@ -149,6 +166,45 @@ def test_acceptance_alone_gives_the_best_width_or_the_cause(cli, acceptance, cos
     assert re.search(said, " ".join(err.split()))
     widths = range(1, acceptance.count(",") + 2)
     assert [(point["schedule"], point["width"]) for point in json.loads(out)] == [("draft", width) for width in widths]
+
+
+def diagnosed(cli, *figures, model="llama-3.1-8b", batch=1):
+    flags = ["--model", model, "--hardware", "h100", "--batch", batch, "--context", 128, "--json"]
+    status, out, err = cli("project", *figures, *flags)
+    assert status == 0, err
+    return json.loads(out), " ".join(err.split())
+
+
+def test_a_draft_that_is_too_deep_is_told_so(cli):
+    _, said = diagnosed(cli, "--acceptance", "[0.702, 0.431, 0.240, 0.130, 0.069]", "--draft-cost", 0.35)
+    assert "the best width is 1, at 1.25" in said
+    assert "Yours, W = 5, runs at 0.93×: a call wins 2.57 tokens" in said
+    assert "too deep: the guesses from W = 1 to W = 5 add 0.87 tokens for 1.40 plain calls" in said
+
+
+def test_one_overall_rate_compares_depths_as_the_tokens_that_it_implies_do(cli):
+    points, said = diagnosed(cli, "--acceptance", "70%", "--guesses", 5, "--draft-cost", 0.15)
+    assert [point["width"] for point in points] == list(range(1, 9))
+    assert "Yours, W = 5" in said
+    assert "a call wins 4.50 tokens" in said
+    assert diagnosed(cli, "--tokens", 4.5, "--guesses", 5, "--draft-cost", 0.15) == (points, said)
+
+
+def test_no_depth_is_recommended_that_does_not_fit(cli):
+    figures = ["--acceptance", 0.99, "--guesses", 64, "--draft-cost", 0]
+    points, said = diagnosed(cli, *figures, batch=3000)
+    assert points[0]["fits"] > points[-1]["fits"]
+    best = int(re.search(r"the best (?:width )?is (\d+)", said)[1])
+    assert points[best - 1]["fits"]
+    assert "no depth fits in memory" in diagnosed(cli, *figures, model="llama-3.1-70b")[1]
+
+
+@given(st.floats(1, 30), st.floats(0, 1), st.floats(0.01, 1))
+def test_the_users_own_depth_always_has_the_tokens_and_rows_that_were_given(guesses, rate, share):
+    depths, _ = depths_of(Figures(1 + rate * guesses * (1 - 1e-9), guesses, (), share))
+    (own,) = [workload_at(depth, share, 0) for depth in depths if depth.is_own]
+    assert own.tokens == pytest.approx(1 + share * rate * guesses, abs=1e-6)
+    assert sum(rows * count for rows, count in own.calls.items()) == pytest.approx(1 + share * guesses)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,9 @@ from decoding.network.architecture import Architecture
 from decoding.network.transformer import Drafter, Network
 
 ODD = Architecture(2, 72, 100, 4, 2, 24, 333, 512, 1e-5, {"rope_theta": 1e4}, qk_norm=True, qkv_bias=True)
-DEPTH = 128
+DEPTH, SEEDS = 128, 20
+INT8_LIMITS = {True: (0.05, 0.07), False: (0.04, 0.05)}
+"""By `SHORT_SUMS`, these are the most that the median and the worst error may be."""
 
 
 @njit
@@ -60,7 +62,9 @@ def check_products():
             earlier = out
 
 
-def check_whole_pass():
+def whole_pass_error(seed):
+    """Return how far int8 is from float32 over one random layer, after checking float32 against the eager engine."""
+    torch.manual_seed(seed)
     network, shapes = Network.random(replace(ODD, layers=1), 0), ODD.projection_shapes()
     ranks = dict(zip(shapes, (8, 128, 40, 70), strict=True))
     lora = {
@@ -73,7 +77,15 @@ def check_whole_pass():
     ]
     eager, exact, rounded = (probe_logits(e.forward, e.forward, e.new_cache(64), ODD.vocab, 20, 7) for e in engines)
     assert disagreement(exact, eager) < 1e-5
-    assert 1e-4 < disagreement(rounded, eager) < 0.05
+    return disagreement(rounded, eager)
+
+
+def check_whole_pass():
+    """Instruction sets round in one of two ways, and each way has its limits. They hold for every one of the seeds."""
+    errors, (usual, worst) = [whole_pass_error(seed) for seed in range(SEEDS)], INT8_LIMITS[SHORT_SUMS]
+    assert min(errors) > 1e-4
+    assert np.median(errors) < usual, errors
+    assert max(errors) < worst, errors
 
 
 if __name__ == "__main__":

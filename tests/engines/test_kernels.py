@@ -21,7 +21,7 @@ from decoding.core.rows import Rows
 from decoding.engines.cpu import kernels
 from decoding.engines.cpu.compiling import entry_point
 from decoding.engines.cpu.engine import CpuEngine
-from decoding.engines.cpu.processor import INT8_PATH
+from decoding.engines.cpu.processor import INT8_PATH, SHORT_SUMS
 from decoding.network.transformer import Network
 from decoding.schedules import SCHEDULES
 from scripts.serving import ROOT
@@ -43,11 +43,12 @@ def test_every_path_that_this_processor_can_run_multiplies_rightly(path, tmp_pat
     if not set(filter(None, PATHS[path].split(","))) <= set(get_host_cpu_features().split(",")):
         pytest.skip(f"this processor has no {path}")
     if path == INT8_PATH:
-        torch.manual_seed(0)
         kernel_paths.check_products()
         return
     forced = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": PATHS[path], "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "tests.engines.kernel_paths"]
+    # Products are exact on every path, so a whole pass shows something new only where numbers are rounded otherwise.
+    rounds_otherwise = path == ("portable" if SHORT_SUMS else "AVX2")
+    command = [sys.executable, "-m", "tests.engines.kernel_paths", *["--whole"] * rounds_otherwise]
     assert subprocess.check_output(command, env=os.environ | forced, cwd=ROOT, text=True).strip() == path
 
 

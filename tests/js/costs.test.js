@@ -3,31 +3,74 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { facts, usualSetup } from "../../assets/js/state/facts.js";
 import { costOfSetup, costs, linkedCost } from "../../assets/js/trace/cost-model.js";
-import { readAcceptance } from "../../assets/js/trace/diagnosis.js";
+import { depthsOf } from "../../assets/js/trace/depths.js";
 import { loopsFrom } from "../../assets/js/trace/doubts.js";
+import { readLog } from "../../assets/js/trace/engine-logs.js";
 import { LaneIndex } from "../../assets/js/trace/lane-index.js";
-import { turningPoint } from "../../assets/js/trace/projection.js";
+import { crossings } from "../../assets/js/trace/projection.js";
 import { standings, whoWon } from "../../assets/js/trace/ranking.js";
 import { json, lanesOf, recording } from "./recordings.js";
 
 const shared = json("tests/data/shared-costs.json");
 
-test("acceptance is read from rates, and from vLLM's and llama.cpp's own lines", () => {
-  const lines = [
-    "0.6, 0.3, 0.1",
-    "INFO SpecDecoding metrics: Mean acceptance length: 2.00, Per-position acceptance rate: 0.600, 0.300, 0.100, Avg Draft acceptance rate: 33.3%",
-    "draft acceptance = 0.33333 (  100 accepted /   300 generated), mean len =  2.00\n  acc per pos = (0.600, 0.300, 0.100)",
+const rounded = (value) => value && Number(value.toFixed(2));
+
+/** The tokens, guesses, rates and share that a paste puts in the fields. */
+function fields(text) {
+  const { tokens, guesses, rates, share } = readLog(text);
+  return [rounded(tokens), rounded(guesses), rates.map(rounded), rounded(share)];
+}
+
+const vllm = (accepted, drafted, rates) =>
+  `INFO SpecDecoding metrics: Mean acceptance length: 2.00, Accepted throughput: 9.00 tokens/s, Drafted throughput: 20.00 tokens/s, Accepted: ${accepted} tokens, Drafted: ${drafted} tokens, Per-position acceptance rate: ${rates}, Avg Draft acceptance rate: 33.3%`;
+const oldVllm = (drafted, emitted) =>
+  `INFO Speculative metrics: Draft acceptance rate: 0.450, System efficiency: 0.560, Number of speculative tokens: 4, Number of accepted tokens: 1800, Number of draft tokens: ${drafted}, Number of emitted tokens: ${emitted}.`;
+const timing = (tokens) =>
+  `prompt eval time =  145.55 ms /    41 tokens (3.55 ms per token)\n       eval time = 900.00 ms /   ${tokens} tokens (9 ms per token)\n      total time = 1000.00 ms /   999 tokens\n`;
+const requestLine = "draft acceptance = 0.33333 (  100 accepted /   300 generated)";
+
+test("a paste gives every figure that it states, over all of its lines", () => {
+  const usual = [2, 3, [0.6, 0.3, 0.1], null];
+  const pastes = [
+    ["0.6, 0.3, 0.1", [null, null, [0.6, 0.3, 0.1], null]],
+    ["[0.8, 0.6, 0.4]", [null, null, [0.8, 0.6, 0.4], null]],
+    ["70 %", [null, null, [0.7], null]],
+    [vllm(100, 300, "0.600, 0.300, 0.100"), usual],
+    [`${vllm(150, 300, "0.900, 0.450, 0.150")}\r\nother\r\n${vllm(250, 900, "0.500, 0.250, 0.083")}`, usual],
+    [`${oldVllm(400, 150)}\n${oldVllm(4000, 2800)}`, [2.8, 4, [], null]],
+    ["Draft acceptance rate: 45.0%, Accepted: 1800 tokens, Drafted: 4000 tokens", [null, null, [0.45], null]],
+    [`${requestLine}, mean len =  2.00\n  acc per pos = (0.600, 0.300, 0.100)`, usual],
+    [`${requestLine}, mean acceptance length =  2.00, acceptance rate per position = (0.600, 0.300, 0.100)`, usual],
+    ["draft acceptance = 0.88000 (  220 accepted /   250 generated), mean len =  3.20", [3.2, 2.5, [], null]],
+    ["draft acceptance = 0.63158 (   24 accepted /    38 generated), mean len =  2.85", [2.85, 2.93, [], null]],
+    ["draft acceptance rate = 0.37500 (  150 accepted /   400 generated)", [null, null, [0.38], null]],
+    [`${timing(301)}${requestLine}, mean len =  2.00\n${timing(201)}`, [2, 3, [], 0.25]],
+    [`${timing(301)}${requestLine}`, [1.5, 1.5, [], 1]],
+    [
+      `${timing(301)}${requestLine}\nstatistics draft: #calls(b,g,a) = 1 200 90, #gen drafts = 100, #acc drafts = 60, #gen tokens = 300, #acc tokens = 100`,
+      [2, 3, [], 0.5],
+    ],
   ];
-  for (const line of lines) assert.deepEqual(readAcceptance(line).rates, [0.6, 0.3, 0.1]);
-  const overall = "draft acceptance rate = 0.37500 (  150 accepted /   400 generated)";
+  for (const [text, expected] of pastes) assert.deepEqual(fields(text), expected, text);
+  assert.throws(() => readLog("fast"), /Paste lines that count/);
+  assert.throws(() => readLog("(9 accepted / 3 generated)"), /more tokens accepted than drafted/);
+});
+
+test("the user's own depth wins the tokens that were stated, and contradictions are refused", () => {
+  const given = { tokens: null, guesses: null, rates: [], share: 1 };
+  const own = (figures) => depthsOf({ ...given, ...figures }).depths.find(({ isOwn }) => isOwn);
+  assert.equal(rounded(own({ tokens: 3.2, guesses: 2.5 }).accepted), 2.2);
+  assert.equal(rounded(own({ rates: [0.45], guesses: 4 }).accepted), 1.8);
+  assert.equal(rounded(own({ rates: [0.6, 0.3, 0.1], guesses: 2 }).guesses), 2);
+  const { depths } = depthsOf({ ...given, rates: [0.375], guesses: 2 });
   assert.deepEqual(
-    readAcceptance(overall, 2).rates.map((rate) => rate.toFixed(3)),
-    ["0.500", "0.250"],
+    depths.slice(0, 2).map(({ accepted }) => rounded(accepted)),
+    [0.5, 0.75],
   );
-  assert.throws(() => readAcceptance(overall, Number.NaN), /how long a draft is/);
-  assert.throws(() => readAcceptance("0.5, 0.6"), /cannot rise from 0.5 to 0.6/);
-  assert.throws(() => readAcceptance("60, 30"), /share from 0 to 1/);
-  assert.throws(() => readAcceptance("fast"), /paste/);
+  assert.throws(() => own({ rates: [0.5, 0.6] }), /cannot rise from 0.5 to 0.6/);
+  assert.throws(() => own({ rates: [60, 30] }), /share from 0 to 1/);
+  assert.throws(() => own({ rates: [0.6, 0.3], tokens: 3 }), /gives 1.90 tokens a call, and you gave 3.00/);
+  assert.throws(() => own({ tokens: 3 }), /both the tokens and the guesses/);
 });
 
 test("a link carries its whole setup, and a winner that does not fit is told so", () => {
@@ -76,14 +119,18 @@ test("a lane never shows the times of an earlier cost", () => {
   assert.ok(after > 1.5 * before);
 });
 
-test("a turning point is the first value on the other side", () => {
+test("every crossing is the first value on its other side", () => {
   for (const edge of [2, 3, 37, 1024])
-    assert.equal(
-      turningPoint((value) => value < edge, 1, 1024),
-      edge,
+    assert.deepEqual(
+      crossings((value) => value < edge, 1, 1024),
+      [edge],
     );
-  assert.equal(
-    turningPoint((value) => value < 1025, 1, 1024),
-    null,
+  assert.deepEqual(
+    crossings((value) => value < 1025, 1, 1024),
+    [],
+  );
+  assert.deepEqual(
+    crossings((value) => value >= 8 && value < 200, 1, 1024),
+    [8, 200],
   );
 });

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 import decoding
 from decoding import InputError, LoadError, RunError, collect, race
 from decoding.core.rows import Rows
+from tests.conftest import CAUSAL, NEMOTRON
 from tests.models.families import build, chatml
 
 PROMPT = list(range(40, 62)) + list(range(40, 50))  # it repeats, so that lookup guesses
@@ -32,17 +33,19 @@ KINDS = {
     "qwen3_5_text": (LINEAR | {"head_dim": 32, "layer_types": ["linear_attention", "full_attention"]}, False),
     "lfm2": ({"layer_types": ["conv", "full_attention"]}, False),
     "mamba": ({"state_size": 4}, False),
+    "rwkv": ({"attention_hidden_size": 64}, False),
+    "recurrent_gemma": ({"num_hidden_layers": 3, "lru_width": 64}, False),
 }
 """Each type's own settings, and whether its rows can branch."""
 
 
-def save(kind, folder, seed=0):
+def save(kind, folder, seed=0, **settings):
     tokenizer, named = chatml("PreTrainedTokenizerFast")
     shape = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2}
     shape |= {"num_key_value_heads": 1, "max_position_embeddings": 512, "vocab_size": tokenizer.get_vocab_size()}
     ids = {"bos_token_id": None, "eos_token_id": None, "pad_token_id": None, "tie_word_embeddings": False}
     torch.manual_seed(seed)
-    config = transformers.AutoConfig.for_model(kind, **shape | ids | KINDS[kind][0])
+    config = transformers.AutoConfig.for_model(kind, **shape | ids | KINDS.get(kind, [{}])[0] | settings)
     model = transformers.AutoModelForCausalLM.from_config(config)
     for weight in (weight for weight in model.parameters() if weight.dim() > 1):
         weight.data.normal_(0, 0.2)
@@ -74,7 +77,56 @@ def test_plain_lookup_and_a_draft_model_give_the_ids_of_generate(folder, tmp_pat
         assert [lane["tokens"] for lane in raced] == [expected] * 3
     assert model.describe()["mode"] == "transformers"
     assert model.profile.branches == KINDS[folder.name][1]
-    assert model.size.parameters == model.parameters
+    assert folder.name in ("rwkv", "recurrent_gemma") or model.size.parameters == model.parameters
+
+
+def test_plain_decoding_reads_each_token_once(folder):
+    model, read = decoding.load(folder, device="cpu"), []
+    decoding.generate(model, PROMPT, "ar", max_new_tokens=2)  # A model's first race also warms it up.
+    embedding = model.engine.network.model.get_input_embeddings()
+    with embedding.register_forward_pre_hook(lambda _, given: read.append(given[0].numel())):
+        decoding.generate(model, PROMPT, "ar", max_new_tokens=10)
+    assert read == [len(PROMPT), *[1] * 9]
+    assert model.engine.notice is None
+
+
+SHORT = {
+    "gpt2": {"n_positions": 40, "max_position_embeddings": 40},
+    "opt": {"max_position_embeddings": 40, "ffn_dim": 96, "word_embed_proj_dim": 64},
+    "gptj": {"max_position_embeddings": 40, "rotary_dim": 16},
+    "mpt": {"max_position_embeddings": None, "max_seq_len": 40},
+}
+
+
+@pytest.mark.parametrize("kind", SHORT)
+def test_a_text_that_just_fits_the_positions_finishes_in_every_lane_and_in_training(kind, cli, tmp_path):
+    folder, new = save(kind, tmp_path / "model", **SHORT[kind]), 40 - len(PROMPT)
+    shorter = save("gpt2", tmp_path / "small", 1, n_positions=20, max_position_embeddings=20)
+    model, schedules = decoding.load(folder, device="cpu", draft_model=shorter), ["ar", "lookup", "draft"]
+    if model.profile.branches:
+        (tmp_path / "prompts.txt").write_text("a\nb\nc\n")
+        train = ["train", "--model", folder, "--prompts", tmp_path / "prompts.txt", "--raw", "--rank", 2, "--steps", 4]
+        assert "must hold a prompt too" in cli(*train, "--answer-tokens", 40, "--out", tmp_path / "drafter")[2]
+        assert cli(*train, "--answer-tokens", 39, "--out", tmp_path / "drafter")[0] == 0
+        model = decoding.load(folder, device="cpu", adapter=tmp_path / "drafter", draft_model=shorter)
+        schedules += ["linear:8", "quadratic:7", "packed:8", "tree", "branched"]
+    assert [lane["tokens"] for lane in lanes(model, schedules, new)] == [stock_tokens(folder, new)] * len(schedules)
+    with pytest.raises(InputError, match="context of 40"):
+        lanes(model, ["ar"], new + 1)
+
+
+@pytest.mark.parametrize("file", ["config.json", "generation_config.json"])
+def test_a_generation_setting_that_is_ignored_gets_its_notice_wherever_it_is_stored(tmp_path, file):
+    path = shutil.copytree(NEMOTRON, tmp_path / "model") / file
+    stored = json.loads(path.read_text()) if path.exists() else {}
+    path.write_text(json.dumps(stored | {"repetition_penalty": 2.0, "eta_cutoff": 0.1, "top_p": 1.0}))
+    assert "(eta_cutoff = 0.1, repetition_penalty = 2.0)" in decoding.load(path.parent, device="cpu").engine.notice
+
+
+def test_a_peft_fine_tune_given_as_the_adapter_is_told_to_be_merged(tmp_path):
+    (tmp_path / "adapter_config.json").write_text("{}")
+    with pytest.raises(LoadError, match="Merge the fine-tune"):
+        decoding.load(CAUSAL, adapter=tmp_path)
 
 
 def test_a_drafter_is_trained_where_masks_are_right_and_refused_elsewhere(folder, cli, tmp_path):

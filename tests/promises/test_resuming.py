@@ -4,9 +4,11 @@ tests/data/begun holds runs that each release began on one file, which each of t
 """
 
 import json
+import os
 import shutil
 
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
 import decoding
@@ -31,6 +33,12 @@ def refusal(cli, folder, *command):
     return errors
 
 
+def begun_on(folder, **machine):
+    run = json.loads((folder / "run.json").read_text())
+    run["environment"] |= machine
+    (folder / "run.json").write_text(json.dumps(run))
+
+
 OPTIONS = ["--model", "classroom", "--device", "cpu", "--temperature", 1, "--repeats", 1, "--max-new-tokens", 12]
 
 
@@ -43,6 +51,7 @@ def test_a_half_finished_benchmark_in_the_first_wording_is_refused_untouched(cli
 def test_a_half_finished_benchmark_resumes_to_the_released_result(cli, tmp_path):
     folder = shutil.copytree(UNFINISHED / "classroom", tmp_path / "classroom")
     begun = (folder / "responses.jsonl").read_text()
+    begun_on(folder, cores=os.cpu_count(), threads=torch.get_num_threads())
     arguments = ["--task", "classroom", "--limit", 2, "--schedules", "linear,packed,branched"]
     status, _, errors = cli("bench", *arguments, *OPTIONS, "--out", folder)
     assert status == 0, errors
@@ -136,6 +145,16 @@ def test_two_versions_of_a_lane_are_never_mixed(cli, finished):
     responses = folder / "responses.jsonl"
     responses.write_text(responses.read_text().splitlines(keepends=True)[0])
     assert "unfinished run from before a change to Lookup" in refusal(cli, folder, *command)
+
+
+@pytest.mark.parametrize("machine", [{"processor": "Another Laptop"}, {"threads": 999}])
+def test_a_run_is_not_resumed_on_another_machine_but_its_results_are_still_shown(cli, finished, machine):
+    _, folder, command = finished
+    begun_on(folder, **machine)
+    assert cli(*command, "--out", folder)[0] == 0
+    responses = folder / "responses.jsonl"
+    responses.write_text(responses.read_text().splitlines(keepends=True)[0])
+    assert "from another machine" in refusal(cli, folder, *command)
 
 
 def test_a_drafter_is_refused_by_a_base_that_differs_only_in_attention(cli, tmp_path):

@@ -4,13 +4,14 @@ import { fixed, shorten } from "../lib/format.js";
 import { leastBy, range, throttled } from "../lib/tools.js";
 import { facts } from "../state/facts.js";
 import { callSeconds, costOfSetup, costs } from "../trace/cost-model.js";
-import { readAcceptance, whyItLoses, workloadsFrom } from "../trace/diagnosis.js";
+import { explain } from "../trace/depths.js";
 import { loopsFrom } from "../trace/doubts.js";
 import { promptText } from "../trace/lane-index.js";
 import { assumption, project, warnings, workloadsOf } from "../trace/projection.js";
-import { button, choice, field, narration, Status, table } from "../ui/controls.js";
+import { button, choice, narration, Status, table } from "../ui/controls.js";
 import { h, setChildren, setQuoted, setText } from "../ui/dom.js";
 import { escaped, Plot, xy } from "../ui/plot.js";
+import { FiguresForm } from "./figures-form.js";
 import { PayingChart } from "./paying.js";
 import { SetupControls } from "./setup.js";
 
@@ -20,8 +21,6 @@ import { SetupControls } from "./setup.js";
 const OWN = "";
 const FIGURES = " figures"; // no recording's name has a space
 const USUAL_RECORDING = "code";
-const WHAT_TO_TYPE =
-  "Type the share of calls that accept at least 1, 2, 3… guesses, or paste vLLM's or llama.cpp's line on acceptance.";
 const ROW_COUNTS = range(35).map((step) => Math.max(1, 8 * step));
 
 /** @param {number} speed @param {Setup} setup */
@@ -32,19 +31,17 @@ export function advice(workloads, setup) {
   const drafting = workloads.filter(({ lane }) => lane.kind === "speculative");
   if (!drafting.length) return "This race has no lane that drafts past its prompt. Choose another.";
   const points = project(drafting, setup);
-  const best = leastBy(points, (point) => -point.overPlain);
-  const { lane, overPlain, tokensPerSecond, tokens, spent } = best;
-  const work = drafting[points.indexOf(best)];
-  const speed = `${fixed(overPlain, 2)}× as fast as plain decoding, at ${speedRange(tokensPerSecond, setup)} tokens/s in all`;
   const where = `At batch ${fixed(setup.batch, 0)} and context ${fixed(setup.context, 0)}`;
+  const fitting = points.filter(({ fits }) => fits);
+  if (!fitting.length) return [`${where}, no lane that drafts can be run.`, ...warnings(drafting, setup)].join(" ");
+  const best = leastBy(fitting, (point) => -point.overPlain);
+  const { lane, overPlain, tokensPerSecond } = best;
+  const speed = `${fixed(overPlain, 2)}× as fast as plain decoding, at ${speedRange(tokensPerSecond, setup)} tokens/s in all`;
   const verdict =
     overPlain > 1
       ? `${where}, the best is ${lane.label}, which would be ${speed}.`
       : `${where}, none would pay. The best, ${lane.label}, would be ${speed}.`;
-  const isStated = work.draftCost !== undefined;
-  const why =
-    isStated && overPlain <= 1 && whyItLoses(tokens, lane.width ?? 1, tokens - 1, spent.own - 1, spent.drafting);
-  return [verdict, why, ...warnings([work], setup)].filter(Boolean).join(" ");
+  return [verdict, ...warnings([drafting[points.indexOf(best)]], setup)].join(" ");
 }
 
 /** @param {string} assumed @param {Setup} setup */
@@ -61,26 +58,6 @@ export function caveat(assumed, { machine, size, planningMs }) {
     .join(" ");
 }
 
-/** The fields for an engine's own statistics. @param {() => void} oninput */
-function figuresForm(oninput) {
-  const acceptance = h("textarea", { rows: 2, oninput, "aria-label": "Acceptance" }, "0.6, 0.3, 0.1");
-  const cost = h("input", { type: "number", min: 0, step: "any", value: 0.15, oninput });
-  const guesses = h("input", {
-    type: "number",
-    min: 1,
-    oninput,
-    title: "Needed only for a line without rates by position",
-  });
-  const fields = [field("Cost of a guess, in plain calls", cost), field("Guesses a call", guesses)];
-  const element = h("div.stack", { hidden: true }, h("p.muted", WHAT_TO_TYPE), acceptance, h("div.tools", fields));
-
-  function read() {
-    const { rates, assumed } = readAcceptance(acceptance.value, guesses.valueAsNumber);
-    return { workloads: workloadsFrom(rates, cost.valueAsNumber), about: assumed };
-  }
-  return { element, read };
-}
-
 export class HelpLab {
   #charts = [new PayingChart("batch"), new PayingChart("context")];
   #rows = new Plot("The time of one call against its rows");
@@ -95,7 +72,7 @@ export class HelpLab {
   #widths = h("div");
   #results = h("div.stack");
   #draw = throttled(() => this.#status.attempt(() => this.#show(this.controls.setup)), 60);
-  #figures = figuresForm(this.#draw);
+  #figures = new FiguresForm(this.#draw);
 
   /** @param {Page} page */
   constructor(page) {
@@ -144,6 +121,7 @@ export class HelpLab {
     const loops = trace.lanes.some(({ tokens }) => loopsFrom(tokens) !== null);
     const asked = `${trace.model.name}, asked “${shorten(promptText(trace), 70)}”`;
     return {
+      depths: null,
       workloads: workloadsOf(trace),
       about: `${asked}${loops ? " The answer loops, which flatters guessing." : ""}`,
     };
@@ -154,7 +132,7 @@ export class HelpLab {
     const trace = this.race.input.value === FIGURES ? undefined : this.#trace;
     if (trace === null) return;
     this.#results.hidden = true;
-    const { workloads, about } = trace ? this.#ofRace(trace) : this.#figures.read();
+    const { depths, workloads, about } = trace ? this.#ofRace(trace) : this.#figures.read();
     this.#results.hidden = false;
     const assumed = trace
       ? assumption(trace)
@@ -166,13 +144,15 @@ export class HelpLab {
       fits ? "yes" : "no",
     ]);
     setQuoted(this.#raced, about);
-    setText(this.#advice, advice(workloads, setup));
+    setText(this.#advice, depths ? explain(depths, workloads, setup) : advice(workloads, setup));
     setChildren(
       this.#widths,
       table([trace ? "Lane" : "Width", "Over plain decoding", "Tokens/s", "Fits in memory"], rows),
     );
     setText(this.#caveat, `${caveat(assumed, setup)} The hardware's figures are from ${this.controls.source}.`);
-    for (const chart of this.#charts) chart.show(workloads, setup);
+    // A chart of every depth would be a tangle, so it has the user's own and those that double.
+    const charted = workloads.filter((_, at) => !depths || depths[at].isOwn || Math.log2(depths[at].width) % 1 === 0);
+    for (const chart of this.#charts) chart.show(charted, setup);
     const curve = xy(ROW_COUNTS.map((rows) => [rows, 1000 * callSeconds(setup, rows)]));
     this.#rows.draw((colour) => {
       const marker = { color: colour("ink"), size: 9, symbol: "circle-open", line: { width: 2 } };

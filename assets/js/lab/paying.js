@@ -1,7 +1,7 @@
 // Where speculation stops paying: each lane's speed over plain decoding, against the batch or against the context.
 import { fixed, listed } from "../lib/format.js";
 import { range } from "../lib/tools.js";
-import { project, turningPoint } from "../trace/projection.js";
+import { crossings, project } from "../trace/projection.js";
 import { h, setText } from "../ui/dom.js";
 import { laneStyle, Plot, rule } from "../ui/plot.js";
 import { BATCH, CONTEXT } from "./setup.js";
@@ -36,37 +36,39 @@ export class PayingChart {
     const points = values.map(at);
     const lanes = workloads
       .map(({ lane }, index) => {
-        const turn = turningPoint((value) => at(value)[index].overPlain > 1, least, most);
         // Where it does not fit, it neither starts nor stops paying.
-        return { lane, own: points.map((point) => point[index]), turn: turn && at(turn)[index].fits ? turn : null };
+        const turns = crossings((value) => at(value)[index].overPlain > 1, least, most);
+        return { lane, own: points.map((point) => point[index]), turns: turns.filter((turn) => at(turn)[index].fits) };
       })
       .filter(({ lane }) => lane.kind !== "plain");
     /** @param {typeof lanes[number]} lane */
-    function finding({ own, turn }) {
+    function finding({ own, turns }) {
       const pays = own[0].overPlain > 1;
-      if (!own[0].fits) return "Never fits in memory";
-      if (turn) return pays ? "Stops paying at" : "Starts paying at";
-      if (own.every(({ fits }) => fits)) return pays ? "Pays throughout" : "Never pays";
-      return pays ? "Pays as far as it fits" : "Never pays while it fits";
+      const changes = turns.map(
+        (turn, index) => `${pays === (index % 2 === 0) ? "stops" : "starts"} paying at ${fixed(turn, 0)}`,
+      );
+      if (!own[0].fits) return "never fits in memory";
+      if (turns.length) return changes.join(", then ");
+      if (own.every(({ fits }) => fits)) return pays ? "pays throughout" : "never pays";
+      return pays ? "pays as far as it fits" : "never pays while it fits";
     }
-    const findings = [...Map.groupBy(lanes, finding)].map(([what, alike]) => {
-      const names = alike.map(({ lane, turn }) => (turn ? `${fixed(turn, 0)} (${lane.label})` : lane.label));
-      return `${what}${alike[0].turn ? "" : ":"} ${listed(names)}`;
-    });
+    const findings = [...Map.groupBy(lanes, finding)].map(
+      ([what, alike]) => `${listed(alike.map(({ lane }) => lane.label))}: ${what}`,
+    );
     const key = [
-      lanes.some(({ turn }) => turn) && " An upright stroke is where a lane breaks even.",
+      lanes.some(({ turns }) => turns.length) && " An upright stroke is where a lane breaks even.",
       points.flat().some(({ fits }) => !fits) && " An open mark does not fit in memory.",
     ].filter(Boolean);
     setText(this.#words, `${findings.join(". ") || "This race has no lane that drafts"}.${key.join("")}`);
     this.plot.draw((colour) => ({
-      data: lanes.flatMap(({ lane, own, turn }) => {
+      data: lanes.flatMap(({ lane, own, turns }) => {
         const { marker, ...style } = laneStyle(lane, colour);
         const symbol = own.map(({ fits }) => marker.symbol + (fits ? "" : "-open"));
         const y = own.map(({ overPlain }) => overPlain);
         const stroke = { symbol: "line-ns", size: 16, line: { color: marker.color, width: 3 } };
         return [
           { ...style, marker: { ...marker, symbol }, x: values, y, hovertemplate: `${this.axis} %{x}: %{y:.2f}×` },
-          { x: turn ? [turn] : [], y: [1], mode: "markers", marker: stroke, showlegend: false, hoverinfo: "x" },
+          { x: turns, y: turns.map(() => 1), mode: "markers", marker: stroke, showlegend: false, hoverinfo: "x" },
         ];
       }),
       xaxis: { title, type: "log", tickvals: values, ticktext: values.map(short) },

@@ -166,7 +166,7 @@ export class RaceForm {
       this.#widths.set(schedule, widths);
       return [include, h("small", tagline), width === null ? h("span") : widths];
     });
-    const sharing = { shared: `share W = ${model.sharedWidth}, as in its Figure 2`, own: "each take their own best W" };
+    const sharing = { shared: `share W = ${model.sharedWidth}`, own: "each take their own best W" };
     return [
       h("h4", explained("Lanes, and the {W} of each. Type 2, 4, 8 to race several widths.")),
       h("div.lane-fields", rows),

@@ -1,6 +1,6 @@
 // A lane's calls after the prompt, replayed on the model of cost, as in decoding/costs/projection.py.
 import { fixed, percent } from "../lib/format.js";
-import { sum } from "../lib/tools.js";
+import { range, sum } from "../lib/tools.js";
 import { bytesNeeded, callSeconds, draftSize, USABLE_MEMORY } from "./cost-model.js";
 
 /**
@@ -15,6 +15,8 @@ import { bytesNeeded, callSeconds, draftSize, USABLE_MEMORY } from "./cost-model
  * @property {Trace["model"]} [raced] Where there are calls of a draft model.
  * @property {number} [draftCost] In one-row calls of the main model, where that is stated in place of any calls.
  */
+
+const STEPS_A_DOUBLING = 8;
 
 /** @param {LaneTrace} lane */
 const laterCalls = (lane) => lane.steps.flatMap(({ calls }) => calls).slice(1);
@@ -84,24 +86,25 @@ export function warnings(workloads, setup) {
 }
 
 /**
- * The least whole number up to `most` at which `pays` no longer gives what it gives at `least`, or null.
+ * Finds each whole number at which `pays` changes. Two within a tenth of each other may be missed.
  * @param {(value: number) => boolean} pays
  * @param {number} least
  * @param {number} most
  */
-export function turningPoint(pays, least, most) {
-  const atFirst = pays(least);
-  let [low, high] = [least, least];
-  while (pays(high) === atFirst) {
-    if (high === most) return null;
-    [low, high] = [high, Math.min(most, 2 * high)];
-  }
-  while (high - low > 1) {
-    const middle = (low + high) >> 1;
-    if (pays(middle) === atFirst) low = middle;
-    else high = middle;
-  }
-  return high;
+export function crossings(pays, least, most) {
+  const steps = range(Math.ceil(STEPS_A_DOUBLING * Math.log2(most / least)) + 1);
+  const grid = steps.map((step) => Math.min(most, Math.floor(least * 2 ** (step / STEPS_A_DOUBLING))));
+  return grid.slice(1).flatMap((end, index) => {
+    let [low, high] = [grid[index], end];
+    const before = pays(low);
+    if (pays(high) === before) return [];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if (pays(middle) === before) low = middle;
+      else high = middle;
+    }
+    return high;
+  });
 }
 
 /** @param {Trace} trace */

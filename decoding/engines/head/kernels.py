@@ -192,7 +192,8 @@ def _score(
 ) -> tuple[Array, list[int]]:
     """Return the scores of one guess's candidates, the common tokens first, and which rare tokens follow them."""
     common = len(head.common)
-    scores, rare = np.empty(common + 3 * seen.favourites.shape[1] + len(text) + 1, F32), [common][:0]  # Numba takes its type from that entry.
+    rare = [common][:0]  # Numba takes the empty list's type from that entry.
+    scores = np.empty(common + 3 * seen.favourites.shape[1] + len(text) + 1, F32)
     for column in range(common):
         scores[column] = products[column] + head.common_bias[column]
 
