@@ -78,6 +78,12 @@ def head_optimiser(head: SequentialHead) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
 
+def _an_epoch(observations: Sequence[Observation]) -> list[Observation]:
+    """Only the answers that the LoRA reached have masks. If they are few, they come twice, lest masks be neglected."""
+    with_masks = [each for each in observations if each.masks]
+    return [*observations, *(with_masks if 3 * len(with_masks) < len(observations) else [])]
+
+
 def train_head(
     output_matrix: Tensor,
     observations: Sequence[Observation],
@@ -95,11 +101,12 @@ def train_head(
     first = start or fresh_head(output_matrix, observations, seed)
     head = first.map(lambda tensor: tensor.to(device, copy=True))
     vectors = token_vectors(output_matrix, first.token_centre, first.token_basis).to(device)
-    steps_an_epoch = -(-len(observations) // ANSWERS_A_STEP)
+    lessons = _an_epoch(observations)
+    steps_an_epoch = -(-len(lessons) // ANSWERS_A_STEP)
 
     @lru_cache(1)
     def shuffled(epoch: int) -> list[Observation]:
-        return random.Random(f"{seed}/head/{epoch}").sample(observations, len(observations))
+        return random.Random(f"{seed}/head/{epoch}").sample(lessons, len(lessons))
 
     def loss_at(step: int) -> Tensor:
         epoch, index = divmod(step, steps_an_epoch)
