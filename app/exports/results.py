@@ -110,6 +110,12 @@ def _warnings(run: Json | None, responses: Sequence[Json]) -> list[str]:
         warnings.append(doubt)
     if busy := sum(bool(response.get("busy")) for response in responses):
         warnings.append(f"{busy:,} of {len(responses):,} responses were kept waiting. {BUSY}")
+    scored = [response for response in responses if response.get("correct") is not None]
+    if cut := sum(response["stop_reason"] == "length" for response in scored):
+        warnings.append(
+            f"{cut:,} of {len(scored):,} scored answers were cut short at {scored[0]['max_new_tokens']:,} new tokens, "
+            "so Correct % understates the model. Allow more new tokens to measure it."
+        )
     if not run:
         warnings.append(
             "Without its run.json, the machine and any skipped prompts are unknown, and the run may be partial."

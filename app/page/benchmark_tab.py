@@ -99,6 +99,7 @@ def benchmark_tab(scheduler: Scheduler) -> None:
         return Order(work, lambda: scheduler.estimates.seconds(chosen.model, size))
 
     data = {**paper_view(), "sources": SOURCES, "mostPrompts": most, "maxFileBytes": limits.MAX_FILE_BYTES}
+    data["mostLanes"] = limits.MAX_LANES
     data["usualPrompts"] = min(most, ZERO_GPU_PROMPTS if on_zero_gpu() else USUAL_PROMPTS)
     asked = [read_prompt_file, services.open_results, services.page_shell]
     view_with_jobs("benchmark", data, asked, scheduler, prepare)

@@ -18,6 +18,7 @@ from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import is_built_in
 
 EXAMPLES: dict[str, dict[str, str]] = json.loads(asset("examples.json").read_text(encoding="utf-8"))
+PAPER_WIDTHS: dict[str, int] = gallery()["regime"]["options"]["width"]
 
 
 def examples_for(profile: Profile) -> dict[str, str]:
@@ -70,6 +71,7 @@ def _model_choices(name: str, config: HostConfig) -> Json:
                 "tagline": schedule.tagline,
                 "width": None if schedule.kind == "plain" else schedule.default_width(profile),
                 "sharesWidth": schedule.name in PAPER_SCHEDULES,
+                "paperWidth": PAPER_WIDTHS.get(schedule.name),
                 "maxWidth": schedule.max_width(profile),
                 "maxRows": schedule.default_rows(profile),
             }

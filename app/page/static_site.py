@@ -24,7 +24,7 @@ TABS = {"race": "Race", "learn": "Learn", "lab": "Lab"}
 WIDEST_MASK = 31  # the end of the Lab's slider
 NEEDS_MODEL = (
     "Your own prompts and measurements need a live model, which this site does not have. "
-    "To get one, run “make run” in a copy of Packed-SS Explorer's source."
+    "Whoever published it has the app that does, and can give you a copy or a link."
 )
 SPACE_CARD = (
     "---\ntitle: Packed-SS Explorer\nsdk: static\n---\n\nMade by `packed-ss site`. Serve this folder as it is.\n"

@@ -1,5 +1,4 @@
 // The entry point of the static site. It starts the app's own tabs, and answers from files what they ask of a server.
-import { linked } from "./bridge/navigation.js";
 import { fetchPacked } from "./lib/json.js";
 import { useFacts } from "./state/facts.js";
 import { checkedTrace } from "./trace/reader.js";
@@ -84,12 +83,7 @@ useFacts(facts);
 plotly.url = own("plotly.min.js").href;
 element("no-server").remove();
 for (const [index, room] of ROOMS.entries()) {
-  element(`${room}-button`).addEventListener("click", ({ isTrusted }) => {
-    // A link that opens a tab is already an entry in the history.
-    if (isTrusted && element(`${room}-view`).hidden) history.pushState({ room }, "");
-    else history.replaceState({ ...history.state, room }, "");
-    show(room);
-  });
+  element(`${room}-button`).addEventListener("click", () => show(room));
   element(`${room}-button`).addEventListener("keydown", (event) => {
     const step = { ArrowLeft: ROOMS.length - 1, ArrowRight: 1 }[event.key];
     if (!step) return;
@@ -99,7 +93,4 @@ for (const [index, room] of ROOMS.entries()) {
     next.click();
   });
 }
-const showAddressed = () => show(history.state?.room ?? (linked().has("lesson") ? "learn" : "race"));
-addEventListener("popstate", showAddressed);
-show("race");
-showAddressed();
+show("race"); // which then opens the tab that the address names

@@ -65,6 +65,7 @@ class ModelNotes(TypedDict):
     notice: Text | None
     size: NotRequired[SizeNotes]
     draft_model: NotRequired[DraftModelNotes]
+    sequential_head: NotRequired[bool]
 
 
 class TextCodec(Protocol):
@@ -227,6 +228,8 @@ class Model:
         }
         if self.size:
             notes["size"] = cast(SizeNotes, self.size._asdict())
+        if self.head:
+            notes["sequential_head"] = True
         if draft := self.draft_model:
             notes["draft_model"] = {"name": draft.name, "revision": draft.revision}
             if draft.size:

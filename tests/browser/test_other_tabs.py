@@ -70,9 +70,7 @@ def test_a_lecture_fits_a_projector_and_needs_only_the_keyboard(visit):
     choose(page, "View", "Lecture")
 
     def every_scene_fits():
-        for scene, shown in enumerate(
-            [".band:nth-child(3):last-child", ".band[data-lane=ar]", ".track-row", ".named-mask"], 1
-        ):
+        for scene, shown in enumerate([".band", ".band[data-lane=quadratic]", ".track-row", ".masks-scene .mask"], 1):
             page.keyboard.press(str(scene))
             expect(page.locator(f"#race-view {shown}").first).to_be_visible()
             assert page.evaluate("document.querySelector('#race-view .ps').getBoundingClientRect().bottom") <= 720
@@ -97,6 +95,8 @@ def test_the_lab_draws_real_masks_and_measures_the_loaded_model(visit):
     expect(lab.locator(".mask-panels figcaption")).to_contain_text(["9 rows", "16 rows", "81 rows", "25 rows"])
     lab.locator("figure", has_text="Packed-SS · 25 rows").locator(".drawing").press("ArrowDown")
     expect(lab).to_contain_text("reads the 20 earlier tokens and itself")
+    lab.get_by_label("Packed-Tree", exact=True).check()
+    expect(lab).to_contain_text("Packed-Tree does not run on models of this layout")
     lab.get_by_label("Add Packed-Tree").check()
     expect(lab.locator("figure", has_text="against W").locator(".legendtext", has_text="Packed-Tree")).to_be_visible()
     press(page, "Preset: measure this machine")
@@ -147,12 +147,15 @@ def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
 def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, tmp_path):
     other = PROBLEM.replace("9", "7")
     (tmp_path / "mine.csv").write_text(f"My list\r\nid;Body\r\n1;{PROBLEM}\r\n2;{other}\r\n", encoding="utf-16")
-    page = visit()
+    page = visit(link(schedules=["ar", "packed:2", "packed:4"]))
     page.get_by_role("tab", name="Benchmark").click()
     tab = page.locator("#benchmark-view")
     expect(page.get_by_role("heading", name="The paper's results")).to_be_visible()
     tab.get_by_label("A file of prompts", exact=True).set_input_files(tmp_path / "mine.csv")
     expect(tab.locator(".status.error")).to_contain_text("Choose a Column below")
+    press(page, "Run benchmark")
+    expect(tab).to_contain_text("No file of prompts has been read")
+    page.wait_for_timeout(DOUBLE_TAP_MS)
     tab.get_by_label("How many").fill("3")
     tab.get_by_label("Column").select_option("Body")
     expect(tab).to_contain_text("Read 2 prompts in mine.csv (utf-16), from 'Body'")
@@ -176,6 +179,7 @@ def test_a_benchmark_of_an_uploaded_file_is_saved_reopened_and_replayed(visit, t
     press(page, "Replay as a race")
     expect(badge(page)).to_contain_text("Your race")
     assert shown_trace(page)["prompt"] == other
+    assert [lane["width"] for lane in shown_trace(page)["lanes"]][1:] == [2, 4]
 
 
 def test_a_lecture_keeps_a_saved_race_and_a_question_keeps_the_settings(visit):

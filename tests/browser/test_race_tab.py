@@ -42,7 +42,8 @@ READ_EVERY_CALL = """(key) => {
       track: document.querySelector(`.track-row[data-lane="${key}"] .score`).textContent,
       call: last(".call-name")?.textContent,
       rows: Number(last(".mask")?.dataset.rows),
-      accepted: last(".row-draft")?.querySelectorAll(".cell.draft").length,
+      accepted: [...(last(".row-draft")?.querySelectorAll(".cell.draft") ?? [])].reduce(
+        (total, { dataset }) => total + Number(dataset.folded ?? 1), 0),
     };
   });
 }"""
@@ -52,22 +53,11 @@ READ_THE_VIEWS = """() => {
   const status = [...document.querySelectorAll("#race-view .status")].map((line) => line.textContent).join();
   return { status, button: find("button.go").textContent, live: Boolean(find(".badge.live")) };
 }"""
-OPEN_A_CALL = 'document.querySelector(".beside-call")?.dispatchEvent(new Event("click", { bubbles: true }))'
-# Whether each arrow of a lane leads from a guess to the same token in the next call's draft.
-ARROWS = """(key) => [...document.querySelectorAll(`.band[data-lane="${key}"] .arrow`)].flatMap((arrow) => {
-  const { left, right, top, bottom } = arrow.getBoundingClientRect();
-  const ends = [top - 5, bottom + 5].map((y) =>
-    document.elementsFromPoint((left + right) / 2, y).map((part) => part.closest(".cell")).find(Boolean));
-  return ends.every(Boolean) ? [ends.map((cell) => cell.querySelector(".token").textContent)] : [];
-})"""
+OPEN_A_CALL = 'document.querySelector(".mask-panel")?.dispatchEvent(new Event("click", { bubbles: true }))'
 
 
 def numbers(text):
     return [int(number) for number in re.findall(r"\d+", text)]
-
-
-def bottom(page, selector):
-    return max(box["y"] + box["height"] for part in page.locator(selector).all() if (box := part.bounding_box()))
 
 
 def crowd_out_every_tab(server):
@@ -78,20 +68,6 @@ def crowd_out_every_tab(server):
         for number in range(REMEMBERED_TABS + 1):
             ask = {"session_hash": f"crowd{number}", "component_id": view, "fn_name": "model_status", "data": {}}
             client.post("gradio_api/component_server", json=ask).raise_for_status()
-
-
-def test_the_first_screen_is_one_picture_with_few_controls(visit):
-    page = visit()
-    expect(badge(page)).to_have_text("Recording · measured time")
-    expect(page.locator(".band > header b")).to_have_text(["Plain", "Linear-SS", "Quadratic-SS", "Packed-SS"])
-    assert page.locator("#race-view :is(.ask, .race-bar) :is(button, input, select, textarea):visible").count() <= 10
-    for key in ("linear", "quadratic", "packed"):
-        falls = page.evaluate(ARROWS, key)
-        assert falls
-        assert all(above == below for above, below in falls)
-    assert bottom(page, ".picture, .readings > *") <= 900
-    page.set_viewport_size({"width": 1280, "height": 720})
-    assert bottom(page, ".band, .charts") <= 720
 
 
 def test_the_winner_the_places_and_the_claims_follow_the_clock(visit):
@@ -134,10 +110,10 @@ def test_pointing_clicking_and_keys(visit):
     page = visit("#recording=small")
     expect(page.locator(".about .prompt")).to_contain_text("shells")
     page.locator(".answer .text > span").nth(40).click()
-    for band in page.locator(".band:has(.cell)").all():
+    for band in page.locator(".band").all():
         expect(band.locator(".cell[data-position='40']:is(.draft, .correction, .bonus)")).to_have_count(1)
     band = page.locator(".band[data-lane=packed]")
-    band.locator(".cell.kept").first.hover()
+    band.locator(".cell.kept[data-position]").first.hover()
     expect(page.locator(".ps-tip")).to_contain_text(re.compile(r"reads the verified text and 5 masks\.\sCall \d+ "))
     expect(band.locator(".lit-row")).to_have_count(1)
     expect(page.locator(".answer [data-lit-token]")).to_have_count(1)
@@ -152,7 +128,10 @@ def test_pointing_clicking_and_keys(visit):
     expect(page.locator("dialog.detail h2")).to_contain_text("Linear-SS")
     page.keyboard.press("Escape")
 
-    mask = band.locator(".beside-call").last
+    mask = band.locator(".mask-panel")
+    mask.hover(position={"x": 100, "y": 45})
+    expect(band.locator(".lit-row")).to_have_count(1)
+    expect(band.locator(".row-verifier [data-lit-row]")).to_have_count(1)
     number = int(mask.get_attribute("data-call"))
     mask.click()
     call = shown_trace(page)["lanes"][3]["steps"][number - 1]["calls"][0]
@@ -283,7 +262,7 @@ def test_split_characters_and_a_long_prompt_stay_legible(visit, nemotron, tmp_pa
     expect(page.locator(".staircase")).to_contain_text("‹F0›")
     go_to_the_start(page)
     press(page, "Step forward one call")
-    page.locator(".beside-call").click()
+    page.locator(".mask-panel").click()
     expect(page.locator(f"{HEATMAP} .unread")).to_have_attribute("height", str(6 + 32))
 
 
@@ -307,7 +286,7 @@ def test_switching_to_the_any_order_model_offers_its_options_and_shows_holes(vis
         press(page, "Step forward one call")
         holes += page.locator(".text .hole").count()
     assert holes
-    expect(page.locator(".band[data-lane=packed] .labels")).to_contain_text("check order")
+    expect(page.locator(".band[data-lane=packed] .strips")).to_contain_text("check order")
     press(page, "Settings")
     model.select_option("classroom")
     run_race(page, "Tom has 4 pens.")

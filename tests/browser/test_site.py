@@ -47,8 +47,8 @@ def test_the_first_screen_is_small_and_plotly_waits_for_a_chart(visit, site):
     assert sum(len(gzip.compress(file.read_bytes())) for file in files) < 300_000
     expect(page.get_by_role("link", name="Open the live app")).to_be_visible()
     page.get_by_role("button", name="Zoom").first.click()
-    expect(page.locator(".js-plotly-plot")).to_have_count(2)
-    expect(page.locator(".sketch")).to_have_count(0)
+    expect(page.locator(".js-plotly-plot .annotation")).to_have_count(4)
+    expect(page.locator(".sketch")).to_have_count(1)
 
 
 def test_the_app_does_not_load_plotly_for_its_first_screen_either(visit):
@@ -66,7 +66,7 @@ def test_the_tour_and_the_lab_work_and_what_needs_a_model_says_so(visit, site):
     lab.get_by_label("Width W").fill("31")
     expect(lab.locator(".mask-panels figcaption").last).to_contain_text("64 rows")
     press(page, "Measure my prompt")
-    expect(lab.locator(".status.error")).to_contain_text("make run")
+    expect(lab.locator(".status.error")).to_contain_text("need a live model")
     expect(lab.get_by_role("link", name="Open the live app")).to_be_visible()
     page.go_back()
     expect(lab).to_be_hidden()
@@ -87,7 +87,7 @@ def test_a_link_leads_to_a_call_of_a_lecturers_own_recording(visit, site, tmp_pa
     expect(other.locator(".track-row[data-lane=packed] .score")).to_contain_text("in 2 calls")
     exported = visit(saved(other, "Export HTML", tmp_path, "Share").as_uri(), offline=True)
     expect(exported.locator(".about .prompt")).to_contain_text("<script>")
-    assert other.locator("div.text, .strip, .about .prompt span").evaluate_all("all => all.every(e => !e.translate)")
+    assert other.locator("div.text, .strips, .about .prompt span").evaluate_all("all => all.every(e => !e.translate)")
 
 
 def test_saved_races_of_every_format_open_and_a_bad_one_is_named(visit, site, trace_text):

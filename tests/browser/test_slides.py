@@ -3,15 +3,18 @@
 import gzip
 import json
 import re
+import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import decoding
 from decoding.assets import asset
 from tests.browser.conftest import badge, choose, open_race, press, saved, set_clock
-from tests.conftest import PROBLEM
+from tests.conftest import PROBLEM, unavailable
 
 SVG = "{http://www.w3.org/2000/svg}"
 # Lays a drawing out, and names what sticks out of its frame.
@@ -34,6 +37,12 @@ READ_WORKSHEET = """(text) => {
     questions: all(".questions li").map((item) => ({ kind: item.dataset.kind, drawn: texts(picture(item)) })),
     key: all(".answers li b").map((answer) => answer.textContent),
   };
+}"""
+TINT = """() => {
+  const pen = document.createElement("canvas").getContext("2d");
+  pen.fillStyle = getComputedStyle(document.querySelector(".band[data-lane=packed] .cell.kept rect")).fill;
+  pen.fillRect(0, 0, 1, 1);
+  return [...pen.getImageData(0, 0, 1, 1).data.slice(0, 3)];
 }"""
 SHOW_CALL = """([key, share]) => {
   const { player } = document.querySelector("#race-view .ps").view;
@@ -96,7 +105,7 @@ def check_figure_2(drawing, step):
 
 def check_masks(drawing):
     assert of_class(drawing, "named-mask")
-    assert "dark rows verify" in words(drawing)
+    assert "solid rows verify" in words(drawing)
     for mask in of_class(drawing, "named-mask"):
         drawn = {row for run in of_class(mask, "run") for row in re.findall(r"M\d+ (\d+)", run.get("d"))}
         assert int(re.search(r"(\d+) rows?\b", words(mask))[1]) == len(drawn)
@@ -149,12 +158,26 @@ def test_every_slide_is_whole_and_true_and_every_worksheet_leads_to_its_key(visi
         check_masks(slide("The masks"))  # of the prompt's call, where most rows are folded away
         step = lane["steps"][page.evaluate(SHOW_CALL, [lane["key"], 0.3])]
         check_figure_2(slide("Figure 2"), step)
-        assert len(of_class(slide("The picture"), "band")) == len(trace["lanes"])
+        assert len(of_class(slide("The picture"), "band")) == sum(each["kind"] != "plain" for each in trace["lanes"])
         page.evaluate("document.querySelector('#race-view .ps').view.player.setClock('time')")
         check_figure_1(slide("Figure 1"), trace)
         sheet = homework(page, tmp_path)
         assert len(sheet["questions"]) >= 3
         check_homework(sheet)
+
+
+@pytest.mark.parametrize("name", ["The picture", "Figure 2"])
+def test_outside_a_browser_a_carried_token_is_tinted_and_no_cell_is_black(visit, tmp_path, name):
+    if not shutil.which("rsvg-convert"):
+        unavailable("rsvg-convert is not installed")
+    page = visit("#recording=small")
+    expect(page.locator(".about .prompt")).to_contain_text("shells")
+    tint = page.evaluate(TINT)
+    subprocess.run(["rsvg-convert", saved(page, name, tmp_path, "Share"), "-o", tmp_path / "slide.png"], check=True)
+    with Image.open(tmp_path / "slide.png") as slide:
+        areas = {colour: area for area, colour in slide.convert("RGB").getcolors(2**24)}
+    assert areas.get(tuple(tint), 0) > 1000
+    assert (0, 0, 0) not in areas  # Our ink is not quite black.
 
 
 def test_an_exported_page_opens_on_the_clock_and_the_winner_that_were_shown(visit, tmp_path):

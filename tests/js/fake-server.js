@@ -4,7 +4,14 @@ import { gallery, recording } from "./recordings.js";
 
 globalThis.reportError = assert.ifError;
 
-const schedules = ["ar", "linear", "packed"].map((name) => ({ name, title: name, width: 4, maxWidth: 8 }));
+const PAPERS = { ar: null, linear: 31, quadratic: 7, packed: 31 };
+const schedules = Object.entries(PAPERS).map(([name, paperWidth]) => ({
+  name,
+  title: name,
+  width: 4,
+  maxWidth: 8,
+  paperWidth,
+}));
 const model = (name, classroom) => ({
   name,
   about: "",
@@ -117,10 +124,15 @@ export class FakeServer {
 export function fakeStore(isFull = false) {
   let form = null;
   let races = [];
+  let notes = {};
   return {
     form: () => structuredClone(form),
     keepForm(kept) {
       if (!isFull) form = kept;
+    },
+    notes: () => structuredClone(notes),
+    keepNotes(kept) {
+      notes = kept;
     },
     races: async () => races,
     keepRace: async (race) => !isFull && races.push(race) > 0,

@@ -16,7 +16,7 @@ test("the result row holds the tokens that were added, and the words have no gap
       const iteration = iterationAt(lane, call);
       const added = gridRows(iteration)
         .find(({ kind }) => kind === "result")
-        ?.cells.filter(({ state }) => state !== "kept" && state !== "earlier");
+        ?.cells.filter(({ state }) => !["kept", "hint", "earlier"].includes(state));
       const wanted = isComplete(iteration) ? iteration.step.emitted : [];
       assert.deepEqual(
         (added ?? []).map(({ id }) => id),

@@ -1,6 +1,8 @@
 // Over every stretch of every recording, the picture must say what the trace says.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { fit } from "../../assets/js/race/fitting.js";
+import { rightOf } from "../../assets/js/race/rows-layout.js";
 import { facts } from "../../assets/js/state/facts.js";
 import { Player } from "../../assets/js/state/player.js";
 import { shownPicture } from "../../assets/js/state/shown.js";
@@ -8,10 +10,12 @@ import { claimsOf } from "../../assets/js/trace/claims.js";
 import { costs } from "../../assets/js/trace/cost-model.js";
 import { callRows } from "../../assets/js/trace/grid-rows.js";
 import { iterationAt } from "../../assets/js/trace/iteration.js";
-import { canRead, rowsOf } from "../../assets/js/trace/mask.js";
+import { canRead, maskOf, rowsOf, unreadDraft } from "../../assets/js/trace/mask.js";
 import { describeCell, maskRowOf } from "../../assets/js/trace/provenance.js";
 import { places, standings, whoLeads } from "../../assets/js/trace/ranking.js";
-import { climbers, lastCall, pictureOf, stairsFrom, tellingWord } from "../../assets/js/trace/stairs.js";
+import { callThatWrote, climbers, lastCall, pictureOf, stairsUpTo, tellingWord } from "../../assets/js/trace/stairs.js";
+import { spread } from "../../assets/js/ui/lettering.js";
+import { seeded } from "./dice.js";
 import { gallery, lanesOf, recording } from "./recordings.js";
 
 const races = Object.keys(gallery).map((name) => lanesOf(name));
@@ -36,23 +40,70 @@ test("what falls out of one call is the draft of the next", () => {
   assert.ok(fallen > 1000);
 });
 
-test("a word takes every lane to the call that wrote it, under the same columns", () => {
+const comparedAt = (lanes, word) => pictureOf(lanes, (lane) => callThatWrote(lane, word), word);
+const ROOMS = { phone: { width: 290, height: Infinity }, laptop: { width: 520, height: 180 } };
+
+test("a word takes every lane to the call that wrote it", () => {
   for (const lanes of races) {
     for (let word = 0; word < Math.min(...lanes.map(({ lane }) => lane.tokens.length)); word += 3) {
-      const { bands, positions } = pictureOf(lanes, word);
-      for (const { index, iterations, rows } of bands) {
-        assert.ok(rows.every(({ cells }) => cells.every(({ position }) => positions.includes(position))));
-        if (index.lane.kind !== "plain") assert.equal(lastCall(iterations.slice(0, 1)), index.tokens[word].call);
-      }
+      for (const { index, iterations } of comparedAt(lanes, word).bands)
+        assert.ok(
+          iterations.at(-1).step.emitted.some(({ position }) => position === word),
+          index.lane.key,
+        );
     }
   }
 });
 
-test("greedy lanes share one line of text, and sampled lanes have one each", () => {
-  const textLines = ({ head, bands }) =>
-    [head, ...bands.map(({ rows }) => rows)].flat().filter(({ kind }) => kind === "text");
-  assert.equal(textLines(pictureOf(lanesOf("small"), 9)).length, 1);
-  assert.equal(textLines(pictureOf(lanesOf("sampling"), 9)).length, lanesOf("sampling").length);
+test("greedy lanes share one line of text and their columns, and sampled lanes have their own", () => {
+  const strips = (name) => {
+    const { head, bands } = fit(comparedAt(lanesOf(name), 9), ROOMS.laptop);
+    return [...head, ...bands.flatMap((band) => band.strips)];
+  };
+  const textLines = (name) => strips(name).flatMap(({ rows }) => rows.filter(({ kind }) => kind === "text"));
+  assert.equal(textLines("small").length, 1);
+  assert.equal(new Set(strips("small").map(({ columns }) => columns)).size, 1);
+  assert.equal(textLines("sampling").length, climbers(lanesOf("sampling")).length);
+});
+
+test("every call fits at any width, with its first miss spelt out and no token lost in a fold or in unfolding", () => {
+  let folds = 0;
+  for (const [lane, room] of races.flatMap(climbers).flatMap((each) => Object.values(ROOMS).map((at) => [each, at]))) {
+    for (const end of lane.stepEnds.slice(0, 12)) {
+      const picture = pictureOf([lane], () => end);
+      for (const isUnfolded of [false, true]) {
+        const [{ strips, iterations }] = fit(picture, room, { isUnfolded: () => isUnfolded }).bands;
+        const current = iterations.at(-1);
+        const cellsOf = (rows) => rows.flatMap((row) => (row.iteration === current && !row.minor ? row.cells : []));
+        const drawn = cellsOf(strips.flatMap(({ rows }) => rows));
+        for (const { columns } of strips) assert.ok(rightOf(columns) <= room.width, `${lane.lane.key}, call ${end}`);
+        assert.deepEqual(tokens(drawn.flatMap((cell) => cell.folded ?? cell)), tokens(cellsOf(picture.bands[0].rows)));
+        const hidden = drawn.flatMap(({ folded }) => folded ?? []);
+        assert.ok(!hidden.some(({ state }) => ["rejected", "correction", "bonus"].includes(state)));
+        assert.ok(!(isUnfolded && hidden.length));
+        folds += hidden.length;
+      }
+    }
+  }
+  assert.ok(folds > 1000);
+});
+
+test("a mask is crossed out for Packed-SS whenever it has a draft, and never where a branch reads one", () => {
+  const crossed = (lane) => lane.calls.map(({ made }) => Boolean(unreadDraft(maskOf(made).rows)));
+  for (const name of ["opening", "regime"]) {
+    const [linear, quadratic, packed] = climbers(lanesOf(name));
+    assert.ok(![...crossed(linear), ...crossed(quadratic)].includes(true));
+    const hasDraft = ({ made }) => made.segments.some(({ role, tokens }) => role === "draft" && tokens.length);
+    assert.deepEqual(crossed(packed), packed.calls.map(hasDraft));
+  }
+});
+
+test("the guesses that a tree's call stores are hints, and none is said to be carried", () => {
+  const cells = iterationsOf(lanesOf("maths", ["tree"])[0])
+    .flatMap(callRows)
+    .flatMap((row) => row.cells);
+  assert.ok(cells.some(({ state }) => state === "hint"));
+  assert.ok(!cells.some(({ state, carried }) => state === "kept" || carried));
 });
 
 test("every token has a row of the mask, and a proposal made ahead reads none of the draft", () => {
@@ -74,17 +125,17 @@ test("every token has a row of the mask, and a proposal made ahead reads none of
 
 test("a race rests where a draft is checked, and not at its end", () => {
   for (const lane of races.flatMap(climbers).filter(({ lane }) => lane.kind === "speculative")) {
-    const stairs = stairsFrom(lane, tellingWord(lane, 2), 2);
+    const stairs = stairsUpTo(lane, callThatWrote(lane, tellingWord(lane, 2)), 2);
     assert.ok(lastCall(stairs) < lane.calls.length);
     assert.ok(stairs.some(({ step }) => step.draft.length));
   }
 });
 
-test("each step from where a race rests adds one call to the picture", () => {
+test("each step from a comparison adds one call to the picture", () => {
   const player = new Player();
   player.load(recording("small"), { label: "", focus: "linear", atCall: () => 0 });
-  player.seekEnd();
-  const shown = () => lastCall(shownPicture(player).bands[player.selected].iterations);
+  player.compareAt(player.tellingWord);
+  const shown = () => lastCall(shownPicture(player).bands.find(({ index }) => index === player.focus).iterations);
   for (const direction of [1, 1, 1, -1, -1]) {
     const before = shown();
     player.step(direction);
@@ -101,12 +152,28 @@ test("the claims follow the figures, and a claim that failed says why", () => {
   assert.equal(claimsOf(lanesOf("small", ["ar", "linear"]), "time", facts), null);
 });
 
+test("a claim names its lanes and its clock, and owns up to a faster lane that the paper lacks", () => {
+  const speed = (name, clock) => claimsOf(lanesOf(name), clock, facts).claims.at(-1);
+  assert.equal(speed("regime", costs.paper).title, "Faster than Plain, Linear-SS and Quadratic-SS");
+  assert.match(speed("regime", costs.paper).detail, /by time projected on the paper's A100\.$/);
+  assert.match(speed("regime", "calls").detail, /by measured time/);
+  assert.equal(speed("maths", costs.paper).title, "Faster than Plain");
+  assert.match(speed("maths", costs.paper).detail, /Packed-Tree, which the paper does not have, was faster still/);
+});
+
+test("the names at the ends of lines keep their order and never overlap", () => {
+  const { random } = seeded(2);
+  for (let trial = 0; trial < 300; trial++) {
+    const wanted = Array.from({ length: 1 + (trial % 8) }, () => 100 * random() ** 3);
+    const heights = spread(wanted, 12, 100);
+    assert.ok(heights.every((height) => height >= 0 && height <= 100));
+    for (const [a, first] of wanted.entries())
+      for (const [b, second] of wanted.entries()) if (first > second) assert.ok(heights[a] - heights[b] > 11.99);
+  }
+});
+
 test("places never skip or overlap", () => {
-  let seed = 1;
-  const random = () => {
-    seed = (seed * 48271) % 2147483647;
-    return seed / 2147483647;
-  };
+  const { random } = seeded(1);
   for (let trial = 0; trial < 500; trial++) {
     const ranks = places(Array.from({ length: 6 }, () => 1 + 0.08 * random()));
     for (const rank of ranks) assert.equal(rank, 1 + ranks.filter((other) => other < rank).length);
@@ -117,7 +184,7 @@ test("only the lane that was home first is said to be", () => {
   const lanes = lanesOf("sampling");
   const earliest = Math.min(...lanes.map(({ calls }) => calls.length));
   for (let moment = 1; moment < 100; moment++) {
-    const said = whoLeads(standings(lanes, "calls", moment), "calls");
+    const [said] = whoLeads(standings(lanes, "calls", moment), "calls");
     const named = lanes.find(({ lane }) => said.startsWith(`${lane.label} is home first`));
     if (named) assert.equal(named.calls.length, earliest);
   }

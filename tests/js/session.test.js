@@ -144,3 +144,65 @@ test("a kept form of another shape, or for a model that is gone, opens with what
   assert.equal(session.settings().seed, 3);
   assert.equal(session.form.prompt, "Mine");
 });
+
+test("an example keeps the conversation, and Undo outlasts a reload", async () => {
+  const store = fakeStore();
+  const { session } = await inConversation(store);
+  session.type({ prompt: "Mine" });
+  session.useExample("Ask chat");
+  const { session: reloaded } = visit(store);
+  assert.equal(reloaded.form.history.length, 4);
+  reloaded.undo();
+  assert.equal(reloaded.form.prompt, "Mine");
+});
+
+test("a reload in mid-race says that the race was lost, and only once", async () => {
+  const store = fakeStore();
+  const { session, server, ask, finish } = visit(store);
+  await ask("One");
+  assert.equal(visit(store).session.notice.text, "");
+  session.race();
+  await settled();
+  server.onTheirWay.shift()();
+  await settled();
+  assert.match(visit(store).session.notice.text, /reloaded in mid-race/);
+  assert.equal(visit(store).session.notice.text, "");
+  await finish();
+});
+
+test("a chosen clock lasts from race to race, and a recording's own clock does not", async () => {
+  const { session, server, ask, finish } = visit();
+  session.showRecording("regime");
+  await finish();
+  session.raceThisLive();
+  await finish();
+  assert.deepEqual(server.requests[0].schedules, ["ar", "linear:31", "quadratic:7", "packed:31"]);
+  assert.deepEqual([session.player.origin.own, session.player.clockKey], [true, "paper"]);
+  await ask("One");
+  assert.equal(session.player.clockKey, "time");
+  session.player.setClock("calls");
+  await ask("Two");
+  assert.equal(session.player.clockKey, "calls");
+});
+
+test("the paper's widths go as far as the model drafts, and say where they fall short", () => {
+  const { session } = visit();
+  session.type({ lanes: ["quadratic", "packed"] });
+  session.usePapersWidths();
+  assert.deepEqual(session.settings().schedules, ["quadratic:7", "packed:8"]);
+  assert.match(session.notice.text, /packed gets 8 for the paper's 31/);
+});
+
+test("a stopped race cannot be followed up", async () => {
+  const { session, server, finish } = visit();
+  session.type({ prompt: "One" });
+  session.race();
+  while (!session.player.live) {
+    await settled();
+    server.onTheirWay.shift()?.();
+    server.decode(5);
+  }
+  session.stop();
+  await finish();
+  assert.deepEqual([session.player.origin.label, session.canFollowUp], ["Stopped", false]);
+});

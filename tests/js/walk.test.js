@@ -3,23 +3,16 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as settled } from "node:timers/promises";
 import { Session } from "../../assets/js/state/session.js";
-import { shownAnswer, shownLanes, shownPicture, shownWords } from "../../assets/js/state/shown.js";
+import { shownAnswer, shownCaption, shownLanes, shownPicture, shownWords } from "../../assets/js/state/shown.js";
 import { sentTurns } from "../../assets/js/state/thread.js";
 import { lastCall } from "../../assets/js/trace/stairs.js";
+import { seeded } from "./dice.js";
 import { FakeServer, fakeStore } from "./fake-server.js";
-import { gallery } from "./recordings.js";
+import { gallery, recording } from "./recordings.js";
 
 const SEEDS = 8;
 const STEPS = 1000;
-
-function seeded(seed) {
-  let state = seed * 7919 + 1;
-  const random = () => {
-    state = (state * 48271) % 2147483647;
-    return state / 2147483647;
-  };
-  return { random, pick: (options) => options[Math.floor(random() * options.length)] };
-}
+const RECORDED_PROMPTS = Object.keys(gallery).map((name) => recording(name).prompt);
 
 /** Each action, with how often it is taken. */
 function actionsOf(session, server, { random, pick }, letTimePass) {
@@ -35,11 +28,14 @@ function actionsOf(session, server, { random, pick }, letTimePass) {
     [0.5, "Enter during a race", () => session.race()],
     [0.5, "stop", () => session.stop()],
     [1, "double click", () => [press(), press()]],
-    [3, "step", () => player.step(pick([1, -1]))],
+    [2, "step forward", () => player.step(1)],
+    [1, "step back", () => player.step(-1)],
     [3, "scrub", () => player.seek(random() * 1.1 * player.horizon)],
     [1, "go to the end", () => player.seekEnd()],
     [2, "play or pause", () => player.toggle()],
-    [1, "click a word", () => player.showWord(Math.floor(random() * player.focus.tokens.length))],
+    [1, "click a word", () => player.compareAt(Math.floor(random() * player.focus.tokens.length))],
+    [0.5, "compare here", () => player.compareHere()],
+    [0.3, "race this live", () => session.canRaceThisLive && session.raceThisLive()],
     [1, "change the clock", () => player.setClock(pick(["time", "calls", "paper"]))],
     [2, "pick a lane", () => player.select(pick(player.lanes))],
     [1, "open the large mask", () => player.focus.calls.length && player.open(player.focus, 2)],
@@ -83,13 +79,16 @@ function checkTheViews(player) {
     assert.equal(answer.map(({ id }) => id).join(), inOrder.map(({ id }) => id).join());
   }
   for (const { index, iterations } of shownPicture(player).bands) {
-    if (player.playing && !player.pinned)
-      assert.ok(lastCall(iterations) <= player.callsOf(index), "nothing is shown early");
-    if (iterations.length) assert.ok(iterations[0].step.emitted.some(({ position }) => position === player.word));
+    if (player.word === null) assert.equal(lastCall(iterations), player.callsOf(index), "it follows the playhead");
+    else if (index.tokens[player.word])
+      assert.ok(iterations.at(-1).step.emitted.some(({ position }) => position === player.word));
   }
-  const { badge, headline } = shownWords(player, shown);
+  assert.equal(shownCaption(player).state.startsWith("Comparing"), player.word !== null, "a comparison is named");
+  assert.ok(player.word === null || !player.playing);
+  const { badge, headline, reason } = shownWords(player, shown);
+  assert.ok(headline && (reason || player.lanes.length === 1), `“${headline}” gives its reason`);
   assert.equal(badge.startsWith("Live"), player.live && player.origin.own);
-  assert.doesNotMatch(headline, /undefined|NaN/);
+  assert.doesNotMatch(headline + reason, /undefined|NaN/);
   const winner = shown.find(({ standing }) => headline.startsWith(`${standing.label} wins`))?.standing;
   if (winner) assert.equal(winner.calls, winner.index.calls.length, "a winner is home");
 }
@@ -130,7 +129,8 @@ for (let seed = 0; seed < SEEDS; seed++) {
     for (let step = 0; step < STEPS; step++) {
       const [, name, act] = dice.pick(actions);
       const { form, model } = session;
-      const moment = session.player.moment;
+      const { player } = session;
+      const { moment, atEnd, live } = player;
       threads.add(JSON.stringify([...sentTurns(form, model).map(({ content }) => content), form.prompt]));
       taken.push(name);
       act();
@@ -138,7 +138,11 @@ for (let seed = 0; seed < SEEDS; seed++) {
       try {
         checkTheViews(session.player);
         checkTheStatus(session, server);
-        if (name === "open the large mask") assert.equal(session.player.moment, moment);
+        if (name === "step forward") assert.ok(player.moment > moment || ((atEnd || live) && player.moment === moment));
+        if (name === "step back") assert.ok(player.moment <= moment);
+        if (name === "open the large mask" && !live) assert.equal(player.callsOf(player.focus), player.openCall);
+        if (name === "click a word" && !live)
+          assert.equal(player.callsOf(player.focus), player.shownCalls(player.focus));
         if (name !== "type" && form.prompt.startsWith("Question"))
           assert.ok([...typedIn(session.form), ...typedIn(session.undoable)].includes(form.prompt), "typing is kept");
       } catch (error) {
@@ -147,7 +151,10 @@ for (let seed = 0; seed < SEEDS; seed++) {
     }
     for (const { prompt } of server.requests) {
       const sent = Array.isArray(prompt) ? prompt.map(({ content }) => content) : [prompt];
-      assert.ok(threads.has(JSON.stringify(sent)), "what is sent was on the screen");
+      assert.ok(
+        threads.has(JSON.stringify(sent)) || RECORDED_PROMPTS.includes(prompt),
+        "what is sent was on the screen",
+      );
     }
     assert.ok(server.requests.length > 10 && session.ownRaces.length > 0);
   });

@@ -37,7 +37,7 @@ export class PromptFile {
   #status = new Status();
   #options = h("div.tools");
 
-  /** @param {Page} page @param {() => void} onRead */
+  /** @param {Page} page @param {() => void} onRead It is called when a file is refused too. */
   constructor(page, onRead) {
     this.page = page;
     this.onRead = onRead;
@@ -92,5 +92,6 @@ export class PromptFile {
     this.count = 0;
     setChildren(this.#preview);
     this.#status.fail(error);
+    this.onRead();
   }
 }

@@ -28,8 +28,11 @@ const TASKS = {
 const METHOD =
   "Rates are totals over all responses, prompt included. Intervals: 20,000 paired bootstrap resamples over prompts. " +
   "Acceptance length and rate are vLLM's: 1 + accepted tokens for each call that had a draft, and accepted over drafted.";
-const CREDIT = "Published by Chen and Cai (arXiv 2610.33379), from one A100 80GB. None of this was measured here.";
-const DECODINGS = ["Greedy (Figure 3)", "Temperature 1 (Figure 4)"];
+const CREDIT =
+  "Published by Chen and Cai (arXiv 2610.33379), from one A100 80GB. None of this was measured here. " +
+  "The paper's own figures have 95% error bars. The results that its authors published as data have none, so " +
+  "none are drawn here: see its Tables 10, 12 and 13 before you read much into a small gap.";
+const DECODINGS = ["Greedy (Figure 3, Tables 6 and 8)", "Temperature 1 (Figure 4, Table 7)"];
 const MARKS =
   "Filled marks were measured here, with 95% intervals. Open marks are the paper's, on an A100: one for each of its " +
   "settings, or only those with this task and model if it has them.";
@@ -227,17 +230,22 @@ export function paperView({ paper, colours }) {
 
   /** @param {string} chosen */
   function show(chosen) {
-    const rows = paperRows(paper, chosen === DECODINGS[1]);
+    const sampled = chosen === DECODINGS[1];
+    const rows = paperRows(paper, sampled);
     const marks = rows.filter((row) => row.schedule !== "linear").map((row) => ({ ...row, heading: row.setting }));
     const figures = RATIOS.filter(({ parity }) => parity).map((ratio) =>
-      ratioFigure({ ...ratio, title: `The paper: ${ratio.title}` }, marks, colours, true),
+      ratioFigure({ ...ratio, title: `The paper's Figure ${sampled ? 4 : 3}: ${ratio.title}` }, marks, colours, true),
     );
     const numbers = rows.map((row) => {
       const { setting, tokens_per_s: speed, tokens_per_nfe: gain, wall_s: seconds, accuracy_pct: accuracy } = row;
       return [setting, laneName(row), fixed(speed, 1), fixed(gain, 2), fixed(seconds, 2), fixed(accuracy, 1)];
     });
     const all = table(["Setting", "Lane", "Tokens/s", "Tokens/NFE", "Wall s", "Correct %"], numbers);
-    setChildren(body, h("div.figures-grid.tall", figures), h("details", h("summary", "The paper's numbers"), all));
+    setChildren(
+      body,
+      h("div.figures-grid.tall", figures),
+      h("details", h("summary", `The numbers of ${sampled ? "Table 7" : "Tables 6 and 8"}`), all),
+    );
   }
   show(DECODINGS[0]);
   const header = h("header", h("h2", "The paper's results"), choice("Decoding", DECODINGS, DECODINGS[0], show));

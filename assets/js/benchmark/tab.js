@@ -17,9 +17,11 @@ const ABOUT =
 
 /** @typedef {{responses: Json[], view: Json}} Run */
 
-/** @param {Json} view */
-function replayControl({ prompts, settings, summary }) {
-  const lanes = summary.filter((/** @type {Json} */ row) => row.recommended && row.ours);
+/** @param {Json} view @param {number} mostLanes */
+function replayControl({ prompts, settings, summary }, mostLanes) {
+  const ours = summary.filter((/** @type {Json} */ row) => row.ours);
+  // A sweep can have more lanes than a race holds. Each schedule then races at its best width.
+  const lanes = ours.length > mostLanes ? ours.filter((/** @type {Json} */ row) => row.recommended) : ours;
   const schedules = lanes.map((/** @type {Json} */ { schedule, width }) => (width ? `${schedule}:${width}` : schedule));
   const names = prompts.map((/** @type {Json} */ { index, text }, /** @type {number} */ place) => [
     String(place),
@@ -59,7 +61,7 @@ class BenchmarkTab {
     this.count = h("input", { type: "number", ...limits, "aria-label": "How many" });
     this.file = new PromptFile(page, () => {
       this.source.input.value = "upload";
-      if (!this.#isCountTyped) this.count.valueAsNumber = this.file.prompts.length;
+      if (!this.#isCountTyped && this.file.count) this.count.valueAsNumber = this.file.prompts.length;
     });
     this.count.addEventListener("input", () => {
       this.#isCountTyped = true;
@@ -90,6 +92,8 @@ class BenchmarkTab {
   async #run() {
     const source = this.source.input.value;
     if (source === "upload") await this.file.ready();
+    if (source === "upload" && !this.file.count)
+      throw new Error("No file of prompts has been read. Choose one, or choose other prompts.");
     const wanted = this.count.valueAsNumber || 0;
     const prompts = source === "upload" ? this.file.prompts : [];
     const began = await this.jobs.start({ settings: raceTab.settings(), source, count: wanted, prompts });
@@ -184,7 +188,7 @@ class BenchmarkTab {
         own && button("Save results.json", () => saveResults(own), { title: "It opens here again." }),
         button("Save report.html", () => this.#status.attempt(saveReport)),
         button("Save summary.csv", () => download("summary.csv", view.csv, "text/csv")),
-        replayControl(view),
+        replayControl(view, this.page.data.mostLanes),
       ],
     );
   }

@@ -2,10 +2,38 @@
 
 export const linked = () => new URLSearchParams(location.hash.slice(1));
 
+/** The address is the one record of which tab is open, so that Back and a reload both return to it. */
+const addressedTab = () => (linked().has("lesson") ? "learn" : (linked().get("tab") ?? "race"));
+
+/** @param {string} name */
+const clickTab = (name) => document.getElementById(`${name}-button`)?.click();
+
 /** @param {string} name */
 export function openTab(name) {
-  document.getElementById(`${name}-button`)?.click();
+  clickTab(name);
   scrollTo(0, 0);
+}
+
+/** Takes a link's settings out of the address, once they no longer say what is shown. */
+export const forgetLink = () => history.replaceState(history.state, "", location.href.split("#")[0]);
+
+/** Keeps the address and the open tab in step. Gradio's tabs and the static site's both have buttons named for them. */
+export function followTabs() {
+  /** @type {Record<string, string>} */
+  const addresses = { race: "", learn: "#lesson=tokens" };
+  function showAddressed() {
+    if (linked().has("lesson")) addresses.learn = location.hash;
+    clickTab(addressedTab());
+  }
+  /** @param {Event} event */
+  function record({ target }) {
+    const name = target instanceof Element && target.closest("[role=tab]")?.id.replace(/-button$/, "");
+    if (name && name !== addressedTab())
+      history.pushState(null, "", location.href.split("#")[0] + (addresses[name] ?? `#tab=${name}`));
+  }
+  document.addEventListener("click", record, { capture: true });
+  addEventListener("popstate", showAddressed);
+  showAddressed();
 }
 
 /** What the other tabs may ask of the Race tab, which fills this in as it starts. */

@@ -3,7 +3,9 @@ import { depthsOf, workloadAt } from "../trace/depths.js";
 import { readLog, readRates } from "../trace/engine-logs.js";
 import { field, Status } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
+import { recall, remember } from "../ui/memory.js";
 
+const KEPT = "packed-ss own figures";
 const WHAT_TO_TYPE =
   "Paste vLLM's or llama.cpp's log, or fill in what you know. One overall rate of acceptance is enough. " +
   "Rates by position are the shares of calls that accept at least 1, 2, 3… guesses.";
@@ -45,6 +47,15 @@ export class FiguresForm {
     ];
     const parts = [h("p.muted", WHAT_TO_TYPE), this.log, this.#pasted.element, h("div.tools", fields)];
     this.element = h("div.stack", { hidden: true }, parts);
+    this.#keepAcrossReloads([this.log, this.rates, this.tokens, this.guesses, this.share, this.cost]);
+  }
+
+  /** @param {(HTMLInputElement | HTMLTextAreaElement)[]} inputs */
+  #keepAcrossReloads(inputs) {
+    const kept = recall(KEPT) ?? {};
+    for (const input of inputs) input.value = kept[input.name] ?? input.value;
+    const keep = () => remember(KEPT, Object.fromEntries(inputs.map(({ name, value }) => [name, value])));
+    this.element.addEventListener("input", keep);
   }
 
   #fill() {

@@ -10,6 +10,7 @@ import { promptText } from "../trace/lane-index.js";
 import { assumption, project, warnings, workloadsOf } from "../trace/projection.js";
 import { button, choice, narration, Status, table } from "../ui/controls.js";
 import { h, setChildren, setQuoted, setText } from "../ui/dom.js";
+import { recall, remember } from "../ui/memory.js";
 import { escaped, Plot, xy } from "../ui/plot.js";
 import { FiguresForm } from "./figures-form.js";
 import { PayingChart } from "./paying.js";
@@ -20,6 +21,7 @@ import { SetupControls } from "./setup.js";
 
 const OWN = "";
 const FIGURES = " figures"; // no recording's name has a space
+const SHOWS_FIGURES = "packed-ss shows own figures";
 const USUAL_RECORDING = "code";
 const ROW_COUNTS = range(35).map((step) => Math.max(1, 8 * step));
 
@@ -81,7 +83,7 @@ export class HelpLab {
     const recordings = Object.entries(page.data.gallery).map(([name, { title }]) => [name, title]);
     const own = { [OWN]: "Yours, from the Race tab", [FIGURES]: "Why is mine slower? My own engine's figures" };
     const sources = [...Object.entries(own), ...recordings];
-    this.race = choice("Race", sources, USUAL_RECORDING, () => this.#load());
+    this.race = choice("Race", sources, recall(SHOWS_FIGURES) ? FIGURES : USUAL_RECORDING, () => this.#load());
     const replay = () => raceTab.replayAt(costOfSetup(this.controls.setup), this.race.input.value);
     this.watch = button("Watch the race on this setup", replay);
     const plots = h("div.figures-grid", ...[...this.#charts, this.#rows].map(({ element }) => element));
@@ -106,6 +108,7 @@ export class HelpLab {
   #load() {
     const name = this.race.input.value;
     this.#figures.element.hidden = name !== FIGURES;
+    remember(SHOWS_FIGURES, name === FIGURES);
     this.watch.hidden = name === FIGURES;
     if (name === FIGURES) return this.#draw();
     return this.#status.attempt(async () => {

@@ -48,7 +48,11 @@ export function maskPanels(page, named = true) {
       }),
     );
     setChildren(panels, figures);
-    status.say(shared < SMALLEST_SHARED ? APART : "");
+    const absent = chosen.filter((_, index) => !answers[index].length);
+    const reasons = absent.map(
+      ({ title }) => `${title} does not run on models of this layout, so it has no mask here.`,
+    );
+    status.say([...reasons, shared < SMALLEST_SHARED ? APART : ""].join(" ").trim());
   }
   const show = (/** @type {Asked} */ asked) => status.attempt(() => refresh(asked));
   return { element: h("div.stack", status.element, panels), show };

@@ -7,7 +7,7 @@ import { iterationAt } from "../trace/iteration.js";
 import { LaneIndex } from "../trace/lane-index.js";
 import { rowsOf } from "../trace/mask.js";
 import { narrate } from "../trace/narration.js";
-import { pictureOf } from "../trace/stairs.js";
+import { stretchOf } from "../trace/stairs.js";
 import { choice, narration } from "../ui/controls.js";
 import { h, setQuoted } from "../ui/dom.js";
 
@@ -36,8 +36,9 @@ export async function byHand({ page }) {
     const index = new LaneIndex(trace, { ...lane, steps: byDraft[draft.join(" ")] });
     const first = iterationAt(index, 1);
     const [call] = first.step.calls;
-    const shown = pictureOf([index], first.step.emitted[0].position);
-    picture.show({ ...shown, head: shown.head.map((row) => (row.kind === "text" ? { ...row, label: SO_FAR } : row)) });
+    const [band] = stretchOf(index, 0, 2).bands;
+    const textAt = (/** @type {number[]} */ positions) => ({ ...band.textAt(positions), label: SO_FAR });
+    picture.show({ bands: [{ ...band, textAt }], word: null, isUnfolded: true });
     setQuoted(story, `Call 1: ${narrate(first)}`);
     const words = rowsOf(call).map(({ token }) => known.vocabulary[token].trim());
     mask.replaceChildren(heatmap("The attention mask of call 1", { ...call, words }, MASK_SQUARE));

@@ -72,6 +72,7 @@ export const LESSONS = [
     text: [
       "Where does the draft come from? Some models can fill in several blank positions (▢) in one call: quickly, but less surely. In this role the model is the {drafter}. One model that both drafts and verifies is self-speculative, or {SS}.",
       "What sets the role is the {attention mask}: a table of which rows may read which. Every row reads the earlier text, the grey band. Drafting rows also all read each other, which makes a square. A verifier's row reads only itself and the rows before it, which makes a triangle.",
+      "The square needs a model that was trained to read in both directions, as the paper's were. The Race tab's usual model reads only leftwards, so there the drafting rows make a triangle too.",
       "Here the text ends with “cat”, and the four guesses are “sat on a warm”. Each verifier's row predicts the token after it: the row “cat” checks “sat”, and the row “warm” gives the bonus. So four guesses take five rows.",
     ],
     task: "Point at or tap a row of each table. When checking, can “sat” read “on”?",
@@ -85,7 +86,7 @@ export const LESSONS = [
       "But a drafting call adds nothing to the text. It cannot start any sooner, either: the new draft must follow on from wherever the check stops, and that is known only afterwards.",
     ],
     task: "Every second call adds no token, and is a ○ on the track. Press play, and watch it stall before every brick.",
-    figure: recorded("small", ["picture", "track"], {
+    figure: recorded("small", ["picture", "masks", "track"], {
       only: ["ar", "linear"],
       focus: "linear",
       atCall: aThirdIn,
@@ -154,6 +155,7 @@ export const LESSONS = [
       "Take an answer that the model wrote by itself, and hide a few tokens behind blanks (▢). Each blank is a {mask}. The model guesses what each one hides, and since we hid them, we know.",
       "The {loss} is large when the right tokens got little probability. One training step nudges the weights so that the loss falls a little, and the next step hides other tokens. Nobody has to label anything.",
       "Here only a small add-on is trained, and only the masks' rows use it. The verifier never changes, so nor does the answer. All that a better drafter buys is fewer calls.",
+      "Masks guess side by side, so neighbours often choose the same word. Our drafters therefore end in a {sequential head}: a tiny network that settles the guesses one after another, each knowing the last. The paper's models have none.",
     ],
     task: "Slide from no training to the last step. How many steps does it need to get every mask right? What happens to the calls?",
     figure: learningToDraft,
@@ -196,10 +198,10 @@ export const LESSONS = [
     title: "Our extension: Packed-Tree",
     optional: true,
     text: [
-      "By the time that a stale draft is checked, the tokens that it missed are known, and using them is nearly free. Between calls, Packed-Tree weighs the drafter's stored guesses against what followed the same words earlier in the text, and against a phrase table: a list of what usually follows them in the model's other answers.",
+      "By the time that a stale draft is checked, the tokens that it missed are known, and using them is nearly free. Between calls, Packed-Tree runs the drafter's {sequential head} again, now from the verified tokens. The head weighs the stored guesses against what followed the same words earlier in the text.",
       "Where it is unsure it checks more than one guess for a position, so its draft is a small {tree}. The verifier follows whichever path it agrees with, and the same call drafts ahead, as in Packed-SS. This too is not in the paper, and the text is still exact. It sends a row only where that should pay, which makes it our fastest schedule for this model on a laptop.",
     ],
     task: "Each box of the tree is one row of the call, joined to the guess that it follows. The thick edges are the path that the verifier took. Point at or tap a guess to see where it came from.",
-    figure: recorded("everyday", ["picture"], { only: ["tree"], atCall: firstRescue }),
+    figure: recorded("everyday", ["picture", "masks"], { only: ["tree"], atCall: firstRescue }),
   },
 ];

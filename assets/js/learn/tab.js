@@ -77,7 +77,7 @@ export function start(page) {
 
   function follow() {
     const step = Math.max(0, linkedStep());
-    if (step === current || (current >= 0 && (linked().has("race") || linked().has("recording")))) return;
+    if (step === current || (current >= 0 && !linked().has("lesson"))) return;
     current = step;
     showWords(step);
     showFigure(step);

@@ -11,6 +11,9 @@ export function fixed(value, digits) {
   return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
+/** Three figures, or a whole number if that has more, so that slow lanes can be told apart. @param {number} value */
+export const significant = (value) => fixed(value, value >= 100 ? 0 : value >= 10 ? 1 : 2);
+
 /** @param {number} share */
 export const percent = (share) => `${Math.round(100 * share)}%`;
 

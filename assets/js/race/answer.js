@@ -9,6 +9,7 @@ class Text {
   /** Spans are made once and touched only when they change, so scrubbing a long race stays quick. @type {HTMLElement[]} */
   #spans = [];
   #shown = "";
+  #inView = 0;
 
   /** @param {Player} player @param {LaneIndex} lane */
   constructor(player, lane) {
@@ -17,27 +18,35 @@ class Text {
     this.element = h("div.text", { tabindex: 0, role: "group", "aria-label": "The answer", translate: "no" });
     this.element.addEventListener("click", ({ target }) => {
       const token = target instanceof HTMLElement && this.lane.tokens[Number(target.dataset.position)];
-      if (token) player.showWord(token.position);
+      if (token) player.compareAt(token.position, this.lane);
     });
   }
 
-  /** Returns whether anything changed. @param {number[]} pictured The positions that the picture shows. */
-  draw(pictured) {
+  /** Returns whether anything changed. @param {boolean} looksAhead Whether the words still to come are shown, faintly. */
+  draw(looksAhead) {
     const { lane, trace } = this.lane;
     const calls = this.player.callsOf(this.lane);
     const divergence = trace.verdict?.divergences[lane.key];
-    const state = [lane.key, calls, divergence, lane.stop_reason, pictured[0], pictured.length].join();
+    const { word } = this.player;
+    const state = [lane.key, calls, divergence, lane.stop_reason, word, looksAhead && this.lane.calls.length].join();
     if (state === this.#shown) return false;
     this.#shown = state;
     this.element.dataset.lane = lane.key;
     this.element.style.cssText = laneColour(lane);
     const known = shownAnswer(this.lane, calls);
-    while (this.#spans.length > known.length) this.#spans.pop()?.remove();
+    const ahead = looksAhead ? shownAnswer(this.lane, this.lane.calls.length).slice(known.length) : [];
+    while (this.#spans.length > known.length + ahead.length) this.#spans.pop()?.remove();
+    for (const [offset, token] of ahead.entries()) {
+      const position = known.length + offset;
+      const isStop = lane.stop_reason === "eos" && position === lane.tokens.length - 1;
+      this.#set(position, isStop ? "" : (token?.text ?? ""), "ahead", "Not written yet. Click to go there.");
+    }
+    this.#inView = word ?? known.length - 1;
     for (const [position, token] of known.entries()) {
       const isStop = lane.stop_reason === "eos" && position === lane.tokens.length - 1;
       const marks = [
         token?.origin ?? "hole",
-        position >= pictured[0] && position < pictured[0] + pictured.length && "pictured",
+        position === word && "compared",
         position === divergence && "diverges",
         token && isStop && "stop",
         position >= (this.lane.loopsAt ?? Infinity) && "looping",
@@ -56,6 +65,14 @@ class Text {
       );
     }
     return true;
+  }
+
+  /** Keep the compared word in view, or else the newest. It reads the layout. */
+  settle() {
+    const { element } = this;
+    const span = this.#spans[this.#inView];
+    const below = span ? span.offsetTop + span.offsetHeight - element.scrollTop : -1;
+    if (below < 15 || below > element.clientHeight) element.scrollTop += below - 0.8 * element.clientHeight;
   }
 
   /** @param {number} position @param {string} text @param {string} marks @param {string} tip */
@@ -77,15 +94,15 @@ export class Answer {
   element = h("section.answer.card", h("header", this.#heading, this.#hint, this.tools), this.#body);
   /** @type {Text[]} */
   #texts = [];
-  #changed = false;
-  /** @type {number[]} */
-  #pictured = [];
+  /** @type {Text[]} */
+  #changed = [];
   /** Whether one text stands for every lane. */
   shared = true;
 
-  /** @param {Player} player */
-  constructor(player) {
+  /** @param {Player} player @param {boolean} looksAhead Whether a paused race shows the words still to come. */
+  constructor(player, looksAhead) {
     this.player = player;
+    this.looksAhead = looksAhead;
   }
 
   /** After a new race, or more of one. */
@@ -103,29 +120,21 @@ export class Answer {
     );
   }
 
-  /** Marks the words that the picture shows, once it stands still. @param {number[]} positions */
-  outline(positions) {
-    this.#pictured = positions;
-  }
-
   draw() {
     const { focus, playing } = this.player;
     if (this.shared) this.#texts[0].lane = focus;
     const looping = this.#texts.some(
       ({ lane }) => this.player.callsOf(lane) >= (lane.tokens[lane.loopsAt ?? -1]?.call ?? Infinity),
     );
-    setText(this.#heading, (this.shared ? "The answer" : "Each lane's answer") + (looping ? ". It loops" : ""));
+    const isCutOff = focus.lane.stop_reason === "length" && this.player.callsOf(focus) === focus.calls.length;
+    const remark = looping ? ". It loops" : isCutOff ? ", cut off" : "";
+    setText(this.#heading, (this.shared ? "The answer" : "Each lane's answer") + remark);
     setText(this.#hint, `Tinted: ${this.shared ? `${focus.lane.label}'s guesses` : "guesses"}. Click a word.`);
-    this.#changed = this.#texts.filter((text) => text.draw(playing ? [] : this.#pictured)).length > 0;
+    this.#changed = this.#texts.filter((text) => text.draw(this.looksAhead && !playing));
   }
 
-  /** Keep the pictured words in view, or else the newest. It reads the layout, so call it after all drawing. */
+  /** It reads the layout, so call it after all drawing. */
   settle() {
-    for (const { element } of this.#changed ? this.#texts : []) {
-      const first = element.querySelector(".pictured");
-      const below = first instanceof HTMLElement ? first.offsetTop - element.scrollTop : Infinity;
-      if (below < 0 || below > element.clientHeight - 20)
-        element.scrollTop += Math.min(below - 20, element.scrollHeight);
-    }
+    for (const text of this.#changed) text.settle();
   }
 }

@@ -7,20 +7,21 @@ import { trackLength } from "../trace/lane-index.js";
 import { climbers } from "../trace/stairs.js";
 import { h, paletteOf } from "../ui/dom.js";
 import { svgText } from "../ui/files.js";
-import { drawPicture } from "./staircase.js";
+import { drawPicture } from "./picture-drawing.js";
 import { score } from "./track.js";
 import { paintLane } from "./track-painting.js";
 
 const [WIDTH, HEIGHT, MARGIN, TOP] = [1280, 720, 28, 112];
 const PICTURE = { width: 800, height: HEIGHT - TOP - MARGIN };
 const TRACK = { left: PICTURE.width + 2 * MARGIN, width: WIDTH - PICTURE.width - 3 * MARGIN };
+const BAND = 180;
 const SECONDS = { racing: 6, rest: 1.5, still: 2 };
 // Slide programs play H.264 in MP4, which not every browser can write.
 const FORMATS = ["video/mp4;codecs=avc1", "video/webm;codecs=vp9", "video/webm", "video/mp4"];
 
 /** @param {Player} player */
 async function stillOf(player) {
-  const text = svgText(drawPicture(shownPicture(player), { room: 640 }));
+  const text = svgText(drawPicture(shownPicture(player), { width: PICTURE.width, bandHeight: BAND }));
   const image = h("img", { src: `data:image/svg+xml,${encodeURIComponent(text)}` });
   await image.decode();
   return image;
@@ -39,8 +40,9 @@ function paintFrame(pen, colour, player, still) {
   pen.textBaseline = "middle";
   pen.fillStyle = colour("card");
   pen.fillRect(0, 0, WIDTH, HEIGHT);
-  write(words.headline, MARGIN, 42, "700 28px");
-  write(`${shorten(words.prompt.replace(/\s+/g, " "), 100)} · ${words.badge}`, MARGIN, 80, "19px", "muted");
+  write(words.headline, MARGIN, 30, "700 26px");
+  write(words.reason, MARGIN, 60, "19px");
+  write(`${shorten(words.prompt.replace(/\s+/g, " "), 100)} · ${words.badge}`, MARGIN, 88, "17px", "muted");
   const scale = Math.min(PICTURE.width / still.width, PICTURE.height / still.height, 0.7);
   pen.drawImage(still, MARGIN, TOP, scale * still.width, scale * still.height);
   write("A brick is one call, as long as the tokens it won.", TRACK.left, TOP + 10, "16px", "muted");

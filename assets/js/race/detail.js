@@ -1,5 +1,5 @@
 // The selected lane's iteration, large: the paper's Figure 2 grid, its lines of the algorithm, and its mask.
-import { gridRows, positionsOf } from "../trace/grid-rows.js";
+import { gridRows } from "../trace/grid-rows.js";
 import { iterationAt, iterationHeading } from "../trace/iteration.js";
 import { maskOf } from "../trace/mask.js";
 import { algorithmLines, narrate } from "../trace/narration.js";
@@ -9,15 +9,19 @@ import { h, setChildren, setQuoted, setText } from "../ui/dom.js";
 import { explained } from "../ui/tips.js";
 import { heatmap, LEGIBLE } from "./heatmap.js";
 import { namesSources } from "./legend.js";
-import { columnsFor, drawRows, LABELS, SOURCES_KEY, sheet } from "./rows-drawing.js";
+import { drawRows, SOURCES_KEY, sheet } from "./rows-drawing.js";
+import { LABELS, stripsOf, thinned } from "./rows-layout.js";
 import { laneColour } from "./track.js";
 
+const HEAD =
+  "After the call, a {sequential head} chose the proposal's tokens from what the masks had predicted, one after " +
+  "another and each knowing the last. The paper's models have none.";
 const MASK = { side: 360, largestSquare: 28, mostNamedRows: 72 };
 
 /** @param {Iteration} iteration @param {number} number Of the call that is open. */
-function contents(iteration, number) {
+function contents(iteration, number, hasHead = false) {
   const rows = gridRows(iteration);
-  const { labels, body, width, height, spots } = drawRows(rows, columnsFor(rows, positionsOf(rows)));
+  const { labels, body, width, height, spots } = drawRows(stripsOf(thinned(rows))[0]);
   for (const [element, { cell, row }] of spots) element.setAttribute("data-tip", describeCell(cell, row));
   const grid = { tabindex: 0, role: "group", "aria-label": "Grid of the selected iteration", translate: "no" };
   const lines = algorithmLines(iteration).map(([line, value]) =>
@@ -32,6 +36,7 @@ function contents(iteration, number) {
   return [
     h("div.grid-scroll", grid, sheet(LABELS, height, labels, "labels"), sheet(width, height, body)),
     namesSources(iteration.step) && h("p.muted", SOURCES_KEY),
+    hasHead && iteration.step.branches.length > 0 && h("p.muted", explained(HEAD)),
     h("div.split", h("div", h("ol.algorithm", lines), asTable), mask),
   ];
 }
@@ -77,6 +82,6 @@ export class Detail {
     this.next.ariaDisabled = String(calls === lane.calls.length);
     setText(this.#heading, `${lane.lane.label} · ${iterationHeading(iteration)}`);
     setQuoted(this.#narration, narrate(iteration));
-    setChildren(this.#body, contents(iteration, calls));
+    setChildren(this.#body, contents(iteration, calls, lane.trace.model.sequential_head));
   }
 }

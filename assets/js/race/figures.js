@@ -1,9 +1,9 @@
 // The paper's figures, redrawn from any race, each as one drawing that is fit for a slide.
 import { count } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
-import { shownPicture } from "../state/shown.js";
+import { shownCaption, shownPicture } from "../state/shown.js";
 import { clockName } from "../trace/cost-model.js";
-import { gridRows, positionsOf } from "../trace/grid-rows.js";
+import { gridRows } from "../trace/grid-rows.js";
 import { iterationAt, iterationHeading } from "../trace/iteration.js";
 import { promptText } from "../trace/lane-index.js";
 import { maskOf } from "../trace/mask.js";
@@ -14,9 +14,10 @@ import { at, svg } from "../ui/dom.js";
 import { cutToFit, label, laneName, wrapped } from "../ui/lettering.js";
 import { drawLabelledMask } from "./heatmap.js";
 import { drawLegend, legendStates, namesSources, TREE_KEY } from "./legend.js";
-import { columnsFor, drawRows, LABELS, OUTCOME, SOURCES_KEY } from "./rows-drawing.js";
-import { MASKS, MASKS_KEY } from "./small-mask.js";
-import { drawPicture } from "./staircase.js";
+import { MASKS_KEY } from "./mask-shapes.js";
+import { drawPicture, drawStrips } from "./picture-drawing.js";
+import { SOURCES_KEY } from "./rows-drawing.js";
+import { LABELS, stripsOf, thinned } from "./rows-layout.js";
 import { drawTimeline } from "./timeline.js";
 import { laneColour } from "./track.js";
 
@@ -25,8 +26,7 @@ const MARGIN = 16;
 const TOP = 58;
 const ROOM = { width: SLIDE - 2 * MARGIN, height: SLIDE_HEIGHT - TOP - MARGIN };
 const LINE = 15;
-const SMALLEST_SCALE = 0.7; // of the picture; what is wider still is left out
-const BETWEEN_BANDS = 10;
+const BAND = { least: 130, most: 220 };
 const TALLEST_MASK = 300;
 const BESIDE_MASK = 110; // for the names of its rows
 const LEAST_FOR_A_MASK = 150; // for the words above it
@@ -39,9 +39,9 @@ function titled(trace, title, { width, height, content }) {
   return { width: SLIDE, height: TOP + scale * height + MARGIN, content: [heading, at(MARGIN, TOP, content, scale)] };
 }
 
-/** The last iteration that the picture shows of a lane. @param {Player} player @param {LaneIndex} lane */
+/** The iteration that holds a lane's current call. @param {Player} player @param {LaneIndex} lane */
 function shownIteration(player, lane) {
-  const calls = player.lastPictured(lane);
+  const calls = player.shownCalls(lane);
   if (!calls) throw new Error(`${lane.lane.label} has made no call yet. Step forward first.`);
   return iterationAt(lane, calls);
 }
@@ -49,33 +49,19 @@ function shownIteration(player, lane) {
 /** The picture as it is shown. @param {Player} player */
 export function pictureFigure(player) {
   const picture = shownPicture(player);
-  if (!picture.positions.length) throw new Error("No lane has made a call yet. Step forward first.");
-  const { width, height, content } = drawPicture(picture, {
-    room: ROOM.width / SMALLEST_SCALE - LABELS - OUTCOME - MASKS,
-  });
+  if (!picture.bands.some(({ rows }) => rows.length))
+    throw new Error("No lane has made a call yet. Step forward first.");
   const key = drawLegend(legendStates(player.pictured), ROOM.width);
-  const scale = Math.min(1.6, ROOM.width / width, (ROOM.height - key.height - 4) / height);
-  return titled(player.focus.trace, "Columns are positions in the answer, and calls go down the page", {
+  const room = ROOM.height - key.height - 4;
+  const bandHeight = Math.max(BAND.least, Math.min(BAND.most, room / picture.bands.length));
+  const { height, content } = drawPicture(picture, { width: ROOM.width, bandHeight });
+  const scale = Math.min(1, room / height);
+  const { state, caption } = shownCaption(player);
+  return titled(player.focus.trace, `${state} ${caption}`, {
     width: ROOM.width,
     height: scale * height + 4 + key.height,
     content: [at(0, 0, content, scale), at(0, scale * height + 4, key.content)],
   });
-}
-
-/**
- * Rows in bands that are each no wider than `room`, like lines of text.
- * @param {import("../trace/grid-rows.js").GridRow[]} rows
- * @param {number} room
- */
-function inBands(rows, room) {
-  const bands = [];
-  for (let rest = positionsOf(rows); rest.length; ) {
-    const columns = columnsFor(rows, rest, room);
-    const used = rows.filter(({ cells }) => cells.some(({ position }) => columns.has(position)));
-    bands.push(drawRows(used, columns));
-    rest = rest.slice(columns.size);
-  }
-  return bands;
 }
 
 /** @param {Player} player */
@@ -86,7 +72,7 @@ export function figure1({ lanes, clock }) {
   return titled(lanes[0].trace, `The first calls: each as tall as its rows${wide}`, drawing);
 }
 
-/** The selected lane's whole grid or tree. A long one goes on in further bands, like lines of text. @param {Player} player */
+/** The selected lane's whole grid or tree. A long one goes on in further lines, as text does. @param {Player} player */
 export function figure2(player) {
   const lane = player.focus;
   const iteration = shownIteration(player, lane);
@@ -100,21 +86,14 @@ export function figure2(player) {
   const note = paragraph(notes.filter(Boolean).join(" "), "subtitle");
   const room = ROOM.height - LINE * (story.length + note.length + 1) - key.height;
 
-  // The largest type at which the bands fit.
+  // The largest type at which the lines fit.
   let scale = 1.6;
-  let bands;
-  let height;
+  let drawn;
   do {
     scale *= 0.9;
-    bands = inBands(rows, ROOM.width / scale - LABELS - OUTCOME);
-    height = scale * sum(bands.map((band) => band.height + BETWEEN_BANDS));
-  } while (height > room);
-  let y = 0;
-  const drawn = bands.map((band) => {
-    const top = y;
-    y += band.height + BETWEEN_BANDS;
-    return at(0, top, [band.labels, at(LABELS, 0, band.body)]);
-  });
+    drawn = drawStrips(stripsOf(thinned(rows), ROOM.width / scale - LABELS));
+  } while (scale * drawn.height > room);
+  const height = scale * drawn.height + 6;
   const top = LINE * (story.length + 1);
   return titled(lane.trace, `${lane.lane.label} · ${iterationHeading(iteration)}`, {
     width: ROOM.width,
@@ -123,7 +102,7 @@ export function figure2(player) {
       "g",
       { style: laneColour(lane.lane) },
       story,
-      at(0, top, drawn, scale),
+      at(0, top, drawn.content, scale),
       at(0, top + height, key.content),
       at(0, top + height + key.height, note),
     ),

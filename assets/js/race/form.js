@@ -7,7 +7,7 @@ import { button, checkbox, choice, field, item, menu, once } from "../ui/control
 import { h, setChildren, setText } from "../ui/dom.js";
 import { explained } from "../ui/tips.js";
 import { Thread } from "./conversation.js";
-import { recordingItems } from "./recordings.js";
+import { recordingItems, regimeButton } from "./recordings.js";
 
 /** @type {Record<string, string>} */
 const PRECISIONS = { int8: "int8, the quickest here", float32: "float32, as released" };
@@ -52,9 +52,13 @@ export class RaceForm {
     this.prompt = h("textarea", { rows: 1, "aria-label": "Prompt" });
     this.prompt.addEventListener("input", () => session.type({ prompt: this.prompt.value }));
     this.prompt.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      const { value, selectionStart, selectionEnd } = this.prompt;
+      // Racing leaves the prompt selected. Space must then pause, as it does elsewhere, and not type over it.
+      const pauses = event.key === " " && value && selectionEnd - selectionStart === value.length;
+      if (event.isComposing || !(pauses || (event.key === "Enter" && !event.shiftKey))) return;
       event.preventDefault();
-      race();
+      if (!pauses) race();
+      else if (session.player.trace) session.player.toggle();
     });
     this.#system.addEventListener("input", () => session.type({ system: this.#system.value }));
     this.model = choice("Model", session.choices.models.map(modelOption), "", (name) => session.chooseModel(name));
@@ -67,7 +71,7 @@ export class RaceForm {
       { class: "primary go" },
     );
     this.thread = new Thread(session);
-    const row = h("div.ask-row", this.prompt, this.examples, this.settings, this.go);
+    const row = h("div.ask-row", this.prompt, regimeButton(session), this.examples, this.settings, this.go);
     this.element = h("div.ask", this.thread.element, row);
   }
 
@@ -173,6 +177,11 @@ export class RaceForm {
       model.schedules.some(({ sharesWidth }) => sharesWidth) &&
         choice("The paper's three", sharing, session.form.shareWidth ? "shared" : "own", (chosen) =>
           session.type({ shareWidth: chosen === "shared" }),
+        ),
+      model.schedules.some(({ paperWidth }) => paperWidth) &&
+        h(
+          "div.tools",
+          button("Use the paper's widths", () => session.usePapersWidths()),
         ),
       this.#laneCount,
     ];

@@ -1,12 +1,14 @@
 // The attention mask of one call, labelled: which row may read which.
-import { count, shorten, spell } from "../lib/format.js";
-import { canRead, maskOf, regionsOf } from "../trace/mask.js";
+import { count } from "../lib/format.js";
+import { cellText } from "../trace/grid-rows.js";
+import { maskOf, regionsOf } from "../trace/mask.js";
+import { describeRow } from "../trace/provenance.js";
 import { takenRows } from "../trace/tree-layout.js";
 import { button } from "../ui/controls.js";
 import { at, h, setText, svg } from "../ui/dom.js";
 import { downloadDrawing } from "../ui/files.js";
 import { label, textWidth } from "../ui/lettering.js";
-import { drawMask } from "./small-mask.js";
+import { drawMask, mortar } from "./mask-shapes.js";
 
 /** @typedef {Pick<CallTrace, "segments" | "cached" | "rows"> & {words?: string[]}} NamedCall An example brings its own words. */
 
@@ -21,7 +23,7 @@ function rowNames(call, iteration) {
   return rows.map(({ token, position }, index) => {
     const place = position - iteration.promptLength + 1;
     const mark = taken.has(folded + index) ? "✓ " : "";
-    return `${mark}${shorten(spell(iteration.vocabulary[token]), 9)} ${place > 0 ? place : "–"}`;
+    return `${mark}${cellText(iteration.vocabulary[token])} ${place > 0 ? place : "–"}`;
   });
 }
 
@@ -42,7 +44,6 @@ export function drawLabelledMask(call, iteration, unit, named = unit >= LEGIBLE)
     label(-band - 3, (row + 0.5) * unit + 4, name, "tick end"),
     upright((row + 0.5) * unit + 4, side + 3, name, "tick end"),
   ]);
-  const joints = unit >= LEGIBLE ? rows.map((_, row) => `M0 ${row * unit}h${side}M${row * unit} 0v${side}`) : [];
   const regions = regionsOf(rows).map(({ name, start, end }) => [
     svg("rect", { class: "region", y: start * unit, width: side, height: (end - start) * unit }),
     (end - start) * unit >= 10 && label(side + 4, ((start + end) / 2) * unit + 4, name, "label"),
@@ -51,23 +52,11 @@ export function drawLabelledMask(call, iteration, unit, named = unit >= LEGIBLE)
     svg("rect", { class: "earlier", x: -band, width: band, height: side }),
     band > 0 && side >= 70 && upright(-4, side / 2, `earlier: ${earlier}`, "middle"),
     drawMask(call, iteration, unit),
-    svg("path", { class: "mortar", d: joints.join("") }),
+    mortar(rows.length, unit),
     ticks,
     regions,
   ]);
   return { width: margin + band + 3 + side + REGION_NAMES, height: side + margin + 5, content };
-}
-
-/** @param {NamedCall} call @param {string[]} names @param {number} index */
-function whatItReads(call, names, index) {
-  const { rows, earlier, folded } = maskOf(call);
-  const row = rows[index];
-  const others = rows.filter((_, column) => column !== index && canRead(row, column));
-  const parts = [...Map.groupBy(others, (other) => other.region)].map(([name, read]) =>
-    read.length === 1 ? `“${names[rows.indexOf(read[0])]}”` : `${read.length} rows of “${name}”`,
-  );
-  const reads = earlier ? [`the ${count(earlier, "earlier token")}`, ...parts] : parts;
-  return `Row ${folded + index + 1}, “${names[index]}” (${row.region}), reads ${reads.length ? `${reads.join(", ")} and ` : "only "}itself.`;
 }
 
 /** A figure whose rows can be pointed at. @param {string} title @param {NamedCall} call @param {number} unit @param {Iteration} [iteration] */
@@ -88,7 +77,10 @@ export function heatmap(title, call, unit, iteration) {
     pointed = Math.max(0, Math.min(names.length - 1, Math.floor(row)));
     outline.setAttribute("y", String(pointed));
     outline.setAttribute("width", String(names.length));
-    setText(caption, whatItReads(call, names, pointed));
+    setText(
+      caption,
+      describeRow(call, pointed, (index) => names[index]),
+    );
   }
   /** @param {PointerEvent} event */
   function onpointermove({ clientY }) {

@@ -1,8 +1,8 @@
 // Lecture mode: one screen with no scrolling, in large type, driven by the keyboard alone.
 import { OPENING } from "../state/session.js";
 import { button, segmented } from "../ui/controls.js";
-import { h, setChildren, svg } from "../ui/dom.js";
-import { masksFigure } from "./figures.js";
+import { h } from "../ui/dom.js";
+import { MasksScene } from "./masks-scene.js";
 import { liveAppLink } from "./recordings.js";
 
 const SCENES = { pair: "1 Two lanes", picture: "2 Every lane", track: "3 The race", masks: "4 The masks" };
@@ -14,7 +14,7 @@ const CLOCKS = ["paper", "time", "calls"];
 
 export class Lecture {
   #scenes = segmented("Scene", SCENES, (scene) => this.session.showScene(scene));
-  masks = h("div.masks-scene", { hidden: true });
+  masks = new MasksScene();
   #question = h("input", {
     type: "text",
     "aria-label": "A question from the room",
@@ -37,7 +37,8 @@ export class Lecture {
     document.addEventListener("keydown", (event) => this.#press(event));
     // A lecture is an entry in the browser's history, so Back leaves it.
     addEventListener("popstate", () => session.showScene(history.state?.lecture ? (session.scene ?? "pair") : null));
-    addEventListener("resize", () => session.scene && fitToWindow());
+    addEventListener("resize", fitToWindow);
+    fitToWindow();
   }
 
   enter() {
@@ -56,11 +57,8 @@ export class Lecture {
 
   draw() {
     const { scene, player } = this.session;
-    this.masks.hidden = scene !== "masks" || !player.trace || player.lanes.some((lane) => !player.lastPictured(lane));
-    if (!this.masks.hidden) {
-      const { width, height, content } = masksFigure(player);
-      setChildren(this.masks, svg("svg", { class: "drawing", viewBox: `0 0 ${width} ${height}` }, content));
-    }
+    this.masks.element.hidden = scene !== "masks" || !player.trace;
+    if (!this.masks.element.hidden) this.masks.draw(player);
     if (scene === (this.view.element.dataset.scene ?? null)) return;
     document.body.classList.toggle("lecturing", Boolean(scene));
     if (scene) {

@@ -21,7 +21,8 @@ export function legendStates(lanes) {
   const draftsAhead = (step) => step.calls.some(({ kind }) => kind === "both");
   /** @type {[State, boolean][]} */
   const states = [
-    ["kept", true],
+    ["kept", !lanes.every(({ lane }) => lane.kind === "plain" || lane.steps[0]?.own_draft)],
+    ["hint", lanes.some(({ lane }) => lane.steps.some((step) => step.own_draft && step.kept.length))],
     ["draft", true],
     ["rejected", true],
     ["correction", true],
@@ -42,7 +43,7 @@ export function legend(states, ...hints) {
   const keys = states.map((state) =>
     h("span.key", { class: state }, `${markOf(state)} ${STATES[state].meaning}`.trim()),
   );
-  return h("p.legend", keys, h("span.hint", ["· is a space.", ...hints].join(" ")));
+  return h("p.legend", keys, h("span.aside", ["· is a space, ×9 is nine tokens.", ...hints].join(" ")));
 }
 
 /** On as many lines as it takes. @param {State[]} states @param {number} room */

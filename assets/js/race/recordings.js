@@ -1,5 +1,6 @@
 // The recorded races as a menu, and the row that stands in for the form where there is no model.
-import { item, menu } from "../ui/controls.js";
+import { PAPERS_REGIME } from "../state/session.js";
+import { button, item, menu } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 
 /** @param {Session} session */
@@ -7,6 +8,12 @@ export function recordingItems(session) {
   /** @type {[string, {title: string, about: string}][]} */
   const recordings = Object.entries(session.page.data.gallery);
   return recordings.map(([name, { title, about }]) => item(title, () => session.showRecording(name), about));
+}
+
+/** @param {Session} session */
+export function regimeButton(session) {
+  const { title, about } = session.page.data.gallery[PAPERS_REGIME];
+  return button(title, () => session.showRecording(PAPERS_REGIME), { title: about });
 }
 
 /** Where there is no model, the way to one. @param {Pick<Page, "data">} page */
@@ -19,7 +26,10 @@ export class RecordingsBar {
   constructor(session) {
     const { page } = session;
     const note = h("p.muted", "These races are recordings. ", page.data.needsModel, " ", liveAppLink(page));
-    this.element = h("div.ask", h("div.ask-row.recordings", note, menu("Examples", recordingItems(session))));
+    this.element = h(
+      "div.ask",
+      h("div.ask-row.recordings", note, regimeButton(session), menu("Examples", recordingItems(session))),
+    );
   }
 
   draw() {}

@@ -1,101 +1,28 @@
-// Draws rows of cells as SVG, for the picture and for the Figure 2 grid alike. Sizes are in twelfths of an em, so a
-// drawing follows its container's type size.
+// Draws rows of cells as SVG, for the picture and for the Figure 2 grid alike.
 import { count } from "../lib/format.js";
-import { STATES, textOf } from "../trace/grid-rows.js";
-import { isComplete } from "../trace/iteration.js";
+import { positionsOf, STATES, textOf } from "../trace/grid-rows.js";
+import { callOf, isComplete } from "../trace/iteration.js";
 import { treeOf } from "../trace/tree-layout.js";
 import { svg } from "../ui/dom.js";
 import { label, textWidth } from "../ui/lettering.js";
+import { EDGE, FALL, falls, LABELS, PADDING, rightOf, stack } from "./rows-layout.js";
 
 /**
  * @typedef {import("../trace/grid-rows.js").GridRow} GridRow
  * @typedef {import("../trace/grid-rows.js").GridCell} GridCell
- * @typedef {Map<number, {x: number, width: number}>} Columns By position.
- * @typedef {{row: GridRow, y: number, height: number, thin: boolean}} Line
- * @typedef {{call: number, iteration: Iteration, top: number, bottom: number, lines: Line[]}} Box The lines of one call.
+ * @typedef {import("./rows-layout.js").Columns} Columns
+ * @typedef {import("./rows-layout.js").Line} Line
+ * @typedef {import("./rows-layout.js").Box} Box
+ *
+ * @typedef {object} Style
+ * @property {number} [labels] The width of the column of labels.
+ * @property {boolean} [blind] For a question: it leaves out the calls' numbers and what they won.
+ * @property {boolean} [countsRows] Each call says how many rows it had, in place of what it won.
  */
 
-export const LABELS = 112;
-export const OUTCOME = 62; // the room after the last column, for what a call won
-const HEIGHTS = { note: 11, fork: 14, minor: 10.5, thin: 2, usual: 16 };
-const GAP = 1.5;
-const PADDING = 2.5;
-const FALL = 8; // between two calls, where the arrows are
-const EDGE = 12; // the gap before a column of a tree
-const MOST_UNUSED_BRANCHES = 5; // of one call; beyond this, each is drawn as a thin bar
-const PREFIX_CHARACTERS = 19;
 /** @type {Record<string, string>} */
 const SOURCE_MARKS = { "the drafter": "◆", "earlier text": "«", "the phrase table": "≡" };
-export const SOURCES_KEY = "A guess marked ◆, « or ≡ is from the drafter, earlier text or the phrase table.";
-
-/** @param {GridRow} row */
-const isThin = ({ minor, iteration }) =>
-  Boolean(minor && iteration && iteration.step.branches.length > MOST_UNUSED_BRANCHES + 1);
-
-/**
- * As many of `positions` as fit in `room`, each as wide as its widest cell.
- * @param {GridRow[]} rows
- * @param {number[]} positions
- * @returns {Columns}
- */
-export function columnsFor(rows, positions, room = Infinity) {
-  const widths = new Map();
-  const inTrees = new Set();
-  for (const row of rows.filter((each) => !isThin(each))) {
-    for (const cell of row.cells) {
-      const wanted = (cell.source ? 25 : 16) + textWidth(textOf(cell, row));
-      widths.set(cell.position, Math.max(widths.get(cell.position) ?? 0, wanted));
-      if (cell.node !== undefined) inTrees.add(cell.position);
-    }
-  }
-  const columns = new Map();
-  let right = PADDING;
-  for (const position of positions) {
-    const [x, width] = [right + (inTrees.has(position) ? EDGE : 2), Math.max(28, widths.get(position) ?? 0)];
-    right = x + width;
-    if (right > room && columns.size) break;
-    columns.set(position, { x, width });
-  }
-  return columns;
-}
-
-/** @param {Columns} columns @param {number} position */
-export function rightOf(columns, position = Math.max(...columns.keys())) {
-  const { x = 0, width = 0 } = columns.get(position) ?? {};
-  return x + width;
-}
-
-/** Gives each row its height, and gathers the rows of each call in a box. @param {GridRow[]} rows */
-function stack(rows) {
-  /** @type {Line[]} */
-  const lines = [];
-  /** @type {Box[]} */
-  const boxes = [];
-  let y = 0;
-  for (const [index, row] of rows.entries()) {
-    const { call, iteration, kind, minor } = row;
-    if (call && iteration && call !== rows[index - 1]?.call) {
-      boxes.push({ call, iteration, top: y + FALL, bottom: 0, lines: [] });
-      y += FALL + PADDING;
-    }
-    const thin = isThin(row);
-    const height = HEIGHTS[thin ? "thin" : minor ? "minor" : kind === "note" || kind === "fork" ? kind : "usual"];
-    const line = { row, y, height, thin };
-    lines.push(line);
-    y += height + (minor ? 1 : GAP);
-    const box = call && boxes.at(-1);
-    if (!box) continue;
-    box.lines.push(line);
-    if (call === rows[index + 1]?.call) continue;
-    y += PADDING - GAP;
-    box.bottom = y;
-    if (!rows[index + 1]?.call) y += row.cells.some(falls) ? FALL : GAP;
-  }
-  return { lines, boxes, height: y };
-}
-
-/** @param {GridCell} cell */
-const falls = ({ state }) => state === "kept" || state === "proposed";
+export const SOURCES_KEY = "A guess marked ◆, « or ≡ is from the drafter, earlier text or a table of phrases.";
 
 /** It spans the gap between two calls. @param {Columns} columns @param {GridCell} cell @param {number} top */
 function arrow(columns, { position }, top) {
@@ -107,24 +34,39 @@ function arrow(columns, { position }, top) {
 /** @param {GridCell} cell @param {Line} line @param {Columns} columns */
 function drawCell(cell, { row, y, height }, columns) {
   const { x = 0, width = 0 } = columns.get(cell.position) ?? {};
-  const baseline = y + height / 2 + (row.minor || row.kind === "note" ? 3.3 : 4);
+  const baseline = y + height / 2 + 4;
   if (row.kind === "note") return label(x + 12, baseline, textOf(cell, row), "heading");
   const { mark } = STATES[cell.state];
+  const what = cell.folded ? { "data-folded": cell.folded.length } : { "data-position": cell.position };
   return svg(
     "g",
-    { class: `cell ${cell.state}`, "data-position": cell.position, "data-node": cell.node },
+    { class: `cell ${cell.state}`, ...what, "data-node": cell.node },
     svg("rect", { x, y, width, height, rx: 3 }),
     mark && label(x + 3, baseline, mark, "mark"),
     label(x + 12, baseline, textOf(cell, row), "token"),
-    cell.source && label(x + width - 2.5, y + 8.5, SOURCE_MARKS[cell.source] ?? "", "source end"),
+    cell.source && label(x + width - 2, baseline - 1, SOURCE_MARKS[cell.source] ?? "", "source end"),
   );
 }
 
-/** @param {Line} line @param {Columns} columns */
-function drawBar({ row: { cells }, y, height }, columns) {
-  const x = columns.get(cells[0].position)?.x ?? 0;
-  const box = { x, y, width: rightOf(columns, cells[cells.length - 1].position) - x, height };
-  return svg("g", { class: "cell unused bar" }, svg("rect", box));
+/** The left and right of a call's cells. @param {Box} box @param {Columns} columns */
+function extentOf({ lines }, columns) {
+  const used = positionsOf(lines.map(({ row }) => row).filter(({ thin }) => !thin));
+  return used.length ? [columns.get(used[0])?.x ?? 0, rightOf(columns, used.at(-1))] : [0, 0];
+}
+
+/** Branches too many to spell out. They keep their fan's shape, and not the columns. @param {Box} box @param {Columns} columns */
+function drawFan(box, columns) {
+  const bars = box.lines.filter(({ row }) => row.thin);
+  if (!bars.length) return null;
+  const [left, right] = extentOf(box, columns);
+  const spanned = positionsOf(box.lines.map(({ row }) => row));
+  const unit = (right - left) / spanned.length;
+  const shapes = bars.map(({ row: { cells }, y, height }) => {
+    const long = cells.length * unit;
+    return `M${left + (cells[0].position - spanned[0]) * unit} ${y}h${long}v${height}h${-long}z`;
+  });
+  const tip = `${count(bars.length, "branch", "branches")} that the check did not take, which are thrown away.`;
+  return svg("path", { class: "fan", d: shapes.join(""), "data-tip": tip });
 }
 
 /** An elbow from each node's parent. @param {Box} box @param {Columns} columns @param {boolean} blind */
@@ -149,53 +91,58 @@ function drawEdges({ iteration: { step }, lines }, columns, blind) {
 
 /** What lies behind and around a call's cells. @param {Box} box @param {Columns} columns @param {boolean} blind */
 function drawBox(box, columns, blind) {
-  const { call, iteration, top, bottom, lines } = box;
-  const used = lines.flatMap(({ row }) => row.cells.map(({ position }) => position));
-  if (!used.length) return [];
-  const left = (columns.get(Math.min(...used))?.x ?? 0) - PADDING;
-  const right = rightOf(columns, Math.max(...used)) + PADDING;
-  const ends = isComplete(iteration) && call === iteration.callsBefore + iteration.callsDone;
-  const won = ends ? iteration.step.emitted.length : 0;
-  return [
-    svg("rect", { class: "call-box", x: left, y: top, width: right - left, height: bottom - top, rx: 5 }),
-    drawEdges(box, columns, blind),
-    !blind &&
-      label(right + 4, (top + bottom) / 2 + 3.5, won ? `+${count(won, "token")}` : "no token", won ? "won" : "heading"),
-  ];
+  const [left, right] = extentOf(box, columns);
+  const shape = { x: left - PADDING, y: box.top, width: right - left + 2 * PADDING, height: box.bottom - box.top };
+  return [svg("rect", { class: "call-box", ...shape, rx: 5 }), drawFan(box, columns), drawEdges(box, columns, blind)];
 }
 
-/** @param {Line} line */
-function drawLabel({ row, y, height, thin }) {
-  const { label: name, kind, minor } = row;
+/** A call's number, and what came of it. @param {Box} box @param {Style} style */
+function drawName({ call, iteration, top }, { labels = LABELS, countsRows }) {
+  const isShort = labels < LABELS;
+  const name = svg("text", { x: 0, y: top + (isShort ? 1 : 9), class: "call-name", "data-call": call }, `call ${call}`);
+  const ends = isComplete(iteration) && call === iteration.callsBefore + iteration.callsDone;
+  const won = ends ? iteration.step.emitted.length : 0;
+  const gain = won ? `+${count(won, "token")}` : "no token";
+  const outcome = countsRows ? count(callOf(iteration, call).rows, "row") : gain;
+  return [name, !isShort && label(0, top + 21.5, outcome, won || countsRows ? "won" : "heading")];
+}
+
+/** The end of `text`, from the start of a word if one fits. @param {string} text @param {number} room */
+function ending(text, room) {
+  const characters = [...text];
+  const tails = characters.map((_, start) => `${start ? "…" : ""}${characters.slice(start).join("")}`);
+  const fitting = tails.filter((tail) => textWidth(tail) <= room);
+  return fitting.find((tail) => tail === text || tail.startsWith("… ")) ?? fitting[0] ?? "";
+}
+
+/** @param {Line} line @param {number} labels */
+function drawLabel({ row, y, height }, labels) {
+  const { label: name, kind, minor, thin } = row;
   if (thin || !name) return null;
-  const characters = [...name];
-  const room = textWidth("x") * PREFIX_CHARACTERS;
-  let text = name;
-  for (let kept = PREFIX_CHARACTERS - 1; kind === "text" && textWidth(text) > room; kept--) {
-    text = `…${characters.slice(-kept).join("")}`;
-  }
   const kinds = kind === "text" ? "prefix" : minor || kind === "note" ? "heading" : "label";
-  return label(LABELS - 3, y + height / 2 + 3.5, text, `${kinds} end`);
+  // The type is narrower than `textWidth` reckons.
+  return label(labels - 2, y + height / 2 + 4, kind === "text" ? ending(name, 1.08 * labels) : name, `${kinds} end`);
 }
 
 /**
- * Fixed labels, and a body that may scroll. `spots` says what each drawn cell stands for.
- * @param {GridRow[]} all
- * @param {Columns} columns
- * @param {boolean} blind For a question: it leaves out the calls' numbers and what they won.
+ * A strip's labels and its body. `spots` says what each drawn cell stands for.
+ * @param {import("./rows-layout.js").Strip} strip
+ * @param {Style} style
  */
-export function drawRows(all, columns, blind = false) {
-  const rows = all.map((row) => ({ ...row, cells: row.cells.filter(({ position }) => columns.has(position)) }));
-  const { lines, boxes, height } = stack(rows.filter((row) => row.cells.length || !(row.minor || row.kind === "fork")));
+export function drawRows({ rows, columns }, style = {}) {
+  const { labels = LABELS, blind = false } = style;
+  const { lines, boxes, height } = stack(rows);
   /** @type {Map<Element, {cell: GridCell, row: GridRow}>} */
   const spots = new Map();
-  const cells = lines.map((line) => {
-    const { row, thin } = line;
-    const drawn = thin ? [drawBar(line, columns)] : row.cells.map((cell) => drawCell(cell, line, columns));
-    if (row.kind !== "note")
-      for (const [at, element] of drawn.entries()) spots.set(element, { cell: row.cells[at], row });
-    return svg("g", { class: `row-${row.kind}` }, drawn);
-  });
+  const cells = lines
+    .filter(({ row }) => !row.thin)
+    .map((line) => {
+      const { row } = line;
+      const drawn = row.cells.map((cell) => drawCell(cell, line, columns));
+      if (row.kind !== "note")
+        for (const [at, element] of drawn.entries()) spots.set(element, { cell: row.cells[at], row });
+      return svg("g", { class: `row-${row.kind}` }, drawn);
+    });
   const arrivals = boxes.flatMap(({ top, lines: [{ row }] }) =>
     row.cells.filter(({ carried }) => carried).map((cell) => arrow(columns, cell, top - FALL)),
   );
@@ -204,11 +151,12 @@ export function drawRows(all, columns, blind = false) {
     .at(-1)
     ?.row.cells.filter(falls)
     .map((cell) => arrow(columns, cell, last.bottom));
-  const names = boxes.map(({ call, lines: [first] }) =>
-    svg("text", { x: 0, y: first.y + 11.5, class: "call-name", "data-call": call }, `call ${call}`),
-  );
   return {
-    labels: svg("g", lines.map(drawLabel), !blind && names),
+    labels: svg(
+      "g",
+      lines.map((line) => drawLabel(line, labels)),
+      !blind && boxes.map((box) => drawName(box, style)),
+    ),
     body: svg(
       "g",
       boxes.map((box) => drawBox(box, columns, blind)),
@@ -216,9 +164,8 @@ export function drawRows(all, columns, blind = false) {
       arrivals,
       departures,
     ),
-    width: rightOf(columns) + OUTCOME,
+    width: rightOf(columns) + PADDING + 1,
     height,
-    boxes,
     spots,
   };
 }

@@ -1,10 +1,11 @@
 // The Race tab. Its controls call the session's actions, and it draws whatever the session then holds.
-import { copyLink, linked, openTab, raceTab } from "../bridge/navigation.js";
+import { copyLink, followTabs, forgetLink, linked, openTab, raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
-import { Session } from "../state/session.js";
+import { PAPERS_REGIME, Session } from "../state/session.js";
 import { linkedCost } from "../trace/cost-model.js";
+import { agree } from "../trace/lane-index.js";
 import { button, item, menu, Status } from "../ui/controls.js";
-import { h } from "../ui/dom.js";
+import { h, setText } from "../ui/dom.js";
 import { downloadPage, fileButton } from "../ui/files.js";
 import { keptWork } from "../ui/memory.js";
 import { showModelInput } from "./conversation.js";
@@ -16,7 +17,6 @@ import { CLOCKS } from "./transport.js";
 import { RaceView } from "./view.js";
 
 const STATUS_POLL_MILLISECONDS = 700;
-const WHERE_IT_PAYS = "regime";
 
 /** @param {Page} page @param {Session} session */
 function shareMenu(page, session) {
@@ -34,7 +34,7 @@ function shareMenu(page, session) {
     const { origin, focus, clockKey: clock, projected } = player;
     if (!origin.recording)
       throw new Error("Only a recording has an address. Use “Save JSON” or “Export HTML” to share this race.");
-    const call = String(player.lastPictured(focus));
+    const call = String(player.shownCalls(focus));
     const cost = clock === "custom" && { cost: JSON.stringify(projected) };
     const where = { recording: origin.recording, lane: focus.lane.key, call, clock, ...cost };
     return copyLink(where, notice, `call ${call} of ${focus.lane.label}`);
@@ -52,7 +52,6 @@ function shareMenu(page, session) {
 /** @param {Session} session @param {URLSearchParams} link */
 function showLinkedRecording(session, link) {
   const name = link.get("recording") ?? "";
-  openTab("race");
   if (!Object.hasOwn(session.page.data.gallery, name)) {
     session.notice.fail(`There is no recording “${shorten(name, 40)}” here. Choose one under Examples.`);
     return;
@@ -74,13 +73,11 @@ function showLinkedRecording(session, link) {
 function followLink(session) {
   const link = linked();
   if (link.has("recording")) showLinkedRecording(session, link);
-  if (link.has("lesson")) openTab("learn");
   if (!link.has("race")) return;
-  openTab("race");
   if (session.page.data.needsModel)
     return session.notice.say("This link asks for a new race, and these are recordings.");
   // From now on the form is what counts. A reload must not put the link's settings back over later changes.
-  history.replaceState(null, "", location.href.split("#")[0]);
+  forgetLink();
   try {
     const settings = JSON.parse(link.get("race") ?? "");
     session.fill(settings);
@@ -135,9 +132,11 @@ export function start(page) {
   );
   view.transport.element.append(shareMenu(page, session));
   view.answerTools.append(followUp);
+  const raceLive = button("Race this live", () => session.raceThisLive());
+  view.about.append(raceLive);
   view.verdict.otherRegime = button("Watch a race where they are", () => {
     scrollTo(0, 0);
-    session.showRecording(WHERE_IT_PAYS);
+    session.showRecording(PAPERS_REGIME);
   });
   const notices = page.data.notices.map((/** @type {string} */ text) => h("p.status.error", text));
   page.root.append(
@@ -147,12 +146,20 @@ export function start(page) {
     hostStatus.element,
     status.element,
     view.element,
-    lecture.masks,
+    lecture.masks.element,
   );
   Object.assign(page.root, { view });
 
+  let lastShown = player.trace;
   view.onDraw = () => {
-    followUp.hidden = !session.canFollowUp || !player.origin.own || Boolean(page.data.needsModel);
+    const hasModel = !page.data.needsModel;
+    followUp.hidden = !(hasModel && player.origin.own && session.canFollowUp);
+    raceLive.hidden = !(hasModel && session.canRaceThisLive);
+    if (!followUp.hidden) setText(followUp, agree(player.lanes) ? "Follow up" : `Follow up ${player.focus.lane.label}`);
+    // A reload must not bring a linked recording back in place of a later race.
+    const linkedName = player.trace === lastShown ? null : linked().get("recording");
+    if (linkedName && linkedName !== player.origin.recording) forgetLink();
+    lastShown = player.trace;
     lecture.draw();
   };
   session.onChange = () => {
@@ -179,6 +186,7 @@ export function start(page) {
   };
   addEventListener("hashchange", () => followLink(session));
   session.open();
+  followTabs();
   followLink(session);
   watchDefaultModel(page, session, hostStatus);
 }

@@ -30,9 +30,9 @@ function paintSmallBricks(pen, count, { left, long, top, foot }) {
  * @param {CanvasRenderingContext2D} pen
  * @param {{width: number, height: number, colour: Palette}} canvas
  * @param {LaneIndex} lane
- * @param {{clock: Clock, moment: number, length: {tokens: number, known: boolean}}} when
+ * @param {{clock: Clock, moment: number, length: {tokens: number, known: boolean}, word?: number | null}} when
  */
-export function paintLane(pen, { width, height, colour }, lane, { clock, moment, length }) {
+export function paintLane(pen, { width, height, colour }, lane, { clock, moment, length, word = null }) {
   const unit = tokenWidth(width, length.tokens);
   const calls = lane.callsAt(clock, moment);
   const ink = colour(lane.lane.colour);
@@ -43,7 +43,8 @@ export function paintLane(pen, { width, height, colour }, lane, { clock, moment,
   pen.fillRect(0, top, finish * unit, depth);
   if (lane.finished || length.known) paintFinishLine(pen, finish * unit, height, colour);
 
-  pen.font = `600 ${Math.min(0.52 * depth, 20)}px system-ui, sans-serif`;
+  const smallest = Number.parseFloat(colour("smallest"));
+  pen.font = `600 ${Math.max(smallest, Math.min(0.52 * depth, 20))}px system-ui, sans-serif`;
   pen.textAlign = "center";
   pen.textBaseline = "middle";
   const made = lane.calls.slice(0, calls);
@@ -63,7 +64,8 @@ export function paintLane(pen, { width, height, colour }, lane, { clock, moment,
     paintSmallBricks(pen, call.draft_calls?.length ?? 0, { left, long: long - mortar, top: top + depth - foot, foot });
     pen.globalAlpha = 1;
     pen.fillStyle = colour("card");
-    if (gain > 1 && long > 1.15 * depth) pen.fillText(`+${gain}`, left + long / 2, (height - foot) / 2 + 1);
+    if (gain > 1 && long > Math.max(1.15 * depth, 2.3 * smallest) && depth - foot > smallest)
+      pen.fillText(`+${gain}`, left + long / 2, (height - foot) / 2 + 1);
   }
 
   // The call in flight grows as its time passes.
@@ -91,4 +93,8 @@ export function paintLane(pen, { width, height, colour }, lane, { clock, moment,
     pen.fill();
     pen.stroke();
   }
+  if (word === null) return;
+  pen.fillRect((word + 0.5) * unit - 2, 0, 4, height);
+  pen.fillStyle = colour("ink");
+  pen.fillRect((word + 0.5) * unit - 1, 0, 2, height);
 }

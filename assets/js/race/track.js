@@ -81,7 +81,8 @@ class Row {
     const { canvas, lane, player } = this;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
     const moment = Math.min(player.moment, lane.timeAfter(player.clock));
-    const state = JSON.stringify([player.axes, moment, lane.finished, this.#length, width, document.body.className]);
+    const { axes, word } = player;
+    const state = JSON.stringify([axes, moment, word, lane.finished, this.#length, width, document.body.className]);
     const pen = canvas.getContext("2d");
     if (!pen || !width || state === this.#painted) return;
     this.#painted = state;
@@ -91,6 +92,7 @@ class Row {
       clock: player.clock,
       moment,
       length: this.#length,
+      word,
     });
   }
 

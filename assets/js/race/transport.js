@@ -87,12 +87,14 @@ export function playbackKeys(root, player, signal) {
     if (!root.offsetParent || !player.focus || event.altKey || event.ctrlKey || event.metaKey) return;
     if (!(target instanceof Element) || target.closest("textarea, select, input:not(.scrub), .table-scroll")) return;
     const lecturing = Boolean(root.dataset.scene);
+    // Beside a lesson's text, Home and End scroll as usual unless the focus is in the race.
+    const ownsThePage = root.classList.contains("whole") || root.contains(target);
     if (key === " " && (lecturing || !target.closest("button, summary, a"))) player.toggle();
     else if (target.closest("dialog") || (target.closest(".grid-scroll, .staircase") && !lecturing)) return;
     else if (key === "ArrowLeft") player.step(-1);
     else if (key === "ArrowRight") player.step(1);
-    else if (key === "Home" && (lecturing || root.contains(target))) player.seek(0);
-    else if (key === "End" && (lecturing || root.contains(target))) player.seekEnd();
+    else if (key === "Home" && ownsThePage) player.seek(0);
+    else if (key === "End" && ownsThePage) player.seekEnd();
     else return;
     event.preventDefault();
   }

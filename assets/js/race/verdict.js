@@ -1,5 +1,5 @@
 // A finished race: which of the paper's claims held, its result on every clock, and how each lane's drafts fared.
-import { count, duration, fixed, ordinal } from "../lib/format.js";
+import { count, duration, fixed, ordinal, significant } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
 import { facts } from "../state/facts.js";
 import { claimsOf } from "../trace/claims.js";
@@ -29,7 +29,7 @@ function result(lanes, clock, title, where, note) {
       h("td", ranked ? ordinal(place) : ""),
       h("th", { scope: "row" }, label),
       h("td", clock === "calls" ? count(Math.round(time), "call") : duration(time)),
-      h("td", clock === "calls" ? `${fixed(rate, 2)} a call` : `${fixed(rate, 0)} tokens/s`),
+      h("td", clock === "calls" ? `${fixed(rate, 2)} a call` : `${significant(rate)} tokens/s`),
     ),
   );
   return h(
@@ -58,14 +58,15 @@ function ranksChart(lanes) {
   return ranked.length > 0 && plot.element;
 }
 
+/** They are about the whole race, so they are shown only while the playhead is at its end. */
 export class Claims {
   element = h("section.claims.card", { hidden: true, "aria-label": "The paper's claims" });
   /** @type {unknown[]} */
   #shown = [];
 
   /** @param {Player} player */
-  draw({ lanes, clock, revealed, trace }) {
-    const state = [revealed && trace?.verdict, lanes, clock];
+  draw({ lanes, clock, atEnd, trace }) {
+    const state = [atEnd && trace?.verdict, lanes, clock];
     if (state.every((part, place) => part === this.#shown[place])) return;
     this.#shown = state;
     const found = state[0] ? claimsOf(lanes, clock, facts) : null;

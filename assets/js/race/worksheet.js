@@ -5,12 +5,12 @@ import { promptText } from "../trace/lane-index.js";
 import { questionsOf } from "../trace/questions.js";
 import { h, quoted, svg } from "../ui/dom.js";
 import { selfContained } from "../ui/files.js";
-import { drawPicture } from "./staircase.js";
+import { drawPicture } from "./picture-drawing.js";
 
 /** @typedef {import("../trace/questions.js").Question} Question */
 
 export const QUESTIONS = 6;
-const ROOM = 900; // for a question's columns
+const ROOM = 780; // a wider question goes on in a second line
 const STYLE = `
   body { font: 11pt/1.4 system-ui, sans-serif; max-width: 46em; margin: 1em auto; color: #000; }
   h1 { font-size: 16pt; } li { margin: 0 0 1.2em; break-inside: avoid; } li svg { display: block; max-width: 100%; margin: 0.4em 0; }
@@ -57,7 +57,7 @@ function asFile(title, content) {
 function drawOnce(questions) {
   const figures = new Map(
     questions.map((question, number) => {
-      const { width, height, content } = drawPicture(question.posed, { room: ROOM, blind: question.blind });
+      const { width, height, content } = drawPicture(question.posed, { width: ROOM, blind: question.blind });
       const drawn = svg("g", { id: `picture-${number}` }, [...selfContained({ width, height, content }).children]);
       return [question, { drawn, width, height }];
     }),

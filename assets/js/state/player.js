@@ -4,7 +4,7 @@ import { leastBy } from "../lib/tools.js";
 import { costOfSetup, costs } from "../trace/cost-model.js";
 import { applyEvent } from "../trace/events.js";
 import { LaneIndex } from "../trace/lane-index.js";
-import { climbers, lastCall, stairsFor, stairsFrom, tellingWord, wordBefore } from "../trace/stairs.js";
+import { callThatWrote, climbers, stairsFor, tellingWord } from "../trace/stairs.js";
 import { facts, usualSetup } from "./facts.js";
 
 // "Auto" speed brings the first lane home in about this time, within these limits on the time that a call takes.
@@ -13,7 +13,6 @@ const AUTO_SECONDS_A_CALL = { least: 0.02, most: 0.55 };
 const HURRY = 6; // once only plain decoding is still running, there is nothing more to follow
 const FRAME_MILLISECONDS = 40;
 const PACED_FRAME_MILLISECONDS = 1000;
-const STRETCH_MILLISECONDS = 900; // a picture that moved on with every call could not be read
 
 export class Player {
   /** @type {Trace | null} */
@@ -35,10 +34,12 @@ export class Player {
   live = false;
   /** Whether the model shares this computer's cores. A live race then draws only when data arrives. */
   paced = false;
-  /** The position in the answer at which the picture begins. Lanes get there at different times. */
-  word = 0;
-  /** Whether the picture shows that stretch whole, wherever the playhead is. */
-  pinned = false;
+  /**
+   * The position in the answer at which the lanes are being compared, or null while the picture follows the playhead.
+   * Lanes get to a word at different times, so the page names this state. Any move of the playhead ends it.
+   * @type {number | null}
+   */
+  word = null;
   /** Whether the picture shows only the first lane that drafts and the selected one, so that its type can be large. */
   paired = false;
   /** The call of the selected lane that is open in detail, or 0. */
@@ -55,7 +56,8 @@ export class Player {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
   #advancedAt = 0;
-  #followedAt = 0;
+  /** The clock that the visitor last chose. A race that brings none of its own opens on it. @type {ClockKey} */
+  #chosenClock = "time";
 
   /**
    * @param {Trace} trace
@@ -76,10 +78,10 @@ export class Player {
     const lanes = trace.lanes.filter(({ key }) => !only || only.includes(key));
     const selected = lanes.findIndex((lane) => (focus ? lane.key === focus : lane.schedule === facts.featured));
     Object.assign(this, { trace, origin: { label, own, recording }, live, paced });
-    Object.assign(this, { moment: 0, word: 0, pinned: false, openCall: 0, revealed: false });
+    Object.assign(this, { moment: 0, word: null, openCall: 0, revealed: false });
     this.lanes = lanes.map((lane) => new LaneIndex(trace, lane));
     this.selected = selected < 0 ? lanes.length - 1 : selected;
-    this.clockKey = playback.clock ?? "time";
+    this.clockKey = playback.clock ?? this.#chosenClock;
     this.projected = playback.projected ?? this.projected;
     this.speed = playback.speed ?? "auto";
     this.axes++;
@@ -134,43 +136,16 @@ export class Player {
     return this.paired ? [...new Set([climbers(this.lanes)[0], this.focus])] : this.lanes;
   }
 
-  /**
-   * How many of a lane's calls the picture may show. When a person steps through one lane, the others show the same
-   * stretch whole.
-   * @param {LaneIndex} lane
-   */
-  picturedCalls(lane) {
-    return !this.pinned && (this.playing || lane === this.focus) ? this.callsOf(lane) : Infinity;
+  /** The number of a lane's current call: the one that its stairs end with, and whose mask is shown. @param {LaneIndex} lane */
+  shownCalls(lane) {
+    return this.word === null ? this.callsOf(lane) : callThatWrote(lane, this.word);
   }
 
-  /** The last call that the picture shows of a lane, or else the lane's last at the playhead. @param {LaneIndex} lane */
-  lastPictured(lane) {
-    const stairs = stairsFrom(lane, this.word, stairsFor(this.pictured), this.picturedCalls(lane));
-    return lastCall(stairs) || this.callsOf(lane);
-  }
-
-  /** @param {LaneIndex} lane */
-  #follow(lane) {
-    this.word = wordBefore(lane, this.callsOf(lane), stairsFor(this.pictured));
-    this.pinned = false;
-  }
-
-  /** The end of an answer seldom shows much, so the picture rests elsewhere. */
-  #rest() {
+  /** A word at which the lanes show how they work. Null if there is nothing to show yet. */
+  get tellingWord() {
     const climbing = climbers(this.lanes);
-    this.word = tellingWord(climbing.includes(this.focus) ? this.focus : climbing[0], stairsFor(this.pictured));
-    this.pinned = true;
-  }
-
-  /** All lanes have been where the hindmost is. @param {number} now */
-  #followTheRace(now) {
-    const running = climbers(this.pictured).filter((lane) => !lane.finished || this.callsOf(lane) < lane.calls.length);
-    if (!running.length) {
-      if (!this.pinned) this.#rest();
-    } else if (now - this.#followedAt >= STRETCH_MILLISECONDS) {
-      this.#follow(leastBy(running, (lane) => lane.tokensAfter(this.callsOf(lane))));
-      this.#followedAt = now;
-    }
+    const lane = climbing.includes(this.focus) ? this.focus : climbing[0];
+    return lane.tokens.length ? tellingWord(lane, stairsFor(this.pictured)) : null;
   }
 
   /** Units of the clock for each second of playback. */
@@ -194,9 +169,8 @@ export class Player {
   play() {
     if (this.atEnd) this.moment = 0;
     this.playing = true;
-    this.pinned = false;
+    this.word = null;
     this.#advancedAt = performance.now();
-    this.#followedAt = -Infinity;
     this.advance();
   }
 
@@ -206,51 +180,52 @@ export class Player {
       const now = performance.now();
       this.moment = Math.min(this.horizon, this.moment + (this.rate * (now - this.#advancedAt)) / 1000);
       this.#advancedAt = now;
-      this.#followTheRace(now);
-      this.playing = !this.atEnd;
-      this.revealed ||= !this.playing;
       clearTimeout(this.#timer);
+      if (this.atEnd) return this.seekEnd();
       const wait = this.live && this.paced ? PACED_FRAME_MILLISECONDS : FRAME_MILLISECONDS;
-      if (this.playing) this.#timer = setTimeout(() => this.advance(), wait);
+      this.#timer = setTimeout(() => this.advance(), wait);
     }
     this.onChange();
   }
 
-  /** Pausing leaves the picture where it is. */
   toggle() {
-    if (this.playing) this.showWord(this.word);
+    if (this.playing) this.seek(this.moment);
     else this.play();
   }
 
-  /** @param {number} moment */
-  #pauseAt(moment) {
+  /** @param {number} moment @param {number | null} word */
+  #pauseAt(moment, word) {
     clearTimeout(this.#timer);
     this.playing = false;
     this.revealed = true;
     this.moment = Math.max(0, Math.min(moment, this.horizon));
-  }
-
-  /** Pause at `moment`, with the picture at the selected lane's latest call. @param {number} moment */
-  seek(moment) {
-    this.#pauseAt(moment);
-    if (this.focus) this.#follow(this.focus);
-    this.onChange();
-  }
-
-  /** A live race then plays on from its newest call. */
-  seekEnd() {
-    this.#pauseAt(Infinity);
-    this.#rest();
-    if (this.live) this.play();
-    else this.onChange();
-  }
-
-  /** Take every lane to one position of the answer. @param {number} word */
-  showWord(word) {
-    this.#pauseAt(this.moment);
     this.word = word;
-    this.pinned = true;
     this.onChange();
+  }
+
+  /** @param {number} moment */
+  seek(moment) {
+    this.#pauseAt(moment, null);
+  }
+
+  /** The last calls seldom show much, so a race ends on a comparison. A live one plays on from its newest call. */
+  seekEnd() {
+    if (!this.live) return this.#pauseAt(Infinity, this.tellingWord);
+    this.moment = this.horizon;
+    this.play();
+  }
+
+  /** Compare the lanes at one position of the answer, with the playhead where `lane` wrote it. @param {number} word */
+  compareAt(word, lane = this.focus) {
+    this.selected = this.lanes.indexOf(lane);
+    this.#pauseAt(lane.timeAfter(this.clock, callThatWrote(lane, word)), word);
+  }
+
+  /** Compare them at the selected lane's newest word. */
+  compareHere() {
+    const calls = this.callsOf(this.focus);
+    const newest = this.focus.tokens.findLast((token) => token && token.call <= calls);
+    if (newest) this.compareAt(newest.position);
   }
 
   /** Select `lane`, at the moment when it had made `calls` calls. @param {LaneIndex} lane @param {number} calls */
@@ -259,22 +234,18 @@ export class Player {
     this.seek(lane.timeAfter(this.clock, Math.min(calls, lane.calls.length)));
   }
 
-  /**
-   * One call of the selected lane, from the last that the picture shows. Forward from its last of all, one of the
-   * slowest lane's.
-   * @param {1 | -1} direction
-   */
+  /** One call of the selected lane. Forward from its last, one of the slowest lane's. @param {1 | -1} direction */
   step(direction) {
-    const shown = this.pinned ? this.lastPictured(this.focus) : this.callsOf(this.focus);
-    if (direction < 0 || shown < this.focus.calls.length) return this.seekCall(this.focus, shown + direction);
+    if (direction < 0) return this.seekCall(this.focus, this.callsOf(this.focus) - 1);
     const slowest = leastBy(this.lanes, (each) => -each.timeAfter(this.clock));
-    this.seek(slowest.timeAfter(this.clock, Math.min(this.callsOf(slowest) + 1, slowest.calls.length)));
+    const lane = [this.focus, slowest].find((each) => this.callsOf(each) < each.calls.length);
+    if (lane) this.seek(lane.timeAfter(this.clock, this.callsOf(lane) + 1));
   }
 
   /** @param {LaneIndex} lane */
   select(lane) {
+    if (this.word !== null && !this.atEnd) return this.compareAt(this.word, lane);
     this.selected = this.lanes.indexOf(lane);
-    this.pinned ||= !this.playing;
     this.onChange();
   }
 
@@ -290,11 +261,10 @@ export class Player {
     this.onChange();
   }
 
-  /** Open one call in detail. The picture behind it stays where it is. @param {LaneIndex} lane @param {number} call */
+  /** Go to one call, and open it in detail. @param {LaneIndex} lane @param {number} call */
   open(lane, call) {
-    this.selected = this.lanes.indexOf(lane);
     this.openCall = Math.max(1, Math.min(call, lane.calls.length));
-    this.showWord(this.word);
+    this.seekCall(lane, this.openCall);
   }
 
   close() {
@@ -311,8 +281,9 @@ export class Player {
   /** Play from the start, at a cost that the Lab has chosen. @param {Cost} cost */
   replayAt(cost) {
     this.projected = cost;
-    this.setClock("custom");
-    this.seek(0);
+    this.clockKey = "custom";
+    this.axes++;
+    this.moment = 0;
     this.play();
   }
 
@@ -322,6 +293,7 @@ export class Player {
     const calls = this.callsOf(this.focus);
     const ended = this.atEnd;
     this.clockKey = key;
+    this.#chosenClock = key;
     this.axes++;
     this.moment = ended ? this.horizon : Math.min(this.horizon, this.focus.timeAfter(this.clock, calls));
     this.onChange();

@@ -4,7 +4,16 @@ import { promptText } from "../trace/lane-index.js";
 import { Jobs } from "./jobs.js";
 import { Notice, unknownWordsNotice } from "./notice.js";
 import { Player } from "./player.js";
-import { formFrom, lanesLeftOut, modelNamed, restoredForm, settingsFrom, switchModel } from "./settings.js";
+import {
+  formFrom,
+  lanesLeftOut,
+  modelNamed,
+  papersWidths,
+  restoredForm,
+  settingsFrom,
+  settingsOf,
+  switchModel,
+} from "./settings.js";
 import { exchanges, followUp, holdsConversations, lastExchange } from "./thread.js";
 
 /**
@@ -14,9 +23,12 @@ import { exchanges, followUp, holdsConversations, lastExchange } from "./thread.
  */
 
 export const OPENING = "opening";
+export const PAPERS_REGIME = "regime";
 export const RACES_KEPT = 6;
 const ROOM_MILLISECONDS = 1500;
 const ROOMS_RACE = "The room's race";
+const CUT_OFF = "That answer was cut off at the cap on new tokens, and joins the conversation as it is.";
+const LOST = "The page was reloaded in mid-race, which stopped that race. Press Race to run your prompt again.";
 const NOT_KEPT = "This browser would not store the race, so a reload loses it. “Save JSON” under Share keeps it.";
 
 export class Session {
@@ -36,6 +48,8 @@ export class Session {
   #choices = 0;
   /** What the running race was asked for with: the form as it then was, or null for other settings. @type {Form | null} */
   #askedWith = null;
+  /** The clock that the running race should open on, if not the visitor's. @type {ClockKey | undefined} */
+  #askedClock;
   /** The latest race that was run from the form, and whether its answer is in the thread. @type {{trace: Trace, joined: boolean} | null} */
   #latest = null;
   #store;
@@ -55,10 +69,19 @@ export class Session {
       this.form.model = this.model.name;
       this.notice.say(`This host no longer offers ${shorten(model, 40)}, so ${this.model.name} is chosen instead.`);
     }
+    const { undoable = null, wasRacing } = store.notes();
+    this.undoable = undoable;
+    if (wasRacing) this.notice.say(LOST);
     this.jobs = new Jobs(page, "race", this.notice, {
       onEvents: (events, paced) => this.#receive(events, paced),
       onEnd: () => this.#ended(),
     });
+    this.#keepNotes();
+  }
+
+  /** What only this tab of the browser needs to know after a reload. */
+  #keepNotes(wasRacing = this.racing) {
+    this.#store.keepNotes({ undoable: this.undoable, wasRacing });
   }
 
   /** Whether the server has a race of ours, or is about to. */
@@ -86,13 +109,28 @@ export class Session {
     return this.#start(() => this.settings(), true);
   }
 
-  /** Race other settings, such as a benchmark's, and leave what is typed alone. @param {Json} settings */
-  replay(settings) {
+  /** Race other settings, such as a benchmark's, and leave what is typed alone. @param {Json} settings @param {ClockKey} [clock] */
+  replay(settings, clock) {
     // A result says `adapter` of any drafter, but only Nemotron's can be asked for.
     const model = modelNamed(this.choices, settings.model);
     const adapter = Boolean(settings.adapter && model.optionalAdapter);
     const dtype = model.dtypes.includes(settings.dtype) ? settings.dtype : undefined;
-    return this.#start(() => ({ ...settings, adapter, dtype }), false);
+    return this.#start(() => ({ ...settings, adapter, dtype }), false, clock);
+  }
+
+  /** Whether a recording is on show, and this host has its model and all of its lanes. */
+  get canRaceThisLive() {
+    const { trace, origin } = this.player;
+    const model = this.choices.models.find(({ name }) => name === trace?.model.name);
+    const isOffered = (/** @type {LaneTrace} */ lane) => model?.schedules.some(({ name }) => name === lane.schedule);
+    return Boolean(origin.recording && !this.racing && trace?.lanes.every(isOffered));
+  }
+
+  raceThisLive() {
+    const { trace, clockKey } = this.player;
+    if (!trace) return;
+    const newTokens = Math.min(trace.settings.max_new_tokens, this.choices.most.newTokens);
+    return this.replay({ ...settingsOf(trace), max_new_tokens: newTokens }, clockKey);
   }
 
   /** A question from the room gets the form's model and settings, unless another model knows more than word problems. @param {string} prompt */
@@ -110,13 +148,15 @@ export class Session {
     this.jobs.stop();
   }
 
-  /** @param {() => Json} settings @param {boolean} fromForm */
-  async #start(settings, fromForm) {
+  /** @param {() => Json} settings @param {boolean} fromForm @param {ClockKey} [clock] */
+  async #start(settings, fromForm, clock) {
     try {
       const { form } = this;
       if (!(await this.jobs.start(settings()))) return false;
       this.#askedWith = fromForm ? form : null;
       if (fromForm && form === this.form) this.undoable = null; // the visitor has gone on from there
+      this.#askedClock = clock;
+      this.#keepNotes();
       this.onChange();
       return true;
     } catch (error) {
@@ -131,7 +171,7 @@ export class Session {
     const trace = events.find((event) => event.event === "start")?.trace;
     if (trace) {
       this.#choices++;
-      this.player.load(trace, { label: "Live", own: true, live: true, paced });
+      this.player.load(trace, { label: "Live", own: true, live: true, paced, clock: this.#askedClock });
       const leftOut = this.#askedWith && lanesLeftOut(this.#askedWith, this.choices);
       if (leftOut) this.jobs.notify(leftOut);
       if (trace.unknown_words.length) this.jobs.notify(unknownWordsNotice(trace.unknown_words));
@@ -144,6 +184,7 @@ export class Session {
 
   #ended() {
     const { player, form } = this;
+    this.#keepNotes(false);
     if (!this.#isOwnLive || !player.trace) return;
     const { trace } = player;
     const label = trace.verdict ? `Your race${this.jobs.isShared ? ", shared" : ""}` : "Stopped";
@@ -207,7 +248,7 @@ export class Session {
       const trace = await this.page.recording(OPENING);
       if (choice !== this.#choices) return;
       this.player.load(trace, { label: "Recording", recording: OPENING, clock: this.page.data.gallery[OPENING].clock });
-      if (this.scene) this.player.seekEnd();
+      if (this.scene) this.#waitForTheLecturer();
     });
   }
 
@@ -266,6 +307,7 @@ export class Session {
   type(changes) {
     this.form = { ...this.form, ...changes };
     this.#store.keepForm(this.form);
+    this.#keepNotes();
     this.onChange();
   }
 
@@ -277,9 +319,15 @@ export class Session {
     if (!this.racing) this.notice.say(`${this.model.about} ${changes}`.trim());
   }
 
-  /** An example starts a conversation of its own. @param {string} prompt */
+  usePapersWidths() {
+    const { widths, note } = papersWidths(this.model);
+    this.#refill({ ...this.form, widths: { ...this.form.widths, ...widths } });
+    if (!this.racing) this.notice.say(note);
+  }
+
+  /** @param {string} prompt */
   useExample(prompt) {
-    this.#replace({ prompt, history: [], conversing: false });
+    this.#replace({ prompt });
   }
 
   newProblem() {
@@ -296,7 +344,9 @@ export class Session {
     const { trace } = this.player;
     const model = this.choices.models.find(({ name }) => name === trace?.model.name);
     const isInThread = this.#latest?.trace === trace && this.#latest.joined;
-    return Boolean(trace && model && !isInThread && (trace.raw || holdsConversations(model)));
+    return Boolean(
+      trace && model && this.player.focus.finished && !isInThread && (trace.raw || holdsConversations(model)),
+    );
   }
 
   followUp() {
@@ -307,6 +357,7 @@ export class Session {
       if (!focus.trace.raw && !holdsConversations(this.model)) this.chooseModel(focus.trace.model.name);
       this.#latest = { trace: focus.trace, joined: true };
       this.#replace(untouched ? { ...changes, prompt: "" } : changes);
+      if (focus.lane.stop_reason === "length" && !focus.trace.raw && !this.racing) this.notice.say(CUT_OFF);
     });
   }
 
@@ -361,8 +412,13 @@ export class Session {
   /** The visitor's own race goes on as it is. A recording waits on a telling stretch, for the lecturer to begin. */
   enterLecture() {
     if (!this.racing) this.notice.say("");
-    if (this.player.trace && !this.player.origin.own) this.player.seekEnd();
+    if (this.player.trace && !this.player.origin.own) this.#waitForTheLecturer();
     this.showScene("pair");
+  }
+
+  #waitForTheLecturer() {
+    const word = this.player.tellingWord;
+    if (word !== null) this.player.compareAt(word);
   }
 
   /** @param {Scene | null} scene Null leaves the lecture. */

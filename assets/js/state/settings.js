@@ -3,7 +3,7 @@ import { listed, shorten } from "../lib/format.js";
 import { sentTurns, threadOf } from "./thread.js";
 
 /**
- * @typedef {{name: string, title: string, tagline: string, width: number | null, sharesWidth: boolean, maxWidth: number, maxRows: number | null}} ScheduleChoice
+ * @typedef {{name: string, title: string, tagline: string, width: number | null, sharesWidth: boolean, paperWidth: number | null, maxWidth: number, maxRows: number | null}} ScheduleChoice
  *
  * @typedef {object} ModelChoice
  * @property {string} name
@@ -215,6 +215,31 @@ export function restoredForm(kept, choices) {
   ]);
   const form = Object.fromEntries(entries);
   return { ...form, numbers: { ...fresh.numbers, ...form.numbers } };
+}
+
+/** The paper's W for each of its schedules, as far as the model can draft, and a sentence on what it cannot. @param {ModelChoice} model */
+export function papersWidths({ name, schedules }) {
+  const papers = schedules.flatMap(({ paperWidth, ...rest }) => (paperWidth ? [{ ...rest, paperWidth }] : []));
+  const widths = papers.map((each) => [each.name, String(Math.min(each.paperWidth, each.maxWidth))]);
+  const short = papers.filter(({ paperWidth, maxWidth }) => maxWidth < paperWidth);
+  const got = short.map(({ title, maxWidth, paperWidth }) => `${title} gets ${maxWidth} for the paper's ${paperWidth}`);
+  return {
+    widths: Object.fromEntries(widths),
+    note: short.length ? `${name} cannot draft that far, so ${listed(got)}.` : "",
+  };
+}
+
+/** The settings with which a race was run, as a request. @param {Trace} trace */
+export function settingsOf(trace) {
+  return {
+    ...trace.settings,
+    model: trace.model.name,
+    prompt: trace.messages ?? trace.prompt,
+    raw: Boolean(trace.raw),
+    schedules: trace.lanes.map(({ schedule, width }) => (width ? `${schedule}:${width}` : schedule)),
+    dtype: trace.model.dtype,
+    adapter: trace.model.adapter,
+  };
 }
 
 /** Change the form's model, keeping all that still holds. Returns what had to change, in words. @param {Form} form @param {Choices} choices @param {string} name */

@@ -1,8 +1,8 @@
 // Everything that the views say about a race, worked out from the player alone. No view keeps a copy of any of it.
-import { count, shorten } from "../lib/format.js";
+import { count, duration, shorten, word as spoken } from "../lib/format.js";
 import { clockName } from "../trace/cost-model.js";
 import { agree, promptText, trackLength } from "../trace/lane-index.js";
-import { isHome, isRankable, standings, whoLeads, whoWon } from "../trace/ranking.js";
+import { isHome, isRankable, standings, whoLeads, whoWon, whyItWon } from "../trace/ranking.js";
 import { pictureOf } from "../trace/stairs.js";
 
 const NUMBERS = ["One way", "Two ways", "Three ways", "Four ways", "Five ways", "Six ways", "Seven ways", "Eight ways"];
@@ -26,7 +26,31 @@ export function shownLanes({ lanes, clock, moment }) {
 }
 
 /** @param {Player} player */
-export const shownPicture = (player) => pictureOf(player.pictured, player.word, (lane) => player.picturedCalls(lane));
+export const shownPicture = (player) => ({
+  ...pictureOf(player.pictured, (lane) => player.shownCalls(lane), player.word),
+  focus: player.focus,
+});
+
+/** Which calls the picture shows: the name of its state, and a sentence. @param {Player} player */
+export function shownCaption({ word, focus, lanes, moment, clock }) {
+  if (word === null) {
+    const state = `At ${clock === "calls" ? `call ${Math.floor(moment)}` : duration(moment)}.`;
+    return { state, caption: "Each lane's latest calls go down the page, under the words that it has written." };
+  }
+  const token = focus.tokens[word];
+  const named = token ? `“${spoken(focus.trace.vocabulary[token.id])}”` : "it";
+  return {
+    state: `Comparing at token ${word + 1}.`,
+    caption: `Each lane ends with the call in which it wrote ${agree(lanes) ? named : "its own"}.`,
+  };
+}
+
+/** Who leads or has won, and why. @param {import("../trace/ranking.js").Standing[]} table @param {Clock} clock */
+function news(table, clock) {
+  const { trace } = table[0].index;
+  if (!isRankable(trace, clock)) return [trace.verdict?.headline ?? "", trace.verdict?.reasons.join(" ") ?? ""];
+  return table.every(isHome) ? [whoWon(table, clock), whyItWon(table, clock)] : whoLeads(table, clock);
+}
 
 /** The lines above the track. @param {Player} player @param {ShownLane[]} shown */
 export function shownWords({ lanes, clock, live, origin }, shown) {
@@ -38,12 +62,13 @@ export function shownWords({ lanes, clock, live, origin }, shown) {
   const { name, dtype, mode } = trace.model;
   const how = dtype === "int8" ? " in int8" : mode.startsWith("transformers") ? " on transformers" : "";
   const who = origin.own || live ? `${name}${how},` : `Earlier, ${name}${how} was`;
-  const news = table.every(isHome) ? whoWon(table, clock) : whoLeads(table, clock);
+  const [headline, reason] = news(table, clock);
   return {
     badge: `${origin.label}${trace.cut_short ? ", cut short" : ""} · ${clockName(clock)}`,
     prompt: `${who} asked “${shorten(promptText(trace), 240)}”`,
     title: `${NUMBERS[lanes.length - 1]} to write ${!trace.settings.temperature && agree(lanes) ? same : "an answer"}`,
-    headline: isRankable(trace, clock) ? news : (trace.verdict?.headline ?? ""),
+    headline,
+    reason,
   };
 }
 

@@ -59,7 +59,6 @@ export const lastExchange = ({ trace, lane }) => [
  */
 export function followUp(index, form, askedHere) {
   const { trace, lane } = index;
-  if (!lane.stop_reason) throw new Error("This answer is not finished, so there is nothing to follow up yet.");
   if (trace.raw) return { raw: true, prompt: promptText(trace) + lane.text };
   const going = { raw: false, conversing: true, prompt: form.prompt === promptText(trace) ? "" : form.prompt };
   if (askedHere) return { ...going, history: [...form.history, ...lastExchange(index)] };

@@ -1,6 +1,7 @@
 // Which of the paper's claims held in one race, with that race's figures and, where one did not, the cause.
 import { count, fixed, listed, percent } from "../lib/format.js";
 import { leastBy, sum } from "../lib/tools.js";
+import { clockName } from "./cost-model.js";
 import { isRankable, standings, whyItWon } from "./ranking.js";
 import { acceptanceByPosition } from "./statistics.js";
 
@@ -9,6 +10,9 @@ import { acceptanceByPosition } from "./statistics.js";
  * @typedef {{held: boolean | null, title: string, detail: string}} Claim `held` is null where this race cannot say.
  * @typedef {{featured: string, rivals: {calls: string, rows: string}}} Cast The schedules that the claims are about.
  */
+
+/** @param {Standing[]} table */
+const namesOf = (table) => listed(table.map(({ label }) => label));
 
 /** @param {Standing} standing */
 function firstGuessPasses({ index }) {
@@ -51,21 +55,24 @@ function sameText(own, others) {
     return { held: null, title: "Sampled texts differ", detail: "All of them follow the same distribution." };
   const held = others.every(({ index }) => index.lane.tokens.join() === lane.tokens.join());
   return held
-    ? { held, title: "The same text", detail: `All ${count(own.tokens, "token")} match.` }
+    ? { held, title: `The same text as ${namesOf(others)}`, detail: `${count(own.tokens, "token")}.` }
     : { held, title: "Not the same text", detail: trace.verdict?.outputs ?? "" };
 }
 
-/** @param {Standing} own @param {Standing[]} others @param {Clock} clock @returns {Claim} */
-function faster(own, others, clock) {
+/** @param {Standing} own @param {Standing[]} others @param {Clock} clock @param {Standing} fastest Of all the lanes. @returns {Claim} */
+function faster(own, others, clock, fastest) {
   const { trace } = own.index;
   if (!isRankable(trace, clock)) return { held: null, title: "Speed", detail: trace.verdict?.headline ?? "" };
-  const ratios = listed(others.map(({ label, rate }) => `${fixed(own.rate / rate, 2)}× ${label}`));
-  const unit = `tokens a second${clock === "time" ? "" : ", projected"}`;
   const best = leastBy(others, ({ rate }) => -rate);
-  if (own.place < best.place) return { held: true, title: `The most ${unit}`, detail: `${ratios}.` };
-  const where = clock === "time" ? "here" : "there";
-  const title = own.place === best.place ? `Level with ${best.label} in ${unit}` : `Not the most ${unit}`;
-  return { held: false, title, detail: `${ratios}. ${whyItWon([own, best], clock, where)}` };
+  /** @param {Standing[]} rivals */
+  const ratios = (rivals) =>
+    `${listed(rivals.map(({ rate }) => `${fixed(own.rate / rate, 2)}×`))} as fast, by ${clockName(clock)}.`;
+  if (own.place >= best.place) {
+    const title = `${own.place === best.place ? "Level with" : "Slower than"} ${best.label}`;
+    return { held: false, title, detail: `${ratios([best])} ${whyItWon([own, best], clock)}` };
+  }
+  const beaten = fastest.rate > own.rate ? ` ${fastest.label}, which the paper does not have, was faster still.` : "";
+  return { held: true, title: `Faster than ${namesOf(others)}`, detail: ratios(others) + beaten };
 }
 
 /**
@@ -88,6 +95,10 @@ export function claimsOf(lanes, shown, { featured, rivals }) {
   const claims = [byCalls && fewerCalls(own, byCalls), byRows && fewerRows(own, byRows)];
   return {
     subject: own.label,
-    claims: [...claims.filter((claim) => claim !== undefined), sameText(own, others), faster(own, others, clock)],
+    claims: [
+      ...claims.filter((claim) => claim !== undefined),
+      sameText(own, others),
+      faster(own, others, clock, fastestFirst[0]),
+    ],
   };
 }

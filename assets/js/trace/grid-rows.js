@@ -18,6 +18,7 @@ export const STATES = {
   unreached: { mark: "", meaning: "not reached" },
   proposed: { mark: "", meaning: "to be checked by the next call" },
   kept: { mark: "", meaning: "carried into the next call" },
+  hint: { mark: "", meaning: "a hint for the next draft" },
   discarded: { mark: "", meaning: "discarded" },
   unused: { mark: "", meaning: "on a branch not taken" },
   untaken: { mark: "", meaning: "off the path" },
@@ -26,8 +27,9 @@ export const STATES = {
   verified: { mark: "", meaning: "verified" },
   note: { mark: "", meaning: "" },
   open: { mark: "", meaning: "" },
+  mixed: { mark: "", meaning: "" },
 };
-const LONGEST_TOKEN = 12;
+const LONGEST_TOKEN = 20;
 
 /**
  * @typedef {keyof typeof STATES} State
@@ -37,6 +39,7 @@ const LONGEST_TOKEN = 12;
  * @property {string} [text] It stands in place of a token.
  * @property {boolean} [carried] Whether an earlier call guessed this draft token.
  * @property {number} [node] Its place in a tree.
+ * @property {GridCell[]} [folded] The run of cells that it stands for.
  *
  * @typedef {Cell & Fate} GridCell
  *
@@ -48,6 +51,7 @@ const LONGEST_TOKEN = 12;
  * @property {number} [call] The lane's call that computed it.
  * @property {number} [branch] Its place among the proposals of that call.
  * @property {boolean} [minor] A branch that was not taken.
+ * @property {boolean} [thin] Such a branch, drawn as a bar.
  */
 
 /** @param {Cell[]} cells @param {(cell: Cell) => State} fate @returns {GridCell[]} */
@@ -90,6 +94,9 @@ export const positionRow = (positions) =>
 export const keptCells = (step) =>
   chosenBranch(step)?.cells.filter(({ position }) => step.kept.includes(position)) ?? [];
 
+/** A lane that builds its own drafts may use the stored guesses, or others. @param {Step} step */
+const keptState = (step) => (step.own_draft ? "hint" : "kept");
+
 /** The path that was taken, with the rest of its tree on the lines below. @param {Step} step @param {GridRow} taken @returns {GridRow[]} */
 function withForks(step, taken) {
   const tree = treeOf(step);
@@ -110,7 +117,7 @@ function withForks(step, taken) {
 
 /** @param {Iteration} iteration @returns {GridRow[]} */
 function verifyingRows(iteration) {
-  const { step, previous, callsBefore, kind } = iteration;
+  const { step, callsBefore, kind } = iteration;
   if (!step.verifier.length || !isComplete(iteration)) return [];
   const origins = new Map(step.emitted.map(({ position, origin }) => [position, origin]));
   const call = callsBefore + step.calls.length;
@@ -124,11 +131,7 @@ function verifyingRows(iteration) {
     return origin === "draft" ? "match" : origin;
   });
   const pastEnd = step.tree ? [] : draftedPastEnd(iteration).map(voidCell);
-  const guessed = step.calls.length > 1 ? (chosenBranch(step)?.cells ?? []) : previous ? keptCells(previous) : [];
-  // A lane that builds its own draft may take the stored guesses, or others.
-  for (const cell of judged)
-    cell.carried =
-      guessed.some(({ position, id }) => position === cell.position && id === cell.id) || !(step.own_draft || previous);
+  for (const cell of judged) cell.carried = !step.own_draft;
   /** @type {GridRow} */
   const draft = { label: "Draft", kind: "draft", cells: [...judged, ...pastEnd], call };
   /** @type {GridRow} */
@@ -152,7 +155,7 @@ function proposingRows({ step, callsBefore }) {
       if (!chosen) return "unused";
       if (draftsFirst) return "proposed";
       if (!step.verifier.length) return origins.get(position) ?? "discarded";
-      return step.kept.includes(position) ? "kept" : "discarded";
+      return step.kept.includes(position) ? keptState(step) : "discarded";
     });
     return {
       label: afters.length > 1 || after ? branchName(after, afters) : "Proposal",
@@ -194,7 +197,7 @@ export function gridRows(iteration) {
   const cells = [
     ...withStates(verifiedEarlier, () => "earlier").map((cell) => ({ ...cell, text: undefined })),
     ...step.emitted.map((token) => ({ ...known.get(token.position), ...token, state: token.origin })),
-    ...withStates(keptCells(step), () => "kept"),
+    ...withStates(keptCells(step), () => keptState(step)),
   ];
   return [positionRow(positions), ...made, { label: "Result", kind: "result", cells, iteration }];
 }

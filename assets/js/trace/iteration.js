@@ -54,6 +54,9 @@ export function iterationAt(index, calls) {
 /** @param {Iteration} iteration */
 export const isComplete = ({ step, callsDone }) => callsDone === step.calls.length;
 
+/** @param {Iteration} iteration @param {number} number Among the lane's calls. */
+export const callOf = ({ step, callsBefore }, number) => step.calls[number - callsBefore - 1];
+
 /** @param {Step} step */
 export const chosenBranch = (step) => step.branches.find((branch) => branch.chosen);
 

@@ -49,8 +49,18 @@ function ownRows({ within, tokens, parents = [] }, start, index) {
   return line.map((row) => [start + row, start + row + 1]);
 }
 
+/** A wide call has a thousand rows, and every token that is pointed at asks for them. @type {WeakMap<object, Row[]>} */
+const known = new WeakMap();
+
 /** @param {Pick<CallTrace, "segments">} call */
 export function rowsOf({ segments }) {
+  const rows = known.get(segments) ?? readRows(segments);
+  known.set(segments, rows);
+  return rows;
+}
+
+/** @param {CallTrace["segments"]} segments */
+function readRows(segments) {
   const pending = ["prompt", "last", "N"].includes(segments[0].role) ? segments[0].tokens.length : 0;
   const branches = segments.filter((segment) => ROLES[segment.role][0] === "proposal");
   const afters = branches.map((segment) => Math.max(0, entry(segment.sees, 0) - pending));
@@ -92,25 +102,43 @@ export function foldedRows({ segments: [first] }) {
 /** A mask as it is drawn: `earlier` tokens in one band, and the rows after them. @param {Pick<CallTrace, "segments" | "cached">} call */
 export function maskOf(call) {
   const folded = foldedRows(call);
-  const rows = rowsOf(call).slice(folded);
-  for (const row of folded ? rows : []) {
-    row.reads = row.reads.map(([from, to]) => [Math.max(0, from - folded), Math.max(0, to - folded)]);
-  }
+  /** @param {Row} row @returns {Row} */
+  const shifted = (row) => ({
+    ...row,
+    reads: row.reads.map(([from, to]) => [Math.max(0, from - folded), Math.max(0, to - folded)]),
+  });
+  const rows = folded ? rowsOf(call).slice(folded).map(shifted) : rowsOf(call);
   return { rows, earlier: call.cached + folded, folded };
 }
 
 /** @typedef {ReturnType<typeof maskOf>} Mask */
 
-/** Runs of rows under one name. @param {Row[]} rows */
-export function regionsOf(rows) {
+/** Runs of rows under one name. @param {Row[]} rows @param {(row: Row, index: number) => string} nameOf */
+export function regionsOf(rows, nameOf = ({ region }) => region) {
   /** @type {{name: string, start: number, end: number}[]} */
   const regions = [];
   for (const [index, row] of rows.entries()) {
-    const last = regions.at(-1);
-    if (last?.name === row.region) last.end = index + 1;
-    else regions.push({ name: row.region, start: index, end: index + 1 });
+    const [last, name] = [regions.at(-1), nameOf(row, index)];
+    if (last?.name === name) last.end = index + 1;
+    else regions.push({ name, start: index, end: index + 1 });
   }
   return regions;
+}
+
+/** @param {Row} row */
+export const isDraft = ({ role }) => role === "draft" || role === "O";
+
+/**
+ * The proposal's rows and the draft's columns, each as [from, to), if none of the one may read any of the other.
+ * @param {Row[]} rows
+ */
+export function unreadDraft(rows) {
+  /** @param {(row: Row) => boolean} test */
+  const span = (test) => [rows.findIndex(test), rows.findLastIndex(test) + 1];
+  const [proposal, draft] = [span(({ part }) => part === "proposal"), span(isDraft)];
+  if (proposal[0] < 0 || draft[0] < 0) return null;
+  const readsIt = (/** @type {Row} */ { reads }) => reads.some(([from, to]) => from < draft[1] && to > draft[0]);
+  return rows.slice(...proposal).some(readsIt) ? null : { rows: proposal, columns: draft };
 }
 
 /** How many of a call's rows have each part. @param {CallTrace} call */

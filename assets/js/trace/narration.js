@@ -111,6 +111,6 @@ export function habit({ steps, tagline, kind }) {
   const step = steps.find(({ draft }) => draft.length);
   if (kind !== "speculative" || !step || step.own_draft || !step.branches.length) return tagline;
   if (step.calls.length > 1) return "one call drafts, and the next checks";
-  if (step.branches.length > 1) return "each call checks, and drafts for every outcome; one branch is kept";
-  return "each call checks, and drafts what the next call will check";
+  if (step.branches.length > 1) return "each call checks, and drafts for every outcome";
+  return "each call checks, and drafts for the next call";
 }

@@ -1,7 +1,8 @@
 // The story of one token in a grid: where it came from, what it attended to, and what became of it.
 import { count, listed, probability, word } from "../lib/format.js";
 import { STATES } from "./grid-rows.js";
-import { canRead, rowsOf } from "./mask.js";
+import { callOf } from "./iteration.js";
+import { canRead, isDraft, maskOf, rowsOf } from "./mask.js";
 import { treeOf } from "./tree-layout.js";
 
 /** @typedef {import("./grid-rows.js").GridCell} GridCell */
@@ -10,9 +11,7 @@ import { treeOf } from "./tree-layout.js";
 const MOST_NAMED = 4;
 
 /** @param {GridRow} row */
-function callOf({ iteration, call }) {
-  return iteration && call ? iteration.step.calls[call - iteration.callsBefore - 1] : undefined;
-}
+const callBehind = ({ iteration, call }) => (iteration && call ? callOf(iteration, call) : undefined);
 
 /**
  * The row of its call that holds a draft token, or that predicted any other. It is -1 if there is none.
@@ -21,7 +20,7 @@ function callOf({ iteration, call }) {
  */
 export function maskRowOf(cell, row) {
   const { iteration, kind, branch } = row;
-  const call = callOf(row);
+  const call = callBehind(row);
   if (!iteration || !call || kind === "note") return -1;
   const { step, layout, promptLength } = iteration;
   const rows = rowsOf(call);
@@ -37,10 +36,7 @@ export function maskRowOf(cell, row) {
   }
   if (kind === "verifier")
     return layout === "aligned" ? find(position, ({ role }) => role === "M") : rowBefore(tree?.path ?? []);
-  if (kind !== "proposal")
-    return tree && cell.node !== undefined
-      ? tree.firstRow + cell.node
-      : find(position, ({ role }) => role === "draft" || role === "O");
+  if (kind !== "proposal") return tree && cell.node !== undefined ? tree.firstRow + cell.node : find(position, isDraft);
   if (layout !== "adapted") return find(position, (each) => each.branch === branch);
   // So does the mask of an adapted model, and a branch's first guess is the verifier's own token.
   const mask = find(position - 1, (each) => each.branch === branch);
@@ -59,11 +55,11 @@ function origin(cell, { kind, call = 0 }, { step }) {
 /** @param {GridCell} cell @param {GridRow} row @param {Iteration} iteration */
 function attention(cell, row, { vocabulary }) {
   const number = maskRowOf(cell, row);
-  const call = callOf(row);
+  const call = callBehind(row);
   if (!call || number < 0) return "";
   const rows = rowsOf(call);
   const read = rows.filter((_, column) => canRead(rows[number], column));
-  const drafted = read.filter(({ role }) => role === "draft" || role === "O");
+  const drafted = read.filter(isDraft);
   const masks = read.filter(({ role, part }) => part === "proposal" || role === "M");
   const names = drafted.map(({ token }) => `“${word(vocabulary[token])}”`).join(" ");
   const parts = [
@@ -79,6 +75,8 @@ function fate({ state, position, id }, { call = 0 }, { step, next }) {
   if (state === "discarded") return "It is dropped: this call has settled that position, or the draft has no room.";
   if (state === "unused") return "It is thrown away: the check stopped elsewhere than this branch supposed.";
   if (state === "unreached") return "It is thrown away, since it follows a guess that failed.";
+  if (state === "hint")
+    return `Call ${call + 1}'s draft is built afresh, and this is one of the things that it goes by.`;
   const judge = state === "proposed" ? step : state === "kept" ? next : undefined;
   if (!judge) return "";
   const written = judge.emitted.find((token) => token.position === position);
@@ -107,4 +105,21 @@ export function describeCell(cell, row) {
   const name = `“${word(iteration.vocabulary[cell.id])}” at position ${cell.position + 1}: ${STATES[cell.state].meaning}`;
   const story = row.call ? [origin, attention, fate].map((tell) => tell(cell, row, iteration)) : [];
   return [name, ...story, chances(cell)].filter(Boolean).join("\n");
+}
+
+/**
+ * What one row of a drawn mask may read.
+ * @param {Pick<CallTrace, "segments" | "cached">} call
+ * @param {number} index
+ * @param {(index: number) => string} nameOf
+ */
+export function describeRow(call, index, nameOf) {
+  const { rows, earlier, folded } = maskOf(call);
+  const row = rows[index];
+  const others = [...rows.keys()].filter((column) => column !== index && canRead(row, column));
+  const parts = [...Map.groupBy(others, (column) => rows[column].region)].map(([name, read]) =>
+    read.length === 1 ? `“${nameOf(read[0])}”` : `${read.length} rows of “${name}”`,
+  );
+  const reads = earlier ? [`the ${count(earlier, "earlier token")}`, ...parts] : parts;
+  return `Row ${folded + index + 1}, “${nameOf(index)}” (${row.region}), reads ${reads.length ? `${reads.join(", ")} and ` : "only "}itself.`;
 }

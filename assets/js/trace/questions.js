@@ -1,11 +1,11 @@
 // Questions on the picture, for the quiz and the worksheet. Each comes from a real race, and says all that solves it.
 import { count, word } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
-import { keptCells, noteRow, textOf } from "./grid-rows.js";
+import { keptCells, noteRow, positionsOf, textOf } from "./grid-rows.js";
 import { iterationAt, verificationRanks } from "./iteration.js";
 import { rowsByPart } from "./mask.js";
 import { narrate } from "./narration.js";
-import { pictureOf, tokensWon } from "./stairs.js";
+import { stretchOf, tokensWon } from "./stairs.js";
 import { treeOf } from "./tree-layout.js";
 
 /**
@@ -38,13 +38,11 @@ export const PRICE = { call: 20, row: 2 };
  * @param {(row: GridRow) => GridRow | GridRow[]} change
  * @returns {Picture}
  */
-function changed({ head, bands, positions }, change) {
+function changed(picture, change) {
+  const [band] = picture.bands;
   // The line of text would give the answer away, but for what comes before it.
-  return {
-    head: head.map((row) => (row.kind === "text" ? { ...row, cells: [] } : row)),
-    bands: bands.map((band) => ({ ...band, rows: band.rows.flatMap(change) })),
-    positions,
-  };
+  const textAt = (/** @type {number[]} */ positions) => ({ ...band.textAt(positions), cells: [] });
+  return { ...picture, bands: [{ ...band, textAt, rows: band.rows.flatMap(change) }] };
 }
 
 /** @param {GridRow} row @returns {GridRow} */
@@ -112,7 +110,8 @@ function mismatch(picture, iteration) {
 function carried(picture, iteration) {
   const { step, byConfidence } = iteration;
   const [first] = keptCells(step);
-  if (!first || !step.accepted || step.branches.length > 1 || step.branches[0].after || byConfidence) return null;
+  if (!first || step.own_draft || !step.accepted || step.branches.length > 1 || step.branches[0].after || byConfidence)
+    return null;
   const won = count(step.emitted.length, "position");
   return {
     ask: "This call checked a draft, and made a proposal too. Choose the first token that is carried into the next call.",
@@ -152,7 +151,7 @@ function cost(picture, { step }) {
   const sums = step.calls.map(({ rows }) => `${PRICE.call} + ${PRICE.row} × ${rows}`).join(" + ");
   return {
     ask: `Say that a call costs ${PRICE.call} ms, and ${PRICE.row} ms more for each row. How many ms ${prices.length > 1 ? "do these calls cost in all" : "does this call cost"}?`,
-    posed: picture,
+    posed: { ...picture, countsRows: true },
     blind: false,
     answer: String(sum(prices)),
     why: `That is ${sums}. Plain decoding would pay ${plain} ms for the same ${tokens}, so here guessing ${sum(prices) < plain ? "pays" : "does not pay"}.`,
@@ -182,18 +181,21 @@ export const KINDS = { carried, calls, wasted, cost, mismatch };
 export function questionsOf(index) {
   if (index.lane.kind !== "speculative") return [];
   // The first iteration reads the prompt, and near the end of an answer the stopping rule has its say too.
-  return index.stepEnds.slice(1, -1).flatMap((end) => {
+  return index.stepEnds.slice(1, -1).flatMap((end, before) => {
     const iteration = iterationAt(index, end);
     const { emitted } = iteration.step;
     if (!emitted.length) return [];
     return Object.entries(KINDS).flatMap(([kind, pose]) => {
-      const whole = pictureOf([index], emitted[0].position, undefined, kind === "calls" ? STRETCH : 1);
+      const whole = stretchOf(index, before + 1, kind === "calls" ? STRETCH : 1);
       const [{ rows }] = whole.bands;
-      const reach = Math.max(...emitted.map(({ position }) => position)) - whole.positions[0];
+      const reach = Math.max(...emitted.map(({ position }) => position)) - positionsOf(rows)[0];
       const isPlain = reach < MOST_COLUMNS - 1 && (kind === "calls" || rows.length <= MOST_ROWS);
       if (!isPlain || rows.some(({ cells }) => cells.some(({ state }) => state === "void"))) return [];
       const posed = pose(whole, iteration);
-      return posed ? [{ ...posed, kind: /** @type {Question["kind"]} */ (kind), solved: whole }] : [];
+      if (!posed) return [];
+      const manner = { isQuestion: true, isUnfolded: Boolean(posed.isRight), countsRows: posed.posed.countsRows };
+      const pictures = { posed: { ...posed.posed, ...manner }, solved: { ...whole, ...manner } };
+      return [{ ...posed, ...pictures, kind: /** @type {Question["kind"]} */ (kind) }];
     });
   });
 }

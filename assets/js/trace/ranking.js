@@ -69,21 +69,25 @@ const tokensPerCall = ({ tokens, calls }) => tokens / calls;
 /** @param {Standing} standing */
 const callCost = ({ time, calls }) => time / calls;
 
-/** A race in progress. @param {Standing[]} table @param {Clock} clock */
+/** A race in progress: who leads, and why. @param {Standing[]} table @param {Clock} clock */
 export function whoLeads(table, clock) {
-  const [leader, ...others] = fastestFirst(table).filter(({ calls }) => calls);
-  if (!leader?.tokens || !others.length) return "";
+  const [leader, rival] = fastestFirst(table).filter(({ calls }) => calls);
+  if (!leader?.tokens) return ["No token is written yet.", "A lane's first call must read the whole prompt."];
+  const pace = `${fixed(tokensPerCall(leader), 2)} tokens a call`;
+  if (table.length === 1) return [`${leader.label} runs alone.`, `It wins ${pace}.`];
+  if (!rival) return [`${leader.label} leads.`, "Its first call was the first to end."];
   const level = winners(table);
-  if (level.length > 1) return `${listed(level.map(({ label }) => label))} are level.`;
-  const [rival] = others;
+  if (level.length > 1) return [`${listed(level.map(({ label }) => label))} are level.`, whyItWon(level, clock)];
   // A sampled lane with a short answer can be home before one that is faster.
-  const done = isHome(leader) && !others.some((other) => isHome(other) && other.time < leader.time);
-  const opening = `${leader.label} ${done ? "is home first" : "leads"}`;
+  const done = isHome(leader) && !table.some((other) => isHome(other) && other.time < leader.time);
+  const headline = `${leader.label} ${done ? "is home first" : "leads"}.`;
   const gain = tokensPerCall(leader) / tokensPerCall(rival);
-  if (clock !== "calls" && callCost(rival) / callCost(leader) > gain) {
-    return `${opening}: its calls are quicker, ${duration(callCost(leader))} against ${rival.label}'s ${duration(callCost(rival))}.`;
+  if (clock === "calls" || callCost(rival) / callCost(leader) <= gain) {
+    if (gain > 1) return [headline, `It wins ${pace}, against ${rival.label}'s ${fixed(tokensPerCall(rival), 2)}.`];
+    return [headline, `Its latest call has ended, and ${rival.label}'s has not yet.`];
   }
-  return `${opening}: it wins ${fixed(tokensPerCall(leader), 2)} tokens a call, against ${rival.label}'s ${fixed(tokensPerCall(rival), 2)}.`;
+  const [own, other] = [leader, rival].map((each) => duration(callCost(each)));
+  return [headline, `Its calls are quicker: ${own} against ${rival.label}'s ${other}.`];
 }
 
 /** A finished race. @param {Standing[]} table @param {Clock} clock */
@@ -116,7 +120,7 @@ function dearer(ratio) {
  * the lane that made fewer calls and still lost, or failing that beside the runner-up.
  * @param {Standing[]} table
  * @param {Clock} clock
- * @param {string} where Such as "on this processor".
+ * @param {string} [where] Such as "on this processor".
  */
 export function whyItWon(table, clock, where) {
   const [winner, ...others] = fastestFirst(table);
@@ -138,5 +142,5 @@ export function whyItWon(table, clock, where) {
       : thrifty === winner
         ? `${cost > 1.005 ? "and it still" : "so it"} came out ahead`
         : "so it lost";
-  return `${sentence}, ${cost > 1.005 ? "but" : "and"} each cost ${dearer(cost)} ${where}, ${outcome}.`;
+  return `${sentence}, ${cost > 1.005 ? "but" : "and"} each cost ${dearer(cost)}${where ? ` ${where}` : ""}, ${outcome}.`;
 }

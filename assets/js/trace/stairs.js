@@ -1,13 +1,27 @@
 // The picture of a race, as rows of cells. Columns are positions in the answer, and each iteration is one stair.
 import { leastBy, range, sum } from "../lib/tools.js";
-import { callRows, cellText, noteRow, positionRow, positionsOf } from "./grid-rows.js";
-import { isComplete, iterationAt } from "./iteration.js";
+import { callRows, cellText } from "./grid-rows.js";
+import { callOf, isComplete, iterationAt } from "./iteration.js";
 import { agree } from "./lane-index.js";
 
 /**
  * @typedef {import("./grid-rows.js").GridRow} GridRow
- * @typedef {{index: LaneIndex, iterations: Iteration[], rows: GridRow[]}} Band One lane's part of the picture.
- * @typedef {{head: GridRow[], bands: Band[], positions: number[]}} Picture
+ *
+ * @typedef {object} Band One lane's part of the picture. It ends with the lane's current call.
+ * @property {LaneIndex} index
+ * @property {Iteration[]} iterations
+ * @property {GridRow[]} rows
+ * @property {(positions: number[]) => GridRow} textAt The lane's text after that call.
+ * @property {boolean} [isWhole] For a lesson or a question: it keeps all of its stairs, and numbers its columns.
+ *
+ * @typedef {object} Picture
+ * @property {Band[]} bands
+ * @property {number | null} word The position at which the lanes are compared, if they are.
+ * @property {boolean} [aligned] Whether the bands can share their columns and one line of text.
+ * @property {LaneIndex} [focus]
+ * @property {boolean} [isQuestion]
+ * @property {boolean} [isUnfolded] Every token is shown, in as many lines as it takes. Folds would point to an answer.
+ * @property {boolean} [countsRows] For a question about cost.
  */
 
 const PREFIX_TOKENS = 12;
@@ -28,37 +42,18 @@ export function stairsFor(lanes) {
   return !others.length && (lane.width ?? 0) <= NARROW ? 3 : 2;
 }
 
-/**
- * The iterations from the one that writes the position `word`, as far as they were made after `calls` calls.
- * @param {LaneIndex} index
- * @param {number} word
- * @param {number} stairs
- */
-export function stairsFrom(index, word, stairs, calls = Infinity) {
-  const first = index.tokens[word]?.step;
-  if (first === undefined) return [];
-  return index.stepEnds.slice(first, first + stairs).flatMap((end, stair) => {
-    const begun = (index.stepEnds[first + stair - 1] ?? 0) < calls;
-    return begun ? [iterationAt(index, Math.min(end, calls))] : [];
-  });
+/** A lane's last iterations after `calls` calls. The newest may be half made. @param {LaneIndex} index @param {number} calls @param {number} stairs */
+export function stairsUpTo(index, calls, stairs) {
+  const last = index.calls[calls - 1]?.step ?? -1;
+  const ends = index.stepEnds.slice(Math.max(0, last + 1 - stairs), last + 1);
+  return ends.map((end) => iterationAt(index, Math.min(end, calls)));
 }
 
-/** @param {Step[]} steps */
-const firstWord = (steps) => steps.find(({ emitted }) => emitted.length)?.emitted[0].position ?? 0;
+/** The call in which a lane wrote a position, or its last if it never got there. @param {LaneIndex} index @param {number} word */
+export const callThatWrote = (index, word) => index.tokens[word]?.call ?? index.calls.length;
 
 /**
- * The word from which a lane's last stair is the one that holds its call number `calls`.
- * @param {LaneIndex} index
- * @param {number} calls
- * @param {number} stairs
- */
-export function wordBefore(index, calls, stairs) {
-  const last = index.calls[calls - 1]?.step ?? 0;
-  return firstWord(index.lane.steps.slice(Math.max(0, last + 1 - stairs), last + 1));
-}
-
-/**
- * The word that begins a lane's most telling stretch: one in which guesses are carried, some pass and one is
+ * A word of the last call in a lane's most telling stretch: one in which guesses are carried, some pass and one is
  * corrected. Of those it takes one whose pace is the lane's usual one. It never looks at how the other lanes fared.
  * @param {LaneIndex} index
  * @param {number} stairs
@@ -79,7 +74,12 @@ export function tellingWord({ lane: { steps }, trace }, stairs) {
     const lacking = sum(wanted.map((has, rank) => (has ? 0 : 2 ** (wanted.length - rank))));
     return 100 * lacking + Math.abs(written.length / stairs - usual) + first / steps.length / 100;
   });
-  return firstWord(steps.slice(best));
+  return (
+    steps
+      .slice(best, best + stairs)
+      .flatMap(({ emitted }) => emitted)
+      .at(-1)?.position ?? 0
+  );
 }
 
 /** @param {Iteration[]} iterations */
@@ -105,7 +105,7 @@ function textRow({ tokens, trace }, calls, positions) {
   const [first = 0] = positions;
   const before = Array.from(tokens.slice(Math.max(0, first - PREFIX_TOKENS), first), (token) => token?.text ?? " ▢");
   return {
-    label: first ? before.join("").replace(/\s+/g, " ") : "the prompt",
+    label: first ? before.join("").replace(/\s+/g, " ") : "prompt",
     kind: "text",
     cells: known.slice(0, known.findLastIndex(Boolean) + 1).map((token, column) => ({
       position: positions[column],
@@ -116,37 +116,39 @@ function textRow({ tokens, trace }, calls, positions) {
   };
 }
 
+/** @param {LaneIndex} index @param {number} calls @param {number} stairs @returns {Band} */
+function bandOf(index, calls, stairs) {
+  const iterations = stairsUpTo(index, calls, stairs);
+  return { index, iterations, rows: iterations.flatMap(callRows), textAt: (at) => textRow(index, calls, at) };
+}
+
 /**
  * @param {LaneIndex[]} lanes
- * @param {number} word The position at which every lane's stairs begin.
- * @param {(index: LaneIndex) => number} callsOf How many of a lane's calls may be shown.
+ * @param {(index: LaneIndex) => number} callsOf The number of each lane's current call.
+ * @param {number | null} word
  * @returns {Picture}
  */
-export function pictureOf(lanes, word, callsOf = () => Infinity, stairs = stairsFor(lanes)) {
-  const climbing = climbers(lanes);
-  const bands = lanes.map((index) => {
-    const iterations = climbing.includes(index) ? stairsFrom(index, word, stairs, callsOf(index)) : [];
-    return { index, iterations, rows: iterations.flatMap(callRows) };
-  });
-  const positions = positionsOf(bands.flatMap(({ rows }) => rows));
-  const furthest = leastBy(bands, ({ index, iterations }) => -index.tokensAfter(lastCall(iterations)));
+export function pictureOf(lanes, callsOf, word = null) {
   const { temperature, order } = lanes[0].trace.settings;
-  const oneText = lanes.length === 1 || (!temperature && order === "ltr" && agree(lanes));
-  for (const band of bands) {
-    const { index, iterations } = band;
-    const reach = furthest.index.tokensAfter(lastCall(furthest.iterations));
-    const calls = climbing.includes(index) ? lastCall(iterations) : Math.min(reach, callsOf(index));
-    if (!climbing.includes(index)) {
-      const written = positions.flatMap((position) => index.tokens[position] ?? []).filter(({ call }) => call <= calls);
-      band.rows.push(
-        noteRow(
-          "call",
-          written.map(({ position, call }) => [position, String(call)]),
-        ),
-      );
-    }
-    if (!oneText) band.rows.unshift(textRow(index, calls, positions));
-  }
-  const text = oneText ? [textRow(furthest.index, lastCall(furthest.iterations), positions)] : [];
-  return { head: positions.length ? [positionRow(positions), ...text] : [], bands, positions };
+  const bands = climbers(lanes).map((index) => bandOf(index, callsOf(index), stairsFor(lanes)));
+  const haveWritten = word !== null && bands.every(({ index }) => index.tokens[word]);
+  return { bands, word, aligned: haveWritten && !temperature && order === "ltr" && agree(lanes) };
+}
+
+/** Some iterations of one lane, for a lesson or a question. @param {LaneIndex} index @param {number} first @param {number} stairs @returns {Picture} */
+export function stretchOf(index, first, stairs) {
+  const ends = index.stepEnds.slice(first, first + stairs);
+  return { bands: [{ ...bandOf(index, ends[ends.length - 1], ends.length), isWhole: true }], word: null };
+}
+
+/** @param {Band} band */
+export function currentCall({ iterations }) {
+  const iteration = iterations.at(-1);
+  return iteration && { iteration, call: lastCall(iterations) };
+}
+
+/** The rows of the largest of the lanes' current calls. @param {Picture} picture */
+export function mostRows({ bands }) {
+  const current = bands.flatMap((band) => currentCall(band) ?? []);
+  return Math.max(1, ...current.map(({ iteration, call }) => callOf(iteration, call).rows));
 }

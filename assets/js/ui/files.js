@@ -37,6 +37,13 @@ const TEXT_STYLES = [
 ];
 const SHAPE_STYLES = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray"];
 
+/** A browser computes colours that SVG 1.1 lacks, and slide programs would paint those black. @param {string} value */
+function forOldRenderers(value) {
+  if (value === "rgba(0, 0, 0, 0)") return "none";
+  const shares = /^color\(srgb (.*)\)$/.exec(value)?.[1].split(" ");
+  return shares ? `rgb(${shares.map((share) => Math.round(255 * Number(share))).join(", ")})` : value;
+}
+
 /**
  * A drawing in light colours that need no stylesheet.
  * @param {Drawing} drawing
@@ -52,7 +59,10 @@ export function selfContained({ width, height, content }) {
       const names = shape.tagName === "text" ? TEXT_STYLES : SHAPE_STYLES;
       return {
         shape,
-        values: names.map((property) => [property.replace(/-line$/, ""), style.getPropertyValue(property)]),
+        values: names.map((property) => [
+          property.replace(/-line$/, ""),
+          forOldRenderers(style.getPropertyValue(property)),
+        ]),
       };
     });
     for (const { shape, values } of styled) for (const [property, value] of values) shape.setAttribute(property, value);

@@ -1,4 +1,5 @@
 // Text in drawings. SVG neither wraps nor measures before it is shown, so widths are reckoned from the characters.
+import { range } from "../lib/tools.js";
 import { svg } from "./dom.js";
 
 const CHARACTER = 7.25; // of the 12-pixel monospaced type, which is also enough for the 11-pixel sans
@@ -34,4 +35,20 @@ export function laneName(x, y, lane, room) {
   const name = label(x, y, cutToFit(lane.label, 0.8 * room), "lane-name");
   name.style.setProperty("--lane", `var(--${lane.colour})`);
   return name;
+}
+
+/**
+ * For names at the ends of lines: the heights nearest to `wanted` that are `apart` from each other and no higher than `top`.
+ * @param {number[]} wanted @param {number} apart @param {number} top
+ */
+export function spread(wanted, apart, top) {
+  const highestFirst = range(wanted.length).sort((a, b) => wanted[b] - wanted[a]);
+  const heights = [...wanted];
+  let ceiling = top;
+  for (const [rank, line] of highestFirst.entries()) {
+    const floor = (wanted.length - 1 - rank) * apart;
+    heights[line] = Math.min(ceiling, Math.max(floor, wanted[line]));
+    ceiling = heights[line] - apart;
+  }
+  return heights;
 }

@@ -1,6 +1,7 @@
 // What is kept in this browser. Storage may be full, or switched off in a frame; the page then works on without it.
 
 const FORM = "packed-ss form";
+const NOTES = "packed-ss notes";
 const DATABASE = "packed-ss";
 const RACES = "races";
 
@@ -52,6 +53,10 @@ export const keptWork = {
     remember(FORM, form);
     tolerantly(() => localStorage.setItem(FORM, JSON.stringify(form)));
   },
+  /** @returns {Json} */
+  notes: () => recall(NOTES) ?? {},
+  /** @param {Json} notes */
+  keepNotes: (notes) => remember(NOTES, notes),
   /** Oldest first. @returns {Promise<Json[]>} */
   races: async () => (await withRaces((races) => races.getAll())) ?? [],
   /** Resolves to whether it was stored. @param {{id: number}} race */

@@ -19,6 +19,7 @@ const PATTERNS = {
   brown: ["6px,2px,2px,2px,2px,2px", "cross"],
   red: ["4px,7px", "hexagram"],
 };
+const SMALLEST_TYPE = 11;
 const ABOVE = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
 /** By their areas. @type {WeakMap<Element, Plot>} */
 const plots = new WeakMap();
@@ -42,13 +43,14 @@ export class Plot {
   #build = null;
   #drawnAtSize = "";
   #held = false;
+  #sketched;
 
   /**
    * @param {string} title It heads the figure and names its exports.
    * @param {boolean} sketched For a line chart on the first screen: it is drawn without Plotly until it is opened.
    */
   constructor(title, kind = "result", sketched = false) {
-    this.sketched = sketched;
+    this.#sketched = sketched;
     this.title = h("span", title);
     this.area = h("div.plot-area", { role: "img", "aria-label": title });
     this.opener = button("Zoom", () => this.#open(), { hidden: !sketched, title: "Open it, to zoom and read values" });
@@ -58,7 +60,7 @@ export class Plot {
       }),
     );
     this.element = h("figure.plot", { class: kind }, h("figcaption", this.title, this.opener, savers), this.area);
-    this.area.addEventListener("click", () => sketched && this.#open());
+    this.area.addEventListener("click", () => this.#sketched && this.#open());
     new ResizeObserver(() => this.#drawnAtSize === this.#size() || this.draw()).observe(this.area);
     this.area.addEventListener("pointerdown", () => this.#hold());
     plots.set(this.area, this);
@@ -83,21 +85,26 @@ export class Plot {
     this.#build = build;
     this.#drawnAtSize = "";
     if (!build || this.#held || !this.area.clientWidth || this.area.closest("details:not([open])")) return;
-    if (!globalThis.Plotly && !this.sketched) return void this.#open();
+    if (!globalThis.Plotly && !this.#sketched) return void this.#open();
     this.#drawnAtSize = this.#size();
     const { data, layout } = figure(build, this.area);
     const size = { width: this.area.clientWidth, height: this.area.clientHeight };
-    if (!globalThis.Plotly) return this.area.replaceChildren(sketch(data, layout, size));
+    if (this.#sketched) return this.area.replaceChildren(sketch(data, layout, size));
     this.opener.hidden = true;
     this.area.querySelector(".sketch, .problem")?.remove();
     Plotly.react(this.area, data, { ...layout, ...size }, { displayModeBar: false, showTips: false });
   }
 
-  #open() {
-    return loadPlotly().catch(() => {
+  async #open() {
+    try {
+      await loadPlotly();
+    } catch {
       const retry = button("Try again", () => this.#open());
       this.area.replaceChildren(h("p.problem", "This chart could not be loaded. Check your connection. ", retry));
-    });
+      return;
+    }
+    this.#sketched = false;
+    this.draw();
   }
 
   #size() {
@@ -133,7 +140,11 @@ function figure(build, themed) {
   const { data, ...own } = build(colour);
   /** @type {Json} */
   const layout = {
-    font: { family: fontFamily, size: 0.8 * Number.parseFloat(fontSize), color: colour("ink") },
+    font: {
+      family: fontFamily,
+      size: Math.max(SMALLEST_TYPE, 0.8 * Number.parseFloat(fontSize)),
+      color: colour("ink"),
+    },
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),
     margin: { l: 8, r: 12, t: 6, b: 8 },
@@ -151,11 +162,11 @@ function figure(build, themed) {
 /** Plotly is several times the size of everything else, so it is fetched only once a chart needs it. */
 async function loadPlotly() {
   if (globalThis.Plotly) return;
-  loading ??= new Promise((onload, onerror) => document.head.append(h("script", { src: plotly.url, onload, onerror })))
-    .then(redrawPlots)
-    .finally(() => {
-      loading = null;
-    });
+  loading ??= new Promise((onload, onerror) =>
+    document.head.append(h("script", { src: plotly.url, onload, onerror })),
+  ).finally(() => {
+    loading = null;
+  });
   await loading;
 }
 

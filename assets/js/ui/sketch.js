@@ -2,7 +2,7 @@
 import { range } from "../lib/tools.js";
 import { svg } from "./dom.js";
 
-const MARGIN = { left: 50, right: 12, top: 6, bottom: 32 };
+const MARGIN = { left: 50, bottom: 32 };
 /** @type {Record<string, string>} */
 const DASHES = {
   solid: "none",
@@ -13,14 +13,6 @@ const DASHES = {
   longdashdot: "15 6 3 6",
 };
 
-/** A short stretch of a series' line, for a key. @param {{dash: string}} line */
-export const lineSample = ({ dash }) =>
-  svg(
-    "svg",
-    { viewBox: "0 0 30 10" },
-    svg("path", { d: "M0 5h30", "stroke-width": 3, "stroke-dasharray": DASHES[dash] ?? dash }),
-  );
-
 /** Round numbers from 0 up to `most`. @param {number} most @param {number} wanted */
 function ticks(most, wanted) {
   const power = 10 ** Math.floor(Math.log10(most / wanted));
@@ -29,18 +21,17 @@ function ticks(most, wanted) {
 }
 
 /** @param {Json[]} data @param {Json} layout @param {{width: number, height: number}} size */
-export function sketch(data, { font, xaxis, yaxis }, { width, height }) {
-  const [right, floor] = [width - MARGIN.right, height - MARGIN.bottom];
-  const [mostX, mostY] = ["x", "y"].map((axis) => 1.04 * Math.max(1e-6, ...data.flatMap((series) => series[axis])));
+export function sketch(data, { font, margin, xaxis, yaxis, annotations, shapes }, { width, height }) {
+  const [right, floor] = [width - margin.r, height - MARGIN.bottom];
+  const [mostX, mostY] = ["x", "y"].map((axis) => 1.02 * Math.max(1e-6, ...data.flatMap((series) => series[axis])));
   const xOf = (/** @type {number} */ x) => MARGIN.left + (x / mostX) * (right - MARGIN.left);
-  const yOf = (/** @type {number} */ y) => floor - (y / mostY) * (floor - MARGIN.top);
+  const yOf = (/** @type {number} */ y) => floor - (y / mostY) * (floor - margin.t);
   /** @param {number} x @param {number} y @param {string | number} words */
   const text = (x, y, words, more = {}) => svg("text", { x, y, "text-anchor": "middle", ...more }, String(words));
 
   /** @param {{x: number[], y: number[], line: Json}} series */
   function path({ x, y, line }) {
-    const join = line.shape === "hv" ? ["H", "V"] : ["L", " "];
-    const d = x.map((_, i) => (i ? `${join[0]}${xOf(x[i])}${join[1]}${yOf(y[i])}` : `M${xOf(x[0])} ${yOf(y[0])}`));
+    const d = x.map((_, i) => `${i ? "L" : "M"}${xOf(x[i]).toFixed(1)} ${yOf(y[i]).toFixed(1)}`);
     const dashes = DASHES[line.dash] ?? line.dash;
     return svg("path", {
       d: d.join(""),
@@ -59,7 +50,13 @@ export function sketch(data, { font, xaxis, yaxis }, { width, height }) {
       text(MARGIN.left - 4, yOf(y) + 4, y, { "text-anchor": "end" }),
     ]),
     text((MARGIN.left + right) / 2, height - 4, xaxis.title.text),
-    text(-floor / 2 - 4, 11, yaxis.title.text, { transform: "rotate(-90)" }),
+    text(-(floor + margin.t) / 2, 11, yaxis.title.text, { transform: "rotate(-90)" }),
+    shapes.map((/** @type {Json} */ { x0, line }) =>
+      svg("path", { class: "word", d: `M${xOf(x0)} ${margin.t}V${floor}`, stroke: line.color }),
+    ),
     data.filter(({ line }) => line.width).map(path),
+    annotations.map((/** @type {Json} */ { x, y, name, font }) =>
+      svg("text", { class: "line-name", x: xOf(x) + 4, y: yOf(y) + 4, fill: font.color }, name),
+    ),
   );
 }

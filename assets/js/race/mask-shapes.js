@@ -1,0 +1,51 @@
+// A call's attention mask as plain shapes, quick enough to follow a scrub.
+import { range } from "../lib/tools.js";
+import { foldedRows, maskOf } from "../trace/mask.js";
+import { takenRows } from "../trace/tree-layout.js";
+import { svg } from "../ui/dom.js";
+
+export const MASKS_KEY = "In a mask, solid rows verify, pale rows draft, and faint ones only pad.";
+const SMALLEST_WITH_MORTAR = 5;
+
+/**
+ * With its iteration, a tree's path and the rows past the answer's end get shades of their own.
+ * @param {Pick<CallTrace, "segments" | "cached" | "rows">} call
+ * @param {Iteration | undefined} iteration
+ * @param {number} unit The side of one square.
+ */
+export function drawMask(call, iteration, unit) {
+  const { rows, folded } = maskOf(call);
+  const size = rows.length;
+  const end = iteration ? iteration.promptLength + iteration.step.end : Infinity;
+  const taken = iteration && takenRows(iteration.step);
+  const runs = rows.flatMap(({ position, part, reads }, y) => {
+    const shade = position >= end ? "void" : taken?.has(folded + y) ? "path" : part;
+    return reads.map(([from, to]) => ({ shade, d: `M${from} ${y}H${to}v1H${from}z` }));
+  });
+  const shapes = [...Map.groupBy(runs, ({ shade }) => shade)].map(([shade, alike]) =>
+    svg("path", { class: `run ${shade === "prompt" ? "verifier" : shade}`, d: alike.map(({ d }) => d).join("") }),
+  );
+  // Snapping to pixels would drop rows that are thinner than one.
+  const edges = unit > 1 ? "crispEdges" : "auto";
+  return svg(
+    "g",
+    { class: "mask", transform: `scale(${unit})`, "data-rows": call.rows, "shape-rendering": edges },
+    svg("rect", { class: "unread", width: size, height: size }),
+    shapes,
+  );
+}
+
+/** The lines between squares that are large enough to count. @param {number} rows @param {number} unit */
+export function mortar(rows, unit) {
+  const side = rows * unit;
+  const joints = range(unit >= SMALLEST_WITH_MORTAR ? rows : 0).map(
+    (row) => `M0 ${row * unit}h${side}M${row * unit} 0v${side}`,
+  );
+  return svg("path", { class: "mortar", d: joints.join("") });
+}
+
+/** Marks one row of a drawn mask. @param {Element} mask @param {CallTrace} call @param {number} row */
+export function lightRow(mask, call, row) {
+  const [size, y] = [call.rows - foldedRows(call), row - foldedRows(call)];
+  mask.append(svg("rect", { class: "lit-row", x: -0.3, y, width: size + 0.6, height: 1, "data-row": row }));
+}
