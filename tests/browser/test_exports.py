@@ -55,8 +55,8 @@ def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path
         "The masks": HOSTILE,
     }.items():
         assert text[:12] in "".join(ElementTree.parse(shared(figure)).getroot().itertext())
-    assert saved(page, "Save “Throughput” as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
-    assert "Linear-SS" in saved(page, "Save “Tokens against NFE” as SVG", tmp_path).read_text()
+    assert saved(page, "Save “Throughput: higher is faster” as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
+    assert "Linear-SS" in saved(page, "Save “Model calls (NFE): lower is fewer” as SVG", tmp_path).read_text()
     expect(visit(shared("A worksheet").as_uri(), offline=True).locator("body")).to_contain_text("=<b>x</b>")
 
     offline = visit(shared("Export HTML").as_uri(), offline=True)
@@ -89,4 +89,5 @@ def test_a_notebooks_replay_runs_with_no_server(visit, trace_text, tmp_path):
     (tmp_path / "cell.html").write_text(app.show(json.loads(trace_text))._repr_html_(), encoding="utf-8")
     frame = visit((tmp_path / "cell.html").as_uri(), offline=True).frame_locator("iframe")
     expect(frame.locator(".track-row")).to_have_count(3)
+    frame.get_by_role("button", name="Zoom").first.click()
     expect(frame.locator(".main-svg").first).to_be_visible()

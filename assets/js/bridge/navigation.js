@@ -25,15 +25,17 @@ export function followTabs() {
     if (linked().has("lesson")) addresses.learn = location.hash;
     clickTab(addressedTab());
   }
-  /** @param {Event} event */
-  function record({ target }) {
+  /** @param {EventTarget | null} target */
+  function record(target) {
     const name = target instanceof Element && target.closest("[role=tab]")?.id.replace(/-button$/, "");
     if (name && name !== addressedTab())
       history.pushState(null, "", location.href.split("#")[0] + (addresses[name] ?? `#tab=${name}`));
   }
-  document.addEventListener("click", record, { capture: true });
+  document.addEventListener("click", ({ target }) => record(target), { capture: true });
   addEventListener("popstate", showAddressed);
-  showAddressed();
+  // A quick visitor has chosen a tab before this script arrives.
+  if (addressedTab() === "race") record(document.querySelector("[role=tab][aria-selected=true]"));
+  else showAddressed();
 }
 
 /** What the other tabs may ask of the Race tab, which fills this in as it starts. */
