@@ -34,6 +34,6 @@ register_schedule(
     title="Linear-SS",
     tagline="draft, then verify",
     colour="blue",
-    width=ByModel(block=31, classroom=15, adapted=5, swept={"smollm2-135m": 3, "smollm2-1.7b": 4}),
+    width=ByModel(block=31, classroom=15, adapted=5, swept={"smollm2-135m": 4, "smollm2-1.7b": 4}),
     outline=outline,
 )

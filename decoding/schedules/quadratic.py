@@ -31,7 +31,7 @@ register_schedule(
     title="Quadratic-SS",
     tagline="a draft for every outcome",
     colour="amber",
-    width=ByModel(block=7, adapted=2, swept={"smollm2-135m": 1, "smollm2-1.7b": 2}),
+    width=ByModel(block=7, adapted=2, swept={"smollm2-135m": 1, "smollm2-1.7b": 1}),
     outline=outline,
     drafts_past_width=True,
 )

@@ -22,6 +22,7 @@ def _inner(**options: Any) -> Callable[[Any], Any]:
 
 
 compiled = _inner()
+compiled_inline = _inner(inline="always")  # A call would count a reference to each array of a tuple that it is given.
 compiled_sum = _inner(fastmath={"contract", "reassoc", "nsz"})
 compiled_maximum = _inner(fastmath={"nnan", "nsz"})  # or LLVM will not vectorise a running maximum
 

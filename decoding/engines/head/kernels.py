@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decoding.engines.cpu.arithmetic import F32, exp, largest, swiglu
-from decoding.engines.cpu.compiling import Array, compiled, compiled_sum, entry_point
+from decoding.engines.cpu.compiling import Array, compiled, compiled_inline, compiled_sum, entry_point
 from decoding.engines.cpu.processor import PANEL
 from decoding.engines.cpu.products import INT8, Factor, panel_product
 from decoding.engines.cpu.quantising import BLOCK, BLOCK_WORDS, quantise_row
@@ -172,7 +172,7 @@ def _queries(head: PackedHead, seen: RowsRead, mask: int, tokens: Array, codes: 
     return queries, outputs[:, rank:].copy()
 
 
-@compiled
+@compiled_inline
 def _column(head: PackedHead, token: int, query: Array, rare_gate: Any, rare: list[int], scores: Array) -> int:
     """Return a candidate's place in `scores`. A rare token gets its place, and its score, when it is first met."""
     if head.columns[token] >= 0:

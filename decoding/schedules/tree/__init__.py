@@ -36,7 +36,8 @@ from decoding.schedules.tree.pricing import Prices
 
 def packed_tree(lane: Lane) -> Iterator[Call]:
     grower = HeadGrower(lane) if lane.has_head else GuidedGrower(lane)
-    prices, record, unwanted = Prices(lane), MaskRecord(most_masks(lane.layout, lane.settings)), unwanted_tokens(lane)
+    record = MaskRecord(most_masks(lane.layout, lane.settings), lane.has_head)
+    prices, unwanted = Prices(lane), unwanted_tokens(lane)
     while not lane.finished:
         nodes = grower.grow(prices.thresholds(), next(unwanted))
         offer = record.best_offer(nodes)

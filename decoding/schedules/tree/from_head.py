@@ -14,7 +14,7 @@ from decoding.schedules.candidates import DRAFTER, TEXT
 from decoding.schedules.repeats import Repeats
 from decoding.schedules.tree.growing import ROOT, Node, Thresholds
 
-GOOD_CHILD = 0.7
+GOOD_CHILD = 0.9
 """A node is worth asking about if a child with this share of its chance would earn a row."""
 
 

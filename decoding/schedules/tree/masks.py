@@ -19,6 +19,7 @@ FIRST_HIT_RATE, PRIOR_CALLS = 0.55, 2
 FADING = 0.25  # how much worse a mask is than the one before it, until it has been tried
 RUNS_ON = 0.15  # right guesses come in runs: the chance of another, after one
 ONLY_THE_MASK_KNOWS = 0.5  # the share of its right guesses that nothing else would have supplied
+ONLY_THE_MASK_KNOWS_BESIDE_A_HEAD = 0.1  # A head guesses nearly as well from the verifier's newest row.
 
 
 def most_masks(layout: Layout, settings: LaneSettings) -> int:
@@ -44,8 +45,9 @@ class Offer(NamedTuple):
 class MaskRecord:
     """It goes by how sure each mask has been in this answer, which says more, and sooner, than its few hits would."""
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, has_head: bool = False) -> None:
         self._most = most
+        self._own_share = ONLY_THE_MASK_KNOWS_BESIDE_A_HEAD if has_head else ONLY_THE_MASK_KNOWS
         self._usual = most
         self._tries, self._hits = [0] * most, [0.0] * most
 
@@ -84,7 +86,7 @@ class MaskRecord:
         arrives, gains = 0.0, [0.0]
         for rate, ends_here in zip(rates, endings[after:] + [0.0] * self._most, strict=False):
             arrives = arrives * onward + shares[after] * ends_here
-            gains.append(gains[-1] + ONLY_THE_MASK_KNOWS * rate * arrives)
+            gains.append(gains[-1] + self._own_share * rate * arrives)
         return Offer(after, favourite[after - 1] + 1 if after else 0, gains)
 
     def _hit_rates(self) -> list[float]:
