@@ -16,8 +16,8 @@ from decoding.schedules import schedule_named
 
 PAPER_SCHEDULES = ("linear", "quadratic", "packed")
 DEFAULT_SCHEDULES = ("ar", *PAPER_SCHEDULES)
-SHARED_WIDTH = ByModel(block=7, adapted=4)
-"""The W at which Linear-SS and Packed-SS were quickest with a drafter of ours. docs/performance.md has the sweep."""
+SHARED_WIDTH = ByModel(block=7, adapted=3)
+"""With a drafter of ours, Linear-SS and Packed-SS are near their best at this W. docs/performance.md has the sweep."""
 DEFAULT_NEW_TOKENS = 128
 
 

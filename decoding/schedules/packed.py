@@ -27,6 +27,6 @@ register_schedule(
     title="Packed-SS",
     tagline="drafts one call ahead",
     colour="rose",
-    width=ByModel(block=31, classroom=15, adapted=5, swept={"smollm2-135m": 4, "smollm2-1.7b": 4}),
+    width=ByModel(block=31, classroom=15, adapted=5, swept={"smollm2-135m": 3, "smollm2-1.7b": 4}),
     outline=outline,
 )

@@ -18,6 +18,7 @@ from gradio_client import Client
 
 import decoding
 from app.exports.standalone import race_page
+from app.page.choices import PAPER_WIDTHS
 from decoding.models.catalog import CATALOG
 from decoding.races.settings import shared_width
 from scripts.serving import ROOT, chromium, serve
@@ -45,6 +46,21 @@ SCRUB = """async (stride) => {
     painted.push(performance.now() - started);
   }
   return [drawn, painted];
+}"""
+# A live race is drawn by the same calls as one that plays.
+PLAY = """async () => {
+  const { player } = document.querySelector("#root").view, draw = player.onChange, all = [], pictures = [];
+  player.onChange = () => {
+    const [started, band] = [performance.now(), document.querySelector(".band")];
+    draw();
+    document.body.offsetHeight;
+    all.push(performance.now() - started);
+    if (!band.isConnected) pictures.push(all.at(-1));
+  };
+  player.seek(0);
+  player.play();
+  await new Promise((done) => setTimeout(done, 7000));
+  return [all, pictures];
 }"""
 
 
@@ -83,21 +99,29 @@ def measure_racing() -> None:
             print(f"Server resident memory: {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB")
 
 
-def measure_scrubbing(name: str, model: str, prompt: str, **settings: Any) -> None:
+def report(name: str, times: list[float]) -> None:
+    median, tail = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+    print(f"{name}: median {median:.1f} ms, 95th percentile {tail:.1f} ms, of {len(times)}")
+
+
+def measure_drawing(name: str, model: str, prompt: str, **settings: Any) -> None:
     trace = decoding.collect(decoding.race(replace(decoding.load(model, dtype="int8"), stops=()), prompt, **settings))
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         saved = Path(folder, "long.html")
         saved.write_text(race_page(trace), encoding="utf-8")
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(saved.as_uri())
-        page.wait_for_selector(".staircase svg")
+        page.wait_for_selector(".mask-panel svg")
         for motion, stride in STRIDES.items():
             for stage, times in zip(("layout", "paint"), page.evaluate(SCRUB, stride), strict=True):
-                median, tail = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-                print(f"{name}, {motion}, to {stage}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
+                report(f"{name}, {motion}, to {stage}", times)
+        every_frame, with_a_picture = page.evaluate(PLAY)
+        report(f"{name}, playing, to layout", every_frame)
+        report(f"{name}, playing, frames with a new picture", with_a_picture)
 
 
 if __name__ == "__main__":
     measure_racing()
-    measure_scrubbing("Four lanes of 1,024 tokens", "smollm2-135m", ENDLESS_PROMPT, max_new_tokens=LONG_RACE_TOKENS)
-    measure_scrubbing("W = 31 in every lane", "classroom", PROBLEM, width=31, max_new_tokens=96)
+    measure_drawing("Four lanes of 1,024 tokens", "smollm2-135m", ENDLESS_PROMPT, max_new_tokens=LONG_RACE_TOKENS)
+    measure_drawing("The paper's widths", "classroom", PROBLEM, width=PAPER_WIDTHS, max_new_tokens=160)
+    measure_drawing("W = 31 in every lane", "classroom", PROBLEM, width=31, max_new_tokens=160)

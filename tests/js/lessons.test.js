@@ -93,18 +93,17 @@ test("the Lab: every lane's calls follow the drafter's quality", () => {
 });
 
 test("tree: it opens on a real tree, with a path through it", () => {
-  const { tree, accepted, kept } = stepAt(lane("everyday", "tree"), moments.firstRescue);
-  assert.ok(accepted > 0 && kept.length > 0 && tree.some(({ parent }, node) => parent !== node - 1));
+  const { tree, accepted } = stepAt(lane("everyday", "tree"), moments.firstRescue);
+  assert.ok(accepted > 0 && tree.some(({ parent }, node) => parent !== node - 1));
 });
 
 test("the gallery's reasons hold", () => {
   assert.deepEqual(first("regime", gallery.regime.clock), ["packed"]);
   for (const name of ["small", "loses"]) assert.ok(!first(name, gallery[name].clock).includes("packed"));
   assert.deepEqual(first("everyday", "calls"), ["tree"]);
-  const secondsACall = (key) => lane("everyday", key).lane.seconds / calls("everyday", key);
-  assert.ok(secondsACall("tree") > secondsACall("packed"));
   assert.deepEqual(first("draft", gallery.draft.clock), ["draft"]);
-  assert.ok(calls("code", "packed") < calls("code", "linear"));
+  const pace = (name, key) => lane(name, key).tokens.length / calls(name, key);
+  for (const key of ["linear", "quadratic", "packed", "tree"]) assert.ok(pace("code", key) > pace("everyday", key), key);
   assert.ok(calls("maths", "lookup") < calls("maths", "ar"));
   assert.ok(new Set(lanesOf("sampling").map(({ lane }) => lane.text)).size > 1);
 });

@@ -99,7 +99,7 @@ test("a mask is crossed out for Packed-SS whenever it has a draft, and never whe
 });
 
 test("the guesses that a tree's call stores are hints, and none is said to be carried", () => {
-  const cells = iterationsOf(lanesOf("maths", ["tree"])[0])
+  const cells = iterationsOf(lanesOf("methods", ["tree"])[0])
     .flatMap(callRows)
     .flatMap((row) => row.cells);
   assert.ok(cells.some(({ state }) => state === "hint"));

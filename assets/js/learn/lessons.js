@@ -199,7 +199,7 @@ export const LESSONS = [
     optional: true,
     text: [
       "By the time that a stale draft is checked, the tokens that it missed are known, and using them is nearly free. Between calls, Packed-Tree runs the drafter's {sequential head} again, now from the verified tokens. The head weighs the stored guesses against what followed the same words earlier in the text.",
-      "Where it is unsure it checks more than one guess for a position, so its draft is a small {tree}. The verifier follows whichever path it agrees with, and the same call drafts ahead, as in Packed-SS. This too is not in the paper, and the text is still exact. It sends a row only where that should pay, which makes it our fastest schedule for this model on a laptop.",
+      "Where it is unsure it checks more than one guess for a position, so its draft is a small {tree}. The verifier follows whichever path it agrees with, so the text is still exact. This is not in the paper. It sends a row only where that should pay. Where rows are cheap, the same call also drafts ahead with masks, as in Packed-SS. On a laptop's processor it mostly relies on the head alone, and is our fastest schedule for this model.",
     ],
     task: "Each box of the tree is one row of the call, joined to the guess that it follows. The thick edges are the path that the verifier took. Point at or tap a guess to see where it came from.",
     figure: recorded("everyday", ["picture", "masks"], { only: ["tree"], atCall: firstRescue }),

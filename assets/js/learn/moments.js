@@ -23,12 +23,9 @@ export function firstHole({ calls, lane }) {
   );
 }
 
-/** The path that passed leaves the tree's own favourite, and the call also drafted ahead. @param {LaneIndex} lane */
+/** The path that passed leaves the tree's own favourite. @param {LaneIndex} lane */
 export const firstRescue = (lane) =>
-  firstCallOf(
-    lane,
-    ({ path = [], accepted, kept }) => kept.length > 0 && path.slice(0, accepted).some((node, depth) => node !== depth),
-  );
+  firstCallOf(lane, ({ path = [], accepted }) => path.slice(0, accepted).some((node, depth) => node !== depth));
 
 /** Far enough for a pattern to show, with most of the race still to watch. @param {LaneIndex} lane */
 export const aThirdIn = (lane) => Math.ceil(lane.calls.length / 3);
