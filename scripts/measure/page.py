@@ -50,15 +50,15 @@ SCRUB = """async (stride) => {
 # A live race is drawn by the same calls as one that plays.
 PLAY = """async () => {
   const { player } = document.querySelector("#root").view, draw = player.onChange, all = [], pictures = [];
+  player.seek(0);
+  player.play();
   player.onChange = () => {
-    const [started, band] = [performance.now(), document.querySelector(".band")];
+    const [bands, started] = [[...document.querySelectorAll(".band")], performance.now()];
     draw();
     document.body.offsetHeight;
     all.push(performance.now() - started);
-    if (!band.isConnected) pictures.push(all.at(-1));
+    if (bands.some((band) => !band.isConnected)) pictures.push(all.at(-1));
   };
-  player.seek(0);
-  player.play();
   await new Promise((done) => setTimeout(done, 7000));
   return [all, pictures];
 }"""
@@ -117,7 +117,7 @@ def measure_drawing(name: str, model: str, prompt: str, **settings: Any) -> None
                 report(f"{name}, {motion}, to {stage}", times)
         every_frame, with_a_picture = page.evaluate(PLAY)
         report(f"{name}, playing, to layout", every_frame)
-        report(f"{name}, playing, frames with a new picture", with_a_picture)
+        report(f"{name}, playing, frames with a new band", with_a_picture)
 
 
 if __name__ == "__main__":

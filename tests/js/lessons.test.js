@@ -103,7 +103,8 @@ test("the gallery's reasons hold", () => {
   assert.deepEqual(first("everyday", "calls"), ["tree"]);
   assert.deepEqual(first("draft", gallery.draft.clock), ["draft"]);
   const pace = (name, key) => lane(name, key).tokens.length / calls(name, key);
-  for (const key of ["linear", "quadratic", "packed", "tree"]) assert.ok(pace("code", key) > pace("everyday", key), key);
+  for (const key of ["linear", "quadratic", "packed", "tree"])
+    assert.ok(pace("code", key) > pace("everyday", key), key);
   assert.ok(calls("maths", "lookup") < calls("maths", "ar"));
   assert.ok(new Set(lanesOf("sampling").map(({ lane }) => lane.text)).size > 1);
 });

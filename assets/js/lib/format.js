@@ -1,14 +1,20 @@
 // Numbers, lists and tokens as text.
 
+// These are kept, since `toLocaleString` would make one for every number of every frame.
+const WHOLE = new Intl.NumberFormat("en");
+/** By their digits. @type {Intl.NumberFormat[]} */
+const FIXED = [];
+
 /** @param {number} number @param {string} noun */
 export function count(number, noun, plural = `${noun}s`) {
-  return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+  return `${WHOLE.format(number)} ${number === 1 ? noun : plural}`;
 }
 
 /** A dash stands for a figure that is not known. @param {number | null | undefined} value @param {number} digits */
 export function fixed(value, digits) {
   if (typeof value !== "number" || !Number.isFinite(value)) return "–";
-  return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  FIXED[digits] ??= new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return FIXED[digits].format(value);
 }
 
 /** Three figures, or a whole number if that has more, so that slow lanes can be told apart. @param {number} value */

@@ -1,5 +1,7 @@
 // The picture, with the line that says which calls it shows, and its legend.
+import { leastBy } from "../lib/tools.js";
 import { shownCaption, shownPicture } from "../state/shown.js";
+import { bandOf, climbers, stairsFor } from "../trace/stairs.js";
 import { button } from "../ui/controls.js";
 import { h, setChildren, setQuoted, setText } from "../ui/dom.js";
 import { hasTrees, legend, legendStates, namesSources, TREE_KEY } from "./legend.js";
@@ -16,7 +18,8 @@ export class PictureCard {
   #staircase;
   #switch;
   #pictured = "";
-  #drawnAt = -Infinity;
+  /** Each band's current call, and when it was drawn. @type {Map<LaneIndex, {calls: number, at: number}>} */
+  #drawn = new Map();
 
   /** @param {Player} player @param {boolean} masks @param {(spot: import("./band.js").Spot | undefined) => void} point */
   constructor(player, masks, point) {
@@ -48,31 +51,43 @@ export class PictureCard {
     if (!isNew) return;
     this.#staircase.reset();
     this.#pictured = "";
-    this.#drawnAt = -Infinity;
   }
 
-  /** Returns whether it drew anything. */
-  draw() {
+  #drawCaption() {
     const { player } = this;
-    const { pictured, word, focus, playing } = player;
-    if (playing && performance.now() - this.#drawnAt < READING_MILLISECONDS) return false;
+    const { pictured, word, focus } = player;
     const { state, caption } = shownCaption(player);
     setText(this.#state, state);
     setQuoted(this.#caption, caption);
     setText(this.#switch, word === null ? "Compare at one word" : "Follow the playhead");
     this.element.classList.toggle("comparing", word !== null);
     this.#switch.hidden = word === null && (pictured.length < 2 || !focus.tokensAfter(player.callsOf(focus)));
-    const shown = [
-      word,
-      focus.lane.key,
-      ...pictured.flatMap((lane) => [lane.lane.key, player.shownCalls(lane)]),
-    ].join();
-    if (shown === this.#pictured) return false;
-    this.#pictured = shown;
-    this.#drawnAt = performance.now();
-    this.#legend.style.cssText = laneColour(focus.lane);
-    if (!playing) this.#staircase.reset();
-    this.#staircase.show(shownPicture(player));
-    return true;
+  }
+
+  /** The lanes whose bands should be drawn again now. While a race plays they take turns, which keeps frames short. */
+  #due() {
+    const { player } = this;
+    const behind = [...this.#drawn].filter(([lane, { calls }]) => calls !== player.shownCalls(lane));
+    if (!player.playing || (player.live && player.paced) || !behind.length) return behind.map(([lane]) => lane);
+    const [lane, { at }] = leastBy(behind, ([, drawn]) => drawn.at);
+    return performance.now() - at < READING_MILLISECONDS ? [] : [lane];
+  }
+
+  /** Returns whether the selected lane's call may have changed. */
+  draw() {
+    const { player } = this;
+    const { pictured, word, focus, playing } = player;
+    const kind = [word, playing, focus.lane.key, ...pictured.map(({ lane }) => lane.key)].join();
+    const isWhole = kind !== this.#pictured;
+    const due = isWhole ? climbers(pictured) : this.#due();
+    if (!playing || due.length) this.#drawCaption();
+    if (isWhole) this.#drawn.clear();
+    for (const lane of due) this.#drawn.set(lane, { calls: player.shownCalls(lane), at: performance.now() });
+    if (!playing && due.length) this.#staircase.reset();
+    if (isWhole || (word !== null && due.length)) this.#staircase.show(shownPicture(player));
+    else for (const lane of due) this.#staircase.update(bandOf(lane, player.shownCalls(lane), stairsFor(pictured)));
+    if (isWhole) this.#legend.style.cssText = laneColour(focus.lane);
+    this.#pictured = kind;
+    return !playing || isWhole || due.includes(focus) || !this.#drawn.has(focus);
   }
 }

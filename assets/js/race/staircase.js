@@ -94,34 +94,42 @@ export class Staircase {
     return { scale, width: width / scale, height: height ? Math.min(TALLEST_BAND, each / scale - 1) : Infinity };
   }
 
-  #draw() {
-    if (!this.#shown || !this.#room.width) return;
-    const { picture, blind } = this.#shown;
+  /** How the picture is drawn in the room that there is. @param {Picture} picture @param {boolean} blind */
+  #plan(picture, blind) {
     const { scale, width, height } = this.#measure(picture.bands.length);
     const isNarrow = width < NARROW;
+    const fillsHeight = height < Infinity && !isNarrow;
     const belowHead = height - HEAD / Math.min(picture.bands.length, MOST_BANDS_IN_VIEW);
     const fitting = Math.max(SQUARE.least, Math.min(SQUARE.most, belowHead - AROUND_THE_SQUARE));
-    const side = height < Infinity && !isNarrow ? fitting : SQUARE.usual;
+    const side = fillsHeight ? fitting : SQUARE.usual;
     const masks = this.options.masks ? { side, mostRows: mostRows(picture) } : null;
     const { countsRows } = picture;
     const style = { blind, countsRows, labels: isNarrow && !countsRows ? SHORT_LABELS : LABELS };
-    const room = {
-      width: width - style.labels - (masks && !isNarrow ? panelWidth(side) + 6 : 1),
-      height: height - HEADER,
-    };
+    const beside = masks && !isNarrow ? panelWidth(side) + 6 : 1;
+    const room = { width: width - style.labels - beside, height: height - HEADER };
+    const shares = fillsHeight ? { alone: height, belowHead } : { alone: 0, belowHead: 0 };
+    return { scale, isNarrow, masks, style, room, shares };
+  }
+
+  /** @param {BandView} band @param {number} share Of the picture's height. */
+  #place({ index, element, height }, share) {
+    if (!this.#unfolded.size) this.#heights.set(index, Math.max(height, this.#heights.get(index) ?? 0));
+    element.style.setProperty("--rows", `${Math.max(share, this.#heights.get(index) ?? 0) / 12}em`);
+    element.classList.toggle("focus", index === this.#shown?.picture.focus);
+  }
+
+  #draw() {
+    if (!this.#shown || !this.#room.width) return;
+    const { picture, blind } = this.#shown;
+    const { scale, isNarrow, masks, style, room, shares } = this.#plan(picture, blind);
     const isUnfolded = (/** @type {LaneIndex} */ index) => picture.isUnfolded || this.#unfolded.has(index);
     const { head, bands } = fit(picture, room, { apart: isNarrow, isUnfolded });
-
     const top = head.map((strip) => stripElement(strip, style));
     const fold = () => this.show(picture, blind);
     this.#bands = bands.map((band) => new BandView(band, style, masks, this.#unfolded.has(band.index) ? fold : null));
     this.#spots = new Map([...top, ...this.#bands].flatMap(({ spots }) => [...spots]));
-    for (const { index, element, height: needed } of this.#bands) {
-      const share = height < Infinity && !isNarrow ? (top.length ? belowHead : height) : 0;
-      if (!this.#unfolded.size) this.#heights.set(index, Math.max(needed, this.#heights.get(index) ?? 0));
-      element.style.setProperty("--rows", `${Math.max(share, this.#heights.get(index) ?? 0) / 12}em`);
-      element.classList.toggle("focus", index === picture.focus);
-    }
+    for (const band of this.#bands) this.#place(band, top.length ? shares.belowHead : shares.alone);
+
     const hadFocus = this.element.contains(document.activeElement);
     this.#content.style.fontSize = `${12 * scale}px`;
     this.#content.classList.toggle("narrow", isNarrow);
@@ -133,6 +141,25 @@ export class Staircase {
     );
     for (const cell of this.#content.querySelectorAll(`.row-text [data-position="${picture.word}"]`))
       cell.classList.add("compared");
+    if (hadFocus) this.element.focus({ preventScroll: true });
+  }
+
+  /** Moves one lane on, in a picture whose bands have columns of their own. @param {import("../trace/stairs.js").Band} band */
+  update(band) {
+    if (!this.#shown) return;
+    const { picture, blind } = this.#shown;
+    const row = picture.bands.findIndex(({ index }) => index === band.index);
+    picture.bands[row] = band;
+    const old = this.#bands[row];
+    if (!old || !this.#room.width) return;
+    const { masks, style, room, shares } = this.#plan(picture, blind);
+    const view = new BandView(fit({ bands: [band], word: null }, room).bands[0], style, masks, null);
+    this.#place(view, shares.alone);
+    this.#unfolded.delete(band.index);
+    this.#bands[row] = view;
+    this.#spots = new Map(this.#bands.flatMap(({ spots }) => [...spots]));
+    const hadFocus = old.element.contains(document.activeElement);
+    old.element.replaceWith(view.element);
     if (hadFocus) this.element.focus({ preventScroll: true });
   }
 

@@ -31,6 +31,10 @@ function describeCall(lane, number) {
 class Row {
   #length = { tokens: 1, known: false };
   #painted = "";
+  /** These are kept, since reading them in mid-frame would make the browser lay the page out once for each lane. */
+  #size = { width: 0, height: 0 };
+  /** @type {{theme: string, colour: Palette} | null} */
+  #palette = null;
 
   /** @param {LaneIndex} lane @param {Player} player */
   constructor(lane, player) {
@@ -38,7 +42,18 @@ class Row {
     this.lane = lane;
     this.player = player;
     this.canvas = h("canvas", { role: "img", "aria-label": `The calls of ${label}` });
-    new ResizeObserver(() => this.#paint()).observe(this.canvas);
+    new ResizeObserver(
+      ([
+        {
+          contentRect: { width, height },
+        },
+      ]) => {
+        this.#size = { width, height };
+        this.#painted = "";
+        Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+        this.#paint();
+      },
+    ).observe(this.canvas);
     const showsWidth = kind !== "plain" && !key.includes(":");
     const name = [h("b", label), showsWidth && h("i", `W = ${width}`)];
     this.name = button(name, () => player.select(lane), { class: "name" });
@@ -79,16 +94,17 @@ class Row {
   /** It is painted again only if something has changed, the theme and the size included. */
   #paint() {
     const { canvas, lane, player } = this;
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+    const [{ width, height }, theme] = [this.#size, document.body.className];
     const moment = Math.min(player.moment, lane.timeAfter(player.clock));
     const { axes, word } = player;
-    const state = JSON.stringify([axes, moment, word, lane.finished, this.#length, width, document.body.className]);
+    const state = JSON.stringify([axes, moment, word, lane.finished, this.#length, theme]);
     const pen = canvas.getContext("2d");
     if (!pen || !width || state === this.#painted) return;
     this.#painted = state;
-    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    paintLane(pen, { width, height, colour: paletteOf(canvas) }, lane, {
+    if (this.#palette?.theme !== theme) this.#palette = { theme, colour: paletteOf(canvas) };
+    pen.setTransform(canvas.width / width, 0, 0, canvas.height / height, 0, 0);
+    pen.clearRect(0, 0, width, height);
+    paintLane(pen, { width, height, colour: this.#palette.colour }, lane, {
       clock: player.clock,
       moment,
       length: this.#length,

@@ -1,7 +1,7 @@
 // The picture of a race, as rows of cells. Columns are positions in the answer, and each iteration is one stair.
 import { leastBy, range, sum } from "../lib/tools.js";
 import { callRows, cellText } from "./grid-rows.js";
-import { callOf, isComplete, iterationAt } from "./iteration.js";
+import { isComplete, iterationAt } from "./iteration.js";
 import { agree } from "./lane-index.js";
 
 /**
@@ -117,7 +117,7 @@ function textRow({ tokens, trace }, calls, positions) {
 }
 
 /** @param {LaneIndex} index @param {number} calls @param {number} stairs @returns {Band} */
-function bandOf(index, calls, stairs) {
+export function bandOf(index, calls, stairs) {
   const iterations = stairsUpTo(index, calls, stairs);
   return { index, iterations, rows: iterations.flatMap(callRows), textAt: (at) => textRow(index, calls, at) };
 }
@@ -147,8 +147,9 @@ export function currentCall({ iterations }) {
   return iteration && { iteration, call: lastCall(iterations) };
 }
 
-/** The rows of the largest of the lanes' current calls. @param {Picture} picture */
-export function mostRows({ bands }) {
-  const current = bands.flatMap((band) => currentCall(band) ?? []);
-  return Math.max(1, ...current.map(({ iteration, call }) => callOf(iteration, call).rows));
-}
+/** The rows of the largest call of any lane, the prompt's aside. @param {Picture} picture */
+export const mostRows = ({ bands }) =>
+  Math.max(
+    1,
+    ...bands.map(({ index }) => index.calls.slice(1).reduce((most, { made }) => Math.max(most, made.rows), 0)),
+  );
