@@ -63,7 +63,8 @@ def test_it_fills_each_window_and_no_type_is_small_or_out_of_sight(visit, record
     for width, height in ((1280, 720), (1440, 900), (1920, 1080)):
         page.set_viewport_size({"width": width, "height": height})
         page.wait_for_timeout(400)  # for the picture and the charts to be fitted again
-        assert 0.88 * height < bottom(page, ".band") <= height
+        assert bottom(page, ".band") <= height
+        assert bottom(page, ".stage") > 0.9 * height
         assert 0.88 * height < bottom(page, ".charts") <= height + 20  # a recording's own line takes some room
         assert page.evaluate(SMALLER_THAN, 11) == []
         assert page.evaluate(SCROLLED) == 0

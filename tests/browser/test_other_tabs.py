@@ -73,7 +73,8 @@ def test_a_lecture_fits_a_projector_and_needs_only_the_keyboard(visit):
         for scene, shown in enumerate([".band", ".band[data-lane=quadratic]", ".track-row", ".masks-scene .mask"], 1):
             page.keyboard.press(str(scene))
             expect(page.locator(f"#race-view {shown}").first).to_be_visible()
-            assert page.evaluate("document.querySelector('#race-view .ps').getBoundingClientRect().bottom") <= 720
+            lowest = page.evaluate("document.querySelector('#race-view .ps').getBoundingClientRect().bottom")
+            assert lowest <= 720, f"scene {scene}"
 
     every_scene_fits()
     page.keyboard.press("q")
@@ -113,7 +114,7 @@ def test_the_lab_projects_a_race_on_files_that_a_user_brings(visit):
     page.get_by_role("tab", name="Lab").click()
     card = page.locator("#lab-view .card").first
     expect(card).to_contain_text("as often as they were on classroom")
-    expect(card.locator(".reads").first).to_contain_text("Stops paying at")
+    expect(card.locator(".reads").first).to_contain_text("Packed-SS: stops paying at")
     card.get_by_label("Hardware").select_option("t4")
     expect(card.locator(".narration")).to_contain_text("does not fit")
     shared = json.loads((DATA / "shared-costs.json").read_text())

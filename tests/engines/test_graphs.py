@@ -214,13 +214,13 @@ def test_lanes_on_different_paths_get_no_winner_by_time(fixed, monkeypatch):
 @pytest.fixture
 def replayed(monkeypatch):
     """The size and the cached length of each replay that a lane makes."""
-    seen, replay = [], graphs._replay
+    seen, replay = [], graphs.GraphEngine._replay
 
-    def spy(fixed, size, rows, cache):
+    def spy(engine, fixed, size, rows, cache):
         seen.extend([(size, cache.length)] * bool(cache.calls))
-        return replay(fixed, size, rows, cache)
+        return replay(engine, fixed, size, rows, cache)
 
-    monkeypatch.setattr(graphs, "_replay", spy)
+    monkeypatch.setattr(graphs.GraphEngine, "_replay", spy)
     return seen
 
 

@@ -77,7 +77,7 @@ def test_smollm_gives_the_ids_of_transformers_generate(smollm):
     )
     stock = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     expected = stock.generate(**inputs, do_sample=False, max_new_tokens=32)[0, inputs["input_ids"].shape[1] :].tolist()
-    found = {schedule: generate(smollm, turn[0]["content"], schedule, max_new_tokens=32) for schedule in SCHEDULES}
+    found = {schedule: generate(smollm, turn[0]["content"], schedule, 4, 32) for schedule in SCHEDULES}
     assert all(run.tokens == expected for run in found.values())
     assert found["packed"].nfe <= min(found["linear"].nfe, len(expected) / 1.6)
     assert smollm.engine.notice is None

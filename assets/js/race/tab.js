@@ -186,7 +186,7 @@ export function start(page) {
   };
   addEventListener("hashchange", () => followLink(session));
   session.open();
-  followTabs();
   followLink(session);
+  followTabs();
   watchDefaultModel(page, session, hostStatus);
 }

@@ -4,6 +4,7 @@ import { promptText } from "../trace/lane-index.js";
 import { Jobs } from "./jobs.js";
 import { Notice, unknownWordsNotice } from "./notice.js";
 import { Player } from "./player.js";
+import { followTheRoom, settingsForTheRoom } from "./room.js";
 import {
   formFrom,
   lanesLeftOut,
@@ -25,8 +26,6 @@ import { exchanges, followUp, holdsConversations, lastExchange } from "./thread.
 export const OPENING = "opening";
 export const PAPERS_REGIME = "regime";
 export const RACES_KEPT = 6;
-const ROOM_MILLISECONDS = 1500;
-const ROOMS_RACE = "The room's race";
 const CUT_OFF = "That answer was cut off at the cap on new tokens, and joins the conversation as it is.";
 const LOST = "The page was reloaded in mid-race, which stopped that race. Press Race to run your prompt again.";
 const NOT_KEPT = "This browser would not store the race, so a reload loses it. “Save JSON” under Share keeps it.";
@@ -133,15 +132,9 @@ export class Session {
     return this.replay({ ...settingsOf(trace), max_new_tokens: newTokens }, clockKey);
   }
 
-  /** A question from the room gets the form's model and settings, unless another model knows more than word problems. @param {string} prompt */
+  /** @param {string} prompt */
   askFromTheRoom(prompt) {
-    return this.#start(() => {
-      const general = [this.model, ...this.choices.models].find(({ classroom, anyOrder }) => !classroom && !anyOrder);
-      const model = general ?? this.model;
-      const fresh = { ...formFrom({}, this.choices), model: model.name, lanes: model.defaultLanes };
-      const form = { ...(model === this.model ? this.form : fresh), prompt, history: [] };
-      return { ...settingsFrom(form, this.choices), only_this_model: true };
-    }, false);
+    return this.#start(() => settingsForTheRoom(prompt, this.form, this.choices), false);
   }
 
   stop() {
@@ -253,25 +246,9 @@ export class Session {
   }
 
   /** For somebody who waits: follow a race that anybody may watch, until it ends or another is shown. */
-  async watchTheRoom() {
-    const { page, player } = this;
+  watchTheRoom() {
     const choice = ++this.#choices;
-    const asked = { name: undefined, seen: 0 };
-    let trace;
-    for (let ended = false; !ended; ) {
-      const more = await page.ask("room_race", asked).catch(() => null);
-      /** @type {Json[]} */
-      const events = (await Promise.all(more?.chunks.map(page.unpack) ?? [])).flat();
-      if (choice !== this.#choices) return;
-      const started = events.find(({ event }) => event === "start")?.trace;
-      if (started) player.load(started, { label: ROOMS_RACE, live: true });
-      trace ??= started;
-      if (trace) player.receive(events);
-      Object.assign(asked, { name: more?.name, seen: asked.seen + more?.chunks.length });
-      ended = !more || more.ended;
-      if (!ended) await new Promise((resolve) => setTimeout(resolve, ROOM_MILLISECONDS));
-    }
-    if (trace) player.endLive(ROOMS_RACE);
+    return followTheRoom(this.page, this.player, () => choice === this.#choices);
   }
 
   /** @param {{name: string}} file */
