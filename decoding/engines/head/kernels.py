@@ -103,7 +103,7 @@ def _largest_few(scores: Array, count: int) -> tuple[Array, Array]:
     for first in SEARCH_BLOCK * blocks:
         if first < 0:
             break
-        for place in range(first, min(len(scores), first + SEARCH_BLOCK)):
+        for place in range(int(first), min(len(scores), int(first) + SEARCH_BLOCK)):
             score = scores[place]
             if score >= peaks[-1] and score > values[-1]:
                 _insert(place, score, places, values)
