@@ -105,7 +105,8 @@ class GraphEngine(EagerEngine):
         step_here = partial(step, self.network, None, halves=self.halves, attention=attend)
         run = partial(step_here, table, self.allocate(span, batch), len(rows.read))
         # A store of its own, so that the graph and its cache go when the call does.
-        return GraphStore(str(self.network.norm.device)).capture(table, run).replay
+        fixed = GraphStore(str(self.network.norm.device)).capture(table, run)
+        return lambda: fixed.replay()[:, : self.network.vocab]  # each row's state follows its logits
 
     def _checked_step(self, storage: StaticStorage, size: Bucket) -> FixedStep:
         """Capture one size, then compare its replays, full and padded, with the same arithmetic run eagerly.

@@ -48,14 +48,14 @@ def test_a_crash_is_written_into_the_report(cli, tmp_path, monkeypatch):
 
 
 def test_a_graph_that_passes_its_self_check_and_then_goes_wrong_is_a_fault(monkeypatch):
-    replay = graphs._replay
+    replay = graphs.GraphEngine._replay
 
-    def forgetful(fixed, size, rows, cache):
+    def forgetful(engine, fixed, size, rows, cache):
         if cache.length > 10:
             cache.storage.keys_and_values[..., :10, :] = 0
-        return replay(fixed, size, rows, cache)
+        return replay(engine, fixed, size, rows, cache)
 
-    monkeypatch.setattr(graphs, "_replay", forgetful)
+    monkeypatch.setattr(graphs.GraphEngine, "_replay", forgetful)
     assert next(gpu.check_random_weights(gpu.random_models(SHAPES["tiny"], "cpu", torch.bfloat16))).status == "fault"
 
 

@@ -44,7 +44,7 @@ def test_an_export_holds_hostile_text_as_data(cli, tmp_path):
         (["bench", "--task", "gsm", "--out", "x"], "Did you mean"),
         (["bench", "--prompts", "none.csv", "--out", "x"], "Cannot read"),
         (["serve", "--model", "x"], "Unknown model"),
-        (["train", "--model", "smollm2-135m", "--out", "x"], "--prompts"),
+        (["train", "--model", "smollm2-135m", "--prompts", "none.csv", "--out", "x"], "Cannot read"),
         (["profile", "--shape", "big"], "Unknown model 'big'"),
         (["record", "--only", "cod"], "Did you mean"),
         ([], "required"),
