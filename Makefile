@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test quick-test lint gpu-check wheel-check
+.PHONY: run test quick-test lint gpu-check wheel-check oldest-gradio-check
 
 run: .venv/.runtime
 	$(BIN)/python app.py $(ARGS)
@@ -28,6 +28,14 @@ gpu-check:
 
 wheel-check: .venv/.dev
 	$(BIN)/python -m scripts.checks.install wheel
+
+# `make test` runs on the newest Gradio. This runs the tests that depend on Gradio on the oldest that we allow.
+OLDEST_GRADIO := $(shell sed -n 's/^gradio>=\([0-9.]*\),.*/\1/p' requirements.txt)
+oldest-gradio-check: .venv/.dev
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/oldest-gradio gradio==$(OLDEST_GRADIO)
+	PYTHONPATH=$(CURDIR)/build/oldest-gradio $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -k 'not phone and not firefox and not webkit' \
+		tests/hosting/test_callers.py tests/hosting/test_server.py tests/hosting/test_zerogpu.py \
+		tests/browser/test_anywhere.py tests/browser/test_hosts.py
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --no-audit --no-fund

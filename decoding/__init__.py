@@ -6,7 +6,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 # Before torch loads OpenMP. Its threads spin for milliseconds by default, which costs most of the speed as soon as
@@ -19,9 +19,10 @@ from decoding.core.lane import Call, Lane
 from decoding.errors import ExplorerError, InputError, LoadError, RunError
 from decoding.models.loading import load
 from decoding.models.model import Model
-from decoding.races.racing import Events, plan_race, run_race
+from decoding.races.racing import Events, RacePlan, plan_race, run_race
 from decoding.races.runner import Run, run_lane
 from decoding.races.settings import DEFAULT_NEW_TOKENS, DEFAULT_SCHEDULES, RaceOptions
+from decoding.races.streaming import stream_lane
 from decoding.schedules import register_schedule
 from decoding.traces.events import collect
 from decoding.traces.frame import to_frame
@@ -42,6 +43,7 @@ __all__ = [
     "race",
     "read_trace",
     "register_schedule",
+    "stream",
     "to_frame",
 ]
 
@@ -70,10 +72,41 @@ def generate(
     options = RaceOptions(
         [schedule], width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows, raw, chat_template_kwargs
     )
+    plan = _planned_with_warnings(model, prompt, options)
+    return run_lane(model, plan.encoded.ids, plan.lanes[0])
+
+
+def stream(
+    model: Model,
+    prompt: str | Sequence[int] | Sequence[Mapping[str, Any]] | Mapping[str, Any],
+    schedule: str = "packed",
+    width: int | None = None,
+    max_new_tokens: int = DEFAULT_NEW_TOKENS,
+    temperature: float = 0.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    seed: int = 0,
+    order: str = "ltr",
+    max_rows: int | None = None,
+    raw: bool = False,
+    chat_template_kwargs: Mapping[str, Any] | None = None,
+) -> Generator[str, None, None]:
+    """Yield the text of `generate` in pieces, as it is verified. No piece ends in half a character.
+
+    Bad input raises at once. Closing the generator stops the decoding and frees its cache.
+    """
+    options = RaceOptions(
+        [schedule], width, max_new_tokens, temperature, top_k, top_p, seed, order, max_rows, raw, chat_template_kwargs
+    )
+    plan = _planned_with_warnings(model, prompt, options)
+    return stream_lane(model, plan.encoded.ids, plan.lanes[0])
+
+
+def _planned_with_warnings(model: Model, prompt: object, options: RaceOptions) -> RacePlan:
     plan = plan_race(model, prompt, options)
     for sentence in plan.encoded.left_out:
-        warnings.warn(sentence, stacklevel=2)
-    return run_lane(model, plan.encoded.ids, plan.lanes[0])
+        warnings.warn(sentence, stacklevel=3)
+    return plan
 
 
 def race(

@@ -27,6 +27,10 @@ class NoRoomError(LoadError):
     """A model that does not fit in the memory that is free."""
 
 
+class Int8Error(LoadError):
+    """A model that cannot run in int8 here, though it may in another dtype."""
+
+
 class RunError(ExplorerError):
     """A fault during decoding, such as exhausted memory or NaN logits."""
 

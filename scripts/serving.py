@@ -36,9 +36,13 @@ def free_port() -> int:
 
 @contextmanager
 def serve(
-    *arguments: str, command: Sequence[str] = (sys.executable, "app.py"), cwd: Path = ROOT, **environment: str
+    *arguments: str,
+    command: Sequence[str] = (sys.executable, "app.py"),
+    cwd: Path = ROOT,
+    port: int = 0,
+    **environment: str,
 ) -> Iterator[Server]:
-    port = free_port()
+    port = port or free_port()
     with tempfile.TemporaryDirectory() as folder, open(log := Path(folder, "server.log"), "w") as output:
         process = subprocess.Popen(
             [*command, *arguments, "--port", str(port)],

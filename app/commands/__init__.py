@@ -17,6 +17,7 @@ import decoding
 from app.exports.text import printable
 from decoding.core.schedule import Schedule
 from decoding.errors import ExplorerError, InputError
+from decoding.models.loading import DraftSource
 from decoding.schedules import load_plugin
 
 LOG_EVERY_SECONDS = 10
@@ -85,6 +86,14 @@ def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
         yield report
 
 
+def _adapter_from(text: str) -> bool | str:
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _draft_model_from(text: str) -> DraftSource:
+    return False if text.lower() == "none" else text
+
+
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument("--model", help="a short name, Hub id or folder (default: PACKED_SS_MODEL, or the best here)")
@@ -92,13 +101,13 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "--adapter",
         nargs="?",
         const=True,
-        type=lambda text: {"true": True, "false": None}.get(text.lower(), text),
+        type=_adapter_from,
         metavar="FOLDER",
-        help="alone: Nemotron's proposal-only LoRA; with a folder: a drafter from `packed-ss train`",
+        help="alone: Nemotron's proposal-only LoRA; with a folder or a Hub id: a drafter from `packed-ss train`",
     )
     group.add_argument(
         "--draft-model",
-        type=lambda text: False if text.lower() == "none" else text,
+        type=_draft_model_from,
         metavar="MODEL",
         help="a smaller model with the same vocabulary, for the draft lane; none leaves out a short name's own",
     )
@@ -120,14 +129,26 @@ def load_plugins(options: argparse.Namespace) -> list[Schedule]:
     return [schedule for path in options.plugin for schedule in load_plugin(path)]
 
 
-def model_name(options: argparse.Namespace) -> str | None:
-    return options.model or os.environ.get("PACKED_SS_MODEL") or None
+def with_model_variables(options: argparse.Namespace) -> argparse.Namespace:
+    """Complete the options from the environment. Its drafter and draft model belong to its model, not to --model's."""
+    if options.model:
+        return options
+    model, adapter, draft_model = (
+        os.environ.get(f"PACKED_SS_{name}", "").strip() for name in ("MODEL", "ADAPTER", "DRAFT_MODEL")
+    )
+    completed = argparse.Namespace(**vars(options) | {"model": model or None})
+    if adapter and options.adapter is None:
+        completed.adapter = _adapter_from(adapter)
+    if draft_model and options.draft_model is None:
+        completed.draft_model = _draft_model_from(draft_model)
+    return completed
 
 
 def load_model(options: argparse.Namespace) -> decoding.Model:
+    options = with_model_variables(options)
     with progress_bar() as report:
         model = decoding.load(
-            model_name(options),
+            options.model,
             device=options.device,
             dtype=options.dtype,
             adapter=options.adapter,

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from app.commands import Parser, add_model_arguments, add_plugin_argument, load_plugins, model_name, names
+from app.commands import Parser, add_model_arguments, add_plugin_argument, load_plugins, names, with_model_variables
 from app.hosting.config import HostConfig, host_config
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def config_from(options: argparse.Namespace) -> HostConfig:
-    named = {name: value for name, value in vars(options).items() if name not in ("command", "plugin", "model")}
-    return host_config(model_name(options), **named)
+    given = vars(with_model_variables(options))
+    return host_config(**{name: value for name, value in given.items() if name not in ("command", "plugin")})
 
 
 def site_from(options: argparse.Namespace) -> "Site":

@@ -21,7 +21,7 @@ from decoding.errors import InputError, NoRoomError
 from decoding.files import clear_write_errors, require_writable, write_atomically
 from decoding.models.drafters import DRAFTER_CONFIG, MARKS_FILE, load_drafter, save_drafter, trained_on
 from decoding.models.families import Opening, open_checkpoint
-from decoding.models.locating import catalog_entry, locate
+from decoding.models.locating import catalog_entry, locate, locate_drafter
 from decoding.network.stock import StockNetwork
 from decoding.training.answers import held_out_prompts
 from decoding.training.classroom import train_classroom
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--rank", type=int, default=defaults.rank, help="of the LoRA (default: 128)")
     parser.add_argument("--batch", type=int, help=f"answers in one step (default: 1, or {GPU_BATCH} on a GPU)")
-    parser.add_argument("--start-from", type=Path, help="a drafter folder to go on from; its masks and rank are kept")
+    parser.add_argument("--start-from", help="a drafter's folder or Hub id to go on from; its masks and rank are kept")
     parser.add_argument("--answer-tokens", type=int, default=defaults.answer_tokens, help="default: 160")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", help="cpu, cuda, cuda:N or mps")
@@ -133,7 +133,8 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
         base.network.model.to(device)
         if best_caching(base.network, device) != "slots" or not base.network.lora_shapes():
             raise InputError(f"{found.name} cannot have a drafter: {CANNOT_BRANCH}. Race lookup or a draft model.")
-    start = load_drafter(options.start_from, base.network) if options.start_from else None
+    start_folder = locate_drafter(options.start_from) if options.start_from else None
+    start = load_drafter(start_folder, base.network) if start_folder else None
     longest = min(LONGEST_PROMPT, base.network.context - recipe.answer_tokens)
     if longest < 1:
         raise InputError(
@@ -154,7 +155,7 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
 
     with _only_writer(options, DRAFTER_FILES), TemporaryDirectory() as untrained:
         write_card(options.out, name)
-        if earlier := trained_on(options.start_from):
+        if earlier := trained_on(start_folder):
             write_atomically(options.out / MARKS_FILE, "\n".join(sorted(earlier)) + "\n")
         if not start:
             save_drafter(Path(untrained), fresh_drafter(base.network, recipe), base.network, {})
@@ -164,5 +165,5 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
         # The deadline knows nothing of earlier runs, so after a resume it may lie too far ahead.
         deadline = min(budget.deadline, time.monotonic() + 60 * judging)
         report("judging the drafter", None)
-        before, after = loaded(options.start_from or Path(untrained)), loaded(options.out)
+        before, after = loaded(start_folder or Path(untrained)), loaded(options.out)
         return judge(before, after, held_out_prompts(options.out), max(deadline - time.monotonic(), 1e-3))

@@ -1,1 +1,1 @@
-"""Serving many visitors from one set of models: settings, the pool of models, the job scheduler and ZeroGPU."""
+"""Serving many visitors from one set of models. A request becomes a `Job`, which waits in the one `JobQueue`."""

@@ -15,7 +15,8 @@ from decoding.models.locating import catalog_entry, default_model, require_room_
 from decoding.races.settings import DEFAULT_NEW_TOKENS
 
 FALLBACK_MODEL = "classroom"
-STAND_INS = ["nemotron-3b", "smollm2-1.7b", "smollm2-135m", FALLBACK_MODEL]
+LARGE_STAND_INS = ["nemotron-3b", "smollm2-1.7b"]
+STAND_INS = [*LARGE_STAND_INS, "smollm2-135m", FALLBACK_MODEL]
 """Models that can draft, best first. If a default cannot be loaded, the next one that is offered takes its place."""
 PUBLIC_JOB_SECONDS = 120
 OPEN_ROOM = "This room is open: while others wait, they may watch your race, with your prompt and conversation."
@@ -67,6 +68,8 @@ class HostConfig:
     notices: tuple[str, ...] = ()
     """What the host and the visitors should know about this machine."""
     password: str | None = field(default=None, repr=False)
+    hub_page: str | None = None
+    """A Space's page on huggingface.co. Signing in counts towards a visitor's ZeroGPU quota only there."""
 
     @property
     def default_model(self) -> str:
@@ -77,11 +80,11 @@ class HostConfig:
         return min(DEFAULT_NEW_TOKENS, self.max_new_tokens)
 
     def stand_in_for(self, name: str) -> str | None:
-        """A model that a visitor chose for themselves has none."""
-        # A larger model stands in only where the host chose one as the default.
-        first = self.default_model if self.default_model in STAND_INS else "smollm2-135m"
-        chain = STAND_INS[min(STAND_INS.index(first), STAND_INS.index("smollm2-135m")) :]
-        later = chain[chain.index(name) + 1 :] if name in chain else []
+        """Return the next best model that is offered. One that a visitor chose over the default has none."""
+        # A large model is replaced only where the host had made it, or a larger one, the default.
+        if name in LARGE_STAND_INS and self.default_model not in STAND_INS[: STAND_INS.index(name) + 1]:
+            return None
+        later = STAND_INS[STAND_INS.index(name) + 1 :] if name in STAND_INS else []
         return next((other for other in later if other in self.models), None)
 
     def hosted(self, name: object) -> HostedModel:
@@ -182,4 +185,5 @@ def host_config(
         open_room=open_room,
         notices=tuple(notices),
         password=os.environ.get("PACKED_SS_PASSWORD") or None,
+        hub_page=f"https://huggingface.co/spaces/{space}" if (space := os.environ.get("SPACE_ID")) else None,
     )

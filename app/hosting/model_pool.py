@@ -3,14 +3,14 @@
 import threading
 import time
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import decoding
 from app.hosting.config import HostConfig
 from decoding import ExplorerError, LoadError, Model
 from decoding.engines import hardware
 from decoding.engines.memory import return_freed_memory
-from decoding.errors import DeviceError, NoRoomError
+from decoding.errors import DeviceError, Int8Error, NoRoomError
 from decoding.files import Json
 from decoding.models.loading import locate_both
 from decoding.models.locating import catalog_entry
@@ -20,6 +20,21 @@ KEPT_IN_BOTH_PRECISIONS = 5e8  # parameters
 
 Variant = tuple[str, str | None]
 """A model's name, and its precision where visitors have a choice of it."""
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The model that a visitor asked for."""
+
+    name: str
+    adapter: bool = False
+    """Whether its optional adapter is on."""
+    dtype: str | None = None
+    may_fall_back: bool = False
+    """Whether another model may stand in for it, if it cannot be loaded."""
+
+    def applied_to(self, model: Model, config: HostConfig) -> Model:
+        return replace(model if self.adapter else model.without_adapter(), longest_prompt=config.max_prompt_tokens)
 
 
 @dataclass
@@ -55,7 +70,16 @@ class ModelPool:
         for name in self._config.models:
             loading = self._models[name, None] = Loading(f"Loading {name}")
             self._load((name, None), loading)
-        return {variant[0]: self._models[variant].result.result() for variant in self.loaded()}
+        models = {variant[0]: self._models[variant].result.result() for variant in self.loaded()}
+        # `spaces` deletes the files whose weights it has packed. A model remembers its digests once it has read them.
+        for model in models.values():
+            for each in filter(None, (model, model.draft_model)):
+                each.digests()
+        return models
+
+    def require_sound_device(self) -> None:
+        if self.device_fault:
+            raise DeviceError(self.device_fault)
 
     def _variant(self, name: str, dtype: str | None) -> Variant:
         return name, dtype or self._config.models[name].usual_dtype
@@ -95,7 +119,7 @@ class ModelPool:
                 self.device_fault = error.in_page
             loading.failed_at = time.monotonic()
             cause = error.in_page if isinstance(error, ExplorerError) else f"{name} failed to load ({error!r})."
-            loading.result.set_exception(LoadError(cause))
+            loading.result.set_exception(Int8Error(cause) if isinstance(error, Int8Error) else LoadError(cause))
 
     def _fetch_and_build(self, variant: Variant, loading: Loading) -> Model:
         config, hosted, dtype = self._config, self._config.models[variant[0]], variant[1] or self._config.dtype

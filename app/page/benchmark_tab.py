@@ -2,18 +2,21 @@
 
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from app.exports.results import paper_view, results_view
-from app.hosting.broadcast import Batches, Cancelled, Order
-from app.hosting.jobs import Job, benchmark_job, expected_size, tokens_in
-from app.hosting.scheduler import Scheduler
+from app.hosting.config import HostConfig
+from app.hosting.estimates import size_of
+from app.hosting.job import Job, JobEvents, OnDevice
+from app.hosting.queue import JobQueue
 from app.page import services
 from app.page.choices import examples_for
-from app.page.orders import read_settings
-from app.page.views import view_with_jobs
+from app.page.gradio_gaps import OpenStreams
+from app.page.job_endpoint import job_endpoint
+from app.page.settings import read_settings
+from app.page.views import view
 from decoding import InputError, Model, limits
-from decoding.bench.experiment import plan_experiment
+from decoding.bench.experiment import Experiment, describe_experiment, plan_experiment, run_experiment
 from decoding.bench.tasks import DownloadError, Item, task_items
 from decoding.core.conversation import Prompt, with_system
 from decoding.core.profile import Profile
@@ -52,8 +55,56 @@ def _items(source: str, uploaded: list[Prompt], profile: Profile) -> tuple[str, 
         raise InputError(f"{error.cause} Try again later, or use a file of your own prompts.") from None
 
 
-def benchmark_tab(scheduler: Scheduler) -> None:
-    most = scheduler.config.benchmark_prompts
+def _responses(experiment: Experiment, model: Model) -> JobEvents:
+    """Yield what needs the device: its cost curve, and then the responses."""
+    yield {"event": "row_costs", "points": model.cost_curve.points}
+    for response in run_experiment(model, experiment):
+        yield {"event": "response", "response": response} if response else {"event": "call"}
+
+
+def _results(model: Model, experiment: Experiment, on_device: OnDevice) -> JobEvents:
+    """Yield each response with its score, and a fresh summary whenever a prompt has been through every lane."""
+    # Scoring is work for a CPU, so on ZeroGPU it must stay out of the visitor's GPU time.
+    unscored = replace(experiment, items={index: Item(item.prompt) for index, item in experiment.items.items()})
+    run: Json = {}
+    responses: list[Json] = []
+    with closing(on_device(partial(_responses, unscored))) as events:
+        for event in events:
+            if event["event"] == "row_costs":
+                run = describe_experiment(model, experiment, event["points"])
+            elif event["event"] == "response":
+                response = event["response"]
+                item = experiment.items[response["prompt_index"]]
+                responses.append(response | {"correct": item.is_correct(response["text"], run_code=False)})
+                yield {"event": "responses", "responses": responses[-1:], "total": experiment.total}
+                if len(responses) % len(experiment.lanes) == 0:
+                    yield {"event": "results", "view": results_view(run, responses)}
+            else:
+                yield event
+
+
+def benchmark_job(config: HostConfig, request: Json) -> Job:
+    settings, source = read_settings(config, request["settings"]), request["source"]
+    uploaded = [checked_prompt(prompt, settings.options.raw) for prompt in request.get("prompts") or []]
+    count = limits.whole_number("The number of prompts", request["count"], 1, config.benchmark_prompts)
+    if source not in SOURCES:
+        raise unknown_name("set of prompts", source, SOURCES)
+    if source == "upload" and not uploaded:
+        raise InputError("Choose a file of prompts first, or another set.")
+    typed = request["settings"].get("prompt")
+    turns = typed if isinstance(typed, list) else []
+    system = next((str(turn["content"]) for turn in turns if turn["role"] == "system"), None)
+    task, items = _items(source, uploaded, config.hosted(settings.model.name).profile)
+    items = [replace(item, prompt=with_system(item.prompt, system)) for item in items[:count]]
+
+    def work(model: Model, on_device: OnDevice) -> JobEvents:
+        yield from _results(model, plan_experiment(model, task, items, settings.options), on_device)
+
+    return Job(settings.model, work, size_of(settings.lanes, [item.prompt for item in items]))
+
+
+def benchmark_tab(queue: JobQueue, streams: OpenStreams) -> None:
+    most = queue.config.benchmark_prompts
 
     @services.one_at_a_time
     def read_prompt_file(request: Json) -> Json:
@@ -74,50 +125,8 @@ def benchmark_tab(scheduler: Scheduler) -> None:
             "account": file.account(),
         }
 
-    def prepare(request: Json) -> Order:
-        chosen, source = read_settings(scheduler, request["settings"]), request["source"]
-        uploaded = [checked_prompt(prompt, chosen.options.raw) for prompt in request.get("prompts") or []]
-        count = limits.whole_number("The number of prompts", request["count"], 1, most)
-        if source not in SOURCES:
-            raise unknown_name("set of prompts", source, SOURCES)
-        if source == "upload" and not uploaded:
-            raise InputError("Choose a file of prompts first, or another set.")
-
-        turns = typed if isinstance(typed := request["settings"].get("prompt"), list) else []
-        system = next((str(turn["content"]) for turn in turns if turn["role"] == "system"), None)
-
-        def work(cancelled: Cancelled) -> Batches:
-            task, items = _items(source, uploaded, scheduler.config.hosted(chosen.model).profile)
-            asked = [replace(item, prompt=with_system(item.prompt, system)) for item in items[:count]]
-
-            def make_job(model: Model) -> Job:
-                return benchmark_job(plan_experiment(model, task, asked, chosen.options))
-
-            return _as_results(scheduler.work(chosen.model, chosen.adapter, make_job, cancelled, dtype=chosen.dtype))
-
-        size = expected_size(chosen.lanes, tokens_in(uploaded[:1]), count)
-        return Order(work, lambda: scheduler.estimates.seconds(chosen.model, size))
-
     data = {**paper_view(), "sources": SOURCES, "mostPrompts": most, "maxFileBytes": limits.MAX_FILE_BYTES}
     data["mostLanes"] = limits.MAX_LANES
     data["usualPrompts"] = min(most, ZERO_GPU_PROMPTS if on_zero_gpu() else USUAL_PROMPTS)
-    asked = [read_prompt_file, services.open_results, services.page_shell]
-    view_with_jobs("benchmark", data, asked, scheduler, prepare)
-
-
-def _as_results(batches: Batches) -> Batches:
-    """Responses become progress, and a fresh summary whenever a prompt has been through every lane."""
-    run: Any = None
-    responses: list[Any] = []
-    with closing(batches):
-        for batch in batches:
-            run = next((event["run"] for event in batch if event["event"] == "run"), run)
-            fresh = [event["response"] for event in batch if event["event"] == "response"]
-            shown = [event for event in batch if event["event"] not in ("run", "response")]
-            if fresh:
-                lanes, before = len(run["settings"]["lanes"]), len(responses)
-                responses += fresh
-                shown.insert(0, {"event": "responses", "responses": fresh, "total": run["total"]})
-                if len(responses) // lanes > before // lanes:
-                    shown.insert(1, {"event": "results", "view": results_view(run, responses)})
-            yield shown
+    admit = job_endpoint("benchmark", queue, streams, partial(benchmark_job, queue.config))
+    view("benchmark", data, [admit, read_prompt_file, services.open_results, services.page_shell])

@@ -54,6 +54,7 @@ def _model_choices(name: str, config: HostConfig) -> Json:
     return {
         "name": name,
         "about": hosted.about,
+        "isBuiltIn": profile.built_in is not None,
         "downloadBytes": bytes_to_download(entry) if entry else 0,
         "memoryBytes": bytes_to_hold(hosted.source, entry, config.device, dtype, config.engine) if entry else 0,
         "dtypes": hosted.dtypes,
@@ -87,7 +88,14 @@ def gallery_menu() -> Json:
 
 def race_data(config: HostConfig) -> Json:
     choices, most = offered_choices(config), limits.MAX_FILE_BYTES
-    return {"gallery": gallery_menu(), "choices": choices, "notices": config.notices, "maxFileBytes": most}
+    return {
+        "gallery": gallery_menu(),
+        "choices": choices,
+        "notices": config.notices,
+        "maxFileBytes": most,
+        # A login needs a cookie, which some browsers refuse inside the Hub's frame.
+        "home": None if config.password else config.hub_page,
+    }
 
 
 def lab_data() -> Json:

@@ -10,22 +10,21 @@ import sys
 import gradio as gr
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.responses import JSONResponse
-from starlette.routing import Route
 
 from app.exports.standalone import MASTHEAD, plotly_script, stylesheet
 from app.hosting.config import HostConfig
-from app.hosting.gradio_queue import let_callers_omit
-from app.hosting.scheduler import Scheduler
+from app.hosting.queue import JobQueue
 from app.page.benchmark_tab import benchmark_tab
+from app.page.gradio_gaps import GradioGaps, OpenStreams
+from app.page.health import health_route, heartbeat_route
 from app.page.lab_tab import lab_tab, learn_tab
-from app.page.middleware import BehindAProxy
-from app.page.race_tab import race_endpoint, race_tab
+from app.page.race_api import race_endpoint
+from app.page.race_tab import race_tab
 from decoding import InputError, limits
 from decoding.assets import asset
 
 LARGEST_REQUEST = limits.MAX_FILE_BYTES * 3 // 2  # a file travels as base64
-REMEMBERED_TABS = 64  # Gradio keeps a copy of each tab's components and last race, for 10,000 tabs by default
+REMEMBERED_TABS = 64  # Gradio keeps a copy of each tab's components, for 10,000 tabs by default
 MOST_CALLERS = 1500  # who wait or watch at once. Gradio holds back any more until one leaves
 # The login page gets the theme but not our stylesheet, so each colour needs a value of its own there.
 BEFORE_LOGIN = {
@@ -72,22 +71,21 @@ def _theme() -> gr.Theme:
 
 class Site:
     def __init__(self, config: HostConfig) -> None:
-        self.config, self.scheduler = config, Scheduler(config)
+        self.config, self.queue, self._streams = config, JobQueue(config), OpenStreams()
         gr.set_static_paths([asset("js"), asset("recordings"), plotly_script()])
         with gr.Blocks(title="Packed-SS Explorer", fill_width=True, analytics_enabled=False) as demo:
             gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
             with gr.Tabs(elem_id="tabs"):
                 with gr.Tab("Race", elem_id="race"):
-                    race_tab(self.scheduler)
+                    race_tab(self.queue, self._streams)
                 with gr.Tab("Learn", elem_id="learn"):
                     learn_tab()
                 with gr.Tab("Lab", elem_id="lab"):
-                    lab_tab(self.scheduler)
+                    lab_tab(self.queue, self._streams)
                 with gr.Tab("Benchmark", elem_id="benchmark"):
-                    benchmark_tab(self.scheduler)
-            race_endpoint(self.scheduler)
+                    benchmark_tab(self.queue, self._streams)
+            self._race_defaults = race_endpoint(self.queue, self._streams)
         self.demo: gr.Blocks = demo.queue(max_size=config.queue_size + MOST_CALLERS, api_open=False)
-        let_callers_omit(self.demo, "race")
 
     def launch(self, block: bool = True) -> str:
         """Serve the page, at once; the default model loads behind it. Returns the address."""
@@ -98,7 +96,9 @@ class Site:
             return secrets.compare_digest(password.encode(), str(config.password).encode())
 
         # Gradio limits uploads, but reads any other request whole.
-        middleware = [Middleware(RequestBodyLimitMiddleware, LARGEST_REQUEST), Middleware(BehindAProxy)]
+        size_limit = Middleware(RequestBodyLimitMiddleware, LARGEST_REQUEST)
+        middleware = [size_limit, Middleware(GradioGaps, self._streams, self._race_defaults)]
+        routes = [health_route(self.queue.worker.pool), heartbeat_route(config)]
         _, address, _ = self.demo.launch(
             server_name=host, server_port=config.port, prevent_thread_lock=True, quiet=True, ssr_mode=False,
             theme=_theme(), css=stylesheet(), favicon_path=asset("icon.svg"), footer_links=["api"],
@@ -106,25 +106,15 @@ class Site:
             max_file_size=1,  # files travel inside requests, so Gradio's upload route has no use
             run_history=False, enable_monitoring=False,
             state_session_capacity=REMEMBERED_TABS, max_threads=MOST_CALLERS,
-            app_kwargs={"middleware": middleware, "routes": [health_route(self.scheduler)]},
+            app_kwargs={"middleware": middleware, "routes": routes},
         )  # fmt: skip
         for notice in config.notices:
             print(notice, file=sys.stderr)
         print(f"Packed-SS Explorer is running on {address}", flush=True)
-        self.scheduler.pool.request(config.default_model, config.hosted(config.default_model).quickest_dtype)
+        self.queue.worker.pool.request(config.default_model, config.hosted(config.default_model).quickest_dtype)
         if block:
             self.demo.block_thread()
         return address
-
-
-def health_route(scheduler: Scheduler) -> Route:
-    """It fails once the GPU has, so that whatever supervises the server can restart it."""
-
-    def answer(_: object) -> JSONResponse:
-        fault = scheduler.pool.device_fault
-        return JSONResponse({"status": "failing", "cause": fault}, 503) if fault else JSONResponse({"status": "ok"})
-
-    return Route("/health", answer)
 
 
 def _require_free(host: str, port: int) -> None:

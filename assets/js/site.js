@@ -48,11 +48,8 @@ async function start(room) {
     recording: (name) => packed(`recordings/${name}`),
     // No job is ever admitted, so nothing comes back from a server.
     trouble: async () => null,
-    emit: {},
-    frame: () => null,
+    async *runJob() {},
     unpack: async () => [],
-    onFrame() {},
-    onLost() {},
   };
   const status = new Status();
   try {

@@ -126,8 +126,11 @@ def plan_experiment(
     return Experiment(task, kept, lanes, count, run_code, skipped, peers, options, template_options, notes)
 
 
-def describe_experiment(model: Model, experiment: Experiment) -> Json:
-    """run.json. A folder is resumed only under equal `settings`."""
+def describe_experiment(model: Model, experiment: Experiment, row_costs: object = None) -> Json:
+    """Return the contents of run.json. A folder is resumed only under equal `settings`.
+
+    `row_costs` are the points of the model's cost curve, for a caller that has no device on which to measure them.
+    """
     notes = model.describe()
     settings = {
         "model": notes["name"],
@@ -154,7 +157,7 @@ def describe_experiment(model: Model, experiment: Experiment) -> Json:
         "wording": WORDING,
         "made_with": made_with(model, experiment.lanes),
         "code": code_versions(model, experiment.lanes),
-        "row_costs": model.cost_curve.points,
+        "row_costs": row_costs or model.cost_curve.points,
         "model": notes,
         "environment": versions | machine | {"python": platform.python_version()},
         "skipped": experiment.skipped,

@@ -15,7 +15,7 @@ from decoding.engines.graphs import GraphEngine
 from decoding.engines.self_check import draws_agree, first_layer_agrees, probed
 from decoding.engines.stock import StockEngine
 from decoding.engines.stock_check import best_caching, keeps_its_past
-from decoding.errors import ExplorerError, InputError, LoadError, unknown_name
+from decoding.errors import ExplorerError, InputError, Int8Error, LoadError, unknown_name
 from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Drafter, Network
 
@@ -88,7 +88,7 @@ def build_engine(
         raise
     except Exception as error:  # no Numba, a compiler fault or a failed self-check: the eager engine still works
         if dtype == torch.int8:
-            raise LoadError(
+            raise Int8Error(
                 f"The int8 kernels cannot run here: {str(error).splitlines()[0]} Use dtype float32."
             ) from None
         eager = EagerEngine(network, drafter, device, dtype)

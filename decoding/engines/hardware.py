@@ -16,6 +16,7 @@ from decoding.errors import DeviceError, InputError, RunError, unknown_name
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": torch.int8}
 OLDEST_DRIVER = {"12": 525, "13": 580}  # by CUDA's major version
+BLACKWELL = 10  # This is the first generation of card for which builds for CUDA 12.6 have no kernels.
 OLDEST_TORCH = "2.11"
 WHERE_TO_GET_TORCH = "pytorch.org/get-started gives the command"
 
@@ -33,7 +34,7 @@ def model_threads() -> int:
 
 
 def choose_device(device: object) -> str:
-    usable = torch.cuda.is_available() and not _card_is_too_old()
+    usable = torch.cuda.is_available() and not _lacks_kernels()
     if device is None:
         return "cuda" if usable else "cpu"
     name = str(device)
@@ -49,24 +50,40 @@ def choose_device(device: object) -> str:
     return name
 
 
-def _card_is_too_old() -> bool:
-    """Torch reports such a card as available, and then fails at its first kernel."""
+def _lacks_kernels() -> bool:
+    """Torch reports a card that is too old or too new for it as available, and then fails at its first kernel."""
     if on_zero_gpu() or not torch.version.cuda:
         return False
-    built_for = [int(found[1]) for name in torch.cuda.get_arch_list() if (found := re.match(r"sm_(\d+)", name))]
-    major, minor = torch.cuda.get_device_capability()
-    return 10 * major + minor < min(built_for, default=0)
+    card = torch.cuda.get_device_capability()
+    built_for = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # Machine code (sm) runs on later cards of its own generation. The driver compiles PTX (compute) for any later card.
+    runs = [
+        (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+        for kind, major, minor in built_for
+    ]
+    return bool(built_for) and not any(runs)
+
+
+def _ask_the_driver(fields: str) -> str:
+    try:
+        query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
+        return subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
+
+
+def _card_generation() -> int:
+    """Return the first card's major compute capability, or 0 if an old driver does not tell."""
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_capability()[0]
+    found = re.match(r"(\d+)\.", _ask_the_driver("compute_cap"))
+    return int(found[1]) if found else 0
 
 
 @cache
 def _installed_card() -> tuple[str, str] | None:
     """The first NVIDIA card's name and driver version, whether or not torch sees it."""
-    try:
-        query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        listed = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None
-    found = re.match(r"(.+), (\d+[\d.]*)", listed)
+    found = re.match(r"(.+), (\d+[\d.]*)", _ask_the_driver("name,driver_version"))
     return (found[1], found[2]) if found else None
 
 
@@ -74,16 +91,20 @@ def unusable_gpu() -> str | None:
     """Why torch cannot use this machine's card, and what to install. None if it can, or if there is no card."""
     available = torch.cuda.is_available()
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if (available and not _card_is_too_old()) or hidden or not (card := _installed_card()):
+    if (available and not _lacks_kernels()) or hidden or not (card := _installed_card()):
         return None
     name, driver = card
-    cuda, older_build = torch.version.cuda, f"install a build of torch for CUDA 12.6: {WHERE_TO_GET_TORCH}"
+    cuda, is_blackwell_or_later = torch.version.cuda, _card_generation() >= BLACKWELL
+    right_build = f"install a build of torch for CUDA {'12.8 or later' if is_blackwell_or_later else '12.6'}"
     if not cuda:
         cause = f"was built without CUDA. Install a CUDA build of torch: {WHERE_TO_GET_TORCH}"
     elif available:
-        cause = f"has no kernels for a card that old. To use it, {older_build}"
+        age = "new" if is_blackwell_or_later else "old"
+        cause = f"has no kernels for a card that {age}. To use it, {right_build}: {WHERE_TO_GET_TORCH}"
     elif int(driver.split(".")[0]) < (needed := OLDEST_DRIVER.get(cuda.split(".")[0], 0)):
-        cause = f"needs driver {needed} or later, and this one is {driver}. Update the driver, or {older_build}"
+        cause = f"needs driver {needed} or later, and this one is {driver}. Update the driver"
+        if not is_blackwell_or_later:
+            cause += f", or {right_build}: {WHERE_TO_GET_TORCH}"
     else:
         cause = "cannot start CUDA. Check CUDA_VISIBLE_DEVICES, and restart the machine if the driver was just updated"
     return f"This machine's {name} is not in use, because torch {torch.__version__} {cause}."

@@ -84,6 +84,9 @@ class Words:
     def decode(self, ids: list[int]) -> str:
         return " ".join(self.words[token] for token in ids)
 
+    def settled_text(self, ids: list[int]) -> str:
+        return self.decode(ids)
+
     def token_bytes(self, token: int) -> bytes:
         return self.words[token].encode()
 

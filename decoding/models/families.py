@@ -12,7 +12,7 @@ import torch
 
 from decoding.core.layout import Layout
 from decoding.core.profile import Profile
-from decoding.errors import ExplorerError, LoadError, UnsupportedError
+from decoding.errors import ExplorerError, Int8Error, LoadError, UnsupportedError
 from decoding.layouts import AdaptedLayout, AlignedLayout, BlockLayout
 from decoding.limits import MAX_WIDTH
 from decoding.models.causal import own_architecture, stock_network
@@ -66,6 +66,8 @@ class Family:
     """Without any drafter of ours."""
     check: Callable[[Path], object] = lambda folder: None
     """Refuses all that the small files can show, so that it can be asked before the weights are fetched."""
+    needs_transformers: Callable[[Path], bool] = lambda folder: False
+    """It tells whether our own engines cannot compute the model in a folder."""
     needs_drafter: bool = False
     takes_peft_adapter: bool = False
     """On its drafting rows alone."""
@@ -124,7 +126,7 @@ def _causal(opening: Opening, _: dict[str, Any]) -> Checkpoint:
             network = opening.network(own_architecture(config, in_int8), lambda: read_tensors(weight_paths(folder)))
     except UnsupportedError as error:
         if in_int8:
-            raise LoadError(f"int8 runs only on our own kernels. {error} Use dtype float32.") from None
+            raise Int8Error(f"int8 runs only on our own kernels. {error} Use dtype float32.") from None
         if opening.engine != "auto":
             notices.append(f"This model runs on transformers, and not on the engine {opening.engine}.")
     network = network or stock_network(folder, opening.device, opening.dtype, notices.append)
@@ -133,6 +135,14 @@ def _causal(opening: Opening, _: dict[str, Any]) -> Checkpoint:
     stops = _stop_ids(saved_generation_config(folder).get("eos_token_id", in_the_config))
     tokenizer = Tokenizer(folder, by_model_type=True, reserved=[stop[0] for stop in stops])
     return Checkpoint(network, tokenizer, stops, AdaptedLayout(network.vocab), tuple(notices))
+
+
+def _needs_transformers(folder: Path) -> bool:
+    try:
+        own_architecture(stock_config(folder), within_one_window=False)
+    except UnsupportedError:
+        return True
+    return False
 
 
 def _nemotron(opening: Opening, config: dict[str, Any]) -> Checkpoint:
@@ -206,7 +216,7 @@ def _qwen3_from_shapes(tensors: Tensors, config: dict[str, Any], context: int) -
     )
 
 
-CAUSAL = Family(_causal, lambda *_: Profile("adapted", masks=0), stock_config, needs_drafter=True)
+CAUSAL = Family(_causal, lambda *_: Profile("adapted", masks=0), stock_config, _needs_transformers, needs_drafter=True)
 NEMOTRON = Family(
     _nemotron,
     _nemotron_profile,

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from decoding.errors import LoadError
 from decoding.models.checkpoint import weight_paths
 from decoding.models.configs import trusts_remote_code
-from decoding.models.drafters import NEMOTRON_ADAPTER
+from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, MARKS_FILE, NEMOTRON_ADAPTER
 from decoding.models.tokenizer import require_tokenizer
 
 Progress = Callable[[str, float | None], None]
@@ -36,6 +36,8 @@ SAFETENSORS = [
     "model.safetensors-*.safetensors",
     "model.safetensors.index.json",
 ]
+DRAFTER_FILES = [DRAFTER_CONFIG, "drafter-*.safetensors", "head-*.safetensors", GUIDE_FILE, MARKS_FILE]
+PEFT_FILES = ["adapter_config.json", "adapter_model.safetensors"]
 PICKLES = ["pytorch_model*.bin", "pytorch_model.bin.index.json"]
 
 
@@ -80,6 +82,18 @@ def _clear_errors(repo: str) -> Iterator[None]:
 def download_config(repo: str) -> Path:
     with _clear_errors(repo):
         return Path(str(huggingface_hub.hf_hub_download(repo, "config.json")))
+
+
+def download_drafter(repo: str) -> Path:
+    """Fetch the newest files of a drafter, since its owner may have trained it on. Offline, use the last that came."""
+    with _clear_errors(repo):
+        folder = Path(str(huggingface_hub.snapshot_download(repo, allow_patterns=DRAFTER_FILES + PEFT_FILES)))
+    if not any((folder / name).exists() for name in (DRAFTER_CONFIG, PEFT_FILES[0])):
+        raise LoadError(
+            f"{repo} on the Hub has no {DRAFTER_CONFIG}, so it is not a drafter. Upload the files that the README.md "
+            "of the drafter's folder lists."
+        )
+    return folder
 
 
 def download(

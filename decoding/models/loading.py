@@ -31,7 +31,16 @@ from decoding.models.drafters import (
 )
 from decoding.models.families import Opening, clear_config_errors, open_checkpoint
 from decoding.models.fingerprints import small_file_digests
-from decoding.models.locating import Located, ModelSource, catalog_entry, default_model, dtype_for, locate, quiet
+from decoding.models.locating import (
+    Located,
+    ModelSource,
+    catalog_entry,
+    default_model,
+    dtype_for,
+    locate,
+    locate_drafter,
+    quiet,
+)
 from decoding.models.model import Model
 
 DraftSource = ModelSource | Literal[False] | None
@@ -49,7 +58,7 @@ def load(
 ) -> Model:
     """Load a model by short name, Hub id or folder; without one, the best default for this machine.
 
-    `adapter=True` turns on Nemotron's proposal-only LoRA, and a path names a drafter folder.
+    `adapter=True` turns on Nemotron's proposal-only LoRA, and a folder or a Hub id names a drafter.
     `engine` is "auto", "eager" (torch operations), "tuned" (CPU kernels or CUDA graphs), "graphs" (the
     fixed-shape engine on any device), "fused" (that engine, compiled with `torch.compile`), or "transformers" (the
     model's own forward pass). A family that our engines do not compute gets the last, whichever is asked for.
@@ -194,13 +203,13 @@ def _profile(found: Located, drafter_folder: Path | None) -> Profile:
 def _drafter_folder(found: Located, adapter: bool | ModelSource | None) -> Path | None:
     family = found.family
     if adapter is not None and not isinstance(adapter, bool | str | os.PathLike):
-        raise InputError(f"adapter must be True or a drafter's folder, not {type(adapter).__name__}.")
+        raise InputError(f"adapter must be True or a drafter's folder or Hub id, not {type(adapter).__name__}.")
     if isinstance(adapter, str | os.PathLike):
-        folder = Path(adapter).expanduser()
+        folder = locate_drafter(adapter)
         if family.needs_drafter or (family.takes_peft_adapter and (folder / "adapter_config.json").exists()):
             return folder
         raise InputError(
-            f"{found.name} drafts by itself, so {folder} was made for another base model. Leave the adapter out."
+            f"{found.name} drafts by itself, so {adapter} was made for another base model. Leave the adapter out."
         )
     if adapter and not (family.takes_peft_adapter and (found.folder / NEMOTRON_ADAPTER).is_dir()):
         raise InputError(f"adapter=True is Nemotron's proposal-only LoRA, and {found.name} has none. Leave it out.")

@@ -80,7 +80,12 @@ def locate(
         require_tokenizer(folder)
         stored = hardware.DTYPES.get(config.get("torch_dtype") or config.get("dtype") or "", torch.float32)
         wanted = hardware.choose_dtype(dtype, device, family.prefers_16_bits)
-        _require_room(name, file_bytes / stored.itemsize, _held_as(stored, wanted, device, engine), device, engine)
+        parameters = file_bytes / stored.itemsize
+        _require_room(name, parameters, _held_as(stored, wanted, device, engine), device, engine)
+        # Asking a pinned model would import transformers, and all of them run on our own engines.
+        if wanted != torch.int8 and (engine == "transformers" or (not entry and family.needs_transformers(folder))):
+            # transformers builds the whole model in main memory, whichever device it then goes to.
+            memory.require_memory(name, parameters, wanted, "cpu")
 
     revision = entry.revision if entry else None
     if not entry and (os.path.isdir(os.path.expanduser(name)) or name.endswith(".gguf")):
@@ -104,6 +109,13 @@ def locate(
     with clear_config_errors(folder):
         require_usable(folder, sum(path.stat().st_size for path in weight_paths(folder) if path.exists()))
     return Located(name, folder, revision, entry)
+
+
+def locate_drafter(source: ModelSource) -> Path:
+    """Find a drafter's folder. Text that names no folder, and looks like a Hub id, is downloaded."""
+    folder = Path(source).expanduser()
+    is_on_the_hub = isinstance(source, str) and HUB_ID.fullmatch(source) and not folder.exists()
+    return hub.download_drafter(str(source)) if is_on_the_hub else folder
 
 
 def _held_as(stored: torch.dtype, wanted: torch.dtype, device: str, engine: str) -> torch.dtype:

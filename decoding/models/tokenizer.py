@@ -21,6 +21,8 @@ _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
     chr(256 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
 }
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+_MAY_BE_TIDIED = re.compile(r"(?: (?:n'?|'[vr]?)?|')*\Z")
+"""Some tokenizers remove the space before punctuation and before endings such as "n't". This is what may begin one."""
 _SMALL_TALK: list[Message] = [*as_messages("a"), {"role": "assistant", "content": "b"}, *as_messages("c")]
 
 
@@ -99,6 +101,20 @@ class Tokenizer:
         """Text without markers. A character that the last tokens leave unfinished is dropped."""
         whole = ids[: len(ids) - self._unfinished_fallback_bytes(ids)]
         return str(self._stock.decode(whole, skip_special_tokens=True)).rstrip("\ufffd")
+
+    def settled_text(self, ids: list[int]) -> str:
+        """Return the part of `decode(ids)` that stays the same whichever tokens follow."""
+        # One bad byte turns a whole run of byte tokens into U+FFFD, so a run is settled only once it has ended.
+        end = len(ids)
+        while end and self._may_be_in_a_run_of_bytes(ids[end - 1]):
+            end -= 1
+        text = self.decode(ids[:end])
+        return _MAY_BE_TIDIED.sub("", text) if self._stock.clean_up_tokenization_spaces else text
+
+    def _may_be_in_a_run_of_bytes(self, token: int) -> bool:
+        """A marker or an unknown id is dropped from the text, so it does not end a run."""
+        name = self._encoder.id_to_token(token)
+        return name is None or token in self._added or bool(_FALLBACK_BYTE.fullmatch(name))
 
     def token_bytes(self, token: int) -> bytes:
         """What one token adds to the text, which may be part of a character."""

@@ -26,6 +26,9 @@ a sequential head. It changes how many calls an answer takes, and never what the
 
     hf upload YOUR-NAME/YOUR-DRAFTER . --include "drafter*" --include "head-*" --include README.md
 
+After that, `--adapter YOUR-NAME/YOUR-DRAFTER` works in place of the folder. On a Space, set `PACKED_SS_MODEL` to the
+base model and `PACKED_SS_ADAPTER` to this one.
+
 They hold no prompt and no answer as text. But they were learnt from the answers, and the head lists the tokens that
 were commonest in them. So treat a drafter that learnt from confidential prompts as confidential too.
 

@@ -14,14 +14,15 @@ import statistics
 import sys
 import time
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import httpx
 import psutil
 
 import decoding
-from app.hosting.broadcast import events_in
 from app.hosting.config import host_config
+from app.hosting.job import events_in
 from app.page.choices import offered_choices
 from decoding.files import Json
 from scripts.data.training_prompts import templated_prompts
@@ -42,32 +43,28 @@ class Person:
     finished_after: float | None = None
     estimates: list[tuple[float, float]] = field(default_factory=list)
     """When each came, and the wait that it promised."""
+    frames_at: list[float] = field(default_factory=list)
+    """When each frame came that held more of the race."""
     chunks: list[str] = field(default_factory=list)
     error: str | None = None
 
-
-def patched(value: Any, changes: list[list[Any]]) -> Any:
-    """After its first frame, Gradio sends only what changed."""
-    holder = [value]
-    for action, path, new in changes:
-        *parents, last = 0, *path
-        part = holder
-        for key in parents:
-            part = part[key]
-        if action == "add" and isinstance(part, list):
-            part.insert(last, new)
-        elif action == "delete":
-            del part[last]
-        else:
-            part[last] = part[last] + new if action == "append" else new
-    return holder[0]
+    def hears(self, frame: Json, waited: float) -> bool:
+        """Note one frame, and return whether this person is done."""
+        if frame.get("waiting"):
+            self.estimates.append((waited, frame["waiting"]["seconds"]))
+        if self.started_after is None and any(event["event"] == "step" for event in events_in(frame["chunks"])):
+            self.started_after = waited
+        if frame["chunks"]:
+            self.frames_at.append(waited)
+        self.chunks += frame["chunks"]
+        self.error, self.finished_after = frame.get("error"), waited
+        return bool(frame["ended"] or self.leaves)
 
 
 class Class:
     def __init__(self, client: httpx.AsyncClient, page: Json, settings: Json) -> None:
         self.client, self.settings = client, settings
         self.view = next(part["id"] for part in page["components"] if part["props"].get("elem_id") == "race-view")
-        self.job = next(step["id"] for step in page["dependencies"] if step["api_name"] == "race_job")
 
     async def ask(self, service: str, data: Json, tab: str = "lecturer") -> Any:
         request = {"session_hash": tab, "component_id": self.view, "fn_name": service, "data": data}
@@ -75,28 +72,22 @@ class Class:
 
     async def press_race(self, tab: str, person: Person) -> None:
         await asyncio.sleep(person.arrives)
-        pressed, asked = time.monotonic(), {"view": tab, "request": self.settings | {"prompt": person.prompt}}
+        pressed, asked = time.monotonic(), {"visitor": tab, "request": self.settings | {"prompt": person.prompt}}
         admitted = await self.ask("admit", asked, tab)
         if "error" in admitted:
             person.error = admitted["error"]
             return
-        event = {"fn_index": self.job, "data": [], "event_data": asked | {"ticket": admitted["value"]}}
-        await self.client.post("queue/join", json={"session_hash": tab} | event)
-        frame = None
-        async with self.client.stream("GET", "queue/data", params={"session_hash": tab}) as stream:
+        call = (await self.client.post("call/race_job", json={"data": [json.dumps(asked)]})).json()["event_id"]
+        async with self.client.stream("GET", f"call/race_job/{call}") as stream:
             async for line in stream.aiter_lines():
-                message = json.loads(line[5:]) if line.startswith("data:") else {}
-                if message.get("msg") != "process_generating":
-                    continue
-                (data,) = message["output"]["data"]
-                frame, waited = data if frame is None else patched(frame, data), time.monotonic() - pressed
-                if frame.get("line"):
-                    person.estimates.append((waited, frame["line"]["seconds"]))
-                if person.started_after is None and any(e["event"] == "step" for e in events_in(frame["chunks"])):
-                    person.started_after = waited
-                if frame["ended"] or person.leaves:
-                    person.chunks, person.error, person.finished_after = frame["chunks"], frame.get("error"), waited
+                data = json.loads(line[5:]) if line.startswith("data:") else None
+                if data and person.hears(data[0], time.monotonic() - pressed):
                     return
+
+    async def listen_to_heartbeat(self) -> None:
+        """Every open page does this, whether or not it races."""
+        while True:
+            await self.client.get(self.client.base_url.join("../heartbeat"))
 
 
 async def lecture(server: Server, people: list[Person], settings: Json) -> tuple[list[float], float]:
@@ -108,6 +99,7 @@ async def lecture(server: Server, people: list[Person], settings: Json) -> tuple
         while (await room.ask("model_status", {}))["value"]["state"] == "loading":
             await asyncio.sleep(1)
         everyone = asyncio.gather(*(room.press_race(f"tab{number}", person) for number, person in enumerate(people)))
+        heartbeats = asyncio.gather(*(room.listen_to_heartbeat() for _ in people))
         lookups, memory = [], 0.0
         while not everyone.done():
             started = time.monotonic()
@@ -116,6 +108,8 @@ async def lecture(server: Server, people: list[Person], settings: Json) -> tuple
             memory = max(memory, psutil.Process(server.pid).memory_info().rss)
             await asyncio.sleep(0.5)
         await everyone
+        heartbeats.cancel()
+        await asyncio.wait([heartbeats])
     return lookups, memory
 
 
@@ -158,6 +152,8 @@ def main() -> None:
     waits = [(said, (person.started_after or 0) - at) for person in served for at, said in person.estimates]
     if misses := [abs(said / wait - 1) for said, wait in waits if wait > 10]:
         print(f"{len(misses)} estimates of the wait were off by {statistics.median(misses):.0%} at the median")
+    gaps = [later - earlier for person in served for earlier, later in pairwise(person.frames_at)]
+    print(f"Between one visitor's frames of a running race: {spread(gaps)}")
     print(f"A request outside the queue, meanwhile: {spread(lookups)}")
     print(f"The server's peak memory: {memory / 1e6:.0f} MB")
     sys.exit(len(served) < len(stayed))

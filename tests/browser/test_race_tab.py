@@ -210,7 +210,7 @@ def test_stop_then_race_shows_no_old_frame_and_a_zoom_holds(visit):
     assert page.evaluate(f"{chart}.layout.xaxis.range") == zoom
     press(page, "Stop")
     expect(badge(page)).to_contain_text("Stopped")
-    page.wait_for_timeout(1000)  # Gradio's report that the job "failed" follows the stop
+    page.wait_for_timeout(1000)  # The connection's end follows the stop, and must not be called a failure.
     expect(page.locator(".status:visible")).to_have_text("Stopped.", use_inner_text=True)
     go_to_the_start(page)
     page.wait_for_function(f"{chart}.data[0].x.length <= 1")

@@ -5,7 +5,6 @@ import torch
 
 import decoding
 from decoding.checks import gpu
-from decoding.engines import graphs
 from decoding.models.model import Model
 from decoding.races.runner import Runner
 from decoding.races.settings import RaceOptions
@@ -46,13 +45,12 @@ def exact(smollm):
     return decoding.load("smollm2-135m", device="cpu", engine="eager")
 
 
-@pytest.mark.parametrize(("dtype", "lane"), [("bfloat16", "packed"), ("float16", "ar")])
+@pytest.mark.parametrize(("dtype", "lane"), [("bfloat16", "tree"), ("float16", "packed")])
 def test_real_weights_in_16_bits_keep_their_graphs(exact, monkeypatch, dtype, lane):
     """Most processors only emulate 16 bits. `make gpu-check` runs every lane, for longer."""
     monkeypatch.setattr(gpu, "REAL_TOKENS", 4)
     monkeypatch.setattr(gpu, "_lanes_of", lambda *_: [lane])
     model = decoding.load("smollm2-135m", device="cpu", dtype=dtype, engine="graphs")
-    model.engine.cost_curve = graphs.FREE_ROWS  # measuring would take longer than the check
     (finding,) = gpu.check_real_weights(model, exact)
     assert finding.status == "ok", finding.detail
     assert model.engine.notice is None

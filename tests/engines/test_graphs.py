@@ -93,11 +93,11 @@ def test_all_lanes_attend_over_one_span_and_capture_before_the_clock(fixed, stor
     assert store.counts.graphs == captured
 
 
-def test_mixed_races_never_replay_a_graph_whose_memory_is_gone(store, monkeypatch):
+def test_fifty_mixed_races_never_replay_a_graph_whose_memory_is_gone(store, monkeypatch):
     monkeypatch.setattr(graph_store, "MOST_GRAPHS", 12)
-    finding = gpu.soak(gpu.random_models(replace(SHAPES["tiny"], layers=1), "cpu", torch.float32), 16)
-    assert (finding.status, finding.detail[:8]) == ("ok", "16 of 16")
-    assert store.counts.pools > 3
+    finding = gpu.soak(gpu.random_models(replace(SHAPES["tiny"], layers=1), "cpu", torch.float32), 50)
+    assert (finding.status, finding.detail[:8]) == ("ok", "50 of 50")
+    assert store.counts.pools > 5
     assert store.held()[0] <= 12
 
 

@@ -1,5 +1,7 @@
 """Choosing a device, a dtype and the models that fit, on made-up machines."""
 
+import json
+import shutil
 from contextlib import nullcontext
 
 import pytest
@@ -11,13 +13,29 @@ from decoding import InputError, LoadError
 from decoding.engines import choice, hardware, memory, self_check
 from decoding.engines.eager import EagerEngine
 from decoding.models import loading
+from decoding.models.families import read_network
+from decoding.models.locating import locate
 from decoding.network.shapes import SHAPES
 from decoding.network.transformer import Network
+from decoding.training import drafter
+from tests.conftest import CAUSAL
+
+CUDA_13 = ["sm_75", "sm_80", "sm_120", "compute_120"]
+CUDA_12_6 = ["sm_50", "sm_70", "sm_80", "sm_86", "sm_90a"]
 
 
 @pytest.fixture
 def machine(monkeypatch):
-    def set_up(card="NVIDIA A10G", driver="580.65", cuda="13.0", seen=True, capability=(8, 6), gpu=24e9, host=64e9):
+    def set_up(
+        card="NVIDIA A10G",
+        driver="580.65",
+        cuda="13.0",
+        seen=True,
+        capability=(8, 6),
+        gpu=24e9,
+        host=64e9,
+        built_for=CUDA_13,
+    ):
         def bfloat16(including_emulation=True):
             return including_emulation or capability >= (8, 0)
 
@@ -26,7 +44,8 @@ def machine(monkeypatch):
         monkeypatch.setattr(torch.version, "cuda", cuda)
         monkeypatch.setattr(torch.cuda, "is_available", lambda: seen)
         monkeypatch.setattr(torch.cuda, "device", nullcontext)
-        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_120", "compute_120"])
+        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: built_for)
+        monkeypatch.setattr(hardware, "_ask_the_driver", lambda _: "{}.{}\n".format(*capability))
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
         monkeypatch.setattr(torch.cuda, "is_bf16_supported", bfloat16)
         monkeypatch.setattr(memory, "free_bytes", lambda device: host if device == "cpu" else gpu)
@@ -40,6 +59,10 @@ def machine(monkeypatch):
         ({"cuda": None, "seen": False}, "built without CUDA. Install a CUDA build"),
         ({"driver": "550.54", "seen": False}, "needs driver 580 or later, and this one is 550.54. Update the driver"),
         ({"capability": (7, 0)}, "no kernels for a card that old"),
+        (
+            {"capability": (12, 0), "built_for": CUDA_12_6},
+            "a card that new. To use it, install a build of torch for CUDA 12.8",
+        ),
         ({"seen": False}, "cannot start CUDA"),
     ],
 )
@@ -53,10 +76,37 @@ def test_a_card_that_torch_cannot_use_is_explained_in_the_page_and_the_terminal(
         hardware.choose_device("cuda")
 
 
-@pytest.mark.parametrize("setup", [{}, {"card": None, "seen": False}])
+@pytest.mark.parametrize(
+    "setup",
+    [{}, {"card": None, "seen": False}, {"capability": (13, 0)}, {"capability": (8, 9), "built_for": CUDA_12_6}],
+)
 def test_nothing_is_said_of_a_card_that_works_or_is_not_there(machine, setup):
     machine(**setup)
     assert hardware.unusable_gpu() is None
+
+
+@pytest.mark.parametrize(("capability", "is_advised"), [((8, 6), True), ((12, 0), False)])
+def test_an_older_build_is_advised_only_for_a_card_that_it_has_kernels_for(machine, capability, is_advised):
+    machine(driver="575.64", seen=False, capability=capability)
+    assert ("CUDA 12.6" in hardware.unusable_gpu()) == is_advised
+
+
+@pytest.mark.parametrize(("engine", "change"), [("transformers", {}), ("auto", {"model_type": "gemma"})])
+def test_a_model_that_transformers_runs_must_fit_whole_in_main_memory(machine, tmp_path, engine, change):
+    machine(host=(CAUSAL / "model.safetensors").stat().st_size * 0.9)
+    assert locate(CAUSAL, "cuda", "float32", False).folder == CAUSAL
+    folder = shutil.copytree(CAUSAL, tmp_path / "model")
+    (folder / "config.json").write_text(json.dumps(json.loads((CAUSAL / "config.json").read_text()) | change))
+    with pytest.raises(LoadError, match="main memory"):
+        locate(folder, "cuda", "float32", False, engine=engine)
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 0)])
+def test_training_counts_the_bytes_that_its_cache_really_takes(machine, monkeypatch, capability):
+    machine(capability=capability)
+    monkeypatch.setattr(choice, "EagerEngine", lambda base, lora, _, dtype: EagerEngine(base, lora, "cpu", dtype))
+    network = read_network(CAUSAL)
+    assert drafter._slot_bytes(network, "cuda") == choice.quickest_engine(network, "cuda").allocate(1).nbytes
 
 
 @pytest.mark.parametrize(("capability", "dtype"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)])

@@ -50,7 +50,8 @@ def run_hf(monkeypatch, tmp_path):
 
 
 def test_the_space_is_created_with_its_hardware(run_hf):
-    created = [run_hf(command)["create_repo"] for command in documented("hf repos create")]
+    *created, own = [run_hf(command)["create_repo"] for command in documented("hf repos create")]
+    assert {"key": "PACKED_SS_ADAPTER", "value": "YOU/my-drafter"} in own["space_variables"]
     assert [space["space_hardware"] for space in created] == ["zero-a10g", "a10g-small"]
     for space in created:
         assert (space["repo_type"], space["space_sdk"]) == ("space", "gradio")
@@ -59,7 +60,7 @@ def test_the_space_is_created_with_its_hardware(run_hf):
 
 def test_the_upload_holds_the_product_and_none_of_a_clones_litter(run_hf, tmp_path):
     shutil.copy(ROOT / "README.md", tmp_path)
-    (command,) = documented("hf upload")
+    (command,) = documented("hf upload YOU/packed-ss")
     upload = run_hf(command)["upload_folder"]
     assert (upload["repo_id"], upload["repo_type"]) == ("YOU/packed-ss", "space")
     listing = ["git", "ls-files", "app.py", "README.md", "requirements.txt", "app", "decoding", "assets"]

@@ -1,6 +1,8 @@
 """Runs app.py under the real `spaces` package, with only the calls that reach a real card replaced."""
 
+import os
 import runpy
+import sys
 
 import torch
 
@@ -10,10 +12,32 @@ if not torch.version.cuda:  # a CPU build lacks what `spaces` reads before it re
 import spaces.zero.torch
 
 from app.hosting.config import host_config
-from app.hosting.scheduler import Scheduler
+from app.hosting.worker import Worker
+from decoding.bench import experiment
+from decoding.prompts import classroom
+
+if sys.argv[1] == "--digest-after-packing":
+    pool = Worker(host_config(models=[sys.argv[2]], dtype="bfloat16", engine="transformers")).pool
+    spaces.zero.torch.pack()  # as launching does
+    print(pool.request("model").result.result().digests())
+    sys.exit()
+
+
+def report_where_it_runs(module, name, work):
+    function, server = getattr(module, name), os.getpid()
+
+    def reported(*arguments):
+        print(f"CPU work: {work} in the {'server' if os.getpid() == server else 'GPU worker'}", flush=True)
+        return function(*arguments)
+
+    setattr(module, name, reported)
+
+
+report_where_it_runs(classroom, "stated_result", "scoring")
+report_where_it_runs(experiment, "made_with", "hashing")
 
 # First as on a Space, where models load onto the package's imitation of a card, before any real one is attached.
-on_card = Scheduler(host_config(models=["classroom", "classroom-anyorder"])).pool
+on_card = Worker(host_config(models=["classroom", "classroom-anyorder"])).pool
 described = on_card.request("classroom").result.result().describe()
 print("On the card:", on_card.loaded(), described["device"], described["dtype"], described["mode"], flush=True)
 

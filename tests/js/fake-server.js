@@ -1,5 +1,6 @@
-// A stand-in for app/page/views.py. Nothing happens until the test says so, and then in any order.
+// A stand-in for app/page/job_endpoint.py. Nothing happens until the test says so, and then in any order.
 import assert from "node:assert/strict";
+import { PassThrough } from "node:stream";
 import { gallery, recording } from "./recordings.js";
 
 globalThis.reportError = assert.ifError;
@@ -53,26 +54,24 @@ export class FakeServer {
   /** What each race that reached the queue asked for. */
   requests = [];
   #queue = [];
-  #newest = 0;
-  #frame = null;
-  #listeners = {};
 
   page = {
     data: { choices, gallery, notices: [] },
     ask: (service, argument) => this.#later(() => this[service](argument)),
     recording: (name) => this.#later(() => recordings[name]),
     trouble: async () => null,
-    emit: {
-      run_job: ({ ticket, request }) => {
-        this.requests.push(request);
-        this.#later(() => this.#queue.push({ ticket, events: eventsFor(request), chunks: [] }));
-      },
-    },
-    frame: () => this.#frame,
+    runJob: ({ request }, signal) => this.#stream(request, signal),
     unpack: async (chunk) => chunk,
-    onFrame: (listener) => Object.assign(this.#listeners, { frame: listener }),
-    onLost: (listener) => Object.assign(this.#listeners, { lost: listener }),
   };
+
+  /** The request and the hanging up each take their own time to arrive. */
+  async *#stream(request, signal) {
+    const job = { events: eventsFor(request), frames: new PassThrough({ objectMode: true }), hasHungUp: false };
+    this.requests.push(request);
+    signal.onabort = () => this.#later(() => Object.assign(job, { hasHungUp: true }));
+    this.#later(() => this.#queue.push(job));
+    yield* job.frames;
+  }
 
   #later(answer) {
     return new Promise((arrive) => this.onTheirWay.push(arrive)).then(answer);
@@ -80,15 +79,10 @@ export class FakeServer {
 
   admit({ request }) {
     if (!(request.prompt.at(-1)?.content ?? request.prompt).trim()) throw new Error("The prompt is empty.");
-    return ++this.#newest;
-  }
-
-  withdraw({ ticket }) {
-    if (this.#newest === ticket) this.#newest++;
   }
 
   /** A public race, a few events at a time. */
-  room_race({ seen }) {
+  public_race({ seen }) {
     const events = eventsFor({ model: "chat", prompt: "The room's" });
     return { name: "room", chunks: [seen ? events.slice(9) : events.slice(0, 9)], ended: seen > 0 };
   }
@@ -100,23 +94,21 @@ export class FakeServer {
 
   /** How many races it would go on decoding. */
   get running() {
-    return this.#queue.filter(({ ticket }) => ticket === this.#newest).length;
+    return this.#queue.filter(({ hasHungUp }) => !hasHungUp).length;
   }
 
-  /** Send the first job's next events. A job that was replaced ends instead. */
+  /** Send the first job's next events. A job whose visitor has hung up ends instead. */
   decode(events) {
     const job = this.#queue[0];
     if (!job) return;
-    const replaced = job.ticket < this.#newest;
-    if (!replaced) job.chunks.push(job.events.splice(0, events));
-    const ended = replaced || !job.events.length;
-    if (ended) this.#queue.shift();
-    this.#frame = { ticket: job.ticket, chunks: job.chunks, paced: false, ended, error: null };
-    this.#listeners.frame();
+    const chunks = job.hasHungUp ? [] : [job.events.splice(0, events)];
+    const ended = job.hasHungUp || !job.events.length;
+    job.frames.write({ chunks, ended });
+    if (ended) this.#queue.shift().frames.end();
   }
 
   dropTheConnection() {
-    if (this.#queue.splice(0).length) this.#listeners.lost();
+    for (const { frames } of this.#queue.splice(0)) frames.end();
   }
 }
 

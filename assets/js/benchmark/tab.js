@@ -138,7 +138,7 @@ class BenchmarkTab {
     else this.#drawUnsaved();
   }
 
-  /** Gradio reloads the page when its server restarts, so unsaved runs are kept for as long as the tab lives. */
+  /** Unsaved runs outlast a reload. */
   #keep() {
     remember(KEPT, this.#unsaved);
   }

@@ -3,22 +3,20 @@
 import { fetchPacked, fromBase64 } from "../lib/json.js";
 import { useFacts } from "../state/facts.js";
 import { plotly } from "../ui/plot.js";
+import { causeOfFailure, connectionBanner, UNREACHABLE } from "./connection.js";
+import { jobFrames } from "./job-stream.js";
 
 /**
  * @typedef {object} Page
  * @property {HTMLElement} root
  * @property {Json} data What app/page gave this tab.
  * @property {(service: string, argument?: Json) => Promise<Json>} ask Calls the server, and rejects with its message.
- * @property {() => Promise<string | null>} trouble Why the server cannot be used, if it cannot.
+ * @property {() => Promise<string | null>} trouble Says why the server cannot be used, if it cannot.
  * @property {(name: string) => Promise<Json>} recording
- * @property {Record<string, (data?: Json) => void>} emit
- * @property {() => Json} frame
- * @property {(chunk: string) => Promise<Json[]>} unpack The events in one of a frame's chunks.
- * @property {(listener: () => void) => void} onFrame
- * @property {(listener: () => void) => void} onLost When Gradio reports that a job failed, or was not let in.
+ * @property {(asked: object, signal: AbortSignal) => AsyncIterable<import("../state/jobs.js").Frame>} runJob
+ * @property {(chunk: string) => Promise<Json[]>} unpack Gives the events in one of a frame's chunks.
  */
 
-const UNREACHABLE = "The server cannot be reached. Check that it is still running, and your connection.";
 const NO_RECORDING = `This recording could not be loaded. ${UNREACHABLE}`;
 const USUAL_PROXY_LIMIT = 2 ** 20; // bytes in a request, under nginx's defaults
 const TOO_LARGE =
@@ -29,15 +27,11 @@ const unpack = (chunk) =>
   new Response(new Response(fromBase64(chunk)).body?.pipeThrough(new DecompressionStream("deflate"))).json();
 
 /** @param {Json} given From the script in app/page/views.py. */
-export async function mount({ room, root, base, urls, data, facts, server, emit, frame, onFrame }) {
+export async function mount({ tab, root, base, urls, data, facts, server }) {
   useFacts(facts);
   plotly.url = new URL(urls.plotly, base).href;
-
-  async function trouble() {
-    const response = await fetch(new URL("gradio_api/login_check", base)).catch(() => null);
-    if (response?.status === 401) return "Your login is no longer valid. Reload the page and log in again.";
-    return response?.ok ? null : UNREACHABLE;
-  }
+  root.after(connectionBanner(base));
+  const trouble = () => causeOfFailure(base);
 
   /** @type {Page["ask"]} */
   async function ask(service, argument = {}) {
@@ -51,8 +45,8 @@ export async function mount({ room, root, base, urls, data, facts, server, emit,
 
   /** @type {Page["recording"]} */
   const recording = (name) => fetchPacked(new URL(`${urls.assets}recordings/${name}.json.gz`, base), NO_RECORDING);
-  /** @type {Page["onLost"]} */
-  const onLost = (listener) => root.addEventListener("lost", listener);
-  const { start } = await import(`../${room}/tab.js`);
-  start({ root, data, ask, trouble, recording, emit, frame, unpack, onFrame, onLost });
+  /** @type {Page["runJob"]} */
+  const runJob = (asked, signal) => jobFrames(base, tab, asked, signal);
+  const { start } = await import(`../${tab}/tab.js`);
+  start({ root, data, ask, trouble, recording, runJob, unpack });
 }

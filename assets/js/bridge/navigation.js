@@ -51,9 +51,17 @@ export const raceTab = {
   replayAt: () => {},
 };
 
-/** @param {Record<string, string>} parameters @param {import("../state/notice.js").Notice} status @param {string} what */
+/** Where links lead, if not to this page's own address. On a Space that is its page on the Hub. */
+export const links = { home: "" };
+
+/**
+ * A link never has this page's query, because the Hub puts a private Space's token there.
+ * @param {Record<string, string>} parameters
+ * @param {import("../state/notice.js").Notice} status
+ * @param {string} what
+ */
 export async function copyLink(parameters, status, what) {
-  const { href } = new URL(`#${new URLSearchParams(parameters)}`, location.href);
+  const href = `${links.home || location.origin + location.pathname}#${new URLSearchParams(parameters)}`;
   try {
     await navigator.clipboard.writeText(href);
     status.say(`Copied a link to ${what}.`);

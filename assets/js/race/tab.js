@@ -1,5 +1,5 @@
 // The Race tab. Its controls call the session's actions, and it draws whatever the session then holds.
-import { copyLink, followTabs, forgetLink, linked, openTab, raceTab } from "../bridge/navigation.js";
+import { copyLink, followTabs, forgetLink, linked, links, openTab, raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
 import { PAPERS_REGIME, Session } from "../state/session.js";
 import { linkedCost } from "../trace/cost-model.js";
@@ -111,6 +111,7 @@ async function watchDefaultModel(page, session, status) {
 
 /** @param {Page} page */
 export function start(page) {
+  links.home = page.data.home;
   const session = new Session(page, keptWork);
   const { player } = session;
   const view = new RaceView(player);

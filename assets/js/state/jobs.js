@@ -1,16 +1,18 @@
-// Runs a view's jobs in the server's queue, one at a time, and follows the frames that app/page/views.py streams.
+// Runs a tab's jobs in the server's queue, one at a time, and follows the frames of app/page/job_endpoint.py.
 
 import { count } from "../lib/format.js";
 
-const SILENCE_MILLISECONDS = 8000; // after this long without a frame, ask whether the server is still there
+const SILENCE_MILLISECONDS = 60_000; // The server sends a frame each second, so by now the connection is dead.
 const UNREADABLE = "The browser could not read part of the server's answer. Try again.";
 const REFUSED = "Sorry, that did not run: the server has too many visitors. The recordings and lessons work meanwhile.";
+/** The server shares its queue fairly between these names. */
+const VISITOR = Math.random().toString(36).slice(2);
 
 /** @param {number} seconds */
 const roughly = (seconds) =>
   seconds < 90 ? `${Math.max(5, 5 * Math.round(seconds / 5))} s` : count(Math.round(seconds / 60), "minute");
 
-/** @param {Place} line */
+/** @param {Place} waiting */
 const placeInWords = ({ place, seconds }) =>
   `You are ${place === 1 ? "next" : `number ${place}`} in the queue: about ${roughly(seconds)}. ` +
   "You keep your place while you watch another race.";
@@ -33,30 +35,33 @@ const openJobs = new Set();
  * @property {(how: "finished" | "stopped" | "failed") => void} [onEnd] Called once for each job that began.
  */
 
-/** @typedef {Pick<Page, "ask" | "trouble" | "emit" | "frame" | "unpack" | "onFrame" | "onLost">} Line The way to the server. */
+/**
+ * @typedef {object} Frame
+ * @property {string[]} chunks The events that are new since the last frame.
+ * @property {boolean} ended
+ * @property {boolean} [paced] Whether the model rests after each frame, so that this browser can draw.
+ * @property {string} [error]
+ * @property {Place} [waiting]
+ * @property {{age: number}} [shared]
+ */
+
+/** @typedef {Pick<Page, "ask" | "trouble" | "runJob" | "unpack">} Server */
 
 export class Jobs {
   /** Where the job stands in the queue, while it waits. @type {Place | null} */
   place = null;
   /** Whether others asked for the same. */
   isShared = false;
-  #view = Math.random().toString(36).slice(2);
-  /** The request that is waiting for the server to take it. @type {object | null} */
+  /** The job that the server is still checking. @type {AbortController | null} */
   #asking = null;
-  /** Of the job that the server has, or 0. */
-  #ticket = 0;
-  #chunksSeen = 0;
-  #heardAt = 0;
+  /** The job that the server has. Aborting it hangs up, which stops it. @type {AbortController | null} */
+  #running = null;
   #notices = "";
   /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #watch;
-  /** The server lets its newest ticket win, so requests must reach it in order. @type {Promise<unknown>} */
-  #admitted = Promise.resolve();
-  /** Unpacking is asynchronous, and frames must keep their order. */
-  #delivered = Promise.resolve();
+  #silence;
 
   /**
-   * @param {Line} page
+   * @param {Server} page
    * @param {string} name Such as "benchmark".
    * @param {import("./notice.js").Notice} status
    * @param {Listener} listener
@@ -66,45 +71,38 @@ export class Jobs {
     this.name = name;
     this.status = status;
     this.listener = listener;
-    page.onFrame(() => this.#receive(page.frame()));
-    page.onLost(() => this.#lost());
   }
 
   get open() {
-    return Boolean(this.#asking || this.#ticket);
+    return Boolean(this.#asking || this.#running);
   }
 
   /**
-   * Resolves to false if it was stopped or replaced before it began. A request that the server refuses leaves the
+   * Resolves to false if the job was stopped or replaced before it began. A request that the server refuses leaves the
    * running job alone.
-   * @param {Json} request
+   * @param {object} request
    */
   async start(request) {
-    const mine = {};
-    this.#asking = mine;
+    const job = new AbortController();
+    const asked = { visitor: VISITOR, request };
+    this.#asking = job;
     this.status.say("Asking the server…", null);
-    const admit = () => this.page.ask("admit", { view: this.#view, request });
-    const admitted = this.#admitted.then(admit, admit);
-    this.#admitted = admitted;
-    const ticket = await admitted.catch((error) => {
-      if (this.#asking !== mine) return 0;
+    await this.page.ask("admit", asked).catch((error) => {
+      if (this.#asking !== job) return;
       this.#asking = null;
       throw error;
     });
-    if (ticket) this.#end("stopped"); // on the server, the new ticket has replaced it
-    if (this.#asking !== mine) return false;
+    if (this.#asking !== job) return false;
+    this.#end("stopped");
     const [other] = openJobs;
     openJobs.add(this.name);
     this.#asking = null;
-    this.#ticket = ticket;
-    this.#chunksSeen = 0;
-    this.#heardAt = performance.now();
+    this.#running = job;
     this.isShared = false;
     this.#notices = "";
-    this.#watch = setTimeout(() => this.#checkServer(ticket), SILENCE_MILLISECONDS);
     this.status.say(other ? `Waiting for your ${other} to finish…` : "Waiting for the model…", null);
     this.listener.onBegin?.();
-    this.page.emit.run_job({ view: this.#view, ticket, request });
+    this.#follow(job, asked);
     return true;
   }
 
@@ -115,7 +113,7 @@ export class Jobs {
     this.status.say("Stopped.");
   }
 
-  /** Something to say for as long as this job's result is shown. @param {string} text */
+  /** Adds a sentence that stays for as long as this job's result is shown. @param {string} text */
   notify(text) {
     this.#notices = `${this.#notices} ${text}`.trim();
     this.status.say(this.#notices);
@@ -123,41 +121,50 @@ export class Jobs {
 
   /** @param {"finished" | "stopped" | "failed"} how */
   #end(how, error = "") {
-    const ticket = this.#ticket;
-    if (!ticket) return;
-    this.#ticket = 0;
+    if (!this.#running) return;
+    if (how !== "finished") this.#running.abort();
+    this.#running = null;
     this.place = null;
-    clearTimeout(this.#watch);
+    clearTimeout(this.#silence);
     openJobs.delete(this.name);
-    // Withdrawing its ticket ends a job, even one that is still on its way.
-    if (how !== "finished") this.page.ask("withdraw", { view: this.#view, ticket }).catch(() => {});
     if (error) this.status.fail(error);
     else if (!this.#asking) this.status.say(how === "stopped" ? "Stopped." : this.#notices);
     this.listener.onEnd?.(how);
   }
 
-  /** @param {Json} frame */
-  #receive(frame) {
-    if (!this.#ticket || frame?.ticket !== this.#ticket) return;
-    this.#heardAt = performance.now();
-    // Gradio goes on changing the frame, so take what is new of it now.
-    const fresh = { ...frame, chunks: frame.chunks.slice(this.#chunksSeen) };
-    this.#chunksSeen += fresh.chunks.length;
-    this.#delivered = this.#delivered.then(() => this.#deliver(fresh)).catch(reportError);
+  /** @param {AbortController} job @param {object} asked */
+  async #follow(job, asked) {
+    let hasBegun = false;
+    const expectAFrame = () => {
+      clearTimeout(this.#silence);
+      this.#silence = setTimeout(() => job.abort(), SILENCE_MILLISECONDS);
+    };
+    expectAFrame();
+    try {
+      for await (const frame of this.page.runJob(asked, job.signal)) {
+        if (job !== this.#running) continue;
+        hasBegun = true;
+        expectAFrame();
+        await this.#receive(job, frame).catch(reportError);
+      }
+    } catch {
+      // A connection that broke is explained below, like one that was closed too early.
+    }
+    if (job !== this.#running) return;
+    const cause = await this.page.trouble();
+    if (job === this.#running) this.#end("failed", cause ?? (hasBegun ? "The connection was lost." : REFUSED));
   }
 
-  /**
-   * @param {{ticket: number, chunks: string[], paced: boolean, ended: boolean, error?: string, line?: Place, shared?: {age: number}}} frame
-   */
-  async #deliver({ ticket, chunks, paced, ended, error, line, shared }) {
+  /** @param {AbortController} job @param {Frame} frame */
+  async #receive(job, { chunks, paced = false, ended, error, waiting, shared }) {
     const unpacked = await Promise.all(chunks.map(this.page.unpack)).catch(reportError);
-    if (ticket !== this.#ticket) return;
+    if (job !== this.#running) return;
     // Later events build on earlier ones, so a job cannot go on past a gap.
     if (!unpacked) return this.#end("failed", UNREADABLE);
     const events = unpacked.flat();
-    this.place = line ?? null;
-    if (line && openJobs.size === 1) this.status.say(placeInWords(line), null);
-    if (shared && !line && !this.isShared) {
+    this.place = waiting ?? null;
+    if (waiting && openJobs.size === 1) this.status.say(placeInWords(waiting), null);
+    if (shared && !waiting && !this.isShared) {
       this.isShared = true;
       this.notify(sharedInWords(shared));
     }
@@ -169,22 +176,5 @@ export class Jobs {
     }
     if (events.length) this.listener.onEvents(events, paced);
     if (ended) this.#end(error ? "failed" : "finished", error ?? "");
-  }
-
-  async #lost() {
-    const ticket = this.#ticket;
-    if (!ticket) return;
-    const cause = await this.page.trouble();
-    await this.#delivered;
-    if (ticket === this.#ticket)
-      this.#end("failed", cause ?? (this.#chunksSeen ? "The connection was lost." : REFUSED));
-  }
-
-  /** @param {number} ticket */
-  async #checkServer(ticket) {
-    const cause = performance.now() - this.#heardAt >= SILENCE_MILLISECONDS && (await this.page.trouble());
-    if (ticket !== this.#ticket) return;
-    if (cause) this.#end("failed", cause);
-    else this.#watch = setTimeout(() => this.#checkServer(ticket), SILENCE_MILLISECONDS);
   }
 }

@@ -23,7 +23,7 @@ export async function followTheRoom(page, player, isStillWanted) {
   const asked = { name: undefined, seen: 0 };
   let trace;
   for (let ended = false; !ended; ) {
-    const more = await page.ask("room_race", asked).catch(() => null);
+    const more = await page.ask("public_race", asked).catch(() => null);
     /** @type {Json[]} */
     const events = (await Promise.all(more?.chunks.map(page.unpack) ?? [])).flat();
     if (!isStillWanted()) return;

@@ -54,7 +54,7 @@ export class Session {
   #store;
 
   /**
-   * @param {Pick<Page, "data" | "ask" | "recording"> & import("./jobs.js").Line} page
+   * @param {Pick<Page, "data" | "ask" | "recording"> & import("./jobs.js").Server} page
    * @param {typeof import("../ui/memory.js").keptWork} store
    */
   constructor(page, store) {
@@ -241,8 +241,17 @@ export class Session {
       const trace = await this.page.recording(OPENING);
       if (choice !== this.#choices) return;
       this.player.load(trace, { label: "Recording", recording: OPENING, clock: this.page.data.gallery[OPENING].clock });
+      if (!this.notice.text) this.notice.say(this.#otherModelNotice(trace));
       if (this.scene) this.#waitForTheLecturer();
     });
+  }
+
+  /** A visitor must not take the opening recording for a race of this host's own model. @param {Trace} recording */
+  #otherModelNotice({ model: recorded }) {
+    const { name, isBuiltIn } = this.model;
+    if (this.page.data.needsModel || (isBuiltIn && name === recorded.name)) return "";
+    const ours = name === recorded.name ? "this host's own drafter" : name;
+    return `This recording is of ${recorded.name} as it comes with the app, and not of ${ours}. Press Race to see that.`;
   }
 
   /** For somebody who waits: follow a race that anybody may watch, until it ends or another is shown. */

@@ -8,6 +8,7 @@ import { sentTurns, threadOf } from "./thread.js";
  * @typedef {object} ModelChoice
  * @property {string} name
  * @property {string} about
+ * @property {boolean} isBuiltIn Whether it is the model of that short name, with the drafter that comes with it.
  * @property {number} downloadBytes What its first race must fetch.
  * @property {number} memoryBytes
  * @property {string[]} dtypes The precisions on offer, the quickest first. Empty where there is no choice.

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from decoding.engines.cpu.compiling import SOURCES_DIGEST
 from decoding.engines.engine import Engine
 from decoding.engines.timing import causal_rows
-from decoding.errors import InputError, LoadError
+from decoding.errors import InputError, Int8Error
 from decoding.files import remembered, write_atomically
 from decoding.network.transformer import Network, attention, grouped_mask
 
@@ -52,7 +52,7 @@ def built_if_rounding_suits(build: Callable[[], Built], network: Network) -> Bui
         return build()
     engine, error = rounding_error(build, network)
     if not error <= MOST_ERROR:
-        raise LoadError(
+        raise Int8Error(
             f"This model does not bear int8: rounding moves its logits by {error:.0%} of their spread, which happens "
             "where a few of its weights or activations are outliers. Use dtype float32."
         )
