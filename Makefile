@@ -11,7 +11,7 @@ test: .venv/.dev node_modules/.package-lock.json
 
 quick-test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 tests/schedules/test_greedy.py tests/prompts tests/traces \
-		tests/promises/test_programs.py tests/test_rooms.py tests/test_docs.py $(ARGS)
+		tests/promises/test_programs.py tests/test_packages.py tests/test_docs.py $(ARGS)
 
 lint: .venv/.dev node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -23,7 +23,7 @@ class LoadError(ExplorerError):
     """A model or drafter that cannot be fetched or read."""
 
 
-class NoRoomError(LoadError):
+class NotEnoughMemoryError(LoadError):
     """A model that does not fit in the memory that is free."""
 
 

@@ -15,7 +15,7 @@ from decoding.bench.baselines import make_peers
 from decoding.bench.code import require_code_limits
 from decoding.bench.experiment import describe_experiment, plan_experiment
 from decoding.bench.folder import KEPT_PROMPTS, RESPONSES, RUN, ResultFolder, holds_a_run
-from decoding.bench.running import file_items, fill, on_its_first_day, require_same_answers
+from decoding.bench.running import file_items, fill, require_same_answers, with_stored_date
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
 from decoding.core.conversation import with_system
 from decoding.engines import hardware
@@ -104,7 +104,7 @@ def run(options: argparse.Namespace) -> None:
         options.device = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
     model = load_model(options)
     extras = {"sweep": options.sweep, "run_code": options.run_code, "baselines": options.baselines}
-    experiment = on_its_first_day(plan_experiment(model, task, items, chosen, repeats=repeats, **extras), folder)
+    experiment = with_stored_date(plan_experiment(model, task, items, chosen, repeats=repeats, **extras), folder)
     entrants = [*experiment.baselines]
     entrants += [name for lane in experiment.lanes for name in (lane.schedule, f"{lane.schedule}:{lane.width}")]
     if options.against not in (None, *entrants):

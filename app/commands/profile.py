@@ -10,7 +10,7 @@ from decoding import limits
 from decoding.costs.measuring import profile_machine
 from decoding.costs.shapes import find_shape
 from decoding.engines.choice import require_engine_for
-from decoding.engines.hardware import choose_device, choose_dtype, clear_device_errors
+from decoding.engines.hardware import choose_device, choose_dtype, explain_device_errors
 from decoding.engines.timing import CONTEXT
 from decoding.errors import InputError
 from decoding.files import Json
@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> None:
     require_engine_for(dtype, options.engine)
     out = outputs.OutputFile(options) if options.out else None
     name, arch = find_shape(options.model or ("smollm2-135m" if device == "cpu" else "nemotron-3b"))
-    with progress_bar() as report, clear_device_errors():
+    with progress_bar() as report, explain_device_errors():
         costs = profile_machine(name, arch, (batches, contexts, rows), device, dtype, options.engine, repeats, report)
     if out:
         out.write(json.dumps(costs, indent=2) + "\n")

@@ -17,8 +17,8 @@ from decoding.assets import asset
 from decoding.core.profile import CANNOT_BRANCH
 from decoding.engines import hardware, memory
 from decoding.engines.stock_check import best_caching
-from decoding.errors import InputError, NoRoomError
-from decoding.files import clear_write_errors, require_writable, write_atomically
+from decoding.errors import InputError, NotEnoughMemoryError
+from decoding.files import explain_write_errors, require_writable, write_atomically
 from decoding.models.drafters import DRAFTER_CONFIG, MARKS_FILE, load_drafter, save_drafter, trained_on
 from decoding.models.families import Opening, open_checkpoint
 from decoding.models.locating import catalog_entry, locate, locate_drafter
@@ -71,7 +71,7 @@ def run(options: argparse.Namespace) -> None:
     seed = limits.whole_number("--seed", options.seed, 0, limits.MAX_SEED)
     device, folder, entry = hardware.choose_device(options.device), options.out, catalog_entry(options.model)
     _require_free(options, CLASSROOM_FILES if entry and entry.profile.classroom else DRAFTER_FILES)
-    with progress_bar() as report, hardware.clear_device_errors():
+    with progress_bar() as report, hardware.explain_device_errors():
         if entry and entry.profile.classroom:
             if options.prompts or options.start_from:
                 raise InputError(
@@ -103,7 +103,7 @@ def _require_free(options: argparse.Namespace, patterns: tuple[str, ...]) -> Non
 @contextmanager
 def _only_writer(options: argparse.Namespace, patterns: tuple[str, ...]) -> Iterator[None]:
     folder: Path = options.out
-    with clear_write_errors(folder):
+    with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
             claim = FileLock(folder / ".training.lock").acquire(timeout=0)
@@ -145,7 +145,9 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
     needed = bytes_to_train(base.network, recipe, device, max(map(len, prompts.ids)))
     say(f"Training needs about {needed / 1e9:.1f} GB of memory, and {memory.free_bytes(device) / 1e9:.1f} GB is free.")
     if needed > memory.free_bytes(device):
-        raise NoRoomError("There is not enough memory to train. Free some, or lower --batch or --answer-tokens.")
+        raise NotEnoughMemoryError(
+            "There is not enough memory to train. Free some, or lower --batch or --answer-tokens."
+        )
     name = found.entry.repo if found.entry and found.entry.repo else found.name
     stops = {marker[0] for marker in base.stops}
 

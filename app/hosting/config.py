@@ -8,10 +8,10 @@ from decoding import limits
 from decoding.core.profile import Profile
 from decoding.engines import hardware
 from decoding.engines.choice import int8_is_quickest, require_engine_for
-from decoding.errors import InputError, NoRoomError, unknown_name
+from decoding.errors import InputError, NotEnoughMemoryError, unknown_name
 from decoding.models.catalog import CATALOG
 from decoding.models.loading import DraftSource, profile_of
-from decoding.models.locating import catalog_entry, default_model, require_room_for
+from decoding.models.locating import catalog_entry, default_model, require_memory_for
 from decoding.races.settings import DEFAULT_NEW_TOKENS
 
 FALLBACK_MODEL = "classroom"
@@ -107,9 +107,9 @@ def _is_loopback(host: str) -> bool:
 def _hosted(
     source: str, adapter: bool | str | None, draft_model: DraftSource, device: str, dtype: str | None, engine: str
 ) -> HostedModel:
-    """Raises `NoRoomError` for a model that does not fit."""
+    """Raises `NotEnoughMemoryError` for a model that does not fit."""
     if entry := catalog_entry(source):
-        require_room_for(source, entry, device, dtype, engine)
+        require_memory_for(source, entry, device, dtype, engine)
     profile = profile_of(source, adapter, device, dtype, draft_model)
     if adapter is True and not profile.optional_adapter:
         raise InputError(f"--adapter alone is Nemotron's proposal-only LoRA, and {source} has none. Leave it out.")
@@ -155,13 +155,13 @@ def host_config(
         try:
             extras = (adapter, draft_model) if source == default else (None, None)
             hosted[name] = _hosted(source, *extras, target, dtype, engine)
-        except NoRoomError as error:
+        except NotEnoughMemoryError as error:
             if source == model:
                 raise
             if listed:
                 notices.append(f"{name} is not offered. {error}")
     if not hosted:
-        raise NoRoomError(notices[-1])
+        raise NotEnoughMemoryError(notices[-1])
     address = host or os.environ.get("GRADIO_SERVER_NAME") or HostConfig.host
     open_room = bool(_setting("PACKED_SS_OPEN_ROOM", 0, 1, 0))
     if open_room:

@@ -10,7 +10,7 @@ from app.hosting.config import HostConfig
 from decoding import ExplorerError, LoadError, Model
 from decoding.engines import hardware
 from decoding.engines.memory import return_freed_memory
-from decoding.errors import DeviceError, Int8Error, NoRoomError
+from decoding.errors import DeviceError, Int8Error, NotEnoughMemoryError
 from decoding.files import Json
 from decoding.models.loading import locate_both
 from decoding.models.locating import catalog_entry
@@ -108,7 +108,7 @@ class ModelPool:
         try:
             try:
                 model = self._fetch_and_build(variant, loading)
-            except NoRoomError:
+            except NotEnoughMemoryError:
                 if not self._free_others(variant):
                     raise
                 model = self._fetch_and_build(variant, loading)  # what was freed loads again when it is asked for
@@ -126,7 +126,7 @@ class ModelPool:
         device, adapter = hardware.choose_device(config.device), hosted.adapter is True
         locate_both(hosted.source, hosted.draft_model, device, dtype, adapter, loading.report, config.engine)
 
-        @hardware.clear_device_errors()
+        @hardware.explain_device_errors()
         def build() -> Model:
             model = decoding.load(
                 hosted.source,

@@ -17,7 +17,7 @@ from app.hosting.job import Job, JobEvent, JobEvents, ModelCalls
 from app.hosting.model_pool import ModelPool
 from app.hosting.zerogpu import ZeroGpu
 from decoding import ExplorerError, Model, RunError
-from decoding.engines.hardware import clear_device_errors, on_zero_gpu
+from decoding.engines.hardware import explain_device_errors, on_zero_gpu
 from decoding.errors import DeviceError, Int8Error
 
 TakeTurn = Callable[[Job], AbstractAsyncContextManager[float]]
@@ -102,7 +102,7 @@ class Worker:
     def _is_over_budget(self, job: Job) -> bool:
         return 0 < self.config.job_seconds < job.seconds
 
-    @clear_device_errors()
+    @explain_device_errors()
     def _next_batch(self, job: Job, events: JobEvents, seconds: float) -> tuple[list[JobEvent], bool]:
         """Run the job for about `seconds`. Return its events, and whether it has ended."""
         self.pool.require_sound_device()

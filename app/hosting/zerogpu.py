@@ -9,7 +9,7 @@ from app.hosting.config import HostConfig
 from app.hosting.job import JobEvents, ModelCalls
 from app.hosting.model_pool import ModelChoice
 from decoding import ExplorerError, Model, RunError
-from decoding.engines.hardware import clear_device_errors, use_one_thread
+from decoding.engines.hardware import explain_device_errors, use_one_thread
 
 START_SECONDS = 10  # The platform's timer includes starting CUDA, and moving every offered model to the card.
 OUR_ERROR = "Packed-SS Explorer"
@@ -46,7 +46,7 @@ class ZeroGpu:
                 use_one_thread()  # OpenMP's threads do not survive a fork, and waiting for them never ends.
             yield {"event": "status", "text": "Warming up the GPU…", "fraction": None}
             try:
-                with clear_device_errors():
+                with explain_device_errors():
                     yield from calls(choice.applied_to(models[choice.name], config))
             except ExplorerError as error:
                 # Only Gradio's own error keeps its message across the fork. After it the process is never used

@@ -24,7 +24,8 @@ from decoding import InputError, limits
 from decoding.assets import asset
 
 LARGEST_REQUEST = limits.MAX_FILE_BYTES * 3 // 2  # a file travels as base64
-REMEMBERED_TABS = 64  # Gradio keeps a copy of each tab's components, for 10,000 tabs by default
+# Gradio keeps a record of each tab and each running job, and makes it again at every frame once it has been dropped.
+REMEMBERED_TABS = 1000
 MOST_CALLERS = 1500  # who wait or watch at once. Gradio holds back any more until one leaves
 # The login page gets the theme but not our stylesheet, so each colour needs a value of its own there.
 BEFORE_LOGIN = {

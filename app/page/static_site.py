@@ -34,12 +34,12 @@ _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' 
 
 def _index(data: Json) -> str:
     tabs = "".join(
-        f'<button role="tab" id="{room}-button" aria-controls="{room}-view" aria-selected="false">{name}</button>'
-        for room, name in TABS.items()
+        f'<button role="tab" id="{tab}-button" aria-controls="{tab}-view" aria-selected="false">{name}</button>'
+        for tab, name in TABS.items()
     )
     panels = "".join(
-        f'<div role="tabpanel" id="{room}-view" aria-labelledby="{room}-button" hidden><div class="ps"></div></div>'
-        for room in TABS
+        f'<div role="tabpanel" id="{tab}-view" aria-labelledby="{tab}-button" hidden><div class="ps"></div></div>'
+        for tab in TABS
     )
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

@@ -31,13 +31,13 @@ def view(tab: str, data: Json, services: Sequence[Service]) -> gr.HTML:
     urls = {"assets": file_url(asset()) + "/", "plotly": file_url(plotly_script())}
     script = f"""
         const base = new URL(".", location.href);
-        import(new URL({json.dumps(urls["assets"] + "js/bridge/mount.js")}, base)).then(({{ mount }}) => mount({{
-            tab: {json.dumps(tab)}, root: element.querySelector(".ps"), base, urls: {json.dumps(urls)},
-            data: {json.dumps(data)}, facts: {json.dumps(shared_facts())}, server,
-        }}));
+        import(new URL({json.dumps(urls["assets"] + "js/bridge/mount.js")}, base)).then(({{ mount }}) =>
+            mount({{ root: element.querySelector(".ps"), base, server, ...JSON.parse(props.given) }}));
     """
     return gr.HTML(
         None,
+        # Gradio searches the script's text for every new session, so the data travels beside it.
+        given=json.dumps({"tab": tab, "urls": urls, "data": data, "facts": shared_facts()}),
         html_template='<div class="ps"></div>',
         js_on_load=script,
         apply_default_css=False,

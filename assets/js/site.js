@@ -7,7 +7,7 @@ import { followSystemTheme } from "./ui/dom.js";
 import { jsonIn } from "./ui/files.js";
 import { plotly } from "./ui/plot.js";
 
-const ROOMS = ["race", "learn", "lab"];
+const TABS = ["race", "learn", "lab"];
 const NOT_LOADED = "Part of this site could not be loaded. Check your connection.";
 const { facts, data } = JSON.parse(document.getElementById("data")?.textContent ?? "");
 /** @param {string} path */
@@ -37,9 +37,9 @@ const SERVICES = {
   open_race: async (file) => JSON.stringify(checkedTrace(await jsonIn(file), file.name, await packed("trace-rules"))),
 };
 
-/** @param {string} room */
-async function start(room) {
-  const root = /** @type {HTMLElement} */ (element(`${room}-view`).firstElementChild);
+/** @param {string} tab */
+async function start(tab) {
+  const root = /** @type {HTMLElement} */ (element(`${tab}-view`).firstElementChild);
   /** @type {Page} */
   const page = {
     root,
@@ -53,7 +53,7 @@ async function start(room) {
   };
   const status = new Status();
   try {
-    (await import(`./${room}/tab.js`)).start(page);
+    (await import(`./${tab}/tab.js`)).start(page);
   } catch {
     // A browser remembers that a script failed to load, until the page is loaded again.
     status.fail(NOT_LOADED);
@@ -66,10 +66,10 @@ const started = new Set();
 
 /** @param {string} chosen */
 function show(chosen) {
-  for (const room of ROOMS) {
-    element(`${room}-button`).ariaSelected = String(room === chosen);
-    element(`${room}-button`).tabIndex = room === chosen ? 0 : -1;
-    element(`${room}-view`).hidden = room !== chosen;
+  for (const tab of TABS) {
+    element(`${tab}-button`).ariaSelected = String(tab === chosen);
+    element(`${tab}-button`).tabIndex = tab === chosen ? 0 : -1;
+    element(`${tab}-view`).hidden = tab !== chosen;
   }
   if (!started.has(chosen)) start(chosen);
   started.add(chosen);
@@ -79,13 +79,13 @@ followSystemTheme();
 useFacts(facts);
 plotly.url = own("plotly.min.js").href;
 element("no-server").remove();
-for (const [index, room] of ROOMS.entries()) {
-  element(`${room}-button`).addEventListener("click", () => show(room));
-  element(`${room}-button`).addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: ROOMS.length - 1, ArrowRight: 1 }[event.key];
+for (const [index, tab] of TABS.entries()) {
+  element(`${tab}-button`).addEventListener("click", () => show(tab));
+  element(`${tab}-button`).addEventListener("keydown", (event) => {
+    const step = { ArrowLeft: TABS.length - 1, ArrowRight: 1 }[event.key];
     if (!step) return;
     event.stopPropagation(); // or the race would step too
-    const next = element(`${ROOMS[(index + step) % ROOMS.length]}-button`);
+    const next = element(`${TABS[(index + step) % TABS.length]}-button`);
     next.focus();
     next.click();
   });

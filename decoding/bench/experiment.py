@@ -136,7 +136,7 @@ def describe_experiment(model: Model, experiment: Experiment, row_costs: object 
         "model": notes["name"],
         "weights": model.weights_id,
         **{key: notes[key] for key in ("revision", "adapter", "hardware", "dtype")},
-        "engine": model.engine.stored_name,
+        "engine": type(model.engine).__name__,
         "task": experiment.task,
         "prompts": len(experiment.items),
         "prompts_sha256": hashlib.sha256(repr(sorted(experiment.items.items())).encode()).hexdigest(),

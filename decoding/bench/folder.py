@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 from decoding.bench.experiment import BENCHMARK_FORMAT, response_key
 from decoding.core.conversation import Message, Prompt
 from decoding.errors import InputError
-from decoding.files import Json, clear_write_errors, first_fault, is_newer, parse_json, write_atomically
+from decoding.files import Json, explain_write_errors, first_fault, is_newer, parse_json, write_atomically
 from decoding.limits import MAX_JSON_VALUES, Count, Label, Seconds, Text
 from decoding.traces.schema import RunDetails, Settings, strict
 
@@ -151,7 +151,7 @@ class ResultFolder:
     def claimed(self, run: Json, rank: int) -> Iterator[None]:
         """Start or resume `run` as this rank. A second copy of the command is refused."""
         with ExitStack() as claim:
-            with clear_write_errors(self.path):
+            with explain_write_errors(self.path):
                 (self.path / ".locks").mkdir(parents=True, exist_ok=True)
                 try:
                     claim.enter_context(FileLock(self.path / ".locks" / f"rank-{rank}", timeout=0))
@@ -247,7 +247,7 @@ class ResultFolder:
 
     def append(self, response: Json) -> None:
         path = self.path / RESPONSES
-        with clear_write_errors(path), self.lock, open(path, "a", encoding="utf-8") as file:
+        with explain_write_errors(path), self.lock, open(path, "a", encoding="utf-8") as file:
             file.write(json.dumps(response) + "\n")
             file.flush()
             os.fsync(file.fileno())

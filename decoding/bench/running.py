@@ -21,7 +21,7 @@ def file_items(request: FileRequest, folder: ResultFolder, say: Say) -> list[Ite
     return list(map(Item, request.prompts(say)))
 
 
-def on_its_first_day(experiment: Experiment, folder: ResultFolder) -> Experiment:
+def with_stored_date(experiment: Experiment, folder: ResultFolder) -> Experiment:
     """A template that writes the date keeps the one on which the run began."""
     run = folder.begun() or {}
     date = {TODAY: run[TODAY]} if TODAY in run else {}

@@ -15,7 +15,7 @@ from decoding.costs.comparing import beside_baselines
 from decoding.engines import hardware, memory
 from decoding.engines.choice import build_engine
 from decoding.engines.timing import CONTEXT, engine_costs
-from decoding.errors import LoadError, NoRoomError
+from decoding.errors import LoadError, NotEnoughMemoryError
 from decoding.models.loading import load
 from decoding.network.shapes import shape_named
 from decoding.network.transformer import Network
@@ -67,7 +67,7 @@ class GpuReport:
             yield from body()
         except Exception as error:  # whatever went wrong belongs in the report
             self.failed = True
-            cause = str(error) if isinstance(error, NoRoomError) else traceback.format_exc().rstrip()
+            cause = str(error) if isinstance(error, NotEnoughMemoryError) else traceback.format_exc().rstrip()
             yield from ("", "```", cause, "```")
 
     def _findings(self, findings: Iterable[Finding]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from torch import Tensor
 from decoding.assets import asset
 from decoding.checks.findings import Finding
 from decoding.core.layout import Request
-from decoding.errors import NoRoomError
+from decoding.errors import NotEnoughMemoryError
 from decoding.models.model import Model
 from decoding.prompts import classroom
 
@@ -48,7 +48,7 @@ def check_quantisation(model: Model, load_exact: Callable[[], Model]) -> Iterato
     subject = "int8 against float32"
     try:
         kl, agreement, tokens = distance(model, load_exact())
-    except NoRoomError as error:
+    except NotEnoughMemoryError as error:
         yield Finding("note", subject, f"not compared, because that needs the float32 model too. {error}")
         return
     detail = (

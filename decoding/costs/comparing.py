@@ -9,7 +9,7 @@ from decoding.engines import hardware, memory
 from decoding.engines.eager import EagerEngine
 from decoding.engines.engine import Engine
 from decoding.engines.timing import BUSY, CONTEXT, Timing, engine_costs, settled_timings
-from decoding.errors import NoRoomError
+from decoding.errors import NotEnoughMemoryError
 from decoding.files import Json
 from decoding.models.stock import stock_model
 from decoding.network.architecture import Architecture
@@ -45,7 +45,7 @@ def beside_baselines(engine: Engine, arch: Architecture, row_counts: Sequence[in
     dtype = hardware.choose_dtype(None, device, prefers_16_bits=True)
     try:
         columns = _baselines(arch, device, dtype, row_counts, repeats)
-    except NoRoomError as error:
+    except NotEnoughMemoryError as error:
         columns, notices = {}, [str(error)]
     memory.return_freed_memory()
     columns[f"tuned ({engine.mode})"] = engine_costs(engine, arch.vocab, row_counts, repeats)

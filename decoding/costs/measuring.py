@@ -18,7 +18,7 @@ from decoding.engines.choice import build_engine
 from decoding.engines.engine import Engine
 from decoding.engines.row_costs import measure_for_planners
 from decoding.engines.timing import BUSY, ROW_COUNTS, causal_rows, settled_timings
-from decoding.errors import NoRoomError
+from decoding.errors import NotEnoughMemoryError
 from decoding.files import Json
 from decoding.models.hub import Progress
 from decoding.network.architecture import Architecture
@@ -121,7 +121,7 @@ def _in_groups(points: Sequence[Point], machine: Machine, room: float) -> list[l
     for point in points:
         needed = bytes_needed(machine, point.size._replace(parameters=0), point.batch, point.context + point.rows)
         if needed > room:
-            raise NoRoomError(
+            raise NotEnoughMemoryError(
                 f"A batch of {point.batch} with {point.context:,} tokens each needs {needed / 1e9:.1f} GB for its "
                 f"cache, and {room / 1e9:.1f} GB can be spared. Lower --batch or --context."
             )

@@ -18,7 +18,7 @@ from decoding.models.catalog import CATALOG
 from decoding.models.causal import own_architecture, stated_context
 from decoding.models.checkpoint import read_json
 from decoding.models.configs import asking_transformers, stock_config, trusts_remote_code
-from decoding.models.families import NEMOTRON_TYPE, clear_config_errors
+from decoding.models.families import NEMOTRON_TYPE, explain_config_errors
 from decoding.models.locating import is_hub_id
 from decoding.network.architecture import Architecture
 from decoding.network.shapes import SHAPES
@@ -42,7 +42,7 @@ def _weight_bits(stated: Json) -> int:
 
 def size_from_config(path: Path) -> ModelSize:
     saved = read_json(path)
-    with clear_config_errors(path):
+    with explain_config_errors(path):
         bits = _weight_bits(stated) if (stated := saved.get("quantization_config")) else 0
         if saved.get("model_type") == NEMOTRON_TYPE:  # transformers has no class for it
             return Architecture.from_config(saved | {"quantization_config": None}).size._replace(weight_bits=bits)

@@ -118,7 +118,6 @@ def split_result(result: Tensor, vocab: int, cache: Cache) -> Tensor:
 
 class EagerEngine(Engine):
     mode = "eager"
-    stored_name = "EagerEngine"
     toy_curve = TOY_CURVE
 
     def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:

@@ -16,8 +16,6 @@ from decoding.core.rows import Rows
 
 class Engine(ABC):
     mode: str
-    stored_name: str
-    """What a benchmark folder records, and compares when it resumes. It must never change."""
     device: str = "cpu"
     dtype: str = "float32"
     version: str = ""

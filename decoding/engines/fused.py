@@ -35,8 +35,6 @@ def _compiled(half: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class FusedEngine(GraphEngine):
-    stored_name = "FusedEngine"
-
     def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:
         """Raises unless it compiles."""
         super().__init__(network, drafter, device, dtype)

@@ -31,7 +31,6 @@ def spans(capacity: int) -> list[int]:
 
 
 class GraphEngine(EagerEngine):
-    stored_name = "GraphEngine"
     halves = EAGER_HALVES
     pads_calls = True
     toy_curve = FREE_ROWS

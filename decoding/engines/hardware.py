@@ -185,7 +185,7 @@ def device_fault() -> str | None:
 
 
 @contextmanager
-def clear_device_errors() -> Iterator[None]:
+def explain_device_errors() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:

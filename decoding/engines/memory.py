@@ -10,7 +10,7 @@ import psutil
 import torch
 
 from decoding.engines.hardware import on_zero_gpu
-from decoding.errors import NoRoomError
+from decoding.errors import NotEnoughMemoryError
 
 HEADROOM = 1.25  # caches, logits and graphs, on top of the weights
 # Weights go to a GPU one tensor at a time. The largest, the embedding, is about an eighth of a model.
@@ -25,7 +25,7 @@ CGROUP_FILES = [
 ]
 
 
-def _container_room() -> float:
+def _container_free_bytes() -> float:
     """In a container, psutil reports the whole machine's memory, and going past the limit is a silent kill."""
     for limit, used, statistics in CGROUP_FILES:
         with suppress(OSError, ValueError):  # no such version, or a limit of "max"
@@ -37,7 +37,7 @@ def _container_room() -> float:
 
 def free_bytes(device: str) -> float:
     if device == "cpu":
-        return min(float(psutil.virtual_memory().available), _container_room())
+        return min(float(psutil.virtual_memory().available), _container_free_bytes())
     if device == "mps":  # it shares the main memory, and may use only part of it
         return min(free_bytes("cpu"), torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
     if on_zero_gpu():  # no GPU is attached until a race starts
@@ -58,7 +58,7 @@ def require_memory(name: str, parameters: float, dtype: torch.dtype, device: str
     needs.setdefault("cpu", weights if on_zero_gpu() else weights * SHARE_PASSING_THROUGH_HOST)
     for place, needed in needs.items():
         if needed > (free := free_bytes(place)):
-            raise NoRoomError(
+            raise NotEnoughMemoryError(
                 f"{name} needs about {needed / 1e9:.1f} GB of {'main' if place == 'cpu' else 'GPU'} memory, and "
                 f"{free / 1e9:.1f} GB is free. Free some{advice}, or choose a smaller model such as smollm2-135m."
             )

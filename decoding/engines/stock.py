@@ -56,7 +56,6 @@ def _is_chain(rows: Rows, cached: int) -> bool:
 
 class StockEngine(Engine):
     mode = "transformers"
-    stored_name = "StockEngine"
 
     def __init__(self, network: StockNetwork, drafter: Drafter | None, device: str, caching: Caching) -> None:
         self.network, self.device, self.caching, self.branches = network, device, caching, caching == "slots"

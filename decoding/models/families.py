@@ -78,7 +78,7 @@ class Family:
 
 
 @contextmanager
-def clear_config_errors(folder: Path) -> Iterator[None]:
+def explain_config_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except ExplorerError:
@@ -98,7 +98,7 @@ def family_of(folder: Path) -> Family:
 
 
 def open_checkpoint(opening: Opening) -> Checkpoint:
-    with clear_config_errors(opening.folder):
+    with explain_config_errors(opening.folder):
         config = saved_config(opening.folder)
         checkpoint = family_of(opening.folder).read(opening, config)
         notice = ignored_settings_notice(opening.folder, config)

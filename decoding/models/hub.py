@@ -57,7 +57,7 @@ def cached_snapshot(repo: str, revision: str | None, adapter: bool) -> Path | No
 
 
 @contextmanager
-def _clear_errors(repo: str) -> Iterator[None]:
+def _explain_hub_errors(repo: str) -> Iterator[None]:
     try:
         yield
     except LoadError:
@@ -80,13 +80,13 @@ def _clear_errors(repo: str) -> Iterator[None]:
 
 
 def download_config(repo: str) -> Path:
-    with _clear_errors(repo):
+    with _explain_hub_errors(repo):
         return Path(str(huggingface_hub.hf_hub_download(repo, "config.json")))
 
 
 def download_drafter(repo: str) -> Path:
     """Fetch the newest files of a drafter, since its owner may have trained it on. Offline, use the last that came."""
-    with _clear_errors(repo):
+    with _explain_hub_errors(repo):
         folder = Path(str(huggingface_hub.snapshot_download(repo, allow_patterns=DRAFTER_FILES + PEFT_FILES)))
     if not any((folder / name).exists() for name in (DRAFTER_CONFIG, PEFT_FILES[0])):
         raise LoadError(
@@ -100,7 +100,7 @@ def download(
     repo: str, revision: str | None, adapter: bool, before_weights: Callable[[Path, int], None], progress: Progress
 ) -> Path:
     """Fetch a model. `before_weights(folder, their size)` may refuse it once the small files are in."""
-    with _clear_errors(repo):
+    with _explain_hub_errors(repo):
         info = huggingface_hub.model_info(repo, revision=revision, files_metadata=True, timeout=20)
         sizes = {file.rfilename: file.size or 0 for file in info.siblings or []}
 

@@ -14,7 +14,7 @@ from decoding.core.profile import CANNOT_BRANCH, Profile
 from decoding.engines import hardware, memory
 from decoding.engines.choice import build_engine, require_engine_for, require_no_overflow
 from decoding.engines.eager import SMALL_MODEL
-from decoding.errors import InputError, NoRoomError
+from decoding.errors import InputError, NotEnoughMemoryError
 from decoding.models import hub
 from decoding.models.checkpoint import read_json
 from decoding.models.draft_models import require_fit_to_draft
@@ -29,7 +29,7 @@ from decoding.models.drafters import (
     trained_on,
     weights_id,
 )
-from decoding.models.families import Opening, clear_config_errors, open_checkpoint
+from decoding.models.families import Opening, explain_config_errors, open_checkpoint
 from decoding.models.fingerprints import small_file_digests
 from decoding.models.locating import (
     Located,
@@ -116,7 +116,7 @@ def _built(
         checkpoint = open_checkpoint(Opening(found.folder, device, dtype, engine, on_layer))
         network, drafter, guide = checkpoint.network, None, None
         if drafter_folder:
-            with clear_config_errors(drafter_folder):
+            with explain_config_errors(drafter_folder):
                 if found.family.needs_drafter:
                     drafter = load_drafter(drafter_folder, network)
                     guide = None if drafter.head else load_guide(drafter_folder, network)
@@ -127,7 +127,9 @@ def _built(
         if dtype == torch.float16 and not hardware.on_zero_gpu():
             require_no_overflow(running, found.name, network.vocab)
     except (torch.OutOfMemoryError, MemoryError):
-        raise NoRoomError(f"Out of memory while loading {found.name}. Free some, or choose a smaller model.") from None
+        raise NotEnoughMemoryError(
+            f"Out of memory while loading {found.name}. Free some, or choose a smaller model."
+        ) from None
     if drafter and not running.branches:
         raise InputError(f"{found.name} cannot use a drafter: {CANNOT_BRANCH}. Leave the adapter out.")
     for notice in checkpoint.notices:
@@ -191,7 +193,7 @@ def profile_of(
 
 
 def _profile(found: Located, drafter_folder: Path | None) -> Profile:
-    with clear_config_errors(drafter_folder or found.folder):
+    with explain_config_errors(drafter_folder or found.folder):
         profile = found.family.profile(found.folder, read_json(found.folder / "config.json"))
         if drafter_folder and found.family.needs_drafter:
             if found.entry and drafter_folder == asset("models", str(found.entry.shipped)):

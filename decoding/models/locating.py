@@ -12,12 +12,12 @@ import torch
 from decoding.assets import asset
 from decoding.engines import hardware, memory
 from decoding.engines.choice import can_use_kernels
-from decoding.errors import InputError, LoadError, NoRoomError, unknown_name
+from decoding.errors import InputError, LoadError, NotEnoughMemoryError, unknown_name
 from decoding.models import hub
 from decoding.models.catalog import CATALOG, Entry
 from decoding.models.checkpoint import weight_paths
 from decoding.models.configs import saved_config
-from decoding.models.families import BY_LAYOUT, Family, clear_config_errors, family_of
+from decoding.models.families import BY_LAYOUT, Family, explain_config_errors, family_of
 from decoding.models.tokenizer import require_tokenizer
 
 ModelSource = str | os.PathLike[str]
@@ -81,7 +81,7 @@ def locate(
         stored = hardware.DTYPES.get(config.get("torch_dtype") or config.get("dtype") or "", torch.float32)
         wanted = hardware.choose_dtype(dtype, device, family.prefers_16_bits)
         parameters = file_bytes / stored.itemsize
-        _require_room(name, parameters, _held_as(stored, wanted, device, engine), device, engine)
+        _require_memory(name, parameters, _held_as(stored, wanted, device, engine), device, engine)
         # Asking a pinned model would import transformers, and all of them run on our own engines.
         if wanted != torch.int8 and (engine == "transformers" or (not entry and family.needs_transformers(folder))):
             # transformers builds the whole model in main memory, whichever device it then goes to.
@@ -96,7 +96,7 @@ def locate(
         folder = hub.cached_snapshot(repo, revision, adapter)
         if folder is None:
             if entry:
-                require_room_for(name, entry, device, dtype, engine)
+                require_memory_for(name, entry, device, dtype, engine)
             progress(f"Downloading {repo}", None)
             folder = hub.download(repo, revision, adapter, require_usable, progress)
         revision = folder.name
@@ -106,7 +106,7 @@ def locate(
         raise unknown_name("model", name, CATALOG)
     assert folder is not None
     family_of(folder)  # it names what the folder is, if that is no model
-    with clear_config_errors(folder):
+    with explain_config_errors(folder):
         require_usable(folder, sum(path.stat().st_size for path in weight_paths(folder) if path.exists()))
     return Located(name, folder, revision, entry)
 
@@ -123,7 +123,7 @@ def _held_as(stored: torch.dtype, wanted: torch.dtype, device: str, engine: str)
     return stored if can_use_kernels(device, engine) and (stored, wanted) == (torch.bfloat16, torch.float32) else wanted
 
 
-def _require_room(name: str, parameters: float, held: torch.dtype, device: str, engine: str) -> None:
+def _require_memory(name: str, parameters: float, held: torch.dtype, device: str, engine: str) -> None:
     advice = ", load it with dtype int8" if can_use_kernels(device, engine) and held != torch.int8 else ""
     memory.require_memory(name, parameters, held, device, advice)
 
@@ -140,8 +140,8 @@ def _weights_held(name: str, entry: Entry, device: str, dtype: object, engine: s
     return parameters, _held_as(family.stored_dtype, wanted, device, engine)
 
 
-def require_room_for(name: str, entry: Entry, device: str, dtype: object, engine: str = "auto") -> None:
-    _require_room(name, *_weights_held(name, entry, device, dtype, engine), device, engine)
+def require_memory_for(name: str, entry: Entry, device: str, dtype: object, engine: str = "auto") -> None:
+    _require_memory(name, *_weights_held(name, entry, device, dtype, engine), device, engine)
 
 
 def bytes_to_hold(name: str, entry: Entry, device: str | None, dtype: object, engine: str) -> float:
@@ -158,7 +158,7 @@ def bytes_to_download(entry: Entry) -> float:
 def default_model(device: str, dtype: object = None) -> str:
     """On a GPU, the best model that fits and has a drafter. On a CPU, the quickest real one."""
     for name in () if device == "cpu" else ("nemotron-3b", "smollm2-1.7b"):
-        with suppress(NoRoomError):
-            require_room_for(name, CATALOG[name], device, dtype)
+        with suppress(NotEnoughMemoryError):
+            require_memory_for(name, CATALOG[name], device, dtype)
             return name
     return "smollm2-135m"

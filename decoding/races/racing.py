@@ -8,7 +8,7 @@ from typing import cast
 
 from decoding.core.conversation import Prompt, as_messages, last_turn
 from decoding.core.settings import LaneSettings
-from decoding.engines.hardware import clear_device_errors
+from decoding.engines.hardware import explain_device_errors
 from decoding.errors import InputError
 from decoding.files import Json
 from decoding.models.model import Encoded, Model
@@ -54,7 +54,7 @@ def run_race(model: Model, plan: RacePlan) -> Events:
     capacity = cache_capacity(model, plan.encoded.ids, plan.lanes)
     for _ in warm_up(model, plan.encoded.ids, plan.lanes, capacity):
         yield {"event": "call"}
-    with clear_device_errors(), ExitStack() as caches:
+    with explain_device_errors(), ExitStack() as caches:
         runners = []
         for settings in plan.lanes:
             runners.append(caches.enter_context(Runner(model, plan.encoded.ids, settings, capacity)))

@@ -11,7 +11,7 @@ from decoding.core.cache import Cache, CallSize
 from decoding.core.draft_model import DraftModel
 from decoding.core.lane import Call, Lane
 from decoding.core.settings import LaneSettings
-from decoding.engines.hardware import clear_device_errors
+from decoding.engines.hardware import explain_device_errors
 from decoding.engines.timing import was_kept_waiting
 from decoding.errors import RunError
 from decoding.limits import MAX_IDLE_CALLS
@@ -91,7 +91,7 @@ class Runner:
         self.schedule, sizes = schedule_named(settings.schedule), call_sizes(model, settings)
         capacity = capacity or cache_capacity(model, prompt, [settings])
         second = model.draft_model if self.schedule.needs_draft_model else None
-        with clear_device_errors(), ExitStack() as caches:
+        with explain_device_errors(), ExitStack() as caches:
             self.cache, self._draft_cache = caches.enter_context(model.engine.own_cache(capacity, sizes)), Cache(None)
             if second:
                 self._draft_cache = caches.enter_context(second.engine.own_cache(capacity, [DRAFT_CALL]))
@@ -133,7 +133,7 @@ class Runner:
     def advance(self) -> Call:
         """Make one model call."""
         engine, accounted = self._model.engine, self._accounted_seconds()
-        with clear_device_errors():
+        with explain_device_errors():
             working, started = engine.working_clock(), time.perf_counter()
             call = next(self._calls, None)
             planned = time.perf_counter()

@@ -84,9 +84,9 @@ class Class:
                 if data and person.hears(data[0], time.monotonic() - pressed):
                     return
 
-    async def listen_to_heartbeat(self) -> None:
+    async def listen_to_heartbeat(self, until: asyncio.Future[Any]) -> None:
         """Every open page does this, whether or not it races."""
-        while True:
+        while not until.done():
             await self.client.get(self.client.base_url.join("../heartbeat"))
 
 
@@ -99,7 +99,7 @@ async def lecture(server: Server, people: list[Person], settings: Json) -> tuple
         while (await room.ask("model_status", {}))["value"]["state"] == "loading":
             await asyncio.sleep(1)
         everyone = asyncio.gather(*(room.press_race(f"tab{number}", person) for number, person in enumerate(people)))
-        heartbeats = asyncio.gather(*(room.listen_to_heartbeat() for _ in people))
+        heartbeats = asyncio.gather(*(room.listen_to_heartbeat(everyone) for _ in people))
         lookups, memory = [], 0.0
         while not everyone.done():
             started = time.monotonic()
@@ -107,9 +107,7 @@ async def lecture(server: Server, people: list[Person], settings: Json) -> tuple
             lookups.append(time.monotonic() - started)
             memory = max(memory, psutil.Process(server.pid).memory_info().rss)
             await asyncio.sleep(0.5)
-        await everyone
-        heartbeats.cancel()
-        await asyncio.wait([heartbeats])
+        await asyncio.gather(everyone, heartbeats)
     return lookups, memory
 
 

@@ -29,7 +29,7 @@ from app.page.benchmark_tab import ZERO_GPU_PROMPTS, benchmark_job
 from app.page.choices import EXAMPLES
 from app.page.race_tab import race_job
 from decoding import RunError, collect, generate
-from decoding.engines.hardware import clear_device_errors
+from decoding.engines.hardware import explain_device_errors
 from decoding.models.catalog import CATALOG
 from scripts.serving import ROOT, serve
 from tests.conftest import CAUSAL, NEMOTRON, PROBLEM
@@ -228,5 +228,5 @@ def test_the_page_asks_the_hub_for_a_visitors_quota_in_the_words_that_gradio_use
 
 
 def test_running_out_of_memory_on_a_slice_of_a_card_is_called_that():
-    with pytest.raises(RunError, match="Out of memory"), clear_device_errors():
+    with pytest.raises(RunError, match="Out of memory"), explain_device_errors():
         raise RuntimeError('NVML_SUCCESS == r INTERNAL ASSERT FAILED at "CUDACachingAllocator.cpp":1165')

@@ -18,7 +18,7 @@ from decoding.models.catalog import CATALOG
 from decoding.models.checkpoint import StoredLayers
 from decoding.models.families import read_network
 from decoding.models.hub import _reporting_bar
-from decoding.models.locating import dtype_for, require_room_for
+from decoding.models.locating import dtype_for, require_memory_for
 from tests.conftest import NEMOTRON, SETDLM
 
 
@@ -251,7 +251,7 @@ def test_only_the_short_name_of_the_large_model_means_int8_and_only_on_the_kerne
 
 def test_nemotron_3b_asks_for_under_6_gb_in_int8_and_a_refusal_names_int8(monkeypatch):
     monkeypatch.setattr(memory, "free_bytes", lambda device: 6e9)
-    require_room_for("nemotron-3b", CATALOG["nemotron-3b"], "cpu", "int8")
+    require_memory_for("nemotron-3b", CATALOG["nemotron-3b"], "cpu", "int8")
     with pytest.raises(decoding.LoadError, match=r"9\.6 GB .* 6\.0 GB is free.* dtype int8"):
         decoding.load("nemotron-3b", device="cpu")
 

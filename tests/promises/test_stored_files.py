@@ -40,7 +40,7 @@ def test_a_drafter_of_format_2_loads_with_its_guide_and_races():
 
 
 def test_engines_keep_the_names_that_a_resumed_benchmark_compares():
-    names = [engine.stored_name for engine in (EagerEngine, GraphEngine, CpuEngine)]
+    names = [engine.__name__ for engine in (EagerEngine, GraphEngine, CpuEngine)]
     assert names == ["EagerEngine", "GraphEngine", "CpuEngine"]
 
 

@@ -78,7 +78,6 @@ def _packed(network: Network, drafter: Drafter | None, packer: Packer, in_int8: 
 
 class CpuEngine(Engine):
     mode = "tuned CPU kernels"
-    stored_name = "CpuEngine"
     version = SOURCES_DIGEST
     on_cpu_kernels = True
 
