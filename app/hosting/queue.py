@@ -22,7 +22,7 @@ KEPT_RACES, KEPT_SECONDS = 32, 900
 QUIET_SECONDS = 1  # A subscriber hears from its job at least this often.
 SHORTEST_ROUND, LONGEST_ROUND = 0.25, 0.6  # These are seconds of model time, in which each running job has one turn.
 ROUND_SECONDS_A_SUBSCRIBER = 0.01
-SENDING_SECONDS, SENDING_SECONDS_A_SUBSCRIBER = 0.008, 0.0015
+SENDING_SECONDS, SENDING_SECONDS_A_SUBSCRIBER = 0.008, 0.001
 DRAWING_SECONDS = 0.2
 
 

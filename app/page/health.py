@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
@@ -12,7 +12,6 @@ from app.hosting.model_pool import ModelPool
 from decoding.assets import asset
 
 BEAT_SECONDS = 1
-BEATS_A_STREAM = 4  # A server that is asked to stop waits for its open streams, so each is short.
 
 
 def health_route(pool: ModelPool) -> Route:
@@ -25,7 +24,7 @@ def health_route(pool: ModelPool) -> Route:
     return Route("/health", answer)
 
 
-def heartbeat_route(config: HostConfig) -> Route:
+def heartbeat_route(config: HostConfig, is_serving: Callable[[], bool]) -> Route:
     """`/heartbeat` repeats a digest of the settings and the scripts, by which a page sees that it is out of date."""
     digest = hashlib.sha256(repr(config).encode())
     for script in sorted(asset("js").rglob("*.js")):
@@ -33,7 +32,7 @@ def heartbeat_route(config: HostConfig) -> Route:
     beat = f'data: "{digest.hexdigest()[:16]}"\n\n'
 
     async def beats() -> AsyncIterator[str]:
-        for _ in range(BEATS_A_STREAM):
+        while is_serving():  # A server that is asked to stop waits for its open streams.
             yield beat
             await asyncio.sleep(BEAT_SECONDS)
 

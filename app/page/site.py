@@ -6,6 +6,8 @@ import os
 import secrets
 import socket
 import sys
+import time
+from contextlib import suppress
 
 import gradio as gr
 from starlette.middleware import Middleware
@@ -99,7 +101,7 @@ class Site:
         # Gradio limits uploads, but reads any other request whole.
         size_limit = Middleware(RequestBodyLimitMiddleware, LARGEST_REQUEST)
         middleware = [size_limit, Middleware(GradioGaps, self._streams, self._race_defaults)]
-        routes = [health_route(self.queue.worker.pool), heartbeat_route(config)]
+        routes = [health_route(self.queue.worker.pool), heartbeat_route(config, lambda: self.demo.is_running)]
         _, address, _ = self.demo.launch(
             server_name=host, server_port=config.port, prevent_thread_lock=True, quiet=True, ssr_mode=False,
             theme=_theme(), css=stylesheet(), favicon_path=asset("icon.svg"), footer_links=["api"],
@@ -114,7 +116,10 @@ class Site:
         print(f"Packed-SS Explorer is running on {address}", flush=True)
         self.queue.worker.pool.request(config.default_model, config.hosted(config.default_model).quickest_dtype)
         if block:
-            self.demo.block_thread()
+            with suppress(KeyboardInterrupt):
+                while True:
+                    time.sleep(1)
+            self.demo.close(verbose=False)
         return address
 
 

@@ -86,8 +86,10 @@ class Class:
 
     async def listen_to_heartbeat(self, until: asyncio.Future[Any]) -> None:
         """Every open page does this, whether or not it races."""
-        while not until.done():
-            await self.client.get(self.client.base_url.join("../heartbeat"))
+        async with self.client.stream("GET", self.client.base_url.join("../heartbeat")) as beats:
+            async for _ in beats.aiter_raw():
+                if until.done():
+                    return
 
 
 async def lecture(server: Server, people: list[Person], settings: Json) -> tuple[list[float], float]:

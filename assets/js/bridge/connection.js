@@ -23,6 +23,9 @@ let trouble = null;
 let firstDigest;
 let lastUsed = performance.now();
 
+/** A browser allows six connections to a host, so tabs that nobody is looking at leave theirs free. */
+const isInUse = () => !document.hidden && performance.now() - lastUsed < IDLE_MILLISECONDS;
+
 /** @param {URL} base @returns {Promise<"lost" | "login" | null>} */
 async function checkLogin(base) {
   const signal = AbortSignal.timeout(4 * SILENCE_MILLISECONDS);
@@ -50,7 +53,7 @@ function show(found, base) {
   }
 }
 
-/** Follows one stream of beats to its end. It throws if the stream breaks or falls silent. @param {URL} base */
+/** Follows the beats for as long as the page is in use. It throws if they end or fall silent. @param {URL} base */
 async function listen(base) {
   const silence = new AbortController();
   // A browser that was busy may find the timer due before it has read a beat, so it gets a moment more.
@@ -62,10 +65,13 @@ async function listen(base) {
       firstDigest ??= digest;
       const login = trouble === "lost" || trouble === "login" ? await checkLogin(base) : null;
       show(login ?? (digest === firstDigest ? null : "changed"), base);
+      if (!isInUse()) return;
       timer = wait();
     }
+    throw new Error("The server is stopping.");
   } finally {
     clearTimeout(timer);
+    silence.abort();
   }
 }
 
@@ -75,13 +81,8 @@ async function watch(base) {
     addEventListener(kind, () => (lastUsed = performance.now()), { passive: true });
   const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
   for (;;) {
-    // A browser allows six connections to a host, so tabs that nobody is looking at leave theirs free.
-    if (document.hidden || performance.now() - lastUsed > IDLE_MILLISECONDS) await pause();
-    else
-      await listen(base).catch(() => {
-        show("lost", base);
-        return pause();
-      });
+    if (isInUse()) await listen(base).catch(() => show("lost", base));
+    await pause();
   }
 }
 
