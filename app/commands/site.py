@@ -25,12 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--live-url", metavar="URL", help="a running app to send visitors to; none forgets an earlier one"
     )
+    parser.add_argument(
+        "--for-students", action="store_true", help="leave out the lecturers' page, with its marking and its keys"
+    )
     outputs.add_overwrite_argument(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     own = [(path.name.removesuffix(".gz").removesuffix(".json"), read_trace(path)) for path in options.add]
-    files, added = site_files(options.out, own, options.live_url)
+    files, added = site_files(options.out, own, options.live_url, options.for_students)
     out = outputs.Outputs(options, options.out, ledger_in_folder=True)
     out.require_free(out.changing(files))
     out.write(files)

@@ -118,7 +118,7 @@ def _live_url(folder: Path, given: str | None) -> str | None:
 
 
 def site_files(
-    folder: Path, own: Sequence[tuple[str, Trace]] = (), live_url: str | None = None
+    folder: Path, own: Sequence[tuple[str, Trace]] = (), live_url: str | None = None, for_students: bool = False
 ) -> tuple[dict[str, str | bytes], Json]:
     """What to write in `folder`, and the entries of a lecturer's `own` races. Those that were added before stay."""
     live_url, added = _live_url(folder, live_url), _added_before(folder)
@@ -128,7 +128,7 @@ def site_files(
     entry = CATALOG[FALLBACK_MODEL]
     config = HostConfig({FALLBACK_MODEL: HostedModel(FALLBACK_MODEL, None, entry.profile, entry.about)})
     data = race_data(config) | lab_data()
-    data |= {"gallery": added | gallery_menu(), "needsModel": NEEDS_MODEL, "liveUrl": live_url}
+    data |= {"gallery": added | gallery_menu(), "needsModel": NEEDS_MODEL, "liveUrl": live_url, "forStudents": for_students}
     files |= {
         MANIFEST: json.dumps({"added": added}, indent=2),
         "index.html": _index(data),

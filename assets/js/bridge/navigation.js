@@ -1,9 +1,13 @@
 // Tabs and links. A link's settings live after the #, which browsers never send to a server.
 
+/** @typedef {import("../state/notice.js").Notice} Notice */
+
 export const linked = () => new URLSearchParams(location.hash.slice(1));
 
+const isInLearn = () => ["lesson", "assignment", "teach", "lecture"].some((key) => linked().has(key));
+
 /** The address is the one record of which tab is open, so that Back and a reload both return to it. */
-const addressedTab = () => (linked().has("lesson") ? "learn" : (linked().get("tab") ?? "race"));
+const addressedTab = () => (isInLearn() ? "learn" : (linked().get("tab") ?? "race"));
 
 /** @param {string} name */
 const clickTab = (name) => document.getElementById(`${name}-button`)?.click();
@@ -22,7 +26,7 @@ export function followTabs() {
   /** @type {Record<string, string>} */
   const addresses = { race: "", learn: "#lesson=tokens" };
   function showAddressed() {
-    if (linked().has("lesson")) addresses.learn = location.hash;
+    if (isInLearn()) addresses.learn = location.hash;
     clickTab(addressedTab());
   }
   /** @param {EventTarget | null} target */
@@ -51,21 +55,24 @@ export const raceTab = {
   replayAt: () => {},
 };
 
-/** Where links lead, if not to this page's own address. On a Space that is its page on the Hub. */
+/** On a Space, `home` is its page on the Hub. */
 export const links = { home: "" };
 
-/**
- * A link never has this page's query, because the Hub puts a private Space's token there.
- * @param {Record<string, string>} parameters
- * @param {import("../state/notice.js").Notice} status
- * @param {string} what
- */
-export async function copyLink(parameters, status, what) {
-  const href = `${links.home || location.origin + location.pathname}#${new URLSearchParams(parameters)}`;
+/** Returns where links lead. It never has this page's query, because the Hub puts a private Space's token there. */
+export const homeAddress = () => links.home || location.origin + location.pathname;
+
+/** @param {Record<string, string>} parameters */
+export const addressOf = (parameters, home = "") => `${home || homeAddress()}#${new URLSearchParams(parameters)}`;
+
+/** Where the clipboard is refused, as in some frames, the text is shown instead. @param {string} text @param {Notice} status @param {string} what */
+export async function copyText(text, status, what) {
   try {
-    await navigator.clipboard.writeText(href);
-    status.say(`Copied a link to ${what}.`);
+    await navigator.clipboard.writeText(text);
+    status.say(`Copied ${what}.`);
   } catch {
-    status.say(`This is a link to ${what}: ${href}`);
+    status.say(`This is ${what}: ${text}`);
   }
 }
+
+/** @param {Record<string, string>} parameters @param {Notice} status @param {string} what */
+export const copyLink = (parameters, status, what) => copyText(addressOf(parameters), status, `a link to ${what}`);

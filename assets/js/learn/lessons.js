@@ -28,11 +28,6 @@ const recorded =
 /** For a step that comes before any lane has a name. @param {Lesson["figure"]} figure @returns {Lesson["figure"]} */
 const unnamed = (figure) => async (stage) => h("div.unnamed", await figure(stage));
 
-/** The first release numbered its steps, and those links still reach their topic. */
-export const NUMBERED_LINKS = ["rows", "check", "self", "linear", "packed", "exact", "wins", "any-order", "branched"];
-/** Steps that have left the tour, and the one that took their place. @type {Record<string, string>} */
-export const REPLACED = { branched: "tree" };
-
 /** @type {Lesson[]} */
 export const LESSONS = [
   {
@@ -118,10 +113,10 @@ export const LESSONS = [
     name: "quiz",
     title: "Your turn",
     text: [
-      "Each picture is from a real race. Answer by choosing a token in it, or with a number.",
+      "Each picture is from a real race. Choose one of the four letters, on the picture or under it.",
       "Remember what falls into the next call: the part of a proposal that lies beyond the tokens which were just added.",
     ],
-    task: "Get five right.",
+    task: "Get eight of ten right.",
     figure: quiz,
   },
   {

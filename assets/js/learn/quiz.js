@@ -1,96 +1,57 @@
-// Questions on the picture. They are drawn at random from real races, one of each kind in turn.
-import { Staircase } from "../race/staircase.js";
-import { LaneIndex } from "../trace/lane-index.js";
-import { KINDS, questionsOf } from "../trace/questions.js";
+// The tour's quiz. It deals the same questions as an assignment, and explains each answer at once.
+import { QuestionView } from "../homework/question-view.js";
+import { HAND, QuestionBank } from "../questions/dealing.js";
+import { byConcept, hasMastered, isRight, MASTERY } from "../questions/question.js";
 import { button, once } from "../ui/controls.js";
-import { h, quoted, setChildren, setText } from "../ui/dom.js";
+import { h, setChildren, setText } from "../ui/dom.js";
 import { recall, remember } from "../ui/memory.js";
 
-const SCORE = "packed-ss quiz";
-const ENOUGH = 5;
-export const QUIZ_RECORDINGS = ["small", "opening"];
+const KEPT = "packed-ss quiz answers";
 
-/** @param {Trace[]} traces */
-export const quizQuestions = (traces) =>
-  traces.flatMap((trace) => trace.lanes.flatMap((lane) => questionsOf(new LaneIndex(trace, lane))));
+/** @param {{concept: string, right: boolean}[]} marks */
+function advice(marks) {
+  if (marks.length < MASTERY.of) return "";
+  if (hasMastered(marks)) return `At least ${MASTERY.right} of your last ${MASTERY.of} are right: you have the idea.`;
+  const missed = byConcept(marks.slice(-MASTERY.of)).filter(({ right, asked }) => right < asked);
+  return `Not yet. Your last ${MASTERY.of} had mistakes in: ${missed.map(({ title }) => title).join(", ")}.`;
+}
 
 /** @param {import("./tab.js").Stage} stage */
 export async function quiz({ page }) {
-  const all = quizQuestions(await Promise.all(QUIZ_RECORDINGS.map(page.recording)));
-  const kinds = Object.keys(KINDS).map((name) => all.filter(({ kind }) => kind === name));
-  const ask = h("p.narration");
-  const result = h("p.narration", { role: "status" });
+  const bank = await QuestionBank.load(page);
+  /** This outlasts a visit to another step, and a reload. @type {{seed: number, marks: {concept: string, right: boolean}[]}} */
+  const { seed, marks } = recall(KEPT) ?? { seed: Math.floor(Math.random() * 2 ** 30), marks: [] };
   const score = h("span.badge");
-  const number = h("input", { type: "number", "aria-label": "Your answer" });
-  const picture = new Staircase({
-    choose: ({ cell, row }) => !checked && question.isRight && check(question.isRight(cell, row)),
-  });
-  // One button serves for both, so that the keyboard never loses its place.
-  const action = button(
-    "",
-    once(() => (checked ? pose() : checkNumber())),
-    { class: "primary" },
-  );
-  let question = all[0];
-  let checked = false;
-  /** It outlasts a visit to another step, and a reload. @type {{right: number, asked: number}} */
-  const tally = recall(SCORE) ?? { right: 0, asked: 0 };
+  const standing = h("b");
+  const view = new QuestionView(answer);
+  const another = button("Another", once(poseAnother), { class: "primary" });
+  const current = () => bank.deal(seed + Math.floor(marks.length / HAND.length))[marks.length % HAND.length];
+  let question = current();
 
-  /** @param {import("../trace/stairs.js").Picture} shown @param {boolean} blind */
-  function draw(shown, blind) {
-    picture.reset();
-    picture.show(shown, blind);
-    picture.element.classList.toggle("asking", !checked && Boolean(question.isRight));
-    number.hidden = Boolean(question.isRight);
-    action.hidden = !checked && number.hidden;
-    setText(action, checked ? "Another" : "Check");
-    setText(score, `Score: ${tally.right} of ${tally.asked}`);
+  /** @param {number | null} choice */
+  function draw(choice) {
+    view.show({ question, choice, isSolved: choice !== null });
+    another.hidden = choice === null;
+    setText(score, `Score: ${marks.filter(({ right }) => right).length} of ${marks.length}`);
+    setChildren(standing, advice(marks));
   }
 
-  function pose() {
-    const alike = kinds[tally.asked % kinds.length];
-    question = alike[Math.floor(Math.random() * alike.length)];
-    checked = false;
-    number.value = "";
-    setText(ask, question.ask);
-    result.replaceChildren();
-    draw(question.posed, question.blind);
-    if (ask.isConnected) (question.isRight ? picture.element : number).focus();
+  function poseAnother() {
+    question = current();
+    draw(null);
+    view.focus();
+    view.element.scrollIntoView({ block: "nearest" });
   }
 
-  function checkNumber() {
-    if (number.value) check(number.valueAsNumber === Number(question.answer));
-    else setText(result, "Type a number first.");
+  /** @param {number} choice */
+  function answer(choice) {
+    marks.push({ concept: question.concept, right: isRight(question, choice) });
+    remember(KEPT, { seed, marks });
+    draw(choice);
+    another.focus();
   }
 
-  /** @param {boolean} isRight */
-  function check(isRight) {
-    checked = true;
-    tally.asked++;
-    if (isRight) tally.right++;
-    remember(SCORE, tally);
-    setChildren(
-      result,
-      h("b", quoted(isRight ? "✓ Right. " : `✗ Not quite: it is ${question.answer}. `)),
-      quoted(question.why),
-      isRight && tally.right === ENOUGH && h("b", ` That makes ${ENOUGH} right: you have the idea.`),
-    );
-    draw(question.solved, false);
-    action.focus();
-  }
-
-  number.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || checked) return;
-    event.preventDefault(); // or it would press “Another” too
-    checkNumber();
-  });
-  pose();
-  return h(
-    "section.card.quiz",
-    h("header", h("h3", "From the middle of a real answer"), score),
-    ask,
-    picture.element,
-    h("div.tools", number, action),
-    result,
-  );
+  draw(null);
+  const header = h("header", h("h3", "From the middle of a real answer"), score);
+  return h("section.card.quiz", header, view.element, h("div.tools", another, standing));
 }

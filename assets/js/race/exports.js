@@ -1,13 +1,11 @@
 // The menu entries that save the race shown. None needs the server, so an exported page has them too.
 import { csv } from "../lib/csv.js";
-import { count } from "../lib/format.js";
 import { iterationTable } from "../trace/statistics.js";
-import { field, item } from "../ui/controls.js";
+import { item } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { download, downloadDrawing } from "../ui/files.js";
 import { filmRace } from "./clip.js";
 import { figure1, figure2, masksFigure, pictureFigure } from "./figures.js";
-import { QUESTIONS, worksheets } from "./worksheet.js";
 
 /** @param {Player} player @param {import("../state/notice.js").Notice} status */
 export function exportItems(player, status) {
@@ -15,21 +13,6 @@ export function exportItems(player, status) {
     const film = await filmRace(player, (fraction) => status.say("Filming the race…", fraction));
     download(film.type.includes("mp4") ? "race.mp4" : "race.webm", film, film.type);
     status.say("");
-  }
-
-  const seed = h("input", { type: "number", required: true, min: 0, max: 1e9, value: 1, "aria-label": "First sheet" });
-  const students = h("input", { type: "number", required: true, min: 1, max: 500, value: 1 });
-
-  /** @param {"sheets" | "keys"} part @param {string} name */
-  function saveHomework(part, name) {
-    if (!seed.validity.valid || !students.validity.valid)
-      throw new Error("Under Share, First sheet must be a whole number, and Students one from 1 to 500.");
-    const homework = worksheets(player.lanes, seed.valueAsNumber, students.valueAsNumber);
-    download(name, homework[part], "text/html");
-    if (homework.questions < 2 * QUESTIONS)
-      status.say(
-        `This race has only ${count(homework.questions, "question")} in it, so sheets will be alike. A longer race has more.`,
-      );
   }
 
   /** @param {string} label @param {() => unknown} save */
@@ -43,9 +26,5 @@ export function exportItems(player, status) {
     entry("Figure 2: the selected grid or tree (SVG)", () => downloadDrawing("figure-2.svg", figure2(player))),
     entry("The masks, side by side (SVG)", () => downloadDrawing("masks.svg", masksFigure(player))),
     entry("A clip of the race (video)", saveClip),
-    h("h4", "Homework. A sheet's number is the seed of its questions"),
-    h("div.tools", field("First sheet", seed), field("Students", students)),
-    entry("A worksheet for each student (HTML)", () => saveHomework("sheets", "worksheets.html")),
-    entry("The key to those sheets (HTML)", () => saveHomework("keys", "worksheets-key.html")),
   ];
 }

@@ -118,7 +118,7 @@ export class Lecture {
 }
 
 /** In a frame that grows with its content, as on a Space, `vh` is the content's height. So measure what can be seen. */
-function fitToWindow() {
+export function fitToWindow() {
   const probe = document.body.appendChild(h("div", { style: "position:fixed;inset:0;pointer-events:none" }));
   const observer = new IntersectionObserver(([{ intersectionRect }]) => {
     if (intersectionRect.height) document.body.style.setProperty("--seen-height", `${intersectionRect.height}px`);

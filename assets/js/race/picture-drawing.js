@@ -1,4 +1,4 @@
-// The picture as one drawing, for a slide, a clip or a worksheet.
+// The picture as one drawing, for a slide or a clip.
 import { currentCall, mostRows } from "../trace/stairs.js";
 import { at, svg } from "../ui/dom.js";
 import { cutToFit, label, laneName, textWidth } from "../ui/lettering.js";
@@ -22,19 +22,18 @@ export function drawStrips(strips, style = {}) {
 
 /**
  * @param {import("../trace/stairs.js").Picture} picture
- * @param {{width: number, bandHeight?: number, blind?: boolean}} how Bands that are given a height have masks.
+ * @param {{width: number, bandHeight?: number}} how Bands that are given a height have masks.
  */
-export function drawPicture(picture, { width, bandHeight, blind = false }) {
+export function drawPicture(picture, { width, bandHeight }) {
   const side = bandHeight ? bandHeight - AROUND_THE_SQUARE : 0;
   const beside = side ? panelWidth(side) : 0;
   const room = { width: width - LABELS - beside - 6, height: (bandHeight ?? Infinity) - HEADER };
   const fitted = fit(picture, room, { isUnfolded: () => Boolean(picture.isUnfolded) });
-  const style = { blind, countsRows: picture.countsRows };
-  const head = drawStrips(fitted.head, style);
+  const head = drawStrips(fitted.head);
   let { height } = head;
   const bands = fitted.bands.map((band) => {
     const { lane } = band.index;
-    const stairs = drawStrips(band.strips, style);
+    const stairs = drawStrips(band.strips);
     const [y, indent] = [height, Math.min(200, 1.25 * textWidth(lane.label) + 6)];
     height += Math.max(bandHeight ?? 0, HEADER + stairs.height);
     return svg(

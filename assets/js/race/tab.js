@@ -129,6 +129,7 @@ export function start(page) {
 
   view.transport.options.panel.append(
     item("Lecture", () => lecture.enter(), "One scene at a time, in large type"),
+    item("The 20-minute lesson", () => location.assign("#lecture=1"), "Ten ready slides, with two questions"),
     item("Model input", () => player.trace && showModelInput(player.trace, page.root), "What the model was given"),
   );
   view.transport.element.append(shareMenu(page, session));
