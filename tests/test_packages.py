@@ -58,7 +58,9 @@ def test_javascript_imports_go_one_way_and_the_logic_needs_no_dom():
         for target in re.findall(r'from "([^"]+)"', source):
             other = (path.parent / target).resolve().relative_to(folder).parts[0]
             assert other in SCRIPT_PACKAGES[: SCRIPT_PACKAGES.index(folder_name) + 1], f"{path} imports {target}"
-        assert folder_name not in ("lib", "trace", "questions", "state") or not re.search(r"\b(document|window)\.\w", source), path
+        assert folder_name not in ("lib", "trace", "questions", "state") or not re.search(
+            r"\b(document|window)\.\w", source
+        ), path
         assert not re.search(r"\._(fullLayout|fullData|offset)|__data__|\.l2p\(", source), f"{path}: Plotly's internals"
 
 

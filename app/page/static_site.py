@@ -128,7 +128,12 @@ def site_files(
     entry = CATALOG[FALLBACK_MODEL]
     config = HostConfig({FALLBACK_MODEL: HostedModel(FALLBACK_MODEL, None, entry.profile, entry.about)})
     data = race_data(config) | lab_data()
-    data |= {"gallery": added | gallery_menu(), "needsModel": NEEDS_MODEL, "liveUrl": live_url, "forStudents": for_students}
+    data |= {
+        "gallery": added | gallery_menu(),
+        "needsModel": NEEDS_MODEL,
+        "liveUrl": live_url,
+        "forStudents": for_students,
+    }
     files |= {
         MANIFEST: json.dumps({"added": added}, indent=2),
         "index.html": _index(data),

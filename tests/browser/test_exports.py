@@ -1,4 +1,4 @@
-"""What leaves the page: saved races, figures, a clip, a worksheet and a notebook's replay."""
+"""What leaves the page: saved races, figures, a clip and a notebook's replay."""
 
 import base64
 import csv
@@ -57,7 +57,6 @@ def test_hostile_text_stays_text_in_the_page_and_in_every_export(visit, tmp_path
         assert text[:12] in "".join(ElementTree.parse(shared(figure)).getroot().itertext())
     assert saved(page, "Save “Throughput: higher is faster” as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
     assert "Linear-SS" in saved(page, "Save “Model calls (NFE): lower is fewer” as SVG", tmp_path).read_text()
-    expect(visit(shared("A worksheet").as_uri(), offline=True).locator("body")).to_contain_text("=<b>x</b>")
 
     offline = visit(shared("Export HTML").as_uri(), offline=True)
     expect(offline.locator(".verdict")).to_contain_text(HOSTILE)

@@ -170,5 +170,5 @@ def test_a_phone_shows_the_leader_and_packed_ss_at_once_and_no_picture_scrolls(v
     ):
         page.evaluate(f"location.hash = '{address}'")
         page.wait_for_timeout(300)
-        expect(page.locator(".band:visible .cell").first).to_be_visible()
+        expect(page.locator(":is(.band, .question):visible .cell").first).to_be_visible()
         assert page.evaluate(SCROLLED) == 0

@@ -33,26 +33,28 @@ def test_every_step_of_the_tour_has_an_address_and_opens_on_its_point(visit):
 
 def test_an_old_link_the_iteration_by_hand_and_the_quiz_by_touch(visit):
     page = visit("#lesson=5", has_touch=True)
+    page.evaluate("sessionStorage.setItem('packed-ss quiz answers', JSON.stringify({ seed: 1, marks: [] }))")
     figure = page.locator(".lesson-figure")
     expect(figure).to_contain_text("Accepts 1 of 3")
     page.get_by_label("Draft token 2").select_option("on")
     expect(figure).to_contain_text("Accepts 3 of 3")
     page.get_by_role("button", name="Next", exact=True).tap()
 
-    def told(words, score):
-        expect(figure.get_by_role("status")).to_contain_text(words)
-        expect(figure.locator(".badge")).to_have_text(f"Score: {score}")
+    right = 0
+    for asked in (1, 2):
+        expect(figure.locator(".cell.open").first).to_be_visible()
+        figure.locator(".cell[data-option='2'], .options [data-option='2']").first.tap()
+        is_right = figure.locator(".options .correct").get_attribute("data-option") == "2"
+        right += is_right
+        expect(figure.get_by_role("status")).to_contain_text(
+            "Right. A guess passes" if is_right else "Not quite: it is"
+        )
+        expect(figure.locator(".badge")).to_have_text(f"Score: {right} of {asked}")
         page.wait_for_timeout(DOUBLE_TAP_MS)
         page.get_by_role("button", name="Another").tap()
-
-    won = figure.locator(".quiz .row-verifier .cell:is(.correction, .bonus)").get_attribute("data-position")
-    figure.locator(f".row-proposal .cell[data-position='{int(won) + 1}']").tap()
-    told("Right. The call settled", "1 of 1")
-    figure.get_by_label("Your answer").fill("40")
-    figure.get_by_label("Your answer").press("Enter")
-    told(re.compile(r"Not quite: it is [36]\. Each stair"), "1 of 2")
-    figure.locator(".row-proposal").nth(figure.locator(".cell.draft").count()).locator(".cell").first.tap()
-    told("The others wasted", "2 of 3")
+    page.reload()
+    expect(figure.locator(".badge")).to_have_text(f"Score: {right} of 2")
+    expect(figure.locator(".question")).to_have_attribute("data-kind", "firstCarried")
 
 
 def test_the_sampling_lesson_keeps_its_draws(visit):

@@ -1,4 +1,4 @@
-"""Slides, worksheets, clips and exported pages, tested by what is in them."""
+"""Slides, clips and exported pages, tested by what is in them."""
 
 import gzip
 import json
@@ -27,16 +27,6 @@ OUTSIDE = """(text) => {
   });
   drawing.remove();
   return outside.map((shape) => shape.outerHTML);
-}"""
-READ_WORKSHEET = """(text) => {
-  const sheet = new DOMParser().parseFromString(text, "text/html");
-  const all = (selector) => [...sheet.querySelectorAll(selector)];
-  const picture = (item) => sheet.querySelector(item.querySelector("use").getAttribute("href"));
-  const texts = (part) => [...part.querySelectorAll("text")].map((each) => each.textContent);
-  return {
-    questions: all(".questions li").map((item) => ({ kind: item.dataset.kind, drawn: texts(picture(item)) })),
-    key: all(".answers li b").map((answer) => answer.textContent),
-  };
 }"""
 TINT = """() => {
   const pen = document.createElement("canvas").getContext("2d");
@@ -71,17 +61,6 @@ def words(part):
     return " ".join(text.text or "" for text in part.iter(f"{SVG}text"))
 
 
-def check_homework(sheet):
-    """tests/js/questions.test.js solves the questions. Here each entry of the key must belong to its own picture."""
-    for question, answer in zip(sheet["questions"], sheet["key"], strict=True):
-        drawn = [re.sub("^·(?=[^·])", "", text) for text in question["drawn"]]
-        if question["kind"] == "cost":
-            rows = [int(text.split()[0]) for text in drawn if re.fullmatch(r"\d+ rows?", text)]
-            assert answer == f"{sum(20 + 2 * count for count in rows)}. "
-        elif question["kind"] != "calls":
-            assert any(text.startswith(re.search("“(.*)”", answer)[1][:10]) for text in drawn), (answer, drawn)
-
-
 def check_figure_1(drawing, trace):
     for strip, lane in zip(of_class(drawing, "strip"), trace["lanes"], strict=True):
         rows = [
@@ -111,36 +90,7 @@ def check_masks(drawing):
         assert int(re.search(r"(\d+) rows?\b", words(mask))[1]) == len(drawn)
 
 
-def homework(page, folder):
-    sheets, keys = (
-        page.evaluate(READ_WORKSHEET, saved(page, name, folder, "Share").read_text(encoding="utf-8"))
-        for name in ("A worksheet for each", "The key to those")
-    )
-    assert (sheets["key"], keys["questions"]) == ([], [])
-    return sheets | {"key": keys["key"]}
-
-
-def test_each_student_gets_another_sheet_and_a_seed_gives_the_same_one_again(visit, tmp_path):
-    page = visit("#recording=code")
-    expect(page.locator(".about .prompt")).to_contain_text("prime")
-
-    def sheets(first, students):
-        press(page, "Share")
-        page.get_by_label("First sheet").fill(str(first))
-        page.get_by_label("Students").fill(str(students))
-        page.keyboard.press("Escape")
-        made = homework(page, tmp_path)
-        check_homework(made)
-        each = len(made["questions"]) // students
-        return [json.dumps(made["questions"][start : start + each]) for start in range(0, each * students, each)]
-
-    whole_class = sheets(1, 150)
-    assert len(set(whole_class)) == 150
-    assert len({question["kind"] for question in json.loads(whole_class[0])}) >= 4
-    assert sheets(42, 1) == [whole_class[41]]
-
-
-def test_every_slide_is_whole_and_true_and_every_worksheet_leads_to_its_key(visit, races, tmp_path):
+def test_every_slide_is_whole_and_true(visit, races, tmp_path):
     page = visit()
     expect(badge(page)).to_contain_text("Recording")
 
@@ -161,9 +111,6 @@ def test_every_slide_is_whole_and_true_and_every_worksheet_leads_to_its_key(visi
         assert len(of_class(slide("The picture"), "band")) == sum(each["kind"] != "plain" for each in trace["lanes"])
         page.evaluate("document.querySelector('#race-view .ps').view.player.setClock('time')")
         check_figure_1(slide("Figure 1"), trace)
-        sheet = homework(page, tmp_path)
-        assert len(sheet["questions"]) >= 3
-        check_homework(sheet)
 
 
 @pytest.mark.parametrize("name", ["The picture", "Figure 2"])

@@ -72,7 +72,8 @@ function drawBlankMask({ options }, { rows, names, crossed }, width, isSolved) {
     names.map((name, index) => [
       label(-20, middle(index) + 4, cutToFit(name, 1.15 * (ROW_NAMES - 20)), "end"),
       label(-3, middle(index) + 4, String(index + 1), "label end"),
-      label(middle(index), -3, String(index + 1), "label middle"),
+      // In a fine grid, numbers of two digits would run together.
+      (unit > 16 || index < 9 || index % 2 === 0) && label(middle(index), -3, String(index + 1), "label middle"),
     ]),
     crossed && label(middle(crossed[1]), middle(crossed[0]) + 4, "✕", "won middle"),
     options.map(({ square }, option) => square && letter(option, middle(square[1]), middle(square[0]))),

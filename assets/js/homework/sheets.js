@@ -17,7 +17,7 @@ const STYLE = `
   h1 { font-size: 15pt; margin: 0 0 0.6em; } p { margin: 0.4em 0; } li { margin: 0 0 0.8em; break-inside: avoid; }
   li svg { display: block; max-width: 100%; height: auto; margin: 0.2em 0; } text { white-space: pre; }
   [data-figure="mask"] svg { float: right; margin-left: 1em; } li::after { content: ""; display: block; clear: both; }
-  .options span { display: inline-block; margin-right: 1.6em; } [data-figure="mask"] .options span { display: block; margin: 0.4em 0; }
+  .options > span { display: inline-block; margin-right: 1.6em; } [data-figure="mask"] .options > span { display: block; margin: 0.4em 0; }
   .name { margin: 1em 0; } td, th { border: 1px solid; width: 2.2em; height: 1.8em; } table { border-collapse: collapse; }
   .sheet + .sheet { break-before: page; }`;
 const HOW_TO_READ =
@@ -43,6 +43,7 @@ function printed(question) {
   const drawing = drawQuestion(question, PICTURE_WIDTH);
   const picture = selfContained(drawing);
   picture.setAttribute("width", String(0.85 * drawing.width));
+  picture.setAttribute("height", String(0.85 * drawing.height));
   const options = question.options.map(({ text }, option) => h("span", h("b", LETTERS[option]), " ", quoted(text)));
   const isMask = question.figure.type === "mask";
   const parts = isMask ? [picture, question.ask] : [question.ask, picture];

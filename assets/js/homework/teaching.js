@@ -15,7 +15,7 @@ import { keep, kept } from "./storage.js";
 
 /** @typedef {{secret: string, title: string}} Made */
 
-const MOST_SHEETS = 300;
+const MOST_SHEETS = 40;
 const LARGEST_FILE = 2 ** 23;
 const MARKING_MILLISECONDS = 300;
 const PRACTICE =
@@ -124,7 +124,7 @@ function onPaper(made, bank) {
     "On paper",
     h(
       "p.prose",
-      "One version has the link's own questions, to be copied for all. With more, each numbered sheet has other questions.",
+      "One version has the link's own questions, to be copied for all. With more, each numbered version has other questions.",
     ),
     h(
       "div.tools",

@@ -1,6 +1,6 @@
 // Shows the ready lecture, one slide at a time, in large type. A keyboard or a presenter's clicker drives all of it.
 import { fitToWindow } from "../race/lecture.js";
-import { button } from "../ui/controls.js";
+import { button, Status } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { SLIDES } from "./slides.js";
 
@@ -28,8 +28,9 @@ function nudge(figure, direction) {
 export async function lecture(stage, link, signal) {
   const number = SLIDES[Number(link.get("lecture")) - 1] ? Number(link.get("lecture")) : 1;
   const slide = SLIDES[number - 1];
+  const status = new Status();
   /** @type {HTMLElement & {reveal?: () => boolean}} */
-  const figure = await slide.figure(stage);
+  let figure = status.element;
   const forward = () => figure.reveal?.() || goTo(number + 1);
   const back = () => goTo(number - 1);
   const leave = () => location.assign(stage.page.data.forStudents ? "#lesson=tokens" : "#teach");
@@ -48,6 +49,10 @@ export async function lecture(stage, link, signal) {
   }
   document.addEventListener("keydown", press, { signal });
   fitToWindow();
+  // The keys work while a figure loads, and a figure that cannot be loaded does not end the lecture.
+  await status.attempt(async () => {
+    figure = await slide.figure(stage);
+  });
   return h(
     "section.slide",
     h("h2", slide.title),

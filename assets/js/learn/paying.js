@@ -9,9 +9,11 @@ import { narration } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { PAYING } from "./moments.js";
 
-/** @param {import("./tab.js").Stage} stage */
-export async function whenItStopsPaying({ page }) {
-  const trace = await page.recording(PAYING.recording);
+/** @param {import("./tab.js").Stage} stage @param {string[]} [only] The keys of the lanes to show. */
+export async function whenItStopsPaying({ page }, only) {
+  /** @type {Trace} */
+  const whole = await page.recording(PAYING.recording);
+  const trace = { ...whole, lanes: whole.lanes.filter(({ key }) => !only || only.includes(key)) };
   const workloads = workloadsOf(trace);
   const chart = new PayingChart("batch");
   const verdict = narration();

@@ -55,22 +55,25 @@ async function raceWithCharts({ race }) {
  * @param {(question: import("../questions/question.js").Question) => boolean} suits
  * @returns {Slide["figure"]}
  */
-const forTheClass =
-  (kind, suits) =>
-  async ({ page }) => {
-    const question = (await QuestionBank.load(page)).draw(kind, new Dice(1), suits);
-    if (!question) throw new Error("There is no such question.");
+function forTheClass(kind, suits) {
+  return async ({ page }) => {
+    const bank = await QuestionBank.load(page);
+    // The set of questions never changes, so the first seed that suits gives every lecturer the same one.
+    let found = null;
+    for (let seed = 0; !found; seed++) found = bank.draw(kind, new Dice(seed), suits);
+    const question = found;
     let isSolved = false;
     const view = new QuestionView((choice) => view.show({ question, choice }));
     view.show({ question });
     function reveal() {
-      if (isSolved || !question) return false;
+      if (isSolved) return false;
       isSolved = true;
       view.show({ question, isSolved });
       return true;
     }
     return Object.assign(view.element, { reveal });
   };
+}
 
 /** @type {Slide[]} */
 export const SLIDES = [
@@ -147,7 +150,7 @@ export const SLIDES = [
     figure: forTheClass(
       "whyNot",
       ({ options, key, figure }) =>
-        /one call ahead/.test(options[key].text) && figure.type === "mask" && figure.rows.length <= 11,
+        key === 3 && /one call ahead/.test(options[key].text) && figure.type === "mask" && figure.rows.length <= 11,
     ),
   },
   {
@@ -156,6 +159,6 @@ export const SLIDES = [
     point:
       "Rows are cheap only while the chip waits for its weights. A large batch keeps it busy, and then a wrong guess is pure waste.",
     keys: "← → change the batch",
-    figure: whenItStopsPaying,
+    figure: (stage) => whenItStopsPaying(stage, ["ar", "linear", "quadratic", "packed"]),
   },
 ];

@@ -81,7 +81,10 @@ export function start(page) {
     // A slide stays until the next is ready, so that the projector does not flash.
     if (name !== "lecture") screen.replaceChildren();
     if (name) fill(screen, (stage, signal) => SCREENS[name](stage, link, signal));
-    else fill(tour.figure, tour.show(tour.linkedStep()));
+    else {
+      const makeFigure = tour.show(tour.linkedStep());
+      fill(tour.figure, (stage) => makeFigure(stage));
+    }
   }
 
   page.root.append(tour.element, screen);

@@ -72,7 +72,7 @@ export function codeOf({ assignment, name, choices }) {
   const answers = toDigits(choices.map((choice) => binary(choice, 2)).join(""));
   const spelled = toDigits([...new TextEncoder().encode(name)].map((byte) => binary(byte, 8)).join(""));
   const body = assignment + answers + spelled;
-  return ["PSS", ...((body + digestDigits(body, CHECK_DIGITS)).match(/.{1,6}/g) ?? [])].join("-");
+  return ["PSS", ...((body + digestDigits(body, CHECK_DIGITS)).match(/.{6}(?=.{3})|.+/g) ?? [])].join("-");
 }
 
 /** Returns null if the code is damaged. @param {string} code @returns {HandIn | null} */

@@ -122,7 +122,7 @@ const whyNot = {
       ask: `In this call of ${scheduleOf(situation)}, row ${row + 1} may not read column ${column + 1}, which is marked ✕. Why not?`,
       figure: { ...figure, crossed },
       options: texts.map((text) => ({ text })),
-      why: `Row ${row + 1} is ${figure.names[row]}, and column ${column + 1} is ${figure.names[column]}. The filled squares are all that each row may read.`,
+      why: "The filled squares show all that each row may read.",
       subject: `the mask of ${situation.index.lane.schedule}`,
     };
   },

@@ -13,9 +13,13 @@ import { LETTERS } from "./question.js";
 
 const MOST_BRANCHES = 5;
 const STRETCHES = [2, 3, 4, 5];
+const WIDEST_STRETCH = 8;
 /** These are round figures in milliseconds, and no real machine's. */
 const PRICES = { call: [10, 20, 30], row: [1, 2, 3] };
 const RULE = "A guess passes if the verifier has the same token, and all the guesses before it have passed.";
+
+/** Returns a row at full height, without the arrows from a call that the question does not show. @param {GridRow} row */
+const plain = (row) => ({ ...row, minor: false, cells: row.cells.map((cell) => ({ ...cell, carried: false })) });
 
 /**
  * Returns the picture of some iterations, both with each token's fate and with the fates hidden.
@@ -25,7 +29,7 @@ const RULE = "A guess passes if the verifier has the same token, and all the gue
  */
 function figureOf({ index, number }, { stairs = 1, without } = {}) {
   const [band] = stretchOf(index, number, stairs).bands;
-  const rows = band.rows.filter(({ kind }) => kind !== without).map((row) => ({ ...row, minor: false }));
+  const rows = band.rows.filter(({ kind }) => kind !== without).map(plain);
   // The race's own picture puts the branch that is kept last, which would give it away.
   if (stairs === 1 && band.iterations[0].step.calls.length === 1)
     rows.sort((a, b) => (a.branch ?? -1) - (b.branch ?? -1));
@@ -193,8 +197,8 @@ const callsMade = {
   concept: "cost",
   answersIn(situation) {
     const { lane } = situation.index;
-    // A picture of several wide fans would not fit on a phone.
-    if (situation.iteration.step.branches.length > MOST_BRANCHES) return [];
+    // A picture of several wide drafts or fans would not fit on a phone.
+    if ((lane.width ?? 0) > WIDEST_STRETCH || situation.iteration.step.branches.length > MOST_BRANCHES) return [];
     const whole = STRETCHES.filter((stairs) => situation.number + stairs < lane.steps.length - 1);
     return whole.map((stairs) => sum(stepsFrom(situation, stairs).map(({ calls }) => calls.length)));
   },
