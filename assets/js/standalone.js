@@ -1,4 +1,4 @@
-// The entry point of an exported race or benchmark report. Its data is inside the file.
+// This is the entry point of an exported race or benchmark report. The data is inside the same HTML file.
 import { resultsView } from "./benchmark/results.js";
 import { showModelInput } from "./race/conversation.js";
 import { exportItems } from "./race/exports.js";
@@ -9,7 +9,7 @@ import { linkedCost } from "./trace/cost-model.js";
 import { item, menu, Status } from "./ui/controls.js";
 import { followSystemTheme, h } from "./ui/dom.js";
 
-/** @param {"race" | "report"} kind @param {Json} facts */
+/** @param {"race" | "report"} kind @param {import("./state/facts.js").GivenFacts} facts */
 export function open(kind, facts) {
   const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
   const root = /** @type {HTMLElement} */ (document.getElementById("root"));

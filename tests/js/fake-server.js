@@ -1,12 +1,12 @@
-// A stand-in for app/page/job_endpoint.py. Nothing happens until the test says so, and then in any order.
+// This stands in for app/page/job_endpoint.py. Nothing happens until the test says so, and then in any order.
 import assert from "node:assert/strict";
 import { PassThrough } from "node:stream";
 import { gallery, recording } from "./recordings.js";
 
 globalThis.reportError = assert.ifError;
 
-const PAPERS = { ar: null, linear: 31, quadratic: 7, packed: 31 };
-const schedules = Object.entries(PAPERS).map(([name, paperWidth]) => ({
+const PAPERS_WIDTHS = { ar: null, linear: 31, quadratic: 7, packed: 31 };
+const schedules = Object.entries(PAPERS_WIDTHS).map(([name, paperWidth]) => ({
   name,
   title: name,
   width: 4,
@@ -29,7 +29,7 @@ const choices = {
 };
 const recordings = Object.fromEntries(Object.keys(gallery).map((name) => [name, recording(name)]));
 
-/** The events of a short recorded race, as if it answered `request`. */
+/** Return the events of a short recorded race, as if it answered this request. */
 function eventsFor({ model: name, prompt }) {
   const { lanes, verdict, ...rest } = recordings.small;
   const messages = Array.isArray(prompt) ? prompt : undefined;
@@ -49,9 +49,9 @@ function eventsFor({ model: name, prompt }) {
 }
 
 export class FakeServer {
-  /** Requests that are on their way, each as a function that lets it arrive. */
+  /** These requests are on their way. Each is a function that lets it arrive. */
   onTheirWay = [];
-  /** What each race that reached the queue asked for. */
+  /** This lists what each race that reached the queue asked for. */
   requests = [];
   #queue = [];
 
@@ -64,7 +64,7 @@ export class FakeServer {
     unpack: async (chunk) => chunk,
   };
 
-  /** The request and the hanging up each take their own time to arrive. */
+  /** Yield a job's frames. The request and the hanging up each take their own time to arrive. */
   async *#stream(request, signal) {
     const job = { events: eventsFor(request), frames: new PassThrough({ objectMode: true }), hasHungUp: false };
     this.requests.push(request);
@@ -81,7 +81,7 @@ export class FakeServer {
     if (!(request.prompt.at(-1)?.content ?? request.prompt).trim()) throw new Error("The prompt is empty.");
   }
 
-  /** A public race, a few events at a time. */
+  /** Return a public race, a few events at a time. */
   public_race({ seen }) {
     const events = eventsFor({ model: "chat", prompt: "The room's" });
     return { name: "room", chunks: [seen ? events.slice(9) : events.slice(0, 9)], ended: seen > 0 };
@@ -92,7 +92,7 @@ export class FakeServer {
     return JSON.stringify(recordings[name]);
   }
 
-  /** How many races it would go on decoding. */
+  /** This counts the races that the server would go on decoding. */
   get running() {
     return this.#queue.filter(({ hasHungUp }) => !hasHungUp).length;
   }
@@ -112,7 +112,7 @@ export class FakeServer {
   }
 }
 
-/** A stand-in for the browser's storage. A full one takes nothing. */
+/** Return a stand-in for the browser's storage. A full one takes nothing. */
 export function fakeStore(isFull = false) {
   let form = null;
   let races = [];
@@ -127,12 +127,16 @@ export function fakeStore(isFull = false) {
       notes = kept;
     },
     races: async () => races,
-    keepRace: async (race) => !isFull && races.push(race) > 0,
+    async keepRace(race) {
+      if (!isFull) races.push(race);
+      return !isFull;
+    },
     dropRacesBefore(id) {
       races = races.filter((race) => race.id >= id);
     },
     clear() {
-      [form, races] = [null, []];
+      form = null;
+      races = [];
     },
   };
 }

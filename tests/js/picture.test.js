@@ -41,7 +41,7 @@ test("what falls out of one call is the draft of the next", () => {
 });
 
 const comparedAt = (lanes, word) => pictureOf(lanes, (lane) => callThatWrote(lane, word), word);
-const ROOMS = { phone: { width: 290, height: Infinity }, laptop: { width: 520, height: 180 } };
+const AREAS = { phone: { width: 290, height: Infinity }, laptop: { width: 520, height: 180 } };
 
 test("a word takes every lane to the call that wrote it", () => {
   for (const lanes of races) {
@@ -57,7 +57,7 @@ test("a word takes every lane to the call that wrote it", () => {
 
 test("greedy lanes share one line of text and their columns, and sampled lanes have their own", () => {
   const strips = (name) => {
-    const { head, bands } = fit(comparedAt(lanesOf(name), 9), ROOMS.laptop);
+    const { head, bands } = fit(comparedAt(lanesOf(name), 9), AREAS.laptop);
     return [...head, ...bands.flatMap((band) => band.strips)];
   };
   const textLines = (name) => strips(name).flatMap(({ rows }) => rows.filter(({ kind }) => kind === "text"));
@@ -68,15 +68,16 @@ test("greedy lanes share one line of text and their columns, and sampled lanes h
 
 test("every call fits at any width, with its first miss spelt out and no token lost in a fold or in unfolding", () => {
   let folds = 0;
-  for (const [lane, room] of races.flatMap(climbers).flatMap((each) => Object.values(ROOMS).map((at) => [each, at]))) {
+  const cases = races.flatMap(climbers).flatMap((lane) => Object.values(AREAS).map((area) => ({ lane, area })));
+  for (const { lane, area } of cases) {
     for (const end of lane.stepEnds.slice(0, 12)) {
       const picture = pictureOf([lane], () => end);
       for (const isUnfolded of [false, true]) {
-        const [{ strips, iterations }] = fit(picture, room, { isUnfolded: () => isUnfolded }).bands;
+        const [{ strips, iterations }] = fit(picture, area, { isUnfolded: () => isUnfolded }).bands;
         const current = iterations.at(-1);
         const cellsOf = (rows) => rows.flatMap((row) => (row.iteration === current && !row.minor ? row.cells : []));
         const drawn = cellsOf(strips.flatMap(({ rows }) => rows));
-        for (const { columns } of strips) assert.ok(rightOf(columns) <= room.width, `${lane.lane.key}, call ${end}`);
+        for (const { columns } of strips) assert.ok(rightOf(columns) <= area.width, `${lane.lane.key}, call ${end}`);
         assert.deepEqual(tokens(drawn.flatMap((cell) => cell.folded ?? cell)), tokens(cellsOf(picture.bands[0].rows)));
         const hidden = drawn.flatMap(({ folded }) => folded ?? []);
         assert.ok(!hidden.some(({ state }) => ["rejected", "correction", "bonus"].includes(state)));

@@ -1,4 +1,4 @@
-// What a person typed, chose or removed stays so.
+// These tests check that what a person typed, chose or removed stays so.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as settled } from "node:timers/promises";
@@ -8,6 +8,7 @@ import { FakeServer, fakeStore } from "./fake-server.js";
 function visit(store = fakeStore()) {
   const server = new FakeServer();
   const session = new Session(server.page, store);
+  /** Let every request arrive and every race end. */
   async function finish() {
     do {
       await settled();
@@ -17,9 +18,9 @@ function visit(store = fakeStore()) {
     await settled();
     session.player.seekEnd();
   }
-  /** Resolves to the questions that the model was sent. */
+  /** Race a prompt, and resolve to the questions that the model was sent. */
   async function ask(prompt) {
-    session.type({ prompt });
+    session.editor.type({ prompt });
     session.race();
     await finish();
     const sent = server.requests.at(-1).prompt;
@@ -43,47 +44,47 @@ test("a third question is sent with both earlier exchanges", async () => {
 
 test("a removed turn stays removed", async () => {
   const { session, ask } = await inConversation();
-  session.removeExchange(0);
+  session.editor.removeExchange(0);
   assert.equal(session.canFollowUp, false);
   assert.deepEqual(await ask("Three"), ["Two", "Three"]);
 });
 
 test("following up keeps a system prompt that was typed since the race", async () => {
   const { session, ask } = visit();
-  session.type({ system: "Be brief" });
+  session.editor.type({ system: "Be brief" });
   await ask("One");
-  session.type({ system: "Be kind" });
+  session.editor.type({ system: "Be kind" });
   await session.followUp();
   assert.equal(session.form.system, "Be kind");
 });
 
 test("a new conversation is a conversation", async () => {
   const { session, ask } = await inConversation();
-  session.startAfresh();
+  session.editor.startAfresh();
   assert.deepEqual(await ask("Anew"), ["Anew"]);
   assert.deepEqual(await ask("And then"), ["Anew", "And then"]);
-  session.endConversation();
+  session.editor.endConversation();
   await ask("Alone");
   assert.deepEqual(await ask("Alone too"), ["Alone too"]);
 });
 
 test("Undo brings back only what was replaced, and is gone after the next race", async () => {
   const { session, ask } = visit();
-  session.type({ prompt: "Mine" });
-  session.useExample("Ask chat");
-  session.type({ lanes: ["ar"] });
-  session.undo();
+  session.editor.type({ prompt: "Mine" });
+  session.editor.useExample("Ask chat");
+  session.editor.type({ lanes: ["ar"] });
+  session.editor.undo();
   assert.equal(session.form.prompt, "Mine");
   assert.deepEqual(session.form.lanes, ["ar"]);
-  session.useExample("Ask chat");
+  session.editor.useExample("Ask chat");
   await ask("Ask chat");
-  assert.equal(session.undoable, null);
+  assert.equal(session.editor.undoable, null);
 });
 
 test("a lane that the model cannot run is named, and stays ticked", async () => {
   const { session, ask } = visit();
   session.chooseModel("classroom");
-  session.type({ lanes: ["ar", "linear"] });
+  session.editor.type({ lanes: ["ar", "linear"] });
   session.chooseModel("chat");
   assert.match(session.notice.text, /chat cannot run linear/);
   await ask("One");
@@ -93,7 +94,7 @@ test("a lane that the model cannot run is named, and stays ticked", async () => 
 
 test("a host with only a classroom model takes a question from the room", async () => {
   const { session, server, finish } = visit();
-  session.choices = { ...session.choices, models: session.choices.models.slice(1) };
+  session.editor.choices = { ...session.choices, models: session.choices.models.slice(1) };
   session.askFromTheRoom("Tom has 4 pens.");
   await finish();
   assert.equal(server.requests[0].model, "classroom");
@@ -102,7 +103,7 @@ test("a host with only a classroom model takes a question from the room", async 
 test("the form, the thread and the last races outlast a reload, until they are cleared", async () => {
   const store = fakeStore();
   const { session: before } = await inConversation(store);
-  before.type({ prompt: "Half a quest", system: "Be brief" });
+  before.editor.type({ prompt: "Half a quest", system: "Be brief" });
   const { session } = visit(store);
   await session.open();
   assert.deepEqual(session.form, before.form);
@@ -148,11 +149,11 @@ test("a kept form of another shape, or for a model that is gone, opens with what
 test("an example keeps the conversation, and Undo outlasts a reload", async () => {
   const store = fakeStore();
   const { session } = await inConversation(store);
-  session.type({ prompt: "Mine" });
-  session.useExample("Ask chat");
+  session.editor.type({ prompt: "Mine" });
+  session.editor.useExample("Ask chat");
   const { session: reloaded } = visit(store);
   assert.equal(reloaded.form.history.length, 4);
-  reloaded.undo();
+  reloaded.editor.undo();
   assert.equal(reloaded.form.prompt, "Mine");
 });
 
@@ -187,7 +188,7 @@ test("a chosen clock lasts from race to race, and a recording's own clock does n
 
 test("the paper's widths go as far as the model drafts, and say where they fall short", () => {
   const { session } = visit();
-  session.type({ lanes: ["quadratic", "packed"] });
+  session.editor.type({ lanes: ["quadratic", "packed"] });
   session.usePapersWidths();
   assert.deepEqual(session.settings().schedules, ["quadratic:7", "packed:8"]);
   assert.match(session.notice.text, /packed gets 8 for the paper's 31/);
@@ -195,7 +196,7 @@ test("the paper's widths go as far as the model drafts, and say where they fall 
 
 test("a stopped race cannot be followed up", async () => {
   const { session, server, finish } = visit();
-  session.type({ prompt: "One" });
+  session.editor.type({ prompt: "One" });
   session.race();
   while (!session.player.live) {
     await settled();

@@ -1,3 +1,4 @@
+// These tests check the way between a link, the form and a race's settings.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { formFrom, settingsFrom, switchModel } from "../../assets/js/state/settings.js";

@@ -1,4 +1,5 @@
-// A seeded random walk over all that a visitor can do in the Race tab. After each action, the views must agree.
+// These tests take a seeded random walk over all that a visitor can do in the Race tab. After each action, the views
+// must agree.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as settled } from "node:timers/promises";
@@ -14,7 +15,7 @@ const SEEDS = 8;
 const STEPS = 1000;
 const RECORDED_PROMPTS = Object.keys(gallery).map((name) => recording(name).prompt);
 
-/** Each action, with how often it is taken. */
+/** Return each action as [how often it is taken, its name, its function]. */
 function actionsOf(session, server, { random, pick }, letTimePass) {
   const { player } = session;
   const press = () => (session.racing ? session.stop() : session.race());
@@ -40,11 +41,11 @@ function actionsOf(session, server, { random, pick }, letTimePass) {
     [2, "pick a lane", () => player.select(pick(player.lanes))],
     [1, "open the large mask", () => player.focus.calls.length && player.open(player.focus, 2)],
     [1, "close the large mask", () => player.close()],
-    [5, "type", () => session.type({ prompt: pick([" ", ...Array(6).fill(`Question ${random()}`)]) })],
+    [5, "type", () => session.editor.type({ prompt: pick([" ", ...Array(6).fill(`Question ${random()}`)]) })],
     [3, "follow up", () => session.canFollowUp && session.followUp()],
-    [0.3, "remove an exchange", () => session.removeExchange(0)],
-    [0.3, "start afresh", () => session.startAfresh()],
-    [0.3, "undo", () => session.undo()],
+    [0.3, "remove an exchange", () => session.editor.removeExchange(0)],
+    [0.3, "start afresh", () => session.editor.startAfresh()],
+    [0.3, "undo", () => session.editor.undo()],
     [0.5, "change the model", () => session.chooseModel(pick(["chat", "chat", "chat", "classroom"]))],
     [0.7, "open a recording", () => session.showRecording(pick(Object.keys(gallery)))],
     [0.4, "open a saved race", () => session.showSaved({ name: pick(["code", "junk"]) })],
@@ -61,7 +62,7 @@ function checkTheViews(player) {
   const shown = shownLanes(player);
   for (const { standing } of shown) {
     const { lane } = standing.index;
-    // Counted from the trace itself, and not through the index that the views use.
+    // The tokens are counted from the trace itself, and not through the index that the views use.
     let left = standing.calls;
     const done = lane.steps.filter((step) => {
       left -= step.calls.length;
@@ -144,7 +145,10 @@ for (let seed = 0; seed < SEEDS; seed++) {
         if (name === "click a word" && !live)
           assert.equal(player.callsOf(player.focus), player.shownCalls(player.focus));
         if (name !== "type" && form.prompt.startsWith("Question"))
-          assert.ok([...typedIn(session.form), ...typedIn(session.undoable)].includes(form.prompt), "typing is kept");
+          assert.ok(
+            [...typedIn(session.form), ...typedIn(session.editor.undoable)].includes(form.prompt),
+            "typing is kept",
+          );
       } catch (error) {
         throw new Error(`${error.message}\nStep ${step}, after: ${taken.slice(-12).join("; ")}`, { cause: error });
       }
@@ -168,7 +172,7 @@ test("a race fails aloud when one chunk cannot be read, and does not go on with 
   const session = new Session(server.page, fakeStore());
   const failures = [];
   session.jobs.status.fail = (text) => failures.push(text);
-  session.type({ prompt: "One" });
+  session.editor.type({ prompt: "One" });
   session.race();
   while (session.racing) {
     await settled();

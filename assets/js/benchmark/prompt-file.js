@@ -1,10 +1,20 @@
-// Choosing a file of prompts, and seeing what was read from it before anything runs.
+// A visitor chooses a file of prompts here, and sees what was read from it before anything runs.
 import { raceTab } from "../bridge/navigation.js";
 import { shorten } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { choice, Status } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
 import { fileButton } from "../ui/files.js";
+
+/**
+ * @typedef {object} Reading This is what the server read from a file. With a refusal it has only sheets and columns.
+ * @property {string} [refusal]
+ * @property {string[]} sheets
+ * @property {string[]} columns
+ * @property {unknown[]} prompts The browser sends them back as they are.
+ * @property {number} count
+ * @property {string[]} account The first line sums the file up, and the others show some of it.
+ */
 
 const ENCODINGS = [
   "utf-8",
@@ -25,12 +35,13 @@ const HEADER_ROWS = range(30).map((row) => String(row + 1));
 const AUTOMATIC = { sheet: "", column: "", header: "", encoding: "" };
 
 export class PromptFile {
-  /** As many as the host will run. @type {Json[]} */
+  /** These are the file's first prompts, as many as the host will run. @type {unknown[]} */
   prompts = [];
-  /** How many the file has. */
+  /** The file has this many prompts in all. */
   count = 0;
   /** @type {import("../ui/files.js").SentFile | null} */
   #file = null;
+  /** The visitor chose to have the file read this way. The server works out whatever is empty. */
   #asked = AUTOMATIC;
   #readRaw = false;
   #preview = h("div.preview");
@@ -47,27 +58,36 @@ export class PromptFile {
       this.#asked = AUTOMATIC;
       return this.#read().then(onRead);
     };
-    const [limits, refuse] = [{ maxBytes: page.data.maxFileBytes }, this.#refuse.bind(this)];
+    const limits = { maxBytes: page.data.maxFileBytes };
+    const refuse = this.#refuse.bind(this);
     this.chooser = fileButton("Choose a file of prompts", "A file of prompts", limits, take, refuse);
     this.element = h("div.stack.prompt-file", this.#status.element, this.#preview, this.#options);
   }
 
-  /** Raw text keeps the spaces around a line or a cell, so the file is read again if that setting has changed. */
+  /**
+   * Read the file again if the Raw text setting has changed, since raw text keeps the spaces around a line or a cell.
+   */
   async ready() {
     if (this.#file && this.#readRaw !== raceTab.isRaw()) await this.#read();
   }
 
   async #read() {
     this.#readRaw = raceTab.isRaw();
+    /** @type {Reading} */
     const read = await this.page.ask("read_prompt_file", { file: this.#file, raw: this.#readRaw, ...this.#asked });
-    /** @param {string} label @param {keyof typeof AUTOMATIC} key @param {string[]} values */
+    /**
+     * Make the drop-down for one choice of how to read the file, if there is anything to choose.
+     * @param {string} label
+     * @param {keyof typeof AUTOMATIC} key
+     * @param {string[]} values
+     */
     const option = (label, key, values, inWords = (/** @type {string} */ value) => shorten(value, 50)) => {
       // A choice that led to a refusal stays on offer, so that it can be seen and taken back.
       const offered = [...new Set([...values, this.#asked[key]])].filter(Boolean);
       const named = offered.map((value) => [value, inWords(value)]);
       const reread = (/** @type {string} */ value) => {
         this.#asked = { ...this.#asked, [key]: value };
-        if (key === "sheet" || key === "header") this.#asked.column = ""; // the columns are others now
+        if (key === "sheet" || key === "header") this.#asked.column = ""; // The file now has other columns.
         this.#read().then(this.onRead, (error) => this.#refuse(error));
       };
       return named.length > 0 && choice(label, [["", "Automatic"], ...named], this.#asked[key], reread);
@@ -83,10 +103,13 @@ export class PromptFile {
     this.prompts = read.prompts;
     this.count = read.count;
     this.#status.say(read.account[0]);
-    setChildren(this.#preview, ...read.account.slice(1).map((/** @type {string} */ line) => h("p.muted", line)));
+    setChildren(this.#preview, ...read.account.slice(1).map((line) => h("p.muted", line)));
   }
 
-  /** The file that was there before must not run under the new one's name. @param {unknown} error */
+  /**
+   * Show an error and forget the prompts, so that the file before does not run under the new one's name.
+   * @param {unknown} error
+   */
   #refuse(error) {
     this.prompts = [];
     this.count = 0;

@@ -1,4 +1,4 @@
-// Benchmark results: the table, our versions of the paper's Figures 3 to 5, and the paper's own figures.
+// This draws a benchmark's results: the table, our versions of the paper's Figures 3 to 5, and the paper's own figures.
 import { count, fixed, listed } from "../lib/format.js";
 import { acceptanceChart } from "../race/acceptance.js";
 import { button, choice, table } from "../ui/controls.js";
@@ -7,9 +7,14 @@ import { download } from "../ui/files.js";
 import { escaped, laneStyle, Plot, rule } from "../ui/plot.js";
 import { explained } from "../ui/tips.js";
 
-/** @typedef {Record<string, Json>} Row One lane's figures, from decoding/bench/statistics.py or from the paper. */
-/** @typedef {Record<string, LaneDescription["colour"]>} Colours */
+/**
+ * @typedef {PaperView["colours"]} Colours
+ * @typedef {LaneFigures & {heading: string, setting?: string}} Mark It is drawn on the chart's line with that heading.
+ *   Only the paper's marks have a setting, which names their model and task.
+ * @typedef {{key: ComparedFigure, title: string, parity: number}} Ratio At its parity, a lane equals Linear-SS.
+ */
 
+/** @type {Ratio[]} */
 const RATIOS = [
   { key: "throughput_ratio", title: "Throughput (higher is better)", parity: 1 },
   { key: "tokens_per_nfe_ratio", title: "Tokens per NFE (higher is better)", parity: 1 },
@@ -25,6 +30,7 @@ const TASKS = {
   writingbench: "WritingBench",
   prompts: "your own",
 };
+const MOST_SKIPPED_SHOWN = 200;
 const METHOD =
   "Rates are totals over all responses, prompt included. Intervals: 20,000 paired bootstrap resamples over prompts. " +
   "Acceptance length and rate are vLLM's: 1 + accepted tokens for each call that had a draft, and accepted over drafted.";
@@ -37,22 +43,26 @@ const MARKS =
   "Filled marks were measured here, with 95% intervals. Open marks are the paper's, on an A100: one for each of its " +
   "settings, or only those with this task and model if it has them.";
 
-/** @param {Row} row */
+/** @param {LaneFigures} row */
 const laneName = (row) => `${row.title}${row.width ? ` W=${row.width}` : ""}`;
 
-/** @param {Json} value @returns {boolean} */
+/** @template T @param {T} value @returns {value is NonNullable<T>} */
 const known = (value) => value !== null && value !== undefined;
 
-/** @param {Row[]} paper @param {boolean} sampled @returns {Row[]} */
+/**
+ * Return the paper's rows at temperature 1, or else its greedy ones.
+ * @param {PaperRow[]} paper
+ * @param {boolean} sampled
+ */
 const paperRows = (paper, sampled) =>
   paper
-    .filter((row) => row.temperature === Number(sampled))
+    .filter((row) => row.temperature === (sampled ? 1 : 0))
     .map((row) => ({ ...row, setting: `${row.model}, ${TASKS[row.task]}` }));
 
-/** @param {Row} row @param {Colours} colours */
+/** @param {LaneFigures} row @param {Colours} colours */
 const described = (row, colours) => ({ label: laneName(row), colour: colours[row.schedule] });
 
-/** @param {Row} row @param {Colours} colours @param {Palette} colour */
+/** @param {LaneFigures} row @param {Colours} colours @param {Palette} colour */
 const styleOf = (row, colours, colour) => laneStyle({ label: row.title, colour: colours[row.schedule] }, colour);
 
 /** @param {string} title @param {import("../ui/plot.js").Build} build */
@@ -63,9 +73,23 @@ function figure(title, build) {
 }
 
 /**
- * A mark for each row, against the dashed line of Linear-SS. The paper's marks are open.
- * @param {typeof RATIOS[number]} ratio
- * @param {Row[]} rows Each has the `heading` of its line, and the paper's have their `setting` too.
+ * Return Plotly's error bar for one figure of a row, if that figure has an interval.
+ * @param {LaneFigures} row
+ * @param {ComparedFigure} key
+ * @param {string} color
+ */
+function errorBar(row, key, color) {
+  const estimate = row[key];
+  const low = row[`${key}_low`];
+  const high = row[`${key}_high`];
+  if (!known(estimate) || !known(low) || !known(high)) return undefined;
+  return { array: [high - estimate], arrayminus: [estimate - low], color };
+}
+
+/**
+ * Chart a mark for each row, against the dashed line of Linear-SS. The paper's marks are open.
+ * @param {Ratio} ratio
+ * @param {Mark[]} rows
  * @param {Colours} colours
  */
 function ratioFigure({ key, title, parity }, rows, colours, showlegend = false) {
@@ -74,7 +98,6 @@ function ratioFigure({ key, title, parity }, rows, colours, showlegend = false) 
     data: [...series.values()].map((own) => {
       const [row] = own;
       const { name, marker } = styleOf(row, colours, colour);
-      const [array, arrayminus] = [[row[`${key}_high`] - row[key]], [row[key] - row[`${key}_low`]]];
       return {
         name,
         x: own.map((each) => each[key]),
@@ -82,7 +105,7 @@ function ratioFigure({ key, title, parity }, rows, colours, showlegend = false) 
         text: own.map(({ setting }) => setting ?? "here"),
         mode: "markers",
         marker: { ...marker, size: 11, symbol: marker.symbol + (row.setting ? "-open" : "") },
-        error_x: known(row[`${key}_low`]) ? { array, arrayminus, color: marker.color } : undefined,
+        error_x: errorBar(row, key, marker.color),
         hovertemplate: "%{text}: %{x:.3f}",
       };
     }),
@@ -93,14 +116,20 @@ function ratioFigure({ key, title, parity }, rows, colours, showlegend = false) 
   }));
 }
 
-/** @param {Row[]} rows */
+/** @type {{key: "model_s" | "draft_s" | "non_model_s", name: string, shade: string, shape: string}[]} */
+const TIME_PARTS = [
+  { key: "model_s", name: "in the model", shade: "muted", shape: "" },
+  { key: "draft_s", name: "in the draft model", shade: "line-strong", shape: "." },
+  { key: "non_model_s", name: "outside it", shade: "line", shape: "/" },
+];
+
+/**
+ * Chart where each lane's time goes, as a share of Linear-SS's total, or else of the first lane's.
+ * @param {SummaryRow[]} rows
+ */
 function timeFigure(rows) {
   const unit = rows.find((row) => row.schedule === "linear") ?? rows[0];
-  const parts = [
-    { key: "model_s", name: "in the model", shade: "muted", shape: "" },
-    { key: "draft_s", name: "in the draft model", shade: "line-strong", shape: "." },
-    { key: "non_model_s", name: "outside it", shade: "line", shape: "/" },
-  ].filter(({ key }) => rows.some((row) => row[key]));
+  const parts = TIME_PARTS.filter(({ key }) => rows.some((row) => row[key]));
   return figure("Where the time goes", (colour) => ({
     data: parts.map(({ key, name, shade, shape }) => ({
       type: "bar",
@@ -118,7 +147,11 @@ function timeFigure(rows) {
   }));
 }
 
-/** @param {Row[]} summary @param {Colours} colours */
+/**
+ * Chart each schedule's speed against its width.
+ * @param {SummaryRow[]} summary
+ * @param {Colours} colours
+ */
 function sweepFigure(summary, colours) {
   const bySchedule = Map.groupBy(
     summary.filter((row) => row.width),
@@ -135,7 +168,11 @@ function sweepFigure(summary, colours) {
   }));
 }
 
-/** The verdict and the table, over any one lane. @param {Json[]} comparisons @param {number} first */
+/**
+ * Make the conclusion and the table, with a menu of the lane that the others are measured against.
+ * @param {Comparison[]} comparisons
+ * @param {number} first This is the index of the comparison to show at first.
+ */
 function comparison(comparisons, first) {
   const body = h("div.stack");
   let shown = comparisons[first];
@@ -143,7 +180,7 @@ function comparison(comparisons, first) {
   function show(reference) {
     shown = comparisons[Number(reference)];
     const [headings, ...rows] = shown.table;
-    const marked = headings.map((/** @type {string} */ heading) =>
+    const marked = headings.map((heading) =>
       /NFE$/.test(heading) ? explained(heading.replace("NFE", "{NFE}")) : heading,
     );
     setChildren(body, h("p.narration", shown.conclusion), table(marked, rows, METHOD));
@@ -161,16 +198,21 @@ function comparison(comparisons, first) {
   ];
 }
 
-/** @param {Json} run @param {number} cap */
+/**
+ * Make the notes on which prompts were skipped, and on the model and the machine.
+ * @param {RunDescription} run
+ * @param {number} cap This is the limit on new tokens.
+ */
 function runNotes(run, cap) {
-  /** @param {Row} record */
+  /** @param {Record<string, unknown>} record */
   const entries = (record) =>
     Object.entries(record)
-      .flatMap(([key, value]) => (known(value) && typeof value !== "object" ? `${key} ${value}` : []))
+      .filter(([, value]) => known(value) && typeof value !== "object")
+      .map(([key, value]) => `${key} ${value}`)
       .join(", ");
   const skipped = run.skipped
-    .slice(0, 200)
-    .map((/** @type {Row} */ { prompt_index: index, reason }) => h("li", `Prompt ${index + 1}: ${reason}`));
+    .slice(0, MOST_SKIPPED_SHOWN)
+    .map(({ prompt_index: index, reason }) => h("li", `Prompt ${index + 1}: ${reason}`));
   const summary = h("summary", `${count(run.skipped.length, "prompt")} skipped`);
   const model = entries({ ...run.model, draft_model: run.model.draft_model?.name });
   return [
@@ -179,22 +221,31 @@ function runNotes(run, cap) {
   ];
 }
 
-/** @param {Json} view From app/exports/results.py. */
-export function measuredView(view) {
-  /** @type {{settings: Row, run: Json, summary: Row[], paper: Row[], colours: Colours, warnings: string[], fair: boolean}} */
-  const { settings, run, summary, paper, colours, warnings, fair } = view;
-  const best = summary.filter((row) => row.recommended);
-  const swept = best.length < summary.length;
-  const sampled = settings.temperature > 0;
-  const raced = best.map(({ schedule }) => schedule).filter((schedule) => schedule !== "linear");
-  let comparable = paperRows(paper, sampled).filter((row) => view.is_papers_task && raced.includes(row.schedule));
-  for (const key of ["task", "model"]) {
+/**
+ * Return the paper's rows to draw beside ours. They are for the schedules that ran here, and for the same task and
+ * model where the paper has those.
+ * @param {BenchmarkView} view
+ */
+function comparablePaperRows({ paper, settings, summary, is_papers_task: isPapersTask }) {
+  if (!isPapersTask) return [];
+  const raced = summary.map(({ schedule }) => schedule).filter((schedule) => schedule !== "linear");
+  let comparable = paperRows(paper, settings.temperature > 0).filter((row) => raced.includes(row.schedule));
+  for (const key of /** @type {const} */ (["task", "model"])) {
     const alike = comparable.filter((row) => row[key] === settings[key]);
     if (alike.length) comparable = alike;
   }
+  return comparable;
+}
+
+/** Make the card that shows what a benchmark measured. @param {BenchmarkView} view */
+export function measuredView(view) {
+  const { settings, run, summary, colours, warnings, fair } = view;
+  const best = summary.filter((row) => row.recommended);
+  const swept = best.length < summary.length;
+  const sampled = settings.temperature > 0;
   const marks = [
     ...best.map((row) => ({ ...row, heading: laneName(row) })),
-    ...comparable.map((row) => ({ ...row, heading: `Paper: ${row.title}` })),
+    ...comparablePaperRows(view).map((row) => ({ ...row, heading: `Paper: ${row.title}` })),
   ];
   const ratios = RATIOS.filter(({ key }) => best.length > 1 && best.some((row) => known(row[key])));
   const drafting = best.filter(({ reached }) => reached.length);
@@ -209,7 +260,7 @@ export function measuredView(view) {
     h("h2", `Measured: ${model} on ${prompts}, ${sampled ? `temperature ${settings.temperature}` : "greedy"}`),
     warnings.map((warning) => h("p.status.error", warning)),
     comparison(view.comparisons, view.reference),
-    view.causes.map((/** @type {string} */ cause) => h("p", cause)),
+    view.causes.map((cause) => h("p", cause)),
     swept && fair && h("p", `The fastest widths here: ${listed(best.filter(({ width }) => width).map(laneName))}.`),
     ratios.length > 0 && view.is_papers_task && ours,
     h(
@@ -224,7 +275,7 @@ export function measuredView(view) {
   );
 }
 
-/** @param {{paper: Row[], colours: Colours}} view */
+/** Make the card that shows the paper's published figures. @param {PaperView} view */
 export function paperView({ paper, colours }) {
   const body = h("div");
 
@@ -252,5 +303,5 @@ export function paperView({ paper, colours }) {
   return h("section.card", header, h("p.muted", CREDIT), body);
 }
 
-/** @param {Json} view */
+/** Make the body of an exported report. @param {BenchmarkView} view */
 export const resultsView = (view) => h("div.stack", measuredView(view), view.is_papers_task && paperView(view));

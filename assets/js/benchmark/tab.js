@@ -1,4 +1,4 @@
-// The Benchmark tab: a live run, saved results, and the paper's figures.
+// The Benchmark tab shows a live run, saved results, and the paper's figures.
 
 import { raceTab } from "../bridge/navigation.js";
 import { count, shorten } from "../lib/format.js";
@@ -10,26 +10,30 @@ import { recall, remember } from "../ui/memory.js";
 import { PromptFile } from "./prompt-file.js";
 import { measuredView, paperView } from "./results.js";
 
-const REDRAW_MILLISECONDS = 10_000; // on a laptop, charts compete with the model being timed
-const KEPT = "packed-ss unsaved runs";
+const REDRAW_MILLISECONDS = 10_000; // On a laptop, charts compete with the model that is being timed.
+const UNSAVED_RUNS_KEY = "packed-ss unsaved runs";
 const ABOUT =
   "The model, lanes, settings and system prompt are the Race tab's; its prompt and conversation are not used. A file may be text, CSV, TSV, Excel, Parquet, JSON or JSON Lines.";
 
-/** @typedef {{responses: Json[], view: Json}} Run */
+/** @typedef {{responses: BenchmarkResponse[], view: BenchmarkView | null}} Run It has no view until results come. */
 
-/** @param {Json} view @param {number} mostLanes */
+/**
+ * Make the controls that run one of a benchmark's prompts again in the Race tab.
+ * @param {BenchmarkView} view
+ * @param {number} mostLanes
+ */
 function replayControl({ prompts, settings, summary }, mostLanes) {
-  const ours = summary.filter((/** @type {Json} */ row) => row.ours);
+  const ours = summary.filter((row) => row.ours);
   // A sweep can have more lanes than a race holds. Each schedule then races at its best width.
-  const lanes = ours.length > mostLanes ? ours.filter((/** @type {Json} */ row) => row.recommended) : ours;
-  const schedules = lanes.map((/** @type {Json} */ { schedule, width }) => (width ? `${schedule}:${width}` : schedule));
-  const names = prompts.map((/** @type {Json} */ { index, text }, /** @type {number} */ place) => [
+  const lanes = ours.length > mostLanes ? ours.filter((row) => row.recommended) : ours;
+  const schedules = lanes.map(({ schedule, width }) => (width ? `${schedule}:${width}` : schedule));
+  const names = prompts.map(({ index, text }, place) => [
     String(place),
     `${index + 1}. ${shorten(text.replace(/\s+/g, " "), 70)}`,
   ]);
   const picker = choice("Prompt", names, "0");
   function replay() {
-    const { prompt, seed } = prompts[picker.input.value];
+    const { prompt, seed } = prompts[Number(picker.input.value)];
     raceTab.run({ ...settings, prompt, seed, schedules });
   }
   return [picker, button("Replay as a race", replay)];
@@ -40,13 +44,16 @@ class BenchmarkTab {
   #results = h("div");
   #actions = h("div.tools");
   #warnings = h("div");
-  /** The newest run that was made here. @type {Run} */
+  /** This is the newest run that was made here. @type {Run} */
   #own = { responses: [], view: null };
   /** @type {Run | null} */
   #onShow = null;
-  /** Runs whose responses exist nowhere else. @type {Run[]} */
-  #unsaved = recall(KEPT) ?? [];
-  /** @type {{time: number, done: number} | null} */
+  /** The responses of these runs exist nowhere else. @type {Run[]} */
+  #unsaved = recall(UNSAVED_RUNS_KEY) ?? [];
+  /**
+   * The time left is estimated from when the first responses came, and how many they were.
+   * @type {{time: number, done: number} | null}
+   */
   #firstResponses = null;
   #drawnAt = 0;
   #isCountTyped = false;
@@ -66,6 +73,7 @@ class BenchmarkTab {
     this.count.addEventListener("input", () => {
       this.#isCountTyped = true;
     });
+    /** @type {Jobs<BenchmarkEvent>} */
     this.jobs = new Jobs(page, "benchmark", status, {
       onBegin: () => this.#begin(),
       onEvents: (events) => this.#receive(events),
@@ -109,22 +117,23 @@ class BenchmarkTab {
     setText(this.go, "Stop benchmark");
   }
 
-  /** @param {Json[]} events */
+  /** @param {(BenchmarkEvent | StatusEvent)[]} events */
   #receive(events) {
     for (const event of events) {
       if (event.event === "responses") this.#progress(event);
       if (event.event !== "results") continue;
       this.#own.view = event.view;
       if (!this.#unsaved.includes(this.#own)) this.#unsaved.push(this.#own);
-      this.#keep();
+      this.#storeUnsaved();
       if (this.#onShow !== this.#own) this.#drawUnsaved();
       else if (performance.now() - this.#drawnAt > REDRAW_MILLISECONDS) this.#show(event.view, this.#own);
     }
   }
 
-  /** @param {{responses: Json[], total: number}} event */
+  /** @param {{responses: BenchmarkResponse[], total: number}} event */
   #progress({ responses, total }) {
-    const done = this.#own.responses.push(...responses);
+    this.#own.responses.push(...responses);
+    const done = this.#own.responses.length;
     this.#firstResponses ??= { time: performance.now(), done };
     const secondsEach = (performance.now() - this.#firstResponses.time) / 1000 / (done - this.#firstResponses.done);
     const left = Number.isFinite(secondsEach) ? `, about ${Math.ceil(secondsEach * (total - done))} s left` : "";
@@ -138,15 +147,15 @@ class BenchmarkTab {
     else this.#drawUnsaved();
   }
 
-  /** Unsaved runs outlast a reload. */
-  #keep() {
-    remember(KEPT, this.#unsaved);
+  /** Store the unsaved runs, so that they outlast a reload. */
+  #storeUnsaved() {
+    remember(UNSAVED_RUNS_KEY, this.#unsaved);
   }
 
   /** @param {Run} run */
-  #saved(run) {
+  #forgetUnsaved(run) {
     this.#unsaved = this.#unsaved.filter((other) => other !== run);
-    this.#keep();
+    this.#storeUnsaved();
     this.#drawUnsaved();
   }
 
@@ -154,12 +163,13 @@ class BenchmarkTab {
     const earlier = this.#unsaved.filter((run) => run !== this.#onShow);
     /** @param {Run} run */
     const entry = (run) =>
+      run.view &&
       h(
         "p.status",
         `Not saved: a run of ${run.view.settings.model} on ${count(run.view.prompts.length, "prompt")}. `,
         button("Show", () => this.#show(run.view, run)),
         " ",
-        button("Discard", () => this.#saved(run), { disabled: this.jobs.open && run === this.#own }),
+        button("Discard", () => this.#forgetUnsaved(run), { disabled: this.jobs.open && run === this.#own }),
       );
     setChildren(
       this.#warnings,
@@ -169,28 +179,34 @@ class BenchmarkTab {
     );
   }
 
-  /** @param {Json} view @param {Run | null} own */
+  /**
+   * Show some results.
+   * @param {BenchmarkView | null} view
+   * @param {Run | null} own This is their run, or null if they were opened from a file.
+   */
   #show(view, own) {
     this.#onShow = own;
     this.#drawUnsaved();
     if (view) this.#drawnAt = performance.now();
     setChildren(this.#results, view && measuredView(view));
+    setChildren(this.#actions, view && this.#actionsFor(view, own));
+  }
+
+  /** @param {BenchmarkView} view @param {Run | null} own */
+  #actionsFor(view, own) {
     const saveReport = async () =>
       downloadPage("report.html", await this.page.ask("page_shell", { kind: "report" }), view);
     /** @param {Run} run */
     const saveResults = (run) => {
       download("results.json", JSON.stringify({ ...view.run, responses: run.responses }), "application/json");
-      this.#saved(run);
+      this.#forgetUnsaved(run);
     };
-    setChildren(
-      this.#actions,
-      view && [
-        own && button("Save results.json", () => saveResults(own), { title: "It opens here again." }),
-        button("Save report.html", () => this.#status.attempt(saveReport)),
-        button("Save summary.csv", () => download("summary.csv", view.csv, "text/csv")),
-        replayControl(view, this.page.data.mostLanes),
-      ],
-    );
+    return [
+      own && button("Save results.json", () => saveResults(own), { title: "“Open saved results” opens it again." }),
+      button("Save report.html", () => this.#status.attempt(saveReport)),
+      button("Save summary.csv", () => download("summary.csv", view.csv, "text/csv")),
+      replayControl(view, this.page.data.mostLanes),
+    ];
   }
 }
 

@@ -1,18 +1,26 @@
-// Acceptance by position in the draft, of both kinds: for a race's verdict and a benchmark's report.
+// This charts how often each position of a draft is accepted, for a race's verdict and a benchmark's report.
 import { segmented } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { laneStyle, Plot } from "../ui/plot.js";
 
 const KINDS = {
-  Conditional: { axis: "accepted, if reached", about: "Of the drafts in which every earlier token passed." },
-  Cumulative: { axis: "accepted, of all drafts", about: "Of all drafts, as vLLM reports it." },
+  Conditional: {
+    axis: "accepted, if reached",
+    about: "Each share is of the drafts in which every earlier token passed.",
+  },
+  Cumulative: { axis: "accepted, of all drafts", about: "Each share is of all drafts, as vLLM reports it." },
 };
 
-/** @param {(Pick<LaneDescription, "label" | "colour"> & {reached: number[], passed: number[]})[]} lanes */
+/**
+ * Make the chart, or return false if no lane had a draft. For each position, `reached` counts the drafts whose earlier
+ * tokens were all accepted, and `passed` those whose token there was accepted too.
+ * @param {(Pick<LaneDescription, "label" | "colour"> & {reached: number[], passed: number[]})[]} lanes
+ */
 export function acceptanceChart(lanes) {
-  const [plot, about] = [new Plot("Acceptance by draft position"), h("span.muted")];
+  const plot = new Plot("Acceptance by draft position");
+  const about = h("span.muted");
   const longest = Math.max(0, ...lanes.map(({ reached }) => reached.length));
-  const chooser = segmented("Kind of acceptance", Object.keys(KINDS), show);
+  const chooser = segmented("Kind of acceptance", /** @type {(keyof KINDS)[]} */ (Object.keys(KINDS)), show);
 
   /** @param {keyof KINDS} kind */
   function show(kind) {

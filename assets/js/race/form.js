@@ -1,4 +1,4 @@
-// The one row of controls: prompt, examples, settings, and a Race button that becomes Stop.
+// This is the Race tab's one row of controls: the prompt, examples, settings, and a Race button that becomes Stop.
 import { count, megabytes, shorten } from "../lib/format.js";
 import { RACES_KEPT } from "../state/session.js";
 import { dtypeOf, lanesFrom, lanesLeftOut, NUMBER_LABELS, untypedWidth } from "../state/settings.js";
@@ -11,25 +11,39 @@ import { recordingItems, regimeButton } from "./recordings.js";
 
 /** @type {Record<string, string>} */
 const PRECISIONS = { int8: "int8, the quickest here", float32: "float32, as released" };
-const THINKING = { "": "As the model likes", true: "On", false: "Off" };
+const LEAST_MEMORY_NAMED = 1e8; // A model that needs fewer bytes than this is not worth a warning.
+const THINKING = { "": "The template's default", true: "On", false: "Off" };
 const ROUNDING = "In int8 a model's words may differ from the original's. Every lane still writes the same text.";
 
-/** @param {string} value @param {import("../ui/dom.js").Attributes} attributes @param {(typed: string) => void} onType */
-const textInput = (value, attributes, onType) =>
-  h("input", { type: "text", value, ...attributes, oninput: ({ target }) => onType(target.value) });
+/**
+ * @param {string} value
+ * @param {import("../ui/dom.js").Attributes} attributes
+ * @param {(typed: string) => void} onType
+ */
+function textInput(value, attributes, onType) {
+  const input = h("input", { type: "text", value, ...attributes });
+  input.addEventListener("input", () => onType(input.value));
+  return input;
+}
 
-/** @param {import("../state/settings.js").ModelChoice} model */
+/**
+ * Return a model's [value, text] pair for the drop-down. The text says what the model needs.
+ * @param {import("../state/settings.js").ModelChoice} model
+ */
 function modelOption({ name, downloadBytes, memoryBytes }) {
   const needs = [
     downloadBytes > 0 && `${megabytes(downloadBytes)} download`,
-    memoryBytes > 1e8 && `${megabytes(memoryBytes)} of memory`,
+    memoryBytes > LEAST_MEMORY_NAMED && `${megabytes(memoryBytes)} of memory`,
   ];
   return [name, needs.some(Boolean) ? `${name} (${needs.filter(Boolean).join(", ")})` : name];
 }
 
 export class RaceForm {
   #fields = h("div.stack");
-  /** The fields for W, by schedule. @type {Map<import("../state/settings.js").ScheduleChoice, HTMLInputElement>} */
+  /**
+   * This gives each schedule's field for W.
+   * @type {Map<import("../state/settings.js").ScheduleChoice, HTMLInputElement>}
+   */
   #widths = new Map();
   #laneCount = h("p.muted", { role: "status" });
   #system = h("textarea", {
@@ -37,30 +51,34 @@ export class RaceForm {
     "aria-label": "System prompt",
     placeholder: "System prompt (empty: the model's own)",
   });
-  /** What the fields and menus were last built for. @type {Partial<Pick<Session, "refills" | "ownRaces">>} */
+  /**
+   * The fields and menus were last built for these values.
+   * @type {{refills?: number, ownRaces?: Session["ownRaces"]}}
+   */
   #built = {};
 
   /** @param {Session} session */
   constructor(session) {
     this.session = session;
     const race = () => {
-      // The next question then types over this one.
+      // The prompt is left selected, so that the next question types over it.
       if (session.form.conversing) this.prompt.focus();
       if (document.activeElement === this.prompt) this.prompt.select();
       session.race();
     };
     this.prompt = h("textarea", { rows: 1, "aria-label": "Prompt" });
-    this.prompt.addEventListener("input", () => session.type({ prompt: this.prompt.value }));
+    this.prompt.addEventListener("input", () => session.editor.type({ prompt: this.prompt.value }));
     this.prompt.addEventListener("keydown", (event) => {
       const { value, selectionStart, selectionEnd } = this.prompt;
       // Racing leaves the prompt selected. Space must then pause, as it does elsewhere, and not type over it.
       const pauses = event.key === " " && value && selectionEnd - selectionStart === value.length;
-      if (event.isComposing || !(pauses || (event.key === "Enter" && !event.shiftKey))) return;
+      const races = event.key === "Enter" && !event.shiftKey;
+      if (event.isComposing || !(pauses || races)) return;
       event.preventDefault();
-      if (!pauses) race();
+      if (races) race();
       else if (session.player.trace) session.player.toggle();
     });
-    this.#system.addEventListener("input", () => session.type({ system: this.#system.value }));
+    this.#system.addEventListener("input", () => session.editor.type({ system: this.#system.value }));
     this.model = choice("Model", session.choices.models.map(modelOption), "", (name) => session.chooseModel(name));
     this.examples = menu("Examples");
     this.settings = menu("Settings", this.model, this.#fields);
@@ -76,29 +94,9 @@ export class RaceForm {
   }
 
   draw() {
-    const { form, model, racing, refills, ownRaces, choices } = this.session;
-    if (refills !== this.#built.refills) {
-      // Setting an equal value would still move the caret.
-      if (this.prompt.value !== form.prompt) this.prompt.value = form.prompt;
-      this.model.input.value = model.name;
-      this.#system.value = form.system;
-      const { session } = this;
-      const dtypes = model.dtypes.map((dtype) => [dtype, PRECISIONS[dtype] ?? dtype]);
-      const clear = button("Clear them", () => session.clear());
-      setChildren(
-        this.#fields,
-        h("p.muted", model.about),
-        dtypes.length > 1 &&
-          choice("Precision", dtypes, dtypeOf(form, model) ?? "", (dtype) => session.type({ dtype })),
-        model.dtypes.includes("int8") && h("p.muted", ROUNDING),
-        this.#laneFields(model),
-        this.#numberFields(model),
-        this.#system,
-        this.#templateFields(),
-        checkbox("Raw text, with no chat template", form.raw, (raw) => session.type({ raw })),
-        h("p.tools.muted", "This browser keeps your prompt, settings and last races.", clear),
-      );
-    }
+    const { form, model, racing, ownRaces } = this.session;
+    const { refills } = this.session.editor;
+    if (refills !== this.#built.refills) this.#drawFields();
     if (refills !== this.#built.refills || ownRaces !== this.#built.ownRaces) this.#drawExamples();
     this.#built = { refills, ownRaces };
     this.prompt.placeholder = `Type ${form.history.length ? "your next question" : "a prompt"} and press Enter`;
@@ -107,6 +105,36 @@ export class RaceForm {
     this.go.classList.toggle("primary", !racing);
     this.thread.draw();
     for (const [schedule, input] of this.#widths) input.placeholder = String(untypedWidth(form, model, schedule));
+    this.#drawLaneCount();
+  }
+
+  /** Fill every field from the form. Typing never causes this, since it would take the focus away. */
+  #drawFields() {
+    const { session } = this;
+    const { form, model, editor } = session;
+    // Setting an equal value would still move the caret.
+    if (this.prompt.value !== form.prompt) this.prompt.value = form.prompt;
+    this.model.input.value = model.name;
+    this.#system.value = form.system;
+    const dtypes = model.dtypes.map((dtype) => [dtype, PRECISIONS[dtype] ?? dtype]);
+    const clear = button("Clear them", () => session.clear());
+    setChildren(
+      this.#fields,
+      h("p.muted", model.about),
+      dtypes.length > 1 && choice("Precision", dtypes, dtypeOf(form, model) ?? "", (dtype) => editor.type({ dtype })),
+      model.dtypes.includes("int8") && h("p.muted", ROUNDING),
+      this.#laneFields(model),
+      this.#numberFields(model),
+      this.#system,
+      this.#templateFields(),
+      checkbox("Raw text, with no chat template", form.raw, (raw) => editor.type({ raw })),
+      h("p.tools.muted", "This browser keeps your prompt, settings and last races.", clear),
+    );
+  }
+
+  /** Say how many lanes the form asks for, or what is wrong with them. */
+  #drawLaneCount() {
+    const { form, choices } = this.session;
     try {
       const lanes = `${count(lanesFrom(form, choices).length, "lane")}, of at most ${choices.most.lanes}.`;
       setText(this.#laneCount, `${lanes} ${lanesLeftOut(form, choices)}`.trim());
@@ -119,12 +147,12 @@ export class RaceForm {
 
   #templateFields() {
     const { session } = this;
-    const type = (/** @type {string} */ templateOptions) => session.type({ templateOptions });
+    const type = (/** @type {string} */ templateOptions) => session.editor.type({ templateOptions });
     const options = textInput(session.form.templateOptions, { placeholder: "JSON, if any" }, type);
     return h(
       "div.tools",
       { title: "For chat templates that have options, such as Qwen3's" },
-      choice("Thinking", THINKING, session.form.thinking, (thinking) => session.type({ thinking })),
+      choice("Thinking", THINKING, session.form.thinking, (thinking) => session.editor.type({ thinking })),
       field("Template options", options),
     );
   }
@@ -136,7 +164,7 @@ export class RaceForm {
       this.examples.panel,
       h("h4", `Prompts for ${model.name}`),
       Object.entries(model.examples).map(([name, prompt]) =>
-        item(name, () => session.useExample(prompt), shorten(prompt, 64)),
+        item(name, () => session.editor.useExample(prompt), shorten(prompt, 64)),
       ),
       model.classroom &&
         item("New problem", () => session.newProblem(), "A fresh word problem of the kind that this model knows"),
@@ -161,11 +189,11 @@ export class RaceForm {
       const { name, title, tagline, width, maxWidth } = schedule;
       const include = checkbox(title, session.form.lanes.includes(name), (checked) => {
         const others = session.form.lanes.filter((lane) => lane !== name);
-        session.type({ lanes: checked ? [...others, name] : others });
+        session.editor.type({ lanes: checked ? [...others, name] : others });
       });
       const about = { "aria-label": `${title} width`, title: `1 to ${maxWidth}` };
       const widths = textInput(session.form.widths[name], about, (typed) =>
-        session.type({ widths: { ...session.form.widths, [name]: typed } }),
+        session.editor.type({ widths: { ...session.form.widths, [name]: typed } }),
       );
       this.#widths.set(schedule, widths);
       return [include, h("small", tagline), width === null ? h("span") : widths];
@@ -175,8 +203,8 @@ export class RaceForm {
       h("h4", explained("Lanes, and the {W} of each. Type 2, 4, 8 to race several widths.")),
       h("div.lane-fields", rows),
       model.schedules.some(({ sharesWidth }) => sharesWidth) &&
-        choice("The paper's three", sharing, session.form.shareWidth ? "shared" : "own", (chosen) =>
-          session.type({ shareWidth: chosen === "shared" }),
+        choice("The paper's three schedules", sharing, session.form.shareWidth ? "shared" : "own", (chosen) =>
+          session.editor.type({ shareWidth: chosen === "shared" }),
         ),
       model.schedules.some(({ paperWidth }) => paperWidth) &&
         h(
@@ -205,7 +233,7 @@ export class RaceForm {
       const input = textInput(
         session.form.numbers[key],
         { inputmode: "decimal", placeholder: defaults[key] },
-        (typed) => session.type({ numbers: { ...session.form.numbers, [key]: typed } }),
+        (typed) => session.editor.type({ numbers: { ...session.form.numbers, [key]: typed } }),
       );
       const title = key === "max_rows" && `The most rows in a call. ${budgets.join(", ")}`;
       return h("label", { title }, NUMBER_LABELS[key], input);
@@ -214,10 +242,12 @@ export class RaceForm {
       h("div.number-fields", fields),
       model.anyOrder &&
         checkbox("Verify in order of confidence", session.form.byConfidence, (byConfidence) =>
-          session.type({ byConfidence }),
+          session.editor.type({ byConfidence }),
         ),
       model.optionalAdapter &&
-        checkbox("Use NVIDIA's LoRA on drafting rows", session.form.adapter, (adapter) => session.type({ adapter })),
+        checkbox("Use NVIDIA's LoRA on drafting rows", session.form.adapter, (adapter) =>
+          session.editor.type({ adapter }),
+        ),
     ];
   }
 }

@@ -1,15 +1,19 @@
-// What every view needs beside its own data. It comes from app/exports/standalone.py.
+// These are the facts that every view needs beside its own data. They come from app/exports/standalone.py.
 import { costs } from "../trace/cost-model.js";
 
-/** @typedef {import("../trace/cost-model.js").Machine} Machine */
+/**
+ * @typedef {import("../trace/cost-model.js").Machine} Machine
+ * @typedef {typeof facts & {paperPoints: [rows: number, milliseconds: number][]}} GivenFacts
+ */
 
 export const facts = {
-  /** The schedule whose lane is selected when a race opens. */
+  /** This schedule's lane is selected when a race opens. */
   featured: "",
-  /** The schedules that it claims to beat in calls, and in rows. */
+  /** The paper claims that the featured schedule beats one of these in calls, and the other in rows. */
   rivals: { calls: "", rows: "" },
-  /** The glossary's words and symbols. @type {Record<string, string>} */
+  /** This gives the meaning of each word and symbol of the glossary. @type {Record<string, string>} */
   meanings: {},
+  /** A projection assumes that a lane plans for this long between two calls. */
   planning: { ms: 0, source: "" },
   /** @type {Record<string, {source: string, machines: Machine[]}>} */
   hardware: {},
@@ -17,13 +21,17 @@ export const facts = {
   sizes: {},
 };
 
-/** Where a projection starts: the paper's larger model on a tuned engine. @returns {import("../trace/cost-model.js").Setup} */
+/**
+ * Return the setup that a projection starts from: the paper's larger model on a tuned engine.
+ * @returns {import("../trace/cost-model.js").Setup}
+ */
 export function usualSetup() {
-  const [model, [machine]] = ["nemotron-8b", facts.hardware.h100.machines];
+  const model = "nemotron-8b";
+  const [machine] = facts.hardware.h100.machines;
   return { machine, model, size: facts.sizes[model], batch: 1, context: 512, planningMs: facts.planning.ms };
 }
 
-/** Each tab gives them as it starts. @param {typeof facts & {paperPoints: [number, number][]}} given */
+/** Fill in `facts`. Every tab calls this as it starts, and only the first call counts. @param {GivenFacts} given */
 export function useFacts({ paperPoints, ...given }) {
   if (facts.featured) return;
   Object.assign(facts, given);

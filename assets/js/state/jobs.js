@@ -1,11 +1,11 @@
-// Runs a tab's jobs in the server's queue, one at a time, and follows the frames of app/page/job_endpoint.py.
+// Run a tab's jobs in the server's queue, one at a time, and follow the frames of app/page/job_endpoint.py.
 
 import { count } from "../lib/format.js";
 
 const SILENCE_MILLISECONDS = 60_000; // The server sends a frame each second, so by now the connection is dead.
 const UNREADABLE = "The browser could not read part of the server's answer. Try again.";
 const REFUSED = "Sorry, that did not run: the server has too many visitors. The recordings and lessons work meanwhile.";
-/** The server shares its queue fairly between these names. */
+/** This names the visitor to the server, which shares its queue fairly between visitors. */
 const VISITOR = Math.random().toString(36).slice(2);
 
 /** @param {number} seconds */
@@ -23,48 +23,64 @@ const sharedInWords = ({ age }) =>
     ? `This race is shared: the model is busy, and it ran this very race ${roughly(age)} ago.`
     : "This race is shared: others asked for the same prompt and settings, so it runs once for all.";
 
-/** The names of the jobs that this browser tab has open, so that one can say that it waits for another. @type {Set<string>} */
+/**
+ * These are the names of this browser tab's open jobs, so that one can say that it waits for another.
+ * @type {Set<string>}
+ */
 const openJobs = new Set();
 
-/** @typedef {{place: number, seconds: number, canWatch: boolean}} Place */
-
 /**
- * @typedef {object} Listener
- * @property {() => void} [onBegin]
- * @property {(events: Json[], paced: boolean) => void} onEvents
- * @property {(how: "finished" | "stopped" | "failed") => void} [onEnd] Called once for each job that began.
+ * @typedef {object} Place A place says where a job stands in the queue.
+ * @property {number} place The next job to run has place 1.
+ * @property {number} seconds The server expects the wait to last this long.
+ * @property {boolean} canWatch This is true if there is a public race to watch meanwhile.
  */
 
 /**
- * @typedef {object} Frame
- * @property {string[]} chunks The events that are new since the last frame.
+ * @template OwnEvent
+ * @typedef {object} Listener
+ * @property {() => void} [onBegin]
+ * @property {(events: (OwnEvent | StatusEvent)[], paced: boolean) => void} onEvents
+ * @property {(how: "finished" | "stopped" | "failed") => void} [onEnd] It is called once for each job that began.
+ */
+
+/**
+ * @typedef {object} Frame A frame is one message of a job's stream.
+ * @property {string[]} chunks They hold the events that are new since the last frame, compressed.
  * @property {boolean} ended
- * @property {boolean} [paced] Whether the model rests after each frame, so that this browser can draw.
+ * @property {boolean} [paced] This is true if the model rests after each frame, so that this browser can draw.
  * @property {string} [error]
  * @property {Place} [waiting]
- * @property {{age: number}} [shared]
+ * @property {{age: number}} [shared] This is set if one run serves several visitors. Its age is in seconds.
  */
 
 /** @typedef {Pick<Page, "ask" | "trouble" | "runJob" | "unpack">} Server */
 
+/**
+ * This runs one tab's jobs, and reports on them in its line of status.
+ * @template [OwnEvent=Json] These are the events that only this tab's kind of job sends.
+ */
 export class Jobs {
-  /** Where the job stands in the queue, while it waits. @type {Place | null} */
+  /** This says where the job stands in the queue, while it waits. @type {Place | null} */
   place = null;
-  /** Whether others asked for the same. */
+  /** This is true if other visitors asked for the same job. */
   isShared = false;
-  /** The job that the server is still checking. @type {AbortController | null} */
+  /** This is the job that the server is still checking. @type {AbortController | null} */
   #asking = null;
-  /** The job that the server has. Aborting it hangs up, which stops it. @type {AbortController | null} */
+  /**
+   * This is the job that the server has admitted. Aborting it closes its connection, which stops it.
+   * @type {AbortController | null}
+   */
   #running = null;
   #notices = "";
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  /** This timer gives the job up if no frame comes. @type {ReturnType<typeof setTimeout> | undefined} */
   #silence;
 
   /**
    * @param {Server} page
-   * @param {string} name Such as "benchmark".
+   * @param {string} name It names this kind of job in a sentence, as "benchmark" does.
    * @param {import("./notice.js").Notice} status
-   * @param {Listener} listener
+   * @param {Listener<OwnEvent>} listener
    */
   constructor(page, name, status, listener) {
     this.page = page;
@@ -73,13 +89,14 @@ export class Jobs {
     this.listener = listener;
   }
 
+  /** A job is open from when it is asked for until it ends. */
   get open() {
     return Boolean(this.#asking || this.#running);
   }
 
   /**
-   * Resolves to false if the job was stopped or replaced before it began. A request that the server refuses leaves the
-   * running job alone.
+   * Ask for a job, in place of the one that is running. Resolve to false if it was stopped or replaced before it began.
+   * A request that the server refuses leaves the running job alone.
    * @param {object} request
    */
   async start(request) {
@@ -94,13 +111,13 @@ export class Jobs {
     });
     if (this.#asking !== job) return false;
     this.#end("stopped");
-    const [other] = openJobs;
+    const [otherJob] = openJobs;
     openJobs.add(this.name);
     this.#asking = null;
     this.#running = job;
     this.isShared = false;
     this.#notices = "";
-    this.status.say(other ? `Waiting for your ${other} to finish…` : "Waiting for the model…", null);
+    this.status.say(otherJob ? `Waiting for your ${otherJob} to finish…` : "Waiting for the model…", null);
     this.listener.onBegin?.();
     this.#follow(job, asked);
     return true;
@@ -113,7 +130,7 @@ export class Jobs {
     this.status.say("Stopped.");
   }
 
-  /** Adds a sentence that stays for as long as this job's result is shown. @param {string} text */
+  /** Add a sentence that stays for as long as this job's result is shown. @param {string} text */
   notify(text) {
     this.#notices = `${this.#notices} ${text}`.trim();
     this.status.say(this.#notices);
@@ -132,7 +149,11 @@ export class Jobs {
     this.listener.onEnd?.(how);
   }
 
-  /** @param {AbortController} job @param {object} asked */
+  /**
+   * Read the job's frames until its stream closes, and report a failure if the job had not ended by then.
+   * @param {AbortController} job
+   * @param {object} asked
+   */
   async #follow(job, asked) {
     let hasBegun = false;
     const expectAFrame = () => {
@@ -168,13 +189,19 @@ export class Jobs {
       this.isShared = true;
       this.notify(sharedInWords(shared));
     }
-    for (const event of events) {
-      if (event.event === "status") this.status.say(event.text, event.fraction);
-      else if (event.event === "progress") this.status.say("Measuring…", event.fraction);
-      else if (event.event === "notice" || event.event === "cut") this.notify(event.text);
-      else if (event.event === "start") this.notify("");
-    }
+    for (const event of events) this.#report(event);
     if (events.length) this.listener.onEvents(events, paced);
     if (ended) this.#end(error ? "failed" : "finished", error ?? "");
+  }
+
+  /**
+   * Show an event in the line of status, if it is of a kind that belongs there.
+   * @param {StatusEvent | RaceEvent} event
+   */
+  #report(event) {
+    if (event.event === "status") this.status.say(event.text, event.fraction);
+    else if (event.event === "progress") this.status.say("Measuring…", event.fraction);
+    else if (event.event === "notice" || event.event === "cut") this.notify(event.text);
+    else if (event.event === "start") this.notify(""); // The words about waiting give way to the notices alone.
   }
 }

@@ -1,11 +1,14 @@
-// What a line of status says: what is happening, or what went wrong.
+// A notice is what a line of status says: what is happening, or what went wrong.
 import { listed, shorten } from "../lib/format.js";
 
 const MOST_UNKNOWN_WORDS = 8;
 
 export class Notice {
   text = "";
-  /** It shows a bar; null is one of unknown length. @type {number | null | undefined} */
+  /**
+   * A number fills a progress bar that far, null shows a bar of unknown length, and undefined shows none.
+   * @type {number | null | undefined}
+   */
   fraction;
   isError = false;
 
@@ -20,12 +23,12 @@ export class Notice {
     this.onChange();
   }
 
-  /** @param {unknown} cause An error, or its message. */
+  /** @param {unknown} cause This is an error, or its message. */
   fail(cause) {
     this.say(cause instanceof Error ? cause.message : String(cause), undefined, true);
   }
 
-  /** Run `action`, and show its error if it has one. An earlier error no longer holds. @param {() => unknown} action */
+  /** Clear any earlier error, run `action`, and show the error if it throws one. @param {() => unknown} action */
   async attempt(action) {
     if (this.isError) this.say("");
     try {
@@ -36,7 +39,7 @@ export class Notice {
   }
 }
 
-/** @param {string[]} words */
+/** Return a warning about a prompt's words that are not in a classroom model's vocabulary. @param {string[]} words */
 export function unknownWordsNotice(words) {
   const shown = words.slice(0, MOST_UNKNOWN_WORDS).map((word) => `“${shorten(word, 20)}”`);
   const all = listed(words.length > shown.length ? [...shown, "more"] : shown);

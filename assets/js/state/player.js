@@ -1,5 +1,5 @@
-// The race on show and its playhead, with every action that changes them. The Race tab, Lecture, the lessons and
-// exported pages all draw from one of these. Pausing, scrubbing and slow motion cost the server nothing.
+// A player holds the race on show and its playhead, with every action that changes them. The Race tab, Lecture, the
+// lessons and exported pages all draw from one. Pausing, scrubbing and slow motion cost the server nothing.
 import { leastBy } from "../lib/tools.js";
 import { costOfSetup, costs } from "../trace/cost-model.js";
 import { applyEvent } from "../trace/events.js";
@@ -7,72 +7,82 @@ import { LaneIndex } from "../trace/lane-index.js";
 import { callThatWrote, climbers, stairsFor, tellingWord } from "../trace/stairs.js";
 import { facts, usualSetup } from "./facts.js";
 
-// "Auto" speed brings the first lane home in about this time, within these limits on the time that a call takes.
+/**
+ * @typedef {object} LoadOptions
+ * @property {string} label It says what kind of race this is, such as a recording.
+ * @property {boolean} [own] This is true if the visitor ran the race or opened its file.
+ * @property {string} [recording] This is the race's name in the gallery, if it is one of those.
+ * @property {boolean} [live]
+ * @property {boolean} [paced]
+ * @property {string[]} [only] Only the lanes with these keys are shown.
+ * @property {string} [focus] The lane with this key is selected.
+ * @property {ClockKey} [clock]
+ * @property {Cost | null} [projected]
+ * @property {string} [speed]
+ * @property {(focus: LaneIndex) => number} [atCall] The race opens paused, after this many calls of the selected lane.
+ */
+
+// At "Auto" speed the first lane finishes in about this time, within these limits on the time that a call takes.
 const AUTO_SECONDS = 7;
 const AUTO_SECONDS_A_CALL = { least: 0.02, most: 0.55 };
-const HURRY = 6; // once only plain decoding is still running, there is nothing more to follow
+/** Playback gets this much faster once only plain decoding still runs, since there is nothing more to follow. */
+const SPEED_UP_FOR_PLAIN = 6;
 const FRAME_MILLISECONDS = 40;
 const PACED_FRAME_MILLISECONDS = 1000;
 
 export class Player {
   /** @type {Trace | null} */
   trace = null;
+  /** This says where the race came from. `LoadOptions` explains its keys. */
   origin = { label: "", own: false, recording: "" };
   /** @type {LaneIndex[]} */
   lanes = [];
-  /** The lane that a step follows, and that colours the answer. */
+  /** This is the index of the selected lane, which a step follows and which colours the answer. */
   selected = 0;
   /** @type {ClockKey} */
   clockKey = "time";
-  /** What the "custom" clock charges. The Lab or a link replaces it, and never changes it in place. */
+  /** The "custom" clock charges this cost. The Lab or a link replaces it, and never changes it in place. */
   projected = costOfSetup(usualSetup());
-  /** "auto", "call" for one call a second, or a share of real time. */
+  /** The speed is "auto", or "call" for one call a second, or a share of real time such as "0.25". */
   speed = "auto";
+  /** This is the playhead, as a reading of the clock: in seconds, or in calls. */
   moment = 0;
   playing = false;
-  /** Whether more of the race is still to arrive. */
+  /** This is true while more of the race is still to arrive. */
   live = false;
-  /** Whether the model shares this computer's cores. A live race then draws only when data arrives. */
+  /** This is true if the model shares this computer's cores. A live race then draws only when data arrives. */
   paced = false;
   /**
-   * The position in the answer at which the lanes are being compared, or null while the picture follows the playhead.
+   * The lanes are being compared at this position in the answer. It is null while the picture follows the playhead.
    * Lanes get to a word at different times, so the page names this state. Any move of the playhead ends it.
    * @type {number | null}
    */
   word = null;
-  /** Whether the picture shows only the first lane that drafts and the selected one, so that its type can be large. */
+  /**
+   * If this is true, the picture has only the first lane that drafts and the selected one, so its type can be large.
+   */
   paired = false;
-  /** The call of the selected lane that is open in detail, or 0. */
+  /** This is the number of the selected lane's call that is open in detail, or 0. Calls count from 1. */
   openCall = 0;
   /** The verdict waits until playback has paused or ended once, so that it does not give the race away. */
   revealed = false;
-  /** It rises with each batch of a live race. */
+  /** This rises with each batch of a live race's events. */
   arrivals = 0;
-  /** It rises with each race and each change of clock, after which a chart's zoom means nothing. */
+  /** This rises with each race and each change of clock, after which a chart's zoom means nothing. */
   axes = 0;
-  /** For visitors who ask for less motion: a race opens at its end. */
+  /** This is true for a visitor who asks for less motion. A race then opens at its end. */
   still = false;
   onChange = () => {};
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
   #advancedAt = 0;
-  /** The clock that the visitor last chose. A race that brings none of its own opens on it. @type {ClockKey} */
+  /** The visitor last chose this clock. A race that brings none of its own opens on it. @type {ClockKey} */
   #chosenClock = "time";
 
   /**
+   * Show a race, from its start unless `options` say otherwise.
    * @param {Trace} trace
-   * @param {object} options
-   * @param {string} options.label What kind of race this is, such as a recording.
-   * @param {boolean} [options.own] Whether the visitor ran it or brought it.
-   * @param {string} [options.recording] Its name in the gallery, if it is one of those.
-   * @param {boolean} [options.live]
-   * @param {boolean} [options.paced]
-   * @param {string[]} [options.only] The keys of the lanes to show.
-   * @param {string} [options.focus] The key of the lane to select.
-   * @param {ClockKey} [options.clock]
-   * @param {Cost | null} [options.projected]
-   * @param {string} [options.speed]
-   * @param {(focus: LaneIndex) => number} [options.atCall] Open paused, after this many calls of the selected lane.
+   * @param {LoadOptions} options
    */
   load(trace, { label, own = false, recording = "", live = false, paced = false, only, focus, atCall, ...playback }) {
     const lanes = trace.lanes.filter(({ key }) => !only || only.includes(key));
@@ -90,7 +100,7 @@ export class Player {
     else this.play();
   }
 
-  /** More of a live race. @param {RaceEvent[]} events */
+  /** Take in more of a live race. @param {RaceEvent[]} events */
   receive(events) {
     for (const event of events) if (this.trace) applyEvent(this.trace, event);
     for (const lane of this.lanes) lane.update();
@@ -98,7 +108,7 @@ export class Player {
     this.advance();
   }
 
-  /** No more events will come. A race that was cut short jumps to where it stopped. @param {string} label */
+  /** Note that no more events will come. A race that was cut short jumps to where it stopped. @param {string} label */
   endLive(label) {
     this.live = false;
     this.origin = { ...this.origin, label };
@@ -108,14 +118,20 @@ export class Player {
 
   /** @returns {Clock} */
   get clock() {
-    return this.clockKey === "paper" ? costs.paper : this.clockKey === "custom" ? this.projected : this.clockKey;
+    if (this.clockKey === "paper") return costs.paper;
+    if (this.clockKey === "custom") return this.projected;
+    return this.clockKey;
   }
 
+  /** This is the selected lane. */
   get focus() {
     return this.lanes[this.selected];
   }
 
-  /** While lanes are still running, only the time that all of them have reached can be shown in true order. */
+  /**
+   * This is the furthest that the playhead can go. While lanes are still running, only the time that all of them have
+   * reached can be shown in true order.
+   */
   get horizon() {
     const running = this.live ? this.lanes.filter((lane) => !lane.finished) : [];
     if (running.length) return Math.min(...running.map((lane) => lane.timeAfter(this.clock)));
@@ -126,44 +142,47 @@ export class Player {
     return !this.live && this.moment >= this.horizon;
   }
 
-  /** @param {LaneIndex} lane */
+  /** Return how many of a lane's calls have ended at the playhead. @param {LaneIndex} lane */
   callsOf(lane) {
     return lane.callsAt(this.clock, this.moment);
   }
 
-  /** The lanes in the picture. */
+  /** These are the lanes in the picture. */
   get pictured() {
     return this.paired ? [...new Set([climbers(this.lanes)[0], this.focus])] : this.lanes;
   }
 
-  /** The number of a lane's current call: the one that its stairs end with, and whose mask is shown. @param {LaneIndex} lane */
+  /**
+   * Return the number of a lane's current call: the last one in its picture, whose mask is shown.
+   * @param {LaneIndex} lane
+   */
   shownCalls(lane) {
     return this.word === null ? this.callsOf(lane) : callThatWrote(lane, this.word);
   }
 
-  /** A word at which the lanes show how they work. Null if there is nothing to show yet. */
+  /** This is a position in the answer at which the lanes show how they work, or null before there is any. */
   get tellingWord() {
     const climbing = climbers(this.lanes);
     const lane = climbing.includes(this.focus) ? this.focus : climbing[0];
     return lane.tokens.length ? tellingWord(lane, stairsFor(this.pictured)) : null;
   }
 
-  /** Units of the clock for each second of playback. */
+  /** The playhead moves by this many units of the clock in each second of playback. */
   get rate() {
     const started = this.lanes.filter((lane) => lane.calls.length);
     if (!started.length) return 0;
     const quickest = leastBy(started, (lane) => lane.timeAfter(this.clock));
-    const call = quickest.timeAfter(this.clock) / quickest.calls.length;
-    if (this.speed === "call") return call;
+    const unitsACall = quickest.timeAfter(this.clock) / quickest.calls.length;
+    if (this.speed === "call") return unitsACall;
     if (this.speed !== "auto") {
-      const secondsACall = this.clock === "calls" ? quickest.timeAfter("time") / quickest.calls.length : call;
-      return (Number(this.speed) * call) / secondsACall;
+      const secondsACall = this.clock === "calls" ? quickest.timeAfter("time") / quickest.calls.length : unitsACall;
+      return (Number(this.speed) * unitsACall) / secondsACall;
     }
     const calls = quickest.finished || !this.live ? quickest.calls.length : quickest.trace.settings.max_new_tokens;
     const seconds = Math.min(AUTO_SECONDS_A_CALL.most, Math.max(AUTO_SECONDS_A_CALL.least, AUTO_SECONDS / calls));
     const running = started.filter((lane) => lane.timeAfter(this.clock) > this.moment || !lane.finished);
-    const hurry = running.length < started.length && running.every(({ lane }) => lane.kind === "plain");
-    return (call / seconds) * (hurry ? HURRY : 1);
+    const onlyPlainRuns = running.length < started.length && running.every(({ lane }) => lane.kind === "plain");
+    return (unitsACall / seconds) * (onlyPlainRuns ? SPEED_UP_FOR_PLAIN : 1);
   }
 
   play() {
@@ -208,7 +227,10 @@ export class Player {
     this.#pauseAt(moment, null);
   }
 
-  /** The last calls seldom show much, so a race ends on a comparison. A live one plays on from its newest call. */
+  /**
+   * Go to the end. The last calls seldom show much, so a finished race ends on a comparison of the lanes. A live one
+   * plays on from its newest call.
+   */
   seekEnd() {
     if (!this.live) return this.#pauseAt(Infinity, this.tellingWord);
     this.moment = this.horizon;
@@ -221,7 +243,7 @@ export class Player {
     this.#pauseAt(lane.timeAfter(this.clock, callThatWrote(lane, word)), word);
   }
 
-  /** Compare them at the selected lane's newest word. */
+  /** Compare the lanes at the selected lane's newest word. */
   compareHere() {
     const calls = this.callsOf(this.focus);
     const newest = this.focus.tokens.findLast((token) => token && token.call <= calls);
@@ -234,7 +256,10 @@ export class Player {
     this.seek(lane.timeAfter(this.clock, Math.min(calls, lane.calls.length)));
   }
 
-  /** One call of the selected lane. Forward from its last, one of the slowest lane's. @param {1 | -1} direction */
+  /**
+   * Move by one call of the selected lane. After its last, go forward by the slowest lane's calls.
+   * @param {1 | -1} direction
+   */
   step(direction) {
     if (direction < 0) return this.seekCall(this.focus, this.callsOf(this.focus) - 1);
     const slowest = leastBy(this.lanes, (each) => -each.timeAfter(this.clock));
@@ -249,7 +274,7 @@ export class Player {
     this.onChange();
   }
 
-  /** The next lane that has stairs. */
+  /** Select the next lane among those that the picture draws. */
   selectNext() {
     const climbing = climbers(this.lanes);
     this.select(climbing[(climbing.indexOf(this.focus) + 1) % climbing.length]);

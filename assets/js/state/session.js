@@ -1,28 +1,23 @@
-// All that the Race tab shows, and every action that changes it. It needs no DOM, so tests drive it from Node.
+// A session holds all that the Race tab shows, and has every action that changes it, except that its `editor` edits the
+// form. It needs no DOM, so tests drive it from Node.
 import { shorten } from "../lib/format.js";
-import { promptText } from "../trace/lane-index.js";
+import { FormEditor } from "./form-editor.js";
 import { Jobs } from "./jobs.js";
 import { Notice, unknownWordsNotice } from "./notice.js";
 import { Player } from "./player.js";
 import { followTheRoom, settingsForTheRoom } from "./room.js";
-import {
-  formFrom,
-  lanesLeftOut,
-  modelNamed,
-  papersWidths,
-  restoredForm,
-  settingsFrom,
-  settingsOf,
-  switchModel,
-} from "./settings.js";
-import { exchanges, followUp, holdsConversations, lastExchange } from "./thread.js";
+import { lanesLeftOut, modelNamed, settingsOf } from "./settings.js";
+import { holdsConversations } from "./thread.js";
 
 /**
  * @typedef {import("./settings.js").Form} Form
+ * @typedef {import("./player.js").LoadOptions} LoadOptions
  * @typedef {"pair" | "picture" | "track" | "masks"} Scene
- * @typedef {{id: number, trace: Trace, label: string}} OwnRace Its id is the time at which it ended.
+ * @typedef {{id: number, trace: Trace, label: string}} OwnRace The visitor ran it. Its id is the time at which it
+ *   ended.
  */
 
+// These two name recordings in assets/gallery.json.
 export const OPENING = "opening";
 export const PAPERS_REGIME = "regime";
 export const RACES_KEPT = 6;
@@ -31,59 +26,67 @@ const LOST = "The page was reloaded in mid-race, which stopped that race. Press 
 const NOT_KEPT = "This browser would not store the race, so a reload loses it. “Save JSON” under Share keeps it.";
 
 export class Session {
-  /** The race on show, and the playhead. */
+  /** The player has the race on show, and the playhead. */
   player = new Player();
   notice = new Notice(() => this.onChange());
-  /** The lecture's scene, or null outside a lecture. @type {Scene | null} */
+  /** This is the lecture's scene, or null outside a lecture. @type {Scene | null} */
   scene = null;
-  /** The visitor's own races, newest first, so that showing another loses none at once. @type {OwnRace[]} */
+  /**
+   * The visitor's own races are kept, newest first, so that showing another race does not lose them.
+   * @type {OwnRace[]}
+   */
   ownRaces = [];
-  /** What an action replaced, if the visitor had typed some of it. @type {Partial<Form> | null} */
-  undoable = null;
-  /** It rises whenever the form changes other than by typing, so that its fields must be drawn again. */
-  refills = 0;
   onChange = () => {};
-  /** It rises with each choice of what to show, so that a slow fetch never replaces a later choice. */
-  #choices = 0;
-  /** What the running race was asked for with: the form as it then was, or null for other settings. @type {Form | null} */
+  /** This rises with each choice of what to show, so that a slow fetch never replaces a later choice. */
+  #choiceCount = 0;
+  /**
+   * This is the form as it was when the running race began, or null if the race has other settings.
+   * @type {Form | null}
+   */
   #askedWith = null;
-  /** The clock that the running race should open on, if not the visitor's. @type {ClockKey | undefined} */
+  /**
+   * The running race opens on this clock. Without one, it opens on the clock that the visitor chose.
+   * @type {ClockKey | undefined}
+   */
   #askedClock;
-  /** The latest race that was run from the form, and whether its answer is in the thread. @type {{trace: Trace, joined: boolean} | null} */
+  /**
+   * This is the latest race that was run from the form, and whether its answer has joined the thread.
+   * @type {{trace: Trace, joined: boolean} | null}
+   */
   #latest = null;
   #store;
 
   /**
    * @param {Pick<Page, "data" | "ask" | "recording"> & import("./jobs.js").Server} page
-   * @param {typeof import("../ui/memory.js").keptWork} store
+   * @param {import("../ui/memory.js").WorkStore} store
    */
   constructor(page, store) {
     this.page = page;
     this.#store = store;
-    /** @type {import("./settings.js").Choices} */
-    this.choices = page.data.choices;
-    this.form = restoredForm(store.form(), this.choices);
-    const { model } = this.form;
-    if (model !== this.model.name) {
-      this.form.model = this.model.name;
-      this.notice.say(`This host no longer offers ${shorten(model, 40)}, so ${this.model.name} is chosen instead.`);
+    this.editor = new FormEditor(page.data.choices, store, () => {
+      this.#keepNotes();
+      this.onChange();
+    });
+    const { missingModel } = this.editor;
+    if (missingModel !== null) {
+      const missing = shorten(missingModel, 40);
+      this.notice.say(`This host no longer offers ${missing}, so ${this.model.name} is chosen instead.`);
     }
-    const { undoable = null, wasRacing } = store.notes();
-    this.undoable = undoable;
-    if (wasRacing) this.notice.say(LOST);
+    if (store.notes().wasRacing) this.notice.say(LOST);
+    /** @type {Jobs<RaceEvent>} */
     this.jobs = new Jobs(page, "race", this.notice, {
-      onEvents: (events, paced) => this.#receive(events, paced),
+      onEvents: (events, paced) => this.#receive(/** @type {RaceEvent[]} */ (events), paced),
       onEnd: () => this.#ended(),
     });
     this.#keepNotes();
   }
 
-  /** What only this tab of the browser needs to know after a reload. */
+  /** Store what this tab of the browser, and no other, needs to know after a reload. */
   #keepNotes(wasRacing = this.racing) {
-    this.#store.keepNotes({ undoable: this.undoable, wasRacing });
+    this.#store.keepNotes({ undoable: this.editor.undoable, wasRacing });
   }
 
-  /** Whether the server has a race of ours, or is about to. */
+  /** This is true while the server has a race of ours, or is about to. */
   get racing() {
     return this.jobs.open;
   }
@@ -92,32 +95,32 @@ export class Session {
     return this.player.live && this.player.origin.own;
   }
 
-  get model() {
-    return modelNamed(this.choices, this.form.model);
-  }
-
-  /** Throws an error that names the field at fault. */
-  settings() {
-    return settingsFrom(this.form, this.choices);
+  /** While a race runs, the line of status is about that race. @param {string} text */
+  #sayUnlessRacing(text) {
+    if (!this.racing) this.notice.say(text);
   }
 
   // Racing
 
-  /** Race what is typed. Resolves to whether the server took it. */
+  /** Race what is typed. Resolve to whether the server took it. */
   race() {
     return this.#start(() => this.settings(), true);
   }
 
-  /** Race other settings, such as a benchmark's, and leave what is typed alone. @param {Json} settings @param {ClockKey} [clock] */
+  /**
+   * Race other settings, such as a benchmark's, and leave what is typed alone.
+   * @param {RaceSettings} settings
+   * @param {ClockKey} [clock]
+   */
   replay(settings, clock) {
-    // A result says `adapter` of any drafter, but only Nemotron's can be asked for.
     const model = modelNamed(this.choices, settings.model);
+    // A result sets `adapter` for any drafter, but a request may set it only for Nemotron's optional LoRA.
     const adapter = Boolean(settings.adapter && model.optionalAdapter);
-    const dtype = model.dtypes.includes(settings.dtype) ? settings.dtype : undefined;
+    const dtype = model.dtypes.find((offered) => offered === settings.dtype);
     return this.#start(() => ({ ...settings, adapter, dtype }), false, clock);
   }
 
-  /** Whether a recording is on show, and this host has its model and all of its lanes. */
+  /** This is true if a recording is on show, and this host has its model and all of its lanes. */
   get canRaceThisLive() {
     const { trace, origin } = this.player;
     const model = this.choices.models.find(({ name }) => name === trace?.model.name);
@@ -125,6 +128,7 @@ export class Session {
     return Boolean(origin.recording && !this.racing && trace?.lanes.every(isOffered));
   }
 
+  /** Run the recording on show again on this host, with its own prompt and settings. */
   raceThisLive() {
     const { trace, clockKey } = this.player;
     if (!trace) return;
@@ -132,7 +136,7 @@ export class Session {
     return this.replay({ ...settingsOf(trace), max_new_tokens: newTokens }, clockKey);
   }
 
-  /** @param {string} prompt */
+  /** Race a question from a lecture's audience, and leave what is typed alone. @param {string} prompt */
   askFromTheRoom(prompt) {
     return this.#start(() => settingsForTheRoom(prompt, this.form, this.choices), false);
   }
@@ -141,13 +145,19 @@ export class Session {
     this.jobs.stop();
   }
 
-  /** @param {() => Json} settings @param {boolean} fromForm @param {ClockKey} [clock] */
+  /**
+   * Ask the server for a race, and resolve to whether it began.
+   * @param {() => RaceSettings} settings It may throw, and its error is then shown.
+   * @param {boolean} fromForm
+   * @param {ClockKey} [clock]
+   */
   async #start(settings, fromForm, clock) {
     try {
       const { form } = this;
       if (!(await this.jobs.start(settings()))) return false;
       this.#askedWith = fromForm ? form : null;
-      if (fromForm && form === this.form) this.undoable = null; // the visitor has gone on from there
+      // By racing this form the visitor has accepted it, so there is nothing left to undo.
+      if (fromForm && form === this.form) this.editor.undoable = null;
       this.#askedClock = clock;
       this.#keepNotes();
       this.onChange();
@@ -158,12 +168,11 @@ export class Session {
     }
   }
 
-  /** @param {Json[]} events @param {boolean} paced */
+  /** @param {RaceEvent[]} events @param {boolean} paced */
   #receive(events, paced) {
-    /** @type {Trace | undefined} */
     const trace = events.find((event) => event.event === "start")?.trace;
     if (trace) {
-      this.#choices++;
+      this.#choiceCount++;
       this.player.load(trace, { label: "Live", own: true, live: true, paced, clock: this.#askedClock });
       const leftOut = this.#askedWith && lanesLeftOut(this.#askedWith, this.choices);
       if (leftOut) this.jobs.notify(leftOut);
@@ -176,7 +185,7 @@ export class Session {
   }
 
   #ended() {
-    const { player, form } = this;
+    const { player } = this;
     this.#keepNotes(false);
     if (!this.#isOwnLive || !player.trace) return;
     const { trace } = player;
@@ -184,54 +193,56 @@ export class Session {
     player.endLive(label);
     if (player.lanes.some((lane) => lane.calls.length)) this.#keep({ id: Date.now(), trace, label });
     const asked = this.#askedWith;
-    // As in any chat, the answer joins the thread, unless the visitor has started afresh meanwhile.
-    const startedAfresh = asked && asked.history.length > 0 && !form.history.length;
-    const chats = asked?.conversing && !asked.raw && holdsConversations(modelNamed(this.choices, asked.model));
-    const joined = Boolean(trace.verdict && chats && form.conversing && !startedAfresh);
-    this.#latest = asked && { trace, joined };
-    if (joined) {
-      const prompt = form.prompt === promptText(trace) ? "" : form.prompt;
-      this.#refill({ ...form, prompt, history: [...form.history, ...lastExchange(player.focus)] });
-    }
+    const joined = Boolean(trace.verdict && asked && this.editor.expectsAnswerTo(asked));
+    this.#latest = asked ? { trace, joined } : null;
+    if (joined) this.editor.addExchange(player.focus);
     this.onChange();
   }
 
-  /** @param {OwnRace} race */
+  /**
+   * Add a race to the visitor's own, here and in the browser's storage, and drop any beyond `RACES_KEPT`.
+   * @param {OwnRace} race
+   */
   async #keep(race) {
     this.ownRaces = [race, ...this.ownRaces].slice(0, RACES_KEPT);
     const oldest = this.ownRaces[RACES_KEPT - 1];
     if (oldest) await this.#store.dropRacesBefore(oldest.id);
-    if (!(await this.#store.keepRace(race)) && !this.racing) this.notice.say(`${this.notice.text} ${NOT_KEPT}`.trim());
+    const isStored = await this.#store.keepRace(race);
+    if (!isStored) this.#sayUnlessRacing(`${this.notice.text} ${NOT_KEPT}`.trim());
   }
 
   /** Forget the form and the races, here and in the browser's storage. */
   async clear() {
     this.ownRaces = [];
-    this.undoable = null;
-    this.#refill(formFrom({}, this.choices));
+    this.editor.reset();
     await this.#store.clear();
     if (this.player.origin.own && !this.player.live) await this.open();
-    if (!this.racing) this.notice.say("This browser no longer keeps your prompt, settings or races.");
+    this.#sayUnlessRacing("This browser no longer keeps your prompt, settings or races.");
   }
 
   // Choosing another race to show
 
-  /** @param {string} name @param {Partial<Parameters<Player["load"]>[1]>} where The lane, call and clock of a link. */
+  /**
+   * Show a recording from the gallery.
+   * @param {string} name
+   * @param {Partial<LoadOptions>} where A link may choose the lane, the call and the clock.
+   */
   showRecording(name, where = {}) {
     const { about, clock } = this.page.data.gallery[name];
     return this.#show(() => this.page.recording(name), { label: "Recording", recording: name, clock, ...where }, about);
   }
 
-  /** The page opens on the visitor's last race, or else on a recording. It says nothing, and it stops nothing. */
+  /**
+   * Show the visitor's last race, or else a recording, as the page opens. This overwrites no notice and stops no race.
+   */
   async open() {
-    const choice = this.#choices;
-    /** @type {OwnRace[]} */
+    const choice = this.#choiceCount;
     const kept = await this.#store.races();
     this.ownRaces = [...this.ownRaces, ...kept.toReversed()].slice(0, RACES_KEPT);
     this.onChange();
     await this.notice.attempt(async () => {
       const [last] = this.ownRaces;
-      if (choice !== this.#choices) return;
+      if (choice !== this.#choiceCount) return;
       if (last) {
         const joined = this.form.conversing;
         this.#latest = { trace: last.trace, joined };
@@ -239,14 +250,17 @@ export class Session {
         return this.player.seekEnd();
       }
       const trace = await this.page.recording(OPENING);
-      if (choice !== this.#choices) return;
+      if (choice !== this.#choiceCount) return;
       this.player.load(trace, { label: "Recording", recording: OPENING, clock: this.page.data.gallery[OPENING].clock });
       if (!this.notice.text) this.notice.say(this.#otherModelNotice(trace));
       if (this.scene) this.#waitForTheLecturer();
     });
   }
 
-  /** A visitor must not take the opening recording for a race of this host's own model. @param {Trace} recording */
+  /**
+   * Return a sentence that keeps a visitor from taking the opening recording for a race of this host's own model.
+   * @param {Trace} recording
+   */
   #otherModelNotice({ model: recorded }) {
     const { name, isBuiltIn } = this.model;
     if (this.page.data.needsModel || (isBuiltIn && name === recorded.name)) return "";
@@ -254,13 +268,13 @@ export class Session {
     return `This recording is of ${recorded.name} as it comes with the app, and not of ${ours}. Press Race to see that.`;
   }
 
-  /** For somebody who waits: follow a race that anybody may watch, until it ends or another is shown. */
+  /** Follow a public race while the visitor waits in the queue, until it ends or another is shown. */
   watchTheRoom() {
-    const choice = ++this.#choices;
-    return followTheRoom(this.page, this.player, () => choice === this.#choices);
+    const choice = ++this.#choiceCount;
+    return followTheRoom(this.page, this.player, () => choice === this.#choiceCount);
   }
 
-  /** @param {{name: string}} file */
+  /** Show a race from a file, once the server has checked it. @param {{name: string}} file */
   showSaved(file) {
     const read = async () => JSON.parse(await this.page.ask("open_race", file));
     return this.#show(read, { label: `Saved race: ${shorten(file.name, 40)}`, own: true });
@@ -268,64 +282,73 @@ export class Session {
 
   /** @param {OwnRace} race */
   showOwn({ trace, label }) {
-    this.#latest = null; // going back to a race is a wish for its own thread
+    this.#latest = null; // Whoever goes back to a race wants to follow up on its thread, and not the form's.
     return this.#show(async () => trace, { label, own: true });
   }
 
-  /** A live race is stopped, once there is something to show instead. One that still waits keeps its place. @param {() => Promise<Trace>} fetch @param {Parameters<Player["load"]>[1]} options */
+  /**
+   * Fetch a race and show it. The visitor's live race is stopped only once there is something to show instead, and a
+   * race that still waits keeps its place in the queue.
+   * @param {() => Promise<Trace>} fetch
+   * @param {LoadOptions} options
+   */
   #show(fetch, options, about = "") {
-    const choice = ++this.#choices;
+    const choice = ++this.#choiceCount;
     return this.notice.attempt(async () => {
       const trace = await fetch();
-      if (choice !== this.#choices) return;
-      const stopped = this.#isOwnLive ? "Your race was stopped." : "";
-      if (stopped) this.stop();
-      const kept = this.ownRaces.some((race) => race.trace === this.player.trace && race.trace !== trace);
+      if (choice !== this.#choiceCount) return;
+      const sentences = [];
+      if (this.#isOwnLive) {
+        this.stop();
+        sentences.push("Your race was stopped.");
+      }
+      const replacesOwn = this.ownRaces.some((race) => race.trace === this.player.trace && race.trace !== trace);
+      if (replacesOwn) sentences.push("Examples keeps your last races.");
+      if (about) sentences.push(about);
       this.player.load(trace, options);
-      if (!this.racing)
-        this.notice.say([stopped, kept && "Examples keeps your last races.", about].filter(Boolean).join(" "));
+      this.#sayUnlessRacing(sentences.join(" "));
     });
   }
 
-  // The form and its thread
+  // The form, and those of its actions that also need the notice, the server or the race on show
 
-  /** The field already shows the change. @param {Partial<Form>} changes */
-  type(changes) {
-    this.form = { ...this.form, ...changes };
-    this.#store.keepForm(this.form);
-    this.#keepNotes();
-    this.onChange();
+  get form() {
+    return this.editor.form;
+  }
+
+  get model() {
+    return this.editor.model;
+  }
+
+  get choices() {
+    return this.editor.choices;
+  }
+
+  /** Return the settings that are typed, or throw an error that names the field at fault. */
+  settings() {
+    return this.editor.settings();
+  }
+
+  /** Fill the form in from a link. @param {import("./settings.js").LinkedSettings} settings */
+  fill(settings) {
+    this.editor.fill(settings);
   }
 
   /** @param {string} name */
   chooseModel(name) {
-    const form = structuredClone(this.form);
-    const changes = switchModel(form, this.choices, name);
-    this.#refill(form);
-    if (!this.racing) this.notice.say(`${this.model.about} ${changes}`.trim());
+    const changes = this.editor.chooseModel(name);
+    this.#sayUnlessRacing(`${this.model.about} ${changes}`.trim());
   }
 
   usePapersWidths() {
-    const { widths, note } = papersWidths(this.model);
-    this.#refill({ ...this.form, widths: { ...this.form.widths, ...widths } });
-    if (!this.racing) this.notice.say(note);
-  }
-
-  /** @param {string} prompt */
-  useExample(prompt) {
-    this.#replace({ prompt });
+    this.#sayUnlessRacing(this.editor.usePapersWidths());
   }
 
   newProblem() {
-    return this.notice.attempt(async () => this.useExample(await this.page.ask("new_problem")));
+    return this.notice.attempt(async () => this.editor.useExample(await this.page.ask("new_problem")));
   }
 
-  /** The settings of a link. @param {Json} settings */
-  fill(settings) {
-    this.#replace(formFrom(settings, this.choices));
-  }
-
-  /** Whether the answer on show is one that a conversation could go on from. */
+  /** This is true if a conversation could go on from the answer on show. */
   get canFollowUp() {
     const { trace } = this.player;
     const model = this.choices.models.find(({ name }) => name === trace?.model.name);
@@ -335,73 +358,29 @@ export class Session {
     );
   }
 
+  /** Put the answer on show into the thread, so that the next prompt goes on from it. */
   followUp() {
     return this.notice.attempt(() => {
       const { focus } = this.player;
-      const changes = followUp(focus, this.form, this.#latest?.trace === focus.trace);
-      const untouched = this.#isExample(this.form.prompt) && !focus.trace.raw;
-      if (!focus.trace.raw && !holdsConversations(this.model)) this.chooseModel(focus.trace.model.name);
-      this.#latest = { trace: focus.trace, joined: true };
-      this.#replace(untouched ? { ...changes, prompt: "" } : changes);
-      if (focus.lane.stop_reason === "length" && !focus.trace.raw && !this.racing) this.notice.say(CUT_OFF);
+      const { trace } = focus;
+      const changes = this.editor.changesToFollowUp(focus, this.#latest?.trace === trace);
+      if (!trace.raw && !holdsConversations(this.model)) this.chooseModel(trace.model.name);
+      this.#latest = { trace, joined: true };
+      this.editor.replace(changes);
+      if (focus.lane.stop_reason === "length" && !trace.raw) this.#sayUnlessRacing(CUT_OFF);
     });
-  }
-
-  /** @param {number} index Of `exchanges`. */
-  removeExchange(index) {
-    this.#replace({ history: exchanges(this.form.history).toSpliced(index, 1).flat() });
-  }
-
-  removeSystemPrompt() {
-    this.#replace({ system: "" });
-  }
-
-  startAfresh() {
-    this.#replace({ history: [] });
-  }
-
-  endConversation() {
-    this.#replace({ history: [], conversing: false });
-  }
-
-  /** Undoing can be undone too, so that nothing typed since is lost either. */
-  undo() {
-    const before = this.undoable;
-    this.undoable = null;
-    if (before) this.#replace(before);
-  }
-
-  /** @param {Partial<Form>} changes */
-  #replace(changes) {
-    const before = this.form;
-    const after = { ...before, ...changes };
-    const survivors = new Set([after.prompt, after.system, ...after.history.map(({ content }) => content)]);
-    const typed = [before.prompt, before.system, ...before.history.map(({ content }) => content)];
-    if (typed.some((text) => text.trim() && !survivors.has(text) && !this.#isExample(text)))
-      this.undoable = Object.fromEntries(Object.entries(before).filter(([key]) => key in changes));
-    this.#refill(after);
-  }
-
-  /** @param {string} text */
-  #isExample(text) {
-    return this.choices.models.some(({ examples }) => Object.values(examples).includes(text));
-  }
-
-  /** @param {Form} form */
-  #refill(form) {
-    this.refills++;
-    this.type(form);
   }
 
   // Lecture
 
-  /** The visitor's own race goes on as it is. A recording waits on a telling stretch, for the lecturer to begin. */
+  /** Begin a lecture. The visitor's own race goes on as it is, and a recording pauses for the lecturer. */
   enterLecture() {
-    if (!this.racing) this.notice.say("");
+    this.#sayUnlessRacing("");
     if (this.player.trace && !this.player.origin.own) this.#waitForTheLecturer();
     this.showScene("pair");
   }
 
+  /** Pause at a word where the lanes show how they work. */
   #waitForTheLecturer() {
     const word = this.player.tellingWord;
     if (word !== null) this.player.compareAt(word);

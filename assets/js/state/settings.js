@@ -1,50 +1,70 @@
-// Between what is typed in the form and the settings of a race, which are also what a link holds. It needs no DOM.
+// These functions convert between what is typed in the form and the settings of a race, which are also what a link
+// holds. They need no DOM.
 import { listed, shorten } from "../lib/format.js";
 import { sentTurns, threadOf } from "./thread.js";
 
 /**
- * @typedef {{name: string, title: string, tagline: string, width: number | null, sharesWidth: boolean, paperWidth: number | null, maxWidth: number, maxRows: number | null}} ScheduleChoice
+ * @typedef {object} ScheduleChoice This is a schedule that one model can run.
+ * @property {string} name
+ * @property {string} title
+ * @property {string} tagline
+ * @property {number | null} width This is its own default W, or null if it has no width.
+ * @property {boolean} sharesWidth This is true if it can take the model's `sharedWidth` instead.
+ * @property {number | null} paperWidth The paper ran it at this W.
+ * @property {number} maxWidth
+ * @property {number | null} maxRows This is its default limit on the rows of a call, if it has one.
  *
- * @typedef {object} ModelChoice
+ * @typedef {object} ModelChoice This is a model that the host offers.
  * @property {string} name
  * @property {string} about
- * @property {boolean} isBuiltIn Whether it is the model of that short name, with the drafter that comes with it.
- * @property {number} downloadBytes What its first race must fetch.
+ * @property {boolean} isBuiltIn This is true if it is the model of that short name, with the drafter that comes with
+ *   it.
+ * @property {number} downloadBytes Its first race must fetch this much.
  * @property {number} memoryBytes
- * @property {string[]} dtypes The precisions on offer, the quickest first. Empty where there is no choice.
- * @property {string | null} usualDtype What a link means if it names none.
- * @property {number} sharedWidth The one W of the paper's schedules.
- * @property {boolean} anyOrder
- * @property {boolean} optionalAdapter
- * @property {boolean} classroom
- * @property {Record<string, string>} examples
+ * @property {string[]} dtypes These precisions are on offer, the quickest first. It is empty where there is no choice.
+ * @property {string | null} usualDtype A link that names no precision means this one.
+ * @property {number} sharedWidth The paper's schedules share this W.
+ * @property {boolean} anyOrder This is true if it can decode in an order other than left to right.
+ * @property {boolean} optionalAdapter This is true if it has a LoRA that the visitor may turn on.
+ * @property {boolean} classroom This is true for our tiny models, which know only word problems.
+ * @property {Record<string, string>} examples This gives each example's prompt by its title.
  * @property {ScheduleChoice[]} schedules
  * @property {string[]} defaultLanes
  *
- * @typedef {object} Choices From app/page/choices.py.
- * @property {ModelChoice[]} models
- * @property {boolean} adapter
+ * @typedef {object} Choices These are the host's models, defaults and limits, from app/page/choices.py.
+ * @property {ModelChoice[]} models The first is the default.
+ * @property {boolean} adapter This is true if the optional LoRA is on by default.
  * @property {number} newTokens
  * @property {number} fewestRows
  * @property {Record<"lanes" | "newTokens" | "rows" | "temperature" | "topK" | "seed", number>} most
  *
- * @typedef {object} Form Numbers are text, as typed. An empty one stands for its default.
+ * @typedef {object} Form Its numbers are text, as typed. An empty one stands for its default.
  * @property {string} model
  * @property {string} prompt
  * @property {string} system
- * @property {Message[]} history
- * @property {boolean} conversing Whether each answer joins the thread.
+ * @property {Message[]} history These are the thread's earlier turns, without the system prompt.
+ * @property {boolean} conversing If this is true, each answer joins the thread.
  * @property {boolean} raw
- * @property {string} thinking "true", "false", or empty for the template's own choice.
- * @property {string} templateOptions A JSON object, or empty.
- * @property {string[]} lanes
- * @property {Record<string, string>} widths
- * @property {boolean} shareWidth Whether the paper's schedules share one W, where none is typed.
- * @property {string} dtype Empty for the quickest.
+ * @property {string} thinking It is "true", "false", or empty for the template's own choice.
+ * @property {string} templateOptions It is a JSON object, or empty.
+ * @property {string[]} lanes These are the names of the ticked schedules.
+ * @property {Record<string, string>} widths Each schedule's entry may list several widths, such as "2, 4, 8".
+ * @property {boolean} shareWidth If this is true, the paper's schedules share one W where none is typed.
+ * @property {string} dtype It is empty for the quickest precision.
  * @property {boolean} byConfidence
  * @property {boolean} adapter
  * @property {Record<keyof typeof NUMBER_LABELS, string>} numbers
  */
+
+/**
+ * A link may lack any setting, and a person may have edited it. The first release gave widths under `width`, as one
+ * number or by schedule.
+ * @typedef {Partial<RaceSettings> & {width?: number | Record<string, number>}} LinkedSettings
+ */
+
+/** @typedef {Record<string, unknown> | null} StoredForm Another release may have stored it, in another shape. */
+
+const BETWEEN_WIDTHS = /[,;\s]+/;
 
 export const NUMBER_LABELS = {
   max_new_tokens: "New tokens",
@@ -55,10 +75,20 @@ export const NUMBER_LABELS = {
   max_rows: "Row budget",
 };
 
-/** @param {Choices} choices @param {unknown} name */
+/**
+ * Return the model of that name, or else the host's default.
+ * @param {Choices} choices
+ * @param {unknown} name
+ */
 export const modelNamed = (choices, name) => choices.models.find((model) => model.name === name) ?? choices.models[0];
 
-/** @param {string} label @param {string} typed @param {number} least @param {number} most */
+/**
+ * Return the number that is typed, or null if none is. Throw an error if it is out of range.
+ * @param {string} label
+ * @param {string} typed
+ * @param {number} least
+ * @param {number} most
+ */
 function readNumber(label, typed, least, most, whole = true) {
   if (!typed.trim()) return null;
   const value = Number(whole ? typed : typed.replace(",", "."));
@@ -71,10 +101,13 @@ function readNumber(label, typed, least, most, whole = true) {
 
 /** @param {ScheduleChoice} schedule @param {string} typed */
 function readWidths({ title, maxWidth }, typed = "") {
-  return typed.split(/[,;\s]+/).flatMap((width) => readNumber(`The width of ${title}`, width, 1, maxWidth) ?? []);
+  return typed.split(BETWEEN_WIDTHS).flatMap((width) => readNumber(`The width of ${title}`, width, 1, maxWidth) ?? []);
 }
 
-/** @param {Form} form */
+/**
+ * Return the part of the settings that holds the chat template's options, which is empty if there are none.
+ * @param {Form} form
+ */
 function readTemplateOptions({ templateOptions, thinking }) {
   let options;
   try {
@@ -91,28 +124,43 @@ function readTemplateOptions({ templateOptions, thinking }) {
 }
 
 /**
- * The W that a lane gets if none is typed.
- * @param {Form} form @param {ModelChoice} model @param {ScheduleChoice} schedule
+ * Return the W that a lane gets if none is typed.
+ * @param {Form} form
+ * @param {ModelChoice} model
+ * @param {ScheduleChoice} schedule
  */
 export const untypedWidth = (form, model, schedule) =>
   form.shareWidth && schedule.sharesWidth ? model.sharedWidth : schedule.width;
 
-/** @param {Form} form @param {ModelChoice} model @returns {string | undefined} */
+/**
+ * Return the form's precision if the model offers it, and else the model's quickest.
+ * @param {Form} form
+ * @param {ModelChoice} model
+ * @returns {string | undefined}
+ */
 export const dtypeOf = (form, model) => (model.dtypes.includes(form.dtype) ? form.dtype : model.dtypes[0]);
 
-/** Which of the ticked lanes the form's model cannot run, in words. @param {Form} form @param {Choices} choices */
+/**
+ * Return a sentence on the ticked lanes that the form's model cannot run, or "" if it can run all.
+ * @param {Form} form
+ * @param {Choices} choices
+ */
 export function lanesLeftOut(form, choices) {
   const model = modelNamed(choices, form.model);
   const known = choices.models.flatMap(({ schedules }) => schedules);
   const titles = form.lanes
     .filter((lane) => !model.schedules.some(({ name }) => name === lane))
     .map((lane) => known.find(({ name }) => name === lane)?.title ?? shorten(lane, 30));
-  return titles.length
-    ? `${model.name} cannot run ${listed(titles)}, so a race on it leaves ${titles.length > 1 ? "those lanes" : "that lane"} out.`
-    : "";
+  if (!titles.length) return "";
+  const them = titles.length > 1 ? "those lanes" : "that lane";
+  return `${model.name} cannot run ${listed(titles)}, so a race on it leaves ${them} out.`;
 }
 
-/** A lane for each width that is typed. Throws an error that names the field at fault. @param {Form} form @param {Choices} choices */
+/**
+ * Return a lane, as NAME or NAME:WIDTH, for each width that is typed. Throw an error that names the field at fault.
+ * @param {Form} form
+ * @param {Choices} choices
+ */
 export function lanesFrom(form, choices) {
   const model = modelNamed(choices, form.model);
   const lanes = model.schedules
@@ -132,7 +180,12 @@ export function lanesFrom(form, choices) {
   return lanes;
 }
 
-/** Throws an error that names the field at fault. @param {Form} form @param {Choices} choices */
+/**
+ * Return the settings that a form asks for, or throw an error that names the field at fault.
+ * @param {Form} form
+ * @param {Choices} choices
+ * @returns {RaceSettings}
+ */
 export function settingsFrom(form, choices) {
   const model = modelNamed(choices, form.model);
   const { most } = choices;
@@ -140,10 +193,10 @@ export function settingsFrom(form, choices) {
   /** @param {keyof typeof NUMBER_LABELS} key @param {number} least @param {number} highest */
   const number = (key, least, highest, whole = true) =>
     readNumber(NUMBER_LABELS[key], form.numbers[key], least, highest, whole);
-  const before = sentTurns(form, model);
+  const earlierTurns = sentTurns(form, model);
   return {
     model: model.name,
-    prompt: before.length ? [...before, { role: "user", content: form.prompt }] : form.prompt,
+    prompt: earlierTurns.length ? [...earlierTurns, { role: "user", content: form.prompt }] : form.prompt,
     raw: form.raw,
     ...(form.raw ? {} : readTemplateOptions(form)),
     schedules,
@@ -159,66 +212,92 @@ export function settingsFrom(form, choices) {
   };
 }
 
-/** The form for a link's settings, of this release or an earlier one. What they lack takes its default. @param {Json} settings @param {Choices} choices @returns {Form} */
-export function formFrom(settings, choices) {
-  const model = modelNamed(choices, settings.model);
-  /** @type {string[][]} */
-  const entries = (Array.isArray(settings.schedules) ? settings.schedules : model.defaultLanes).map(
-    (/** @type {unknown} */ entry) => String(entry).split(":"),
-  );
+/**
+ * Return the form's lanes and widths for a link's settings.
+ * @param {LinkedSettings} settings
+ * @param {ModelChoice} model
+ * @param {boolean} isFresh This is true if there is no link, so that everything takes its default.
+ */
+function linkedLanes(settings, model, isFresh) {
+  const named = Array.isArray(settings.schedules) ? settings.schedules : model.defaultLanes;
+  const entries = named.map((entry) => String(entry).split(":"));
   const lanes = [...new Set(entries.map(([name]) => name))];
   /** @param {string} name */
   function widthsOf(name) {
-    const shared = typeof settings.width === "object" ? settings.width?.[name] : settings.width;
-    return entries.flatMap(([other, width]) => (other === name ? (width ?? shared ?? []) : [])).join(", ");
+    const firstReleaseWidth = typeof settings.width === "object" ? settings.width?.[name] : settings.width;
+    const own = entries.filter(([other]) => other === name);
+    return own.flatMap(([, width]) => width ?? firstReleaseWidth ?? []).join(", ");
   }
-  /** @type {Message[]} */
-  const messages = Array.isArray(settings.prompt)
-    ? settings.prompt.filter((/** @type {Json} */ message) => typeof message?.content === "string")
-    : [];
+  const widths = Object.fromEntries(lanes.map((name) => [name, widthsOf(name)]));
+  const sharing = model.schedules.filter(({ name, sharesWidth }) => sharesWidth && name in widths);
+  const shareWidth = isFresh || sharing.every(({ name }) => widths[name] === String(model.sharedWidth));
+  if (shareWidth) for (const { name } of sharing) widths[name] = "";
+  return { lanes, widths, shareWidth };
+}
+
+/**
+ * Return the form's prompt and thread for a link's settings.
+ * @param {LinkedSettings} settings
+ * @param {ModelChoice} model
+ */
+function linkedConversation({ prompt, chat_template_kwargs: options }, model) {
+  const entries = /** @type {Message[]} */ (Array.isArray(prompt) ? prompt : []);
+  const messages = entries.filter((message) => typeof message?.content === "string");
   const last = messages.at(-1);
   // A tool's result is no question to type over, so it stays in the thread.
   const question = last?.role === "tool" ? "" : messages.pop()?.content;
-  const typed = typeof settings.prompt === "string" ? settings.prompt : question;
-  const widths = Object.fromEntries(lanes.map((name) => [name, widthsOf(name)]));
-  const isFresh = !Object.keys(settings).length;
-  const sharing = model.schedules.filter(({ name, sharesWidth }) => sharesWidth && name in widths);
-  const shareWidth = isFresh || sharing.every(({ name }) => widths[name] === String(model.sharedWidth));
-  for (const { name } of shareWidth ? sharing : []) widths[name] = "";
-  const numbers = Object.keys(NUMBER_LABELS).map((key) => [key, String(settings[key] ?? "")]);
+  const typed = typeof prompt === "string" ? prompt : question;
   return {
-    model: model.name,
     prompt: typed ?? Object.values(model.examples)[0],
-    ...threadOf(messages, settings.chat_template_kwargs, last?.tools),
+    ...threadOf(messages, options, last?.tools),
     conversing: messages.some(({ role }) => role !== "system"),
-    raw: Boolean(settings.raw),
-    lanes,
-    widths,
-    shareWidth,
-    dtype: isFresh ? "" : String(settings.dtype ?? model.usualDtype ?? ""),
-    byConfidence: settings.order === "confidence",
-    adapter: Boolean(settings.adapter ?? choices.adapter),
-    numbers: Object.fromEntries(numbers),
   };
 }
 
 /**
- * The form that a browser kept, with defaults for whatever it lacks or holds in another shape.
- * @param {Json} kept
+ * Return the form for a link's settings, of this release or an earlier one. What they lack takes its default.
+ * @param {LinkedSettings} settings
  * @param {Choices} choices
  * @returns {Form}
  */
-export function restoredForm(kept, choices) {
+export function formFrom(settings, choices) {
+  const model = modelNamed(choices, settings.model);
+  const isFresh = !Object.keys(settings).length;
+  const numberKeys = /** @type {(keyof typeof NUMBER_LABELS)[]} */ (Object.keys(NUMBER_LABELS));
+  return {
+    model: model.name,
+    ...linkedConversation(settings, model),
+    raw: Boolean(settings.raw),
+    ...linkedLanes(settings, model, isFresh),
+    dtype: isFresh ? "" : String(settings.dtype ?? model.usualDtype ?? ""),
+    byConfidence: settings.order === "confidence",
+    adapter: Boolean(settings.adapter ?? choices.adapter),
+    numbers: /** @type {Form["numbers"]} */ (
+      Object.fromEntries(numberKeys.map((key) => [key, String(settings[key] ?? "")]))
+    ),
+  };
+}
+
+/**
+ * Return the form that a browser stored, with defaults for whatever it lacks or holds in another shape.
+ * @param {StoredForm} stored
+ * @param {Choices} choices
+ * @returns {Form}
+ */
+export function restoredForm(stored, choices) {
   const fresh = formFrom({}, choices);
-  const entries = Object.entries(fresh).map(([key, usual]) => [
-    key,
-    kept?.[key]?.constructor === usual.constructor ? kept[key] : usual,
-  ]);
+  const entries = Object.entries(fresh).map(([key, usual]) => {
+    const value = stored?.[key];
+    return [key, value?.constructor === usual.constructor ? value : usual];
+  });
   const form = Object.fromEntries(entries);
   return { ...form, numbers: { ...fresh.numbers, ...form.numbers } };
 }
 
-/** The paper's W for each of its schedules, as far as the model can draft, and a sentence on what it cannot. @param {ModelChoice} model */
+/**
+ * Return the paper's W for each of its schedules, as far as the model can draft, with a sentence on any shortfall.
+ * @param {ModelChoice} model
+ */
 export function papersWidths({ name, schedules }) {
   const papers = schedules.flatMap(({ paperWidth, ...rest }) => (paperWidth ? [{ ...rest, paperWidth }] : []));
   const widths = papers.map((each) => [each.name, String(Math.min(each.paperWidth, each.maxWidth))]);
@@ -230,7 +309,11 @@ export function papersWidths({ name, schedules }) {
   };
 }
 
-/** The settings with which a race was run, as a request. @param {Trace} trace */
+/**
+ * Return the settings that would run a race again.
+ * @param {Trace} trace
+ * @returns {RaceSettings}
+ */
 export function settingsOf(trace) {
   return {
     ...trace.settings,
@@ -243,7 +326,12 @@ export function settingsOf(trace) {
   };
 }
 
-/** Change the form's model, keeping all that still holds. Returns what had to change, in words. @param {Form} form @param {Choices} choices @param {string} name */
+/**
+ * Change the form's model in place, keeping all that still holds. Return sentences on what had to change.
+ * @param {Form} form
+ * @param {Choices} choices
+ * @param {string} name
+ */
 export function switchModel(form, choices, name) {
   const before = modelNamed(choices, form.model);
   const model = modelNamed(choices, name);
@@ -251,7 +339,7 @@ export function switchModel(form, choices, name) {
   form.model = model.name;
   if (form.lanes.join() === before.defaultLanes.join()) form.lanes = [...model.defaultLanes];
   const tooWide = model.schedules.filter(({ name, maxWidth }) =>
-    form.widths[name]?.split(/[,;\s]+/).some((width) => Number(width) > maxWidth),
+    form.widths[name]?.split(BETWEEN_WIDTHS).some((width) => Number(width) > maxWidth),
   );
   for (const schedule of tooWide) form.widths[schedule.name] = "";
   if (tooWide.length)
@@ -260,8 +348,8 @@ export function switchModel(form, choices, name) {
     );
   const examples = Object.values(model.examples);
   // A model with examples of its own knows only their kind of question.
-  const isNarrow = model.classroom || model.anyOrder;
-  if (isNarrow && Object.values(before.examples).includes(form.prompt) && !examples.includes(form.prompt)) {
+  const isSpecialised = model.classroom || model.anyOrder;
+  if (isSpecialised && Object.values(before.examples).includes(form.prompt) && !examples.includes(form.prompt)) {
     form.prompt = examples[0];
     changes.push("The example changed to one that this model knows.");
   }

@@ -1,28 +1,44 @@
-// A conversation: the turns that go to the model before the prompt. The page draws the very list that is sent.
+// A thread is the turns of a conversation that go to the model before the prompt. The page draws the very list that is
+// sent.
 import { count } from "../lib/format.js";
 import { promptText } from "../trace/lane-index.js";
 
 /** @typedef {import("./settings.js").Form} Form @typedef {import("./settings.js").ModelChoice} ModelChoice */
 
-/** The classroom models were trained on single questions, and their template has no place for more. @param {ModelChoice} model */
+/**
+ * Return whether a model takes earlier turns. The classroom models were trained on single questions, and their template
+ * has no place for more.
+ * @param {ModelChoice} model
+ */
 export const holdsConversations = (model) => !model.classroom;
 
 /** @param {Form} form @returns {Message[]} */
 const typedTurns = ({ system, history }) =>
   system.trim() ? [{ role: "system", content: system }, ...history] : [...history];
 
-/** @param {Form} form @param {ModelChoice} model */
+/**
+ * Return the turns that the model gets before the prompt.
+ * @param {Form} form
+ * @param {ModelChoice} model
+ */
 export const sentTurns = (form, model) => (form.raw || !holdsConversations(model) ? [] : typedTurns(form));
 
-/** Why some of what is typed will not be sent, if that is so. @param {Form} form @param {ModelChoice} model */
+/**
+ * Return a sentence on why some of what is typed will not be sent, or "" if all will.
+ * @param {Form} form
+ * @param {ModelChoice} model
+ */
 export function setAside(form, model) {
-  const held = typedTurns(form).length;
-  const aside = held ? `${count(held, "earlier turn is", "earlier turns are")} set aside, and not sent.` : "";
+  const turns = typedTurns(form).length;
+  const aside = turns ? `${count(turns, "earlier turn is", "earlier turns are")} set aside, and not sent.` : "";
   if (form.raw) return `Raw text: the model continues the prompt, with no chat template. ${aside}`.trim();
   return aside && !holdsConversations(model) ? `${model.name} reads one question at a time. ${aside}` : "";
 }
 
-/** Each question with the replies to it. A template may insist that turns alternate, so they are removed together. @param {Message[]} history */
+/**
+ * Group each question with the replies to it. A template may insist that turns alternate, so they are removed together.
+ * @param {Message[]} history
+ */
 export function exchanges(history) {
   /** @type {Message[][]} */
   const groups = [];
@@ -33,39 +49,53 @@ export function exchanges(history) {
   return groups;
 }
 
-/** The form's values for earlier turns, and for the template's options that go with them. @param {Message[]} turns @param {Json} options @param {Json[]} [tools] */
+/**
+ * Return the form's values for earlier turns, and for the template's options that go with them.
+ * @param {Message[]} turns
+ * @param {TemplateOptions | null | undefined} options
+ * @param {Message["tools"]} [tools]
+ */
 export function threadOf(turns, options, tools) {
   const hasSystem = turns[0]?.role === "system";
-  const { enable_thinking: thinking, ...others } = { ...options, ...(tools && { tools }) };
+  const history = hasSystem ? turns.slice(1) : turns;
+  /** @type {TemplateOptions} */
+  const allOptions = tools ? { ...options, tools } : { ...options };
+  const { enable_thinking: thinking, ...others } = allOptions;
   return {
     system: hasSystem ? turns[0].content : "",
-    history: turns.slice(Number(hasSystem)).map(({ tools, ...turn }) => turn),
+    history: history.map(({ tools, ...turn }) => turn),
     thinking: typeof thinking === "boolean" ? String(thinking) : "",
     templateOptions: Object.keys(others).length ? JSON.stringify(others) : "",
   };
 }
 
-/** The question that a lane was asked last, and its answer. @param {LaneIndex} index @returns {Message[]} */
+/**
+ * Return the question that a lane was asked last, and its answer.
+ * @param {LaneIndex} index
+ * @returns {Message[]}
+ */
 export const lastExchange = ({ trace, lane }) => [
   { role: "user", ...trace.messages?.at(-1), content: promptText(trace) },
   { role: "assistant", content: lane.text },
 ];
 
 /**
- * The form's values for going on from a lane's answer. What the visitor has typed, chosen or removed since stays so.
+ * Return the form's values for going on from a lane's answer. What the visitor has typed, chosen or removed since stays
+ * so.
  * @param {LaneIndex} index
  * @param {Form} form
- * @param {boolean} askedHere Whether the race was run from this form, whose thread then is the one to go on with.
+ * @param {boolean} askedHere This is true if the race was run from this form, whose thread is then the one to go on
+ *   with.
  */
 export function followUp(index, form, askedHere) {
   const { trace, lane } = index;
   if (trace.raw) return { raw: true, prompt: promptText(trace) + lane.text };
-  const going = { raw: false, conversing: true, prompt: form.prompt === promptText(trace) ? "" : form.prompt };
-  if (askedHere) return { ...going, history: [...form.history, ...lastExchange(index)] };
+  const continued = { raw: false, conversing: true, prompt: form.prompt === promptText(trace) ? "" : form.prompt };
+  if (askedHere) return { ...continued, history: [...form.history, ...lastExchange(index)] };
   const turns = [...(trace.messages?.slice(0, -1) ?? []), ...lastExchange(index)];
   const thread = threadOf(turns, trace.chat_template_kwargs, trace.messages?.at(-1)?.tools);
   return {
-    ...going,
+    ...continued,
     history: thread.history,
     system: form.system || thread.system,
     thinking: form.thinking || thread.thinking,

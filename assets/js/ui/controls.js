@@ -1,22 +1,45 @@
-// Buttons, fields, menus and tables.
+// These functions make buttons, fields, menus and tables.
 import { Notice } from "../state/notice.js";
 import { h, setText } from "./dom.js";
 
-/** @param {Child} label @param {(event: MouseEvent) => unknown} onclick @param {import("./dom.js").Attributes} attributes */
+/**
+ * A control's options are a list of values, or each value's text by that value, or a list of [value, text] pairs.
+ * @template {string} [Value=string]
+ * @typedef {Value[] | Record<Value, string> | string[][]} Options
+ */
+
+/**
+ * @param {Child} label
+ * @param {(event: MouseEvent) => unknown} onclick
+ * @param {import("./dom.js").Attributes} attributes
+ */
 export const button = (label, onclick, attributes = {}) =>
   h("button", { type: "button", onclick, ...attributes }, label);
 
-/** For a button that a press turns into another, such as Race into Stop: a double click presses it once. @param {() => unknown} action */
-export const once = (action) => (/** @type {MouseEvent} */ event) => event.detail > 1 || action();
+/**
+ * Return a click handler that takes a double click as one press. It is for a button that a press turns into another,
+ * such as Race into Stop.
+ * @param {() => unknown} action
+ */
+export const once = (action) => (/** @type {MouseEvent} */ event) => {
+  const isRepeatedClick = event.detail > 1;
+  if (!isRepeatedClick) action();
+};
 
-/** A control with its label. @template {HTMLElement} Input @param {string} label @param {Input} input @param {Child} [after] */
+/**
+ * Wrap a control in its label. The result has the control as `input`.
+ * @template {HTMLElement} Input
+ * @param {string} label
+ * @param {Input} input
+ * @param {Child} [after]
+ */
 export const field = (label, input, after) =>
   Object.assign(h("label.field", h("span", label), input, after), { input });
 
 /**
- * A labelled drop-down.
+ * Make a labelled drop-down.
  * @param {string} label
- * @param {string[] | Record<string, string> | string[][]} options Their values, or the text for each value.
+ * @param {Options} options
  * @param {string} value
  * @param {(value: string) => unknown} onChange
  */
@@ -28,12 +51,14 @@ export function choice(label, options, value, onChange = () => {}) {
   return field(label, input);
 }
 
-/** @param {Parameters<typeof choice>[1]} options */
-const pairs = (options) =>
-  Array.isArray(options) ? options.map((each) => (Array.isArray(each) ? each : [each, each])) : Object.entries(options);
+/** Return options of any form as [value, text] pairs. @param {Options} options */
+function pairs(options) {
+  if (!Array.isArray(options)) return Object.entries(options);
+  return options.map((each) => (Array.isArray(each) ? each : [each, each]));
+}
 
 /**
- * A labelled slider that shows its value through `format`.
+ * Make a labelled slider that shows its value through `format`.
  * @param {string} label
  * @param {{min: number, max: number, step?: number, value: number, format?: (value: number) => string}} scale
  * @param {(value: number) => unknown} onChange
@@ -44,7 +69,7 @@ export function slider(label, { min, max, step = 1, value, format = String }, on
   /** @param {number} number */
   function set(number) {
     input.valueAsNumber = number;
-    output.textContent = format(input.valueAsNumber); // as the input rounded it
+    output.textContent = format(input.valueAsNumber); // The input may have rounded the number.
     input.ariaValueText = output.textContent;
   }
   input.addEventListener("input", () => {
@@ -62,9 +87,17 @@ export function checkbox(label, checked, onChange) {
   return Object.assign(h("label.field", input, label), { input });
 }
 
-/** A row of buttons, of which one is pressed. @param {string} label @param {Parameters<typeof choice>[1]} options @param {(value: Json) => unknown} onChoose */
+/**
+ * Make a row of buttons, of which one is pressed. The result's `show` chooses that one.
+ * @template {string} Value
+ * @param {string} label
+ * @param {Options<Value>} options
+ * @param {(value: Value) => unknown} onChoose
+ */
 export function segmented(label, options, onChoose) {
-  const buttons = pairs(options).map(([value, text]) => button(text, () => onChoose(value), { value }));
+  const buttons = pairs(options).map(([value, text]) =>
+    button(text, () => onChoose(/** @type {Value} */ (value)), { value }),
+  );
   /** @param {string} chosen */
   function show(chosen) {
     for (const each of buttons) each.ariaPressed = String(each.value === chosen);
@@ -72,7 +105,11 @@ export function segmented(label, options, onChoose) {
   return Object.assign(h("div.segmented", { role: "group", "aria-label": label }, buttons), { buttons, show });
 }
 
-/** A button that opens a panel. Pressing one of its `.item` buttons closes it. @param {string} label @param {Child[]} content */
+/**
+ * Make a button that opens a panel. Pressing one of the panel's `.item` buttons closes it.
+ * @param {string} label
+ * @param {Child[]} content
+ */
 export function menu(label, ...content) {
   const panel = h("div.menu-panel", { hidden: true }, content);
   const opener = button(label, () => setOpen(Boolean(panel.hidden)), { "aria-expanded": "false", class: "opener" });
@@ -82,7 +119,7 @@ export function menu(label, ...content) {
     panel.hidden = !open;
     opener.ariaExpanded = String(open);
     if (!open) return;
-    // It hangs from its button's right edge, which on a phone may be near the left of the screen.
+    // The panel hangs from its button's right edge, which on a phone may be near the left of the screen.
     panel.style.translate = "";
     panel.style.translate = `${Math.max(0, 6 - panel.getBoundingClientRect().left)}px`;
   }
@@ -103,7 +140,11 @@ export function menu(label, ...content) {
   return Object.assign(element, { panel, setOpen });
 }
 
-/** An entry of a menu, perhaps with a line of explanation. @param {string} label @param {() => unknown} action */
+/**
+ * Make an entry of a menu, with a line of explanation if `about` is given.
+ * @param {string} label
+ * @param {() => unknown} action
+ */
 export function item(label, action, about = "") {
   return button([label, about && h("small", about)], action, { class: "item" });
 }
@@ -116,10 +157,10 @@ export function table(headings, rows, caption = "") {
   return h("div.table-scroll", { tabindex: 0, role: "region", "aria-label": caption || "Table" }, element);
 }
 
-/** A sentence that a screen reader reads out when it changes. */
+/** Make a paragraph that a screen reader reads out when it changes. */
 export const narration = () => h("p.narration", { "aria-live": "polite" });
 
-/** The line that shows a notice. */
+/** A status is a notice that has its own line on the page. */
 export class Status extends Notice {
   #text = h("span");
   #bar = h("progress", { max: 1, hidden: true, "aria-label": "Progress" });
@@ -129,7 +170,7 @@ export class Status extends Notice {
     super(() => this.show(this));
   }
 
-  /** @param {Notice} notice Its own, or one that a state holds. */
+  /** @param {Notice} notice This is the status itself, or a notice that a session holds. */
   show({ text, fraction, isError }) {
     setText(this.#text, text);
     this.element.hidden = !text;

@@ -1,4 +1,4 @@
-// Files in and out. Saving happens in the browser, so the server keeps nothing.
+// These functions open and save files. Saving happens in the browser, so the server keeps nothing.
 import { forXml } from "../lib/format.js";
 import { fromBase64, parseJson, unzipped } from "../lib/json.js";
 import { button } from "./controls.js";
@@ -7,7 +7,8 @@ import { h, inLightTheme, svg } from "./dom.js";
 /** @typedef {{name: string, content: string}} SentFile Its content is in base64. */
 /** @typedef {{width: number, height: number, content: Child}} Drawing */
 
-const SENT_AS_IT_IS = 2 ** 18; // bytes
+const MOST_UNCOMPRESSED_BYTES = 2 ** 18;
+const BYTES_IN_A_MEGABYTE = 2 ** 20;
 
 /** @param {string} name @param {BlobPart} content @param {string} type */
 export function download(name, content, type) {
@@ -16,7 +17,12 @@ export function download(name, content, type) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** @param {string} name @param {string} shell From app/exports/standalone.py. @param {Json} data */
+/**
+ * Save an HTML page that holds its own data.
+ * @param {string} name
+ * @param {string} shell This is the page without the data, from app/exports/standalone.py.
+ * @param {object} data
+ */
 export function downloadPage(name, shell, data) {
   const json = JSON.stringify(data).replaceAll("<", "\\u003c");
   download(
@@ -37,17 +43,17 @@ const TEXT_STYLES = [
 ];
 const SHAPE_STYLES = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray"];
 
-/** A browser computes colours that SVG 1.1 lacks, and slide programs would paint those black. @param {string} value */
+/**
+ * Return a computed colour in a form that SVG 1.1 has. Slide programs would paint the newer forms black.
+ * @param {string} value
+ */
 function forOldRenderers(value) {
   if (value === "rgba(0, 0, 0, 0)") return "none";
   const shares = /^color\(srgb (.*)\)$/.exec(value)?.[1].split(" ");
   return shares ? `rgb(${shares.map((share) => Math.round(255 * Number(share))).join(", ")})` : value;
 }
 
-/**
- * A drawing in light colours that need no stylesheet.
- * @param {Drawing} drawing
- */
+/** Return a drawing as an SVG element in light colours that needs no stylesheet. @param {Drawing} drawing */
 export function selfContained({ width, height, content }) {
   const sheet = { class: "drawing", viewBox: `0 0 ${width} ${height}`, width: 2 * width, height: 2 * height };
   const figure = svg("svg", sheet, svg("rect", { width, height, class: "backdrop" }), content);
@@ -66,7 +72,7 @@ export function selfContained({ width, height, content }) {
       };
     });
     for (const { shape, values } of styled) for (const [property, value] of values) shape.setAttribute(property, value);
-    // These would win over those, and may name the page's variables.
+    // An inline style would override those attributes, and may name the page's CSS variables.
     for (const part of figure.querySelectorAll("[style]")) part.removeAttribute("style");
   });
   return figure;
@@ -78,16 +84,22 @@ export const svgText = (drawing) => forXml(new XMLSerializer().serializeToString
 /** @param {string} name @param {Drawing} drawing */
 export const downloadDrawing = (name, drawing) => download(name, svgText(drawing), "image/svg+xml");
 
-/** What a chosen file holds, where the browser reads it itself. @param {SentFile} file */
+/** Parse a chosen file's JSON, which may be gzipped, without asking a server. @param {SentFile} file */
 export async function jsonIn({ name, content }) {
-  const bytes = await (await unzipped(new Blob([fromBase64(content)]))).arrayBuffer().catch(() => new ArrayBuffer(0));
+  const body = await unzipped(new Blob([fromBase64(content)]));
+  // A broken gzip file counts as empty, so that it gets the same message as any other file that is not JSON.
+  const bytes = await body.arrayBuffer().catch(() => new ArrayBuffer(0));
   return parseJson(new Uint8Array(bytes), name);
 }
 
-/** A large file goes gzipped, since a proxy may pass only a megabyte. @param {File} file @returns {Promise<SentFile>} */
+/**
+ * Read a file for the server. A large one goes gzipped, since a proxy may pass only a megabyte.
+ * @param {File} file
+ * @returns {Promise<SentFile>}
+ */
 async function readForSending(file) {
-  const squeeze = file.size > SENT_AS_IT_IS && !file.name.endsWith(".gz");
-  const blob = squeeze ? await new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob() : file;
+  const compress = file.size > MOST_UNCOMPRESSED_BYTES && !file.name.endsWith(".gz");
+  const blob = compress ? await new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob() : file;
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve({ name: file.name, content: String(reader.result).split(",")[1] ?? "" });
@@ -97,22 +109,24 @@ async function readForSending(file) {
 }
 
 /**
- * A button that asks for files, and the hidden input that it clicks.
- * @param {string} text
- * @param {string} label
+ * Make a button that asks for files, and the hidden input that it clicks.
+ * @param {string} text The button shows this.
+ * @param {string} label A screen reader gives this as the input's name.
  * @param {{accept?: string, multiple?: boolean, maxBytes: number}} limits
  * @param {(files: SentFile[]) => Promise<void>} onFiles
  * @param {(error: unknown) => void} onError
- * @param {(text: string, action: () => unknown) => HTMLElement} make
+ * @param {(text: string, action: () => unknown) => HTMLElement} make It makes the button, and may make a menu's item
+ *   instead.
  */
 export function fileButton(text, label, { accept, multiple, maxBytes }, onFiles, onError, make = button) {
   const input = h("input", { type: "file", accept, multiple, hidden: true, "aria-label": label });
 
   async function take() {
     const files = [...(input.files ?? [])];
-    input.value = ""; // so that choosing the same file again is a change too
+    input.value = ""; // Choosing the same file again is then a change too.
     if (files.reduce((size, file) => size + file.size, 0) > maxBytes) {
-      throw new Error(`${files[0].name} is over the limit of ${maxBytes >> 20} MB. Use a smaller file.`);
+      const megabytes = Math.floor(maxBytes / BYTES_IN_A_MEGABYTE);
+      throw new Error(`${files[0].name} is over the limit of ${megabytes} MB. Use a smaller file.`);
     }
     if (files.length) await onFiles(await Promise.all(files.map(readForSending)));
   }

@@ -1,11 +1,23 @@
-// What is kept in this browser. Storage may be full, or switched off in a frame; the page then works on without it.
+// This is what the page stores in the browser. Storage may be full, or switched off in a frame, and the page then works
+// on without it.
+
+/**
+ * @typedef {import("../state/settings.js").Form} Form
+ * @typedef {import("../state/session.js").OwnRace} OwnRace
+ * @typedef {{undoable?: Partial<Form> | null, wasRacing?: boolean}} Notes Only one tab of the browser needs these.
+ * @typedef {typeof keptWork} WorkStore
+ */
 
 const FORM = "packed-ss form";
 const NOTES = "packed-ss notes";
 const DATABASE = "packed-ss";
 const RACES = "races";
 
-/** @template T @param {() => T} action */
+/**
+ * Return what `action` returns, or null if it throws.
+ * @template T
+ * @param {() => T} action
+ */
 function tolerantly(action) {
   try {
     return action();
@@ -14,16 +26,26 @@ function tolerantly(action) {
   }
 }
 
-/** For as long as the browser's tab lives. @param {string} key @param {Json} value */
+/**
+ * Store a value as JSON, for as long as the browser's tab lives.
+ * @param {string} key
+ * @param {unknown} value
+ */
 export const remember = (key, value) => tolerantly(() => sessionStorage.setItem(key, JSON.stringify(value)));
 
-/** @param {string} key @returns {Json} */
+/**
+ * Return what `remember` stored, or null. Nothing checks its shape.
+ * @param {string} key
+ * @returns {Json}
+ */
 export const recall = (key) => tolerantly(() => JSON.parse(sessionStorage.getItem(key) ?? "null"));
 
 /**
- * Races are too large for `localStorage`. It resolves to null if the browser refuses.
- * @param {(races: IDBObjectStore) => IDBRequest} action
- * @returns {Promise<Json>}
+ * Run one request on the stored races, and resolve to its result, or to null if the browser refuses. Races are too
+ * large for `localStorage`, so they are in IndexedDB.
+ * @template Result
+ * @param {(races: IDBObjectStore) => IDBRequest<Result>} action
+ * @returns {Promise<Result | null>}
  */
 function withRaces(action) {
   return new Promise((resolve, reject) => {
@@ -34,7 +56,7 @@ function withRaces(action) {
   })
     .then((/** @type {IDBDatabase} */ database) => {
       const transaction = database.transaction(RACES, "readwrite");
-      database.close(); // once that transaction is over
+      database.close(); // The browser waits for that transaction to end before it closes.
       const request = action(transaction.objectStore(RACES));
       return new Promise((resolve, reject) => {
         transaction.oncomplete = () => resolve(request.result);
@@ -44,27 +66,30 @@ function withRaces(action) {
     .catch(() => null);
 }
 
-/** A visitor's work, kept until they clear it. Each tab has its own form, and a new tab takes the latest. */
+/** This stores a visitor's work until they clear it. Each tab has its own form, and a new tab takes the latest. */
 export const keptWork = {
-  /** @returns {Json} */
+  /** @returns {import("../state/settings.js").StoredForm} */
   form: () => recall(FORM) ?? tolerantly(() => JSON.parse(localStorage.getItem(FORM) ?? "null")),
-  /** @param {Json} form */
+  /** @param {Form} form */
   keepForm(form) {
     remember(FORM, form);
     tolerantly(() => localStorage.setItem(FORM, JSON.stringify(form)));
   },
-  /** @returns {Json} */
+  /** @returns {Notes} */
   notes: () => recall(NOTES) ?? {},
-  /** @param {Json} notes */
+  /** @param {Notes} notes */
   keepNotes: (notes) => remember(NOTES, notes),
-  /** Oldest first. @returns {Promise<Json[]>} */
+  /** Resolve to the stored races, oldest first. @returns {Promise<OwnRace[]>} */
   races: async () => (await withRaces((races) => races.getAll())) ?? [],
-  /** Resolves to whether it was stored. @param {{id: number}} race */
+  /** Store a race, and resolve to whether the browser took it. @param {OwnRace} race */
   keepRace: async (race) => (await withRaces((races) => races.put(race))) !== null,
   /** @param {number} id */
   dropRacesBefore: (id) => withRaces((races) => races.delete(IDBKeyRange.upperBound(id, true))),
   async clear() {
-    tolerantly(() => [sessionStorage, localStorage].map((storage) => storage.removeItem(FORM)));
+    tolerantly(() => {
+      sessionStorage.removeItem(FORM);
+      localStorage.removeItem(FORM);
+    });
     await withRaces((races) => races.clear());
   },
 };

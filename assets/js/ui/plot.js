@@ -1,12 +1,16 @@
-// Plotly in the page's own colours, on one lasting element, so that a redraw keeps the zoom and never flickers.
+// A plot is a Plotly chart in the page's own colours. It stays on one element, so that a redraw keeps the zoom and
+// never flickers.
 import { forXml } from "../lib/format.js";
 import { button } from "./controls.js";
 import { h, inLightTheme, onThemeChange, paletteOf } from "./dom.js";
 import { sketch } from "./sketch.js";
 
-/** @typedef {(colour: Palette) => {data: Json[], [key: string]: Json}} Build Plotly's series, beside the keys of its layout. */
+/** @typedef {(colour: Palette) => PlotDescription} Build It describes a chart in the colours of one theme. */
 
-/** Each lane colour has its own dashes and marker, so that colour is never the only signal. @type {Record<string, string[]>} */
+/**
+ * Each lane colour has its own dashes and marker, so that colour is never the only signal.
+ * @type {Record<string, string[]>}
+ */
 const PATTERNS = {
   grey: ["dot", "circle"],
   blue: ["dash", "square"],
@@ -20,17 +24,24 @@ const PATTERNS = {
   red: ["4px,7px", "hexagram"],
 };
 const SMALLEST_TYPE = 11;
-const ABOVE = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
-/** By their areas. @type {WeakMap<Element, Plot>} */
-const plots = new WeakMap();
+const LEGEND_ABOVE = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
+/** A saved chart has this size in pixels, which suits a slide. */
+const SAVED = { width: 1066, height: 600, heatmapHeight: 960 };
+/** This finds the plot that draws in an element, without keeping either alive. @type {WeakMap<Element, Plot>} */
+const plotsByArea = new WeakMap();
 /** @type {Promise<void> | null} */
 let loading = null;
+/** The page sets the address of Plotly's script here as it starts. */
 export const plotly = { url: "" };
 
-/** Plotly reads its labels as a little HTML, and its templates as %{…}. @param {string} text */
+/** Escape text for Plotly, which reads its labels as a little HTML and its templates as %{…}. @param {string} text */
 export const escaped = (text) => forXml(text).replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-/** A series' name, line and marker. @param {Pick<LaneDescription, "label" | "colour">} lane @param {Palette} colour */
+/**
+ * Return the name, line and marker of a lane's series.
+ * @param {Pick<LaneDescription, "label" | "colour">} lane
+ * @param {Palette} colour
+ */
 export function laneStyle(lane, colour) {
   const [dash, symbol] = PATTERNS[lane.colour];
   const color = colour(lane.colour);
@@ -41,13 +52,16 @@ export function laneStyle(lane, colour) {
 export class Plot {
   /** @type {Build | null} */
   #build = null;
+  /** This is the area's size at the last drawing, or "" if a drawing is still due. */
   #drawnAtSize = "";
   #held = false;
   #sketched;
 
   /**
    * @param {string} title It heads the figure and names its exports.
-   * @param {boolean} sketched For a line chart on the first screen: it is drawn without Plotly until it is opened.
+   * @param {string} kind This is the figure's CSS class.
+   * @param {boolean} sketched If true, a line chart is drawn without Plotly until it is opened, as the first screen
+   *   needs.
    */
   constructor(title, kind = "result", sketched = false) {
     this.#sketched = sketched;
@@ -60,13 +74,20 @@ export class Plot {
       }),
     );
     this.element = h("figure.plot", { class: kind }, h("figcaption", this.title, this.opener, savers), this.area);
-    this.area.addEventListener("click", () => this.#sketched && this.#open());
-    new ResizeObserver(() => this.#drawnAtSize === this.#size() || this.draw()).observe(this.area);
+    this.area.addEventListener("click", () => {
+      if (this.#sketched) this.#open();
+    });
+    new ResizeObserver(() => {
+      if (this.#drawnAtSize !== this.#size()) this.draw();
+    }).observe(this.area);
     this.area.addEventListener("pointerdown", () => this.#hold());
-    plots.set(this.area, this);
+    plotsByArea.set(this.area, this);
   }
 
-  /** A redraw replaces the axes that a drag is zooming, so redraws wait until Plotly has seen the release. */
+  /**
+   * Put off redraws until Plotly has seen the pointer's release, since a redraw replaces the axes that a drag is
+   * zooming.
+   */
   #hold() {
     const released = new AbortController();
     this.#held = true;
@@ -80,12 +101,17 @@ export class Plot {
     for (const event of ["pointerup", "pointercancel"]) addEventListener(event, release, { signal: released.signal });
   }
 
-  /** `build` runs again when the theme or the size changes. A hidden chart is drawn when it is shown. */
+  /**
+   * Draw the chart. `build` runs again when the theme or the size changes. A hidden chart is drawn when it is shown.
+   */
   draw(build = this.#build) {
     this.#build = build;
     this.#drawnAtSize = "";
     if (!build || this.#held || !this.area.clientWidth || this.area.closest("details:not([open])")) return;
-    if (!globalThis.Plotly && !this.#sketched) return void this.#open();
+    if (!globalThis.Plotly && !this.#sketched) {
+      this.#open();
+      return;
+    }
     this.#drawnAtSize = this.#size();
     const { data, layout } = figure(build, this.area);
     const size = { width: this.area.clientWidth, height: this.area.clientHeight };
@@ -95,6 +121,7 @@ export class Plot {
     Plotly.react(this.area, data, { ...layout, ...size }, { displayModeBar: false, showTips: false });
   }
 
+  /** Load Plotly, and draw the chart with it from now on. */
   async #open() {
     try {
       await loadPlotly();
@@ -111,7 +138,10 @@ export class Plot {
     return `${this.area.clientWidth},${this.area.clientHeight}`;
   }
 
-  /** Exports are light, titled and slide-sized, whatever the page looks like. @param {string} format */
+  /**
+   * Download the chart. The file is light, titled and slide-sized, whatever the page looks like.
+   * @param {string} format
+   */
   async #save(format) {
     const build = this.#build;
     await this.#open();
@@ -124,21 +154,34 @@ export class Plot {
       margin: { ...layout.margin, t: 100, r: Math.max(30, 2 * layout.margin.r) },
     };
     const filename = name.toLowerCase().replace(/[^a-z0-9]+/g, "-");
-    const height = data[0]?.type === "heatmap" ? 960 : 600;
+    const height = data[0]?.type === "heatmap" ? SAVED.heatmapHeight : SAVED.height;
     const scale = format === "png" ? 2 : 1;
     await Plotly.downloadImage(
       { data, layout: { ...layout, ...slide } },
-      { format, filename, width: 1066, height, scale },
+      { format, filename, width: SAVED.width, height, scale },
     );
   }
 }
 
-/** @param {Build} build @param {Element} themed */
+/**
+ * Return a chart's series and whole layout, in the type and colours of the element `themed`.
+ * @param {Build} build
+ * @param {Element} themed
+ * @returns {{data: PlotSeries[], layout: PlotLayout}}
+ */
 function figure(build, themed) {
   const colour = paletteOf(themed);
   const { fontFamily, fontSize } = getComputedStyle(themed);
   const { data, ...own } = build(colour);
-  /** @type {Json} */
+  /** @param {PlotAxis} [axis] */
+  const themedAxis = (axis) => ({
+    gridcolor: colour("wash"),
+    linecolor: colour("line-strong"),
+    zeroline: false,
+    automargin: true,
+    ...axis,
+    title: { text: axis?.title, standoff: 6 },
+  });
   const layout = {
     font: {
       family: fontFamily,
@@ -149,17 +192,15 @@ function figure(build, themed) {
     plot_bgcolor: colour("card"),
     margin: { l: 8, r: 12, t: 6, b: 8 },
     showlegend: data.some((series) => series.name),
-    legend: { ...ABOVE },
+    legend: { ...LEGEND_ABOVE },
     ...own,
+    xaxis: themedAxis(own.xaxis),
+    yaxis: themedAxis(own.yaxis),
   };
-  const axis = { gridcolor: colour("wash"), linecolor: colour("line-strong"), zeroline: false, automargin: true };
-  for (const name of ["xaxis", "yaxis"]) {
-    layout[name] = { ...axis, ...own[name], title: { text: own[name]?.title, standoff: 6 } };
-  }
   return { data, layout };
 }
 
-/** Plotly is several times the size of everything else, so it is fetched only once a chart needs it. */
+/** Fetch Plotly once. It is several times the size of everything else, so that waits until a chart needs it. */
 async function loadPlotly() {
   if (globalThis.Plotly) return;
   loading ??= new Promise((onload, onerror) =>
@@ -171,18 +212,30 @@ async function loadPlotly() {
 }
 
 function redrawPlots() {
-  for (const area of document.querySelectorAll(".plot-area")) plots.get(area)?.draw();
+  for (const area of document.querySelectorAll(".plot-area")) plotsByArea.get(area)?.draw();
 }
 
-/** A line across a whole chart. @param {"x" | "y"} axis @param {number} value @param {string} color */
+/**
+ * Return a line across a whole chart, at one value of an axis, as one of Plotly's shapes.
+ * @param {"x" | "y"} axis
+ * @param {number} value
+ * @param {string} color
+ */
 export function rule(axis, value, color, dash = "solid") {
   const across = axis === "x" ? "y" : "x";
   const ends = { [`${axis}0`]: value, [`${axis}1`]: value, [`${across}0`]: 0, [`${across}1`]: 1 };
   return { type: "line", [`${across}ref`]: "paper", ...ends, line: { color, dash, width: 1 } };
 }
 
-/** Pairs of numbers as a series. @param {number[][]} pairs */
+/** Turn [x, y] pairs into the two lists of a series. @param {number[][]} pairs */
 export const xy = (pairs) => ({ x: pairs.map(([x]) => x), y: pairs.map(([, y]) => y) });
 
 onThemeChange(redrawPlots);
-document.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && redrawPlots(), true);
+// A chart inside a closed <details> is drawn when that opens. The event does not bubble, so it is captured.
+document.addEventListener(
+  "toggle",
+  ({ target }) => {
+    if (target instanceof HTMLDetailsElement) redrawPlots();
+  },
+  { capture: true },
+);
