@@ -1,4 +1,5 @@
-// One lane's part of the picture on the page: its stairs and its mask, which light each other up.
+// A band is one lane's part of the picture on the page: its calls, and the attention mask of one of them. Pointing at
+// either highlights the matching part of the other.
 import { count, word } from "../lib/format.js";
 import { callOf } from "../trace/iteration.js";
 import { maskOf } from "../trace/mask.js";
@@ -12,22 +13,28 @@ import { drawMaskPanel } from "./mask-panel.js";
 import { lightRow } from "./mask-shapes.js";
 import { drawRows, sheet } from "./rows-drawing.js";
 import { LABELS } from "./rows-layout.js";
-import { laneColour } from "./track.js";
+import { laneColour, needsWidth } from "./track.js";
 
 /**
  * @typedef {import("../trace/grid-rows.js").GridRow} GridRow
  * @typedef {{cell: import("../trace/grid-rows.js").GridCell, row: GridRow, index?: LaneIndex}} Spot
- * @typedef {{side: number, mostRows: number}} MaskSize
+ *   A spot is what one drawn cell stands for. It has no `index` in the line of text that the lanes share.
+ * @typedef {{side: number, mostRows: number}} MaskSize `drawMaskPanel` explains both.
  */
 
+/** This is the height of a band's header, in the drawing's units. */
 export const HEADER = 19;
 
-/** A lane's width and its way of working, in a line. @param {LaneTrace} lane */
+/** Return one line on a lane's width and its way of working. @param {LaneTrace} lane */
 export function describeLane(lane) {
-  return `${lane.kind === "plain" || lane.key.includes(":") ? "" : `W = ${lane.width} · `}${habit(lane)}`;
+  return needsWidth(lane) ? `W = ${lane.width} · ${habit(lane)}` : habit(lane);
 }
 
-/** @param {import("./rows-layout.js").Strip} strip @param {import("./rows-drawing.js").Style} style */
+/**
+ * Draw a strip as one SVG element, with its labels on the left.
+ * @param {import("./rows-layout.js").Strip} strip
+ * @param {import("./rows-drawing.js").Style} style
+ */
 export function stripElement(strip, style) {
   const { labels, body, width, height, spots } = drawRows(strip, style);
   const margin = style.labels ?? LABELS;
@@ -38,7 +45,7 @@ export class BandView {
   /** @type {Map<Element, Spot>} */
   spots = new Map();
   #panel = h("div.mask-panel", { translate: "no" });
-  /** The call whose mask is drawn. @type {import("./mask-panel.js").ShownCall | undefined} */
+  /** This is the call whose mask is drawn. @type {import("./mask-panel.js").ShownCall | undefined} */
   #masked;
   #current;
   #size;
@@ -46,8 +53,8 @@ export class BandView {
   /**
    * @param {import("./fitting.js").Fitted["bands"][number]} band
    * @param {import("./rows-drawing.js").Style} style
-   * @param {MaskSize | null} size Null for a picture without masks.
-   * @param {(() => void) | null} fold What folds it again, if it has been unfolded.
+   * @param {MaskSize | null} size It is null for a picture without masks.
+   * @param {(() => void) | null} fold It folds the band again, and is null unless the band has been unfolded.
    */
   constructor(band, style, size, fold) {
     const { index, strips } = band;
@@ -87,10 +94,11 @@ export class BandView {
     if (shown) this.#panel.dataset.call = String(shown.call);
   }
 
-  /** Marks rows of the mask, and the tokens that they hold or predict. @param {number[]} rows */
+  /** Highlight rows of the mask, and the tokens that they hold or predict. @param {number[]} rows */
   #mark(rows) {
     for (const element of this.element.querySelectorAll(".lit-row")) element.remove();
-    const [mask, shown] = [this.#panel.querySelector(".mask"), this.#masked];
+    const mask = this.#panel.querySelector(".mask");
+    const shown = this.#masked;
     for (const [element, { cell, row }] of this.spots) {
       const isLit =
         row.call === shown?.call && (cell.folded ?? [cell]).some((each) => rows.includes(maskRowOf(each, row)));
@@ -99,7 +107,10 @@ export class BandView {
     if (mask && shown) for (const row of rows) lightRow(mask, callOf(shown.iteration, shown.call), row);
   }
 
-  /** Shows the mask of a token's own call with its row lit, or with no token, the current call's again. @param {Spot} [spot] */
+  /**
+   * Show the mask of a token's own call, with its row highlighted. With no token, show the current call's again.
+   * @param {Spot} [spot]
+   */
   light(spot) {
     const { iteration, call } = spot?.row ?? {};
     this.#drawMask(iteration && call ? { iteration, call } : this.#current);
@@ -109,14 +120,13 @@ export class BandView {
 
   /** @param {PointerEvent} event */
   #pointAtRow({ clientY }) {
-    const [square, shown] = [this.#panel.querySelector(".unread")?.getBoundingClientRect(), this.#masked];
+    const square = this.#panel.querySelector(".unread")?.getBoundingClientRect();
+    const shown = this.#masked;
     if (!square || !shown) return;
     const made = callOf(shown.iteration, shown.call);
     const { rows, folded } = maskOf(made);
-    const row = Math.max(
-      0,
-      Math.min(rows.length - 1, Math.floor((rows.length * (clientY - square.top)) / square.height)),
-    );
+    const underPointer = Math.floor((rows.length * (clientY - square.top)) / square.height);
+    const row = Math.max(0, Math.min(rows.length - 1, underPointer));
     this.#mark([folded + row]);
     const names = (/** @type {number} */ index) => word(shown.iteration.vocabulary[rows[index].token]);
     const more = `Click to open all ${count(made.rows, "row")}.`;

@@ -1,50 +1,81 @@
-// The two live charts. Both run along the answer, so a slow lane stretches neither and a word is one line on each.
-import { range, throttled } from "../lib/tools.js";
+// These are the two live charts. Both run along the answer, so a slow lane stretches neither, and a word is one
+// vertical line on each.
+import { throttled } from "../lib/tools.js";
 import { trackLength } from "../trace/lane-index.js";
 import { climbers } from "../trace/stairs.js";
 import { spread } from "../ui/lettering.js";
-import { laneStyle, Plot, rule, xy } from "../ui/plot.js";
+import { laneStyle, Plot, rule } from "../ui/plot.js";
 
 const REDRAW_MILLISECONDS = 200;
 const HOVER = "%{y:.4~r} at token %{x}";
-const MARGIN = { l: 8, r: 92, t: 24, b: 8 }; // for the lines' names, and the title
-const AROUND_THE_LINES = 56; // pixels of the chart's height
+const MARGIN = { l: 8, r: 92, t: 24, b: 8 }; // The lines' names go on the right, and the title on top.
+/** The title and the axis take this many pixels of a chart's height. */
+const HEIGHT_OF_MARGINS = 56;
 const NAME_HEIGHT = 12;
-const MOST_HEADROOM = 1.5; // above the lanes that draft, for plain decoding's sake
+/** A chart that may clip plain decoding does so once its line is this many times as high as any other. */
+const CLIP_PLAIN_ABOVE = 1.5;
+/** The chart then ends at this multiple of the highest other line. */
+const CLIPPED_TOP = 1.2;
 
 /**
  * @typedef {object} Chart
  * @property {string} title
- * @property {(clock: Clock) => string} y
- * @property {(lane: LaneIndex, calls: number, clock: Clock) => number} value A lane's height after a call.
+ * @property {(clock: Clock) => string} axisTitle
+ * @property {(lane: LaneIndex, calls: number, clock: Clock) => number} value It gives a lane's height after a call.
+ * @property {boolean} mayClipPlain Plain decoding can need so many calls that the other lines would be squeezed
+ *   together. If this is true, its line may leave by the top instead.
  */
 
 /** @type {Chart[]} */
 const CHARTS = [
   {
     title: "Throughput: higher is faster",
-    y: (clock) => (clock === "time" ? "tokens/s" : "projected tokens/s"),
+    axisTitle: (clock) => (clock === "time" ? "tokens/s" : "projected tokens/s"),
     value: (lane, calls, clock) => lane.tokensAfter(calls) / lane.timeAfter(clock, calls),
+    mayClipPlain: false,
   },
-  { title: "Model calls (NFE): lower is fewer", y: () => "calls", value: (_, calls) => calls },
+  {
+    title: "Model calls (NFE): lower is fewer",
+    axisTitle: () => "calls",
+    value: (_, calls) => calls,
+    mayClipPlain: true,
+  },
 ];
 
 /**
- * Each lane's points as far as the playhead, and the chart's top. Plain decoding may leave by the top, since it can
- * need so many calls that the others would be squeezed together.
- * @param {Chart} chart @param {Player} player @param {Clock} clock
+ * Return a point for each call of the whole race in which a lane gained tokens.
+ * @param {Chart} chart
+ * @param {LaneIndex} lane
+ * @param {Clock} clock
+ */
+function pointsOf(chart, lane, clock) {
+  return lane.calls.flatMap(({ gain, tokens }, index) => {
+    const call = index + 1;
+    return gain ? [{ call, x: tokens, y: chart.value(lane, call, clock) }] : [];
+  });
+}
+
+/**
+ * Return the top of a chart, and each lane's line as far as the playhead.
+ * @param {Chart} chart
+ * @param {Player} player
+ * @param {Clock} clock
  */
 function linesOf(chart, player, clock) {
-  /** @param {LaneIndex} lane @param {number} calls */
-  const points = (lane, calls) =>
-    range(calls).flatMap((call) =>
-      lane.calls[call].gain ? [[lane.tokensAfter(call + 1), chart.value(lane, call + 1, clock)]] : [],
-    );
-  /** @param {LaneIndex[]} lanes */
-  const highest = (lanes) => Math.max(1, ...lanes.flatMap((lane) => xy(points(lane, lane.calls.length)).y));
-  const [ofAll, ofDrafting] = [highest(player.lanes), highest(climbers(player.lanes))];
-  const top = chart === CHARTS[0] || ofAll <= MOST_HEADROOM * ofDrafting ? ofAll : 1.2 * ofDrafting;
-  const lines = player.lanes.map((lane) => xy(points(lane, player.callsOf(lane)).filter(([, y]) => y <= top)));
+  const curves = player.lanes.map((lane) => ({ lane, points: pointsOf(chart, lane, clock) }));
+  /** @param {typeof curves} some */
+  const highest = (some) => Math.max(1, ...some.flatMap(({ points }) => points.map(({ y }) => y)));
+  let top = highest(curves);
+  if (chart.mayClipPlain) {
+    const drafting = climbers(player.lanes);
+    const topOfDrafting = highest(curves.filter(({ lane }) => drafting.includes(lane)));
+    if (top > CLIP_PLAIN_ABOVE * topOfDrafting) top = CLIPPED_TOP * topOfDrafting;
+  }
+  const lines = curves.map(({ lane, points }) => {
+    const calls = player.callsOf(lane);
+    const shown = points.filter(({ call, y }) => call <= calls && y <= top);
+    return { x: shown.map(({ x }) => x), y: shown.map(({ y }) => y) };
+  });
   return { top, lines };
 }
 
@@ -52,7 +83,7 @@ export class Charts {
   #plots = CHARTS.map((chart) => new Plot(chart.title, "", true));
   elements = this.#plots.map((plot) => plot.element);
   #shown = "";
-  /** They take turns, so that no frame waits for both. */
+  /** The charts redraw at slightly different intervals, so that no frame waits for both. */
   #redraws = CHARTS.map((_, index) => throttled(() => this.#draw(index), REDRAW_MILLISECONDS + 50 * index));
 
   /** @param {Player} player */
@@ -69,7 +100,8 @@ export class Charts {
 
   /** @param {number} index */
   #draw(index) {
-    const [chart, plot] = [CHARTS[index], this.#plots[index]];
+    const chart = CHARTS[index];
+    const plot = this.#plots[index];
     const { lanes, axes, word, live } = this.player;
     const clock = this.player.clock === "calls" ? "time" : this.player.clock;
     const { top, lines } = linesOf(chart, this.player, clock);
@@ -77,8 +109,8 @@ export class Charts {
     const frame = { x: [0, trackLength(lanes, live).tokens], y: [0, top], mode: "lines", line: { width: 0 } };
     plot.draw((colour) => {
       const styles = lanes.map(({ lane }) => laneStyle(lane, colour));
-      const apart =
-        (NAME_HEIGHT * top) / Math.max(NAME_HEIGHT * lanes.length, plot.area.clientHeight - AROUND_THE_LINES);
+      const pixelsHigh = Math.max(NAME_HEIGHT * lanes.length, plot.area.clientHeight - HEIGHT_OF_MARGINS);
+      const apart = (NAME_HEIGHT * top) / pixelsHigh;
       const heights = spread(
         lines.map(({ y }) => y.at(-1) ?? 0),
         apart,
@@ -93,10 +125,9 @@ export class Charts {
       }));
       const names = styles.flatMap(({ name, line }, lane) => {
         const x = lines[lane].x.at(-1);
+        if (!x) return [];
         const place = { x, y: heights[lane], xanchor: "left", xshift: 3, showarrow: false };
-        return x
-          ? [{ ...place, name: lanes[lane].lane.label, text: name, font: { color: line.color, weight: 700 } }]
-          : [];
+        return [{ ...place, name: lanes[lane].lane.label, text: name, font: { color: line.color, weight: 700 } }];
       });
       return {
         data: [...series, { ...frame, hoverinfo: "skip", showlegend: false }],
@@ -106,7 +137,7 @@ export class Charts {
         showlegend: false,
         uirevision: axes,
         xaxis: { title: "tokens written" },
-        yaxis: { title: chart.y(clock) },
+        yaxis: { title: chart.axisTitle(clock) },
       };
     });
   }

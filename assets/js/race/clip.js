@@ -1,4 +1,4 @@
-// Films the picture and the track, for a slide. The browser's own recorder does the encoding, in real time.
+// Film the picture and the track, for a slide. The browser's own recorder does the encoding, in real time.
 import { ordinal, shorten } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { Player } from "../state/player.js";
@@ -11,23 +11,32 @@ import { drawPicture } from "./picture-drawing.js";
 import { score } from "./track.js";
 import { paintLane } from "./track-painting.js";
 
-const [WIDTH, HEIGHT, MARGIN, TOP] = [1280, 720, 28, 112];
+const WIDTH = 1280;
+const HEIGHT = 720;
+const MARGIN = 28;
+const TOP = 112; // Three lines of text stand above the picture and the track.
 const PICTURE = { width: 800, height: HEIGHT - TOP - MARGIN };
 const TRACK = { left: PICTURE.width + 2 * MARGIN, width: WIDTH - PICTURE.width - 3 * MARGIN };
-const BAND = 180;
+const BAND_HEIGHT = 180;
+/** The film has three parts: the lanes that draft race, then the rest finish, and then the last frame stays. */
 const SECONDS = { racing: 6, rest: 1.5, still: 2 };
 // Slide programs play H.264 in MP4, which not every browser can write.
 const FORMATS = ["video/mp4;codecs=avc1", "video/webm;codecs=vp9", "video/webm", "video/mp4"];
 
-/** @param {Player} player */
+/** Return the picture at the playhead as an image. The film shows one of these each second. @param {Player} player */
 async function stillOf(player) {
-  const text = svgText(drawPicture(shownPicture(player), { width: PICTURE.width, bandHeight: BAND }));
+  const text = svgText(drawPicture(shownPicture(player), { width: PICTURE.width, bandHeight: BAND_HEIGHT }));
   const image = h("img", { src: `data:image/svg+xml,${encodeURIComponent(text)}` });
   await image.decode();
   return image;
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Palette} colour @param {Player} player @param {HTMLImageElement} still */
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Palette} colour
+ * @param {Player} player
+ * @param {HTMLImageElement} still
+ */
 function paintFrame(pen, colour, player, still) {
   /** @param {string} text @param {number} x @param {number} y @param {string} font @param {string} shade */
   function write(text, x, y, font, shade = "ink", textAlign = "left") {
@@ -60,7 +69,12 @@ function paintFrame(pen, colour, player, still) {
   }
 }
 
-/** @param {Player} shown @param {(fraction: number) => void} onProgress @returns {Promise<Blob>} */
+/**
+ * Film the race that a player shows. The film has a player of its own, so the page's playhead stays put.
+ * @param {Player} shown
+ * @param {(fraction: number) => void} onProgress
+ * @returns {Promise<Blob>}
+ */
 export async function filmRace({ focus, clock, clockKey, projected, origin }, onProgress) {
   const canvas = h("canvas", { width: WIDTH, height: HEIGHT });
   const pen = canvas.getContext("2d");
@@ -69,12 +83,12 @@ export async function filmRace({ focus, clock, clockKey, projected, origin }, on
   const player = new Player();
   const alike = { own: origin.own, focus: focus.lane.key, clock: clockKey, projected };
   player.load(focus.trace, { label: "Recording", ...alike, atCall: () => 0 });
-  // Most of the film goes to the lanes that draft. Plain decoding then hurries home.
-  const contested = Math.max(...climbers(player.lanes).map((lane) => lane.timeAfter(clock)));
+  // Most of the film goes to the lanes that draft. Plain decoding then finishes in a hurry.
+  const draftingEnds = Math.max(...climbers(player.lanes).map((lane) => lane.timeAfter(clock)));
   const total = SECONDS.racing + SECONDS.rest + SECONDS.still;
   const stills = [];
   for (const second of range(SECONDS.racing + 1)) {
-    if (second < SECONDS.racing) player.seek((contested * (second + 0.5)) / (SECONDS.racing + 1));
+    if (second < SECONDS.racing) player.seek((draftingEnds * (second + 0.5)) / (SECONDS.racing + 1));
     else player.seekEnd();
     stills.push(await stillOf(player));
   }
@@ -85,9 +99,10 @@ export async function filmRace({ focus, clock, clockKey, projected, origin }, on
   recorder.start();
   const started = performance.now();
   for (let seconds = 0; seconds < total; seconds = (performance.now() - started) / 1000) {
-    const late = Math.max(0, seconds - SECONDS.racing) / SECONDS.rest;
-    const racing = contested * Math.min(1, seconds / SECONDS.racing);
-    player.seek(late >= 1 ? Infinity : racing + (player.horizon - contested) * late);
+    const shareOfRacing = Math.min(1, seconds / SECONDS.racing);
+    const shareOfRest = Math.max(0, seconds - SECONDS.racing) / SECONDS.rest;
+    const moment = draftingEnds * shareOfRacing + (player.horizon - draftingEnds) * shareOfRest;
+    player.seek(shareOfRest >= 1 ? Infinity : moment);
     paintFrame(pen, colour, player, stills[Math.min(SECONDS.racing, Math.floor(seconds))]);
     onProgress(seconds / total);
     await new Promise((resolve) => setTimeout(resolve, 30));

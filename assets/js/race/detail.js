@@ -1,4 +1,5 @@
-// The selected lane's iteration, large: the paper's Figure 2 grid, its lines of the algorithm, and its mask.
+// This dialog shows the selected lane's iteration in large: its grid as in the paper's Figure 2, its lines of the
+// algorithm, and its attention mask.
 import { gridRows } from "../trace/grid-rows.js";
 import { iterationAt, iterationHeading } from "../trace/iteration.js";
 import { maskOf } from "../trace/mask.js";
@@ -13,12 +14,16 @@ import { drawRows, SOURCES_KEY, sheet } from "./rows-drawing.js";
 import { LABELS, stripsOf, thinned } from "./rows-layout.js";
 import { laneColour } from "./track.js";
 
-const HEAD =
+const ABOUT_THE_HEAD =
   "After the call, a {sequential head} chose the proposal's tokens from what the masks had predicted, one after " +
   "another and each knowing the last. The paper's models have none.";
 const MASK = { side: 360, largestSquare: 28, mostNamedRows: 72 };
 
-/** @param {Iteration} iteration @param {number} number Of the call that is open. */
+/**
+ * Make the body of the dialog.
+ * @param {Iteration} iteration
+ * @param {number} number This is the number of the call that is open.
+ */
 function contents(iteration, number, hasHead = false) {
   const rows = gridRows(iteration);
   const { labels, body, width, height, spots } = drawRows(stripsOf(thinned(rows))[0]);
@@ -31,12 +36,13 @@ function contents(iteration, number, hasHead = false) {
   const asTable = h("details", h("summary", "This grid as a table"), table(["Row", "Token"], described));
   const call = iteration.step.calls[iteration.callsDone - 1];
   const size = maskOf(call).rows.length;
-  const unit = Math.min(MASK.largestSquare, Math.max(MASK.side / size, size > MASK.mostNamedRows ? 0 : LEGIBLE));
+  const smallestSquare = size > MASK.mostNamedRows ? 0 : LEGIBLE;
+  const unit = Math.min(MASK.largestSquare, Math.max(MASK.side / size, smallestSquare));
   const mask = heatmap(`Attention mask of call ${number}`, call, unit, iteration);
   return [
     h("div.grid-scroll", grid, sheet(LABELS, height, labels, "labels"), sheet(width, height, body)),
     namesSources(iteration.step) && h("p.muted", SOURCES_KEY),
-    hasHead && iteration.step.branches.length > 0 && h("p.muted", explained(HEAD)),
+    hasHead && iteration.step.branches.length > 0 && h("p.muted", explained(ABOUT_THE_HEAD)),
     h("div.split", h("div", h("ol.algorithm", lines), asTable), mask),
   ];
 }
@@ -57,11 +63,17 @@ export class Detail {
     /** @type {HTMLDialogElement} */
     this.element = h(
       "dialog.detail",
-      { "aria-label": "Selected iteration", closedby: "any", onclose: () => this.element.open || player.close() },
+      { "aria-label": "Selected iteration", closedby: "any" },
       h("div.stack", header, this.#narration, this.#body),
     );
+    this.element.addEventListener("close", () => {
+      // The event comes late, and the dialog may have been opened again by then.
+      if (!this.element.open) player.close();
+    });
     this.element.addEventListener("keydown", ({ key, target }) => {
-      if (target instanceof HTMLButtonElement) ({ ArrowLeft: this.previous, ArrowRight: this.next })[key]?.click();
+      if (!(target instanceof HTMLButtonElement)) return;
+      if (key === "ArrowLeft") this.previous.click();
+      if (key === "ArrowRight") this.next.click();
     });
   }
 

@@ -1,5 +1,6 @@
-// Fits a picture into the room that there is, at one type size. Older calls go first, and then runs of tokens fold.
-import { range } from "../lib/tools.js";
+// Fit a picture into a given area, at one size of type. Older calls are dropped first, and then runs of tokens are
+// folded into one cell each. A stair is the rows of one iteration, and a head is the lines of text above a band.
+import { leastBy, range } from "../lib/tools.js";
 import { decisionsOf, folded, runsToFold } from "../trace/folding.js";
 import { positionRow, positionsOf } from "../trace/grid-rows.js";
 import { columnSizes, PADDING, stack, stripsOf, thinned } from "./rows-layout.js";
@@ -9,11 +10,15 @@ import { columnSizes, PADDING, stack, stripsOf, thinned } from "./rows-layout.js
  * @typedef {import("../trace/stairs.js").Picture} Picture
  * @typedef {import("../trace/stairs.js").Band} Band
  * @typedef {import("./rows-layout.js").Strip} Strip
- * @typedef {{width: number, height: number}} Room For the columns of one band.
- * @typedef {{head: Strip[], bands: (Band & {strips: Strip[]})[]}} Fitted
+ * @typedef {{width: number, height: number}} Area The columns of one band must fit in this.
+ * @typedef {{head: Strip[], bands: (Band & {strips: Strip[]})[]}} Fitted Its head is empty unless columns are shared.
  */
 
-/** A band's newest stairs, as many as fit in `height`, and never fewer than one. @param {Band} band @param {number} height */
+/**
+ * Return a band with only its newest stairs: as many as fit in `height`, at most `most`, and never fewer than one.
+ * @param {Band} band
+ * @param {number} height
+ */
 function newestStairs(band, height, most = Infinity) {
   const versions = range(Math.min(most, band.iterations.length)).map((older) => {
     const iterations = band.iterations.slice(-1 - older);
@@ -29,11 +34,12 @@ function newestStairs(band, height, most = Infinity) {
 const drawnPositions = (rows) => positionsOf(rows.filter(({ thin }) => !thin));
 
 /**
- * Some bands under one set of columns, with their text above them.
+ * Lay out some bands under one set of columns, with their text above them. Return the head's strip as `top`, and each
+ * band's in `others`.
  * @param {Band[]} bands
  * @param {(positions: number[]) => GridRow[]} headOf
  * @param {number} width
- * @param {number | null} word It is never folded.
+ * @param {number | null} word The column at this position is never folded.
  */
 function underSameColumns(bands, headOf, width, word) {
   const stairs = bands.flatMap(({ rows }) => rows);
@@ -49,11 +55,20 @@ function underSameColumns(bands, headOf, width, word) {
   return { fits, isFolded: runs.length > 0, top, others };
 }
 
-/** What stands above a band that has columns of its own. @param {Band} band @param {number[]} positions */
+/**
+ * Return the rows that stand above a band that has columns of its own.
+ * @param {Band} band
+ * @param {number[]} positions
+ */
 const ownHead = (band, positions) => [...(band.isWhole ? [positionRow(positions)] : []), band.textAt(positions)];
 
-/** @param {Band} band @param {Room} room @param {number | null} word */
-function byItself(band, { width, height }, word) {
+/**
+ * Lay out one band by itself, in one strip.
+ * @param {Band} band
+ * @param {Area} area
+ * @param {number | null} word
+ */
+function withOwnColumns(band, { width, height }, word) {
   const headOf = (/** @type {number[]} */ positions) => (positions.length ? ownHead(band, positions) : []);
   const belowText = height - stack(ownHead(band, [])).height;
   const attempt = (most = Infinity) => {
@@ -67,22 +82,32 @@ function byItself(band, { width, height }, word) {
   return { ...kept, strips: [{ rows: [...top.rows, ...others[0].rows], columns: top.columns }] };
 }
 
-/** Every token of a band, in as many lines as it takes. @param {Band} band @param {Room} room */
+/**
+ * Lay out every token of a band, in as many strips as it takes.
+ * @param {Band} band
+ * @param {Area} area
+ */
 function unfolded(band, { width, height }) {
   const kept = newestStairs(band, height - stack(ownHead(band, [])).height);
   return { ...kept, strips: stripsOf([...ownHead(band, drawnPositions(kept.rows)), ...kept.rows], width) };
 }
 
-/** The lanes of a comparison under one line of text, or null if their decisions do not all fit. @param {Picture} picture @param {Room} room */
-function together({ bands, word }, { width, height }) {
+/**
+ * Lay out the lanes of a comparison under one line of text. Return null if the columns at which their drafts were
+ * accepted or corrected do not all fit.
+ * @param {Picture} picture
+ * @param {Area} area
+ */
+function withSharedColumns({ bands, word }, { width, height }) {
   /** @param {number[]} positions */
   const headOf = (positions) => {
     const texts = bands.map((band) => band.textAt(positions));
-    return [positionRow(positions), texts.reduce((a, b) => (b.cells.length > a.cells.length ? b : a))];
+    const longest = leastBy(texts, ({ cells }) => -cells.length);
+    return [positionRow(positions), longest];
   };
   const belowHead = height - stack(headOf([])).height / bands.length;
-  for (const most of [Infinity, 1]) {
-    const kept = bands.map((band) => newestStairs(band, belowHead, most));
+  for (const mostStairs of [Infinity, 1]) {
+    const kept = bands.map((band) => newestStairs(band, belowHead, mostStairs));
     const { fits, top, others } = underSameColumns(kept, headOf, width, word);
     if (fits) return { head: [top], bands: kept.map((band, row) => ({ ...band, strips: [others[row]] })) };
   }
@@ -90,17 +115,19 @@ function together({ bands, word }, { width, height }) {
 }
 
 /**
+ * Lay out a picture as strips that fit in `area`.
  * @param {Picture} picture
- * @param {Room} room
+ * @param {Area} area
  * @param {{apart?: boolean, isUnfolded?: (index: LaneIndex) => boolean}} how With `apart`, no columns are shared.
  * @returns {Fitted}
  */
-export function fit(picture, room, { apart = false, isUnfolded = () => false } = {}) {
+export function fit(picture, area, { apart = false, isUnfolded = () => false } = {}) {
   const { bands, word, aligned } = picture;
-  const shared = aligned && !apart && !bands.some(({ index }) => isUnfolded(index)) && together(picture, room);
+  const mayShare = aligned && !apart && !bands.some(({ index }) => isUnfolded(index));
+  const shared = mayShare ? withSharedColumns(picture, area) : null;
   if (shared) return shared;
   return {
     head: [],
-    bands: bands.map((band) => (isUnfolded(band.index) ? unfolded(band, room) : byItself(band, room, word))),
+    bands: bands.map((band) => (isUnfolded(band.index) ? unfolded(band, area) : withOwnColumns(band, area, word))),
   };
 }

@@ -1,4 +1,4 @@
-// The attention mask of one call, labelled: which row may read which.
+// A heatmap is the attention mask of one call with its rows named. It shows which row may read which.
 import { count } from "../lib/format.js";
 import { cellText } from "../trace/grid-rows.js";
 import { maskOf, regionsOf } from "../trace/mask.js";
@@ -8,14 +8,23 @@ import { button } from "../ui/controls.js";
 import { at, h, setText, svg } from "../ui/dom.js";
 import { downloadDrawing } from "../ui/files.js";
 import { label, textWidth } from "../ui/lettering.js";
-import { drawMask, mortar } from "./mask-shapes.js";
+import { drawMask, gridLines } from "./mask-shapes.js";
 
-/** @typedef {Pick<CallTrace, "segments" | "cached" | "rows"> & {words?: string[]}} NamedCall An example brings its own words. */
+/**
+ * A call that is made up as an example has no iteration, so it names its rows itself in `words`.
+ * @typedef {Pick<CallTrace, "segments" | "cached" | "rows"> & {words?: string[]}} NamedCall
+ */
 
-export const LEGIBLE = 12; // the least side of a square that has room for a name
-const REGION_NAMES = 84;
+/** A row can be named only if its squares have at least this side. */
+export const LEGIBLE = 12;
+const REGION_NAMES_WIDTH = 84;
+const EARLIER_BAND_WIDTH = 16;
 
-/** A race's rows are named by token and by position in the answer, as in its grid. @param {NamedCall} call @param {Iteration} [iteration] */
+/**
+ * Return each row's name. A race's rows are named by token and by position in the answer, as in its grid.
+ * @param {NamedCall} call
+ * @param {Iteration} [iteration]
+ */
 function rowNames(call, iteration) {
   if (!iteration) return call.words ?? [];
   const { rows, folded } = maskOf(call);
@@ -28,15 +37,18 @@ function rowNames(call, iteration) {
 }
 
 /**
- * A grey band stands for all the earlier tokens. Rows are named on both axes, if their squares are large enough.
+ * Draw a mask, with a grey band that stands for all the earlier tokens. Rows are named on both axes, if their squares
+ * are large enough.
  * @param {NamedCall} call
  * @param {Iteration | undefined} iteration
- * @param {number} unit The side of one square.
+ * @param {number} unit This is the side of one square.
  */
 export function drawLabelledMask(call, iteration, unit, named = unit >= LEGIBLE) {
   const { rows, earlier } = maskOf(call);
   const names = named ? rowNames(call, iteration) : [];
-  const [side, band, margin] = [rows.length * unit, earlier ? 16 : 0, Math.max(0, ...names.map(textWidth))];
+  const side = rows.length * unit;
+  const band = earlier ? EARLIER_BAND_WIDTH : 0;
+  const margin = Math.max(0, ...names.map(textWidth));
   /** @param {number} x @param {number} y @param {string} text @param {string} kind */
   const upright = (x, y, text, kind) =>
     svg("text", { class: kind, transform: `translate(${x} ${y}) rotate(-90)` }, text);
@@ -52,14 +64,20 @@ export function drawLabelledMask(call, iteration, unit, named = unit >= LEGIBLE)
     svg("rect", { class: "earlier", x: -band, width: band, height: side }),
     band > 0 && side >= 70 && upright(-4, side / 2, `earlier: ${earlier}`, "middle"),
     drawMask(call, iteration, unit),
-    mortar(rows.length, unit),
+    gridLines(rows.length, unit),
     ticks,
     regions,
   ]);
-  return { width: margin + band + 3 + side + REGION_NAMES, height: side + margin + 5, content };
+  return { width: margin + band + 3 + side + REGION_NAMES_WIDTH, height: side + margin + 5, content };
 }
 
-/** A figure whose rows can be pointed at. @param {string} title @param {NamedCall} call @param {number} unit @param {Iteration} [iteration] */
+/**
+ * Make a figure of a mask, whose rows explain themselves when they are pointed at.
+ * @param {string} title
+ * @param {NamedCall} call
+ * @param {number} unit This is the side of one square.
+ * @param {Iteration} [iteration]
+ */
 export function heatmap(title, call, unit, iteration) {
   const { width, height, content } = drawLabelledMask(call, iteration, unit);
   const names = rowNames(call, iteration);

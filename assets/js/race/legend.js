@@ -1,4 +1,4 @@
-// The key to a grid's cells: in the page, and for a saved figure.
+// The legend is the key to a grid's cells, on the page and in a saved figure.
 import { STATES } from "../trace/grid-rows.js";
 import { treeOf } from "../trace/tree-layout.js";
 import { h, svg } from "../ui/dom.js";
@@ -7,17 +7,21 @@ import { label, textWidth } from "../ui/lettering.js";
 /** @typedef {import("../trace/grid-rows.js").State} State */
 
 export const TREE_KEY = "In a tree, thick edges are the path taken.";
-const LINE = 22;
+const LINE_HEIGHT = 22;
 
-/** @param {Step} step */
+/** Return whether a step's draft says where its guesses came from. @param {Step} step */
 export const namesSources = ({ draft }) => draft.some((cell) => cell.source);
 
 /** @param {LaneIndex[]} lanes */
 export const hasTrees = (lanes) => lanes.some(({ lane }) => lane.steps.some(treeOf));
 
-/** The fates that these lanes' grids can show. @param {LaneIndex[]} lanes @returns {State[]} */
+/**
+ * Return the states that the cells of these lanes can be in.
+ * @param {LaneIndex[]} lanes
+ * @returns {State[]}
+ */
 export function legendStates(lanes) {
-  /** A lane whose calls either draft or verify discards nothing. @param {Step} step */
+  /** Only a lane that drafts and verifies in one call discards guesses. @param {Step} step */
   const draftsAhead = (step) => step.calls.some(({ kind }) => kind === "both");
   /** @type {[State, boolean][]} */
   const states = [
@@ -38,7 +42,11 @@ export function legendStates(lanes) {
 /** @param {State} state */
 const markOf = (state) => (state === "kept" ? "↓" : STATES[state].mark);
 
-/** @param {State[]} states @param {string[]} hints */
+/**
+ * Make the legend for the page.
+ * @param {State[]} states
+ * @param {string[]} hints
+ */
 export function legend(states, ...hints) {
   const keys = states.map((state) =>
     h("span.key", { class: state }, `${markOf(state)} ${STATES[state].meaning}`.trim()),
@@ -46,13 +54,21 @@ export function legend(states, ...hints) {
   return h("p.legend", keys, h("span.aside", ["· is a space, ×9 is nine tokens.", ...hints].join(" ")));
 }
 
-/** On as many lines as it takes. @param {State[]} states @param {number} room */
-export function drawLegend(states, room) {
-  let [x, y] = [0, 0];
+/**
+ * Draw the legend as SVG, on as many lines as it takes.
+ * @param {State[]} states
+ * @param {number} maxWidth
+ */
+export function drawLegend(states, maxWidth) {
+  let x = 0;
+  let y = 0;
   const content = states.map((state) => {
     const { meaning } = STATES[state];
     const width = 20 + textWidth(meaning);
-    if (x + width > room) [x, y] = [0, y + LINE];
+    if (x + width > maxWidth) {
+      x = 0;
+      y += LINE_HEIGHT;
+    }
     const transform = `translate(${x} ${y})`;
     x += width + 6;
     return svg(
@@ -63,5 +79,5 @@ export function drawLegend(states, room) {
       label(13, 13, meaning, "token"),
     );
   });
-  return { content, height: y + LINE };
+  return { content, height: y + LINE_HEIGHT };
 }

@@ -1,4 +1,4 @@
-// The picture, with the line that says which calls it shows, and its legend.
+// This card holds the picture, the line that says which calls it shows, and its legend.
 import { leastBy } from "../lib/tools.js";
 import { shownCaption, shownPicture } from "../state/shown.js";
 import { bandOf, climbers, stairsFor } from "../trace/stairs.js";
@@ -9,7 +9,7 @@ import { SOURCES_KEY } from "./rows-drawing.js";
 import { Staircase } from "./staircase.js";
 import { laneColour } from "./track.js";
 
-const READING_MILLISECONDS = 300; // a picture that moved on a dozen times a second could not be read
+const READING_MILLISECONDS = 300; // A picture that moved on a dozen times a second could not be read.
 
 export class PictureCard {
   #state = h("b");
@@ -17,11 +17,16 @@ export class PictureCard {
   #legend = h("div.legend-holder");
   #staircase;
   #switch;
+  /** This sums up what the whole picture was last drawn for. When it changes, every band is drawn again. */
   #pictured = "";
-  /** Each band's current call, and when it was drawn. @type {Map<LaneIndex, {calls: number, at: number}>} */
+  /** This gives each band's current call, and when it was drawn. @type {Map<LaneIndex, {calls: number, at: number}>} */
   #drawn = new Map();
 
-  /** @param {Player} player @param {boolean} masks @param {(spot: import("./band.js").Spot | undefined) => void} point */
+  /**
+   * @param {Player} player
+   * @param {boolean} masks If this is true, each band shows an attention mask.
+   * @param {(spot: import("./band.js").Spot | undefined) => void} point It is told which token the visitor points at.
+   */
   constructor(player, masks, point) {
     this.player = player;
     this.#staircase = new Staircase({
@@ -30,14 +35,16 @@ export class PictureCard {
       choose: ({ cell, row, index }) =>
         index && row.call ? player.seekCall(index, row.call) : player.compareAt(cell.position, index),
       open: (lane, call) => player.open(lane, call),
-      hold: () => player.playing && player.toggle(),
+      hold: () => {
+        if (player.playing) player.toggle();
+      },
     });
     this.#switch = button("", () => (player.word === null ? player.compareHere() : player.seek(player.moment)));
     const header = h("header", h("p", this.#state, " ", this.#caption), this.#switch);
     this.element = h("section.picture.card", header, this.#staircase.element, this.#legend);
   }
 
-  /** After a new race, or more of one. @param {boolean} isNew */
+  /** Draw the legend for a new race, or for more of a live one. @param {boolean} isNew */
   load(isNew) {
     const { lanes } = this.player;
     const { trace } = lanes[0];
@@ -64,7 +71,10 @@ export class PictureCard {
     this.#switch.hidden = word === null && (pictured.length < 2 || !focus.tokensAfter(player.callsOf(focus)));
   }
 
-  /** The lanes whose bands should be drawn again now. While a race plays they take turns, which keeps frames short. */
+  /**
+   * Return the lanes whose bands should be drawn again now. While a race plays they take turns, which keeps frames
+   * short.
+   */
   #due() {
     const { player } = this;
     const behind = [...this.#drawn].filter(([lane, { calls }]) => calls !== player.shownCalls(lane));
@@ -73,21 +83,21 @@ export class PictureCard {
     return performance.now() - at < READING_MILLISECONDS ? [] : [lane];
   }
 
-  /** Returns whether the selected lane's call may have changed. */
+  /** Draw what is due, and return whether the selected lane's call may have changed. */
   draw() {
     const { player } = this;
     const { pictured, word, focus, playing } = player;
     const kind = [word, playing, focus.lane.key, ...pictured.map(({ lane }) => lane.key)].join();
-    const isWhole = kind !== this.#pictured;
-    const due = isWhole ? climbers(pictured) : this.#due();
+    const redrawsAll = kind !== this.#pictured;
+    const due = redrawsAll ? climbers(pictured) : this.#due();
     if (!playing || due.length) this.#drawCaption();
-    if (isWhole) this.#drawn.clear();
+    if (redrawsAll) this.#drawn.clear();
     for (const lane of due) this.#drawn.set(lane, { calls: player.shownCalls(lane), at: performance.now() });
     if (!playing && due.length) this.#staircase.reset();
-    if (isWhole || (word !== null && due.length)) this.#staircase.show(shownPicture(player));
+    if (redrawsAll || (word !== null && due.length)) this.#staircase.show(shownPicture(player));
     else for (const lane of due) this.#staircase.update(bandOf(lane, player.shownCalls(lane), stairsFor(pictured)));
-    if (isWhole) this.#legend.style.cssText = laneColour(focus.lane);
+    if (redrawsAll) this.#legend.style.cssText = laneColour(focus.lane);
     this.#pictured = kind;
-    return !playing || isWhole || due.includes(focus) || !this.#drawn.has(focus);
+    return !playing || redrawsAll || due.includes(focus) || !this.#drawn.has(focus);
   }
 }

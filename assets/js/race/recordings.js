@@ -1,4 +1,4 @@
-// The recorded races as a menu, and the row that stands in for the form where there is no model.
+// These are the menu of recorded races, and the row that stands in for the form where there is no model.
 import { PAPERS_REGIME } from "../state/session.js";
 import { button, item, menu } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
@@ -10,13 +10,13 @@ export function recordingItems(session) {
   return recordings.map(([name, { title, about }]) => item(title, () => session.showRecording(name), about));
 }
 
-/** @param {Session} session */
+/** Make the button that shows the recording at the paper's own widths, on its A100's clock. @param {Session} session */
 export function regimeButton(session) {
   const { title, about } = session.page.data.gallery[PAPERS_REGIME];
   return button(title, () => session.showRecording(PAPERS_REGIME), { title: about });
 }
 
-/** Where there is no model, the way to one. @param {Pick<Page, "data">} page */
+/** Make a link to the app that has a model, if this page has none and knows of one. @param {Pick<Page, "data">} page */
 export function liveAppLink({ data: { liveUrl } }) {
   return liveUrl && h("a", { href: liveUrl, rel: "noopener" }, "Open the live app");
 }
@@ -32,5 +32,6 @@ export class RecordingsBar {
     );
   }
 
+  /** Nothing in this row changes, but the tab draws it as it would draw the form. */
   draw() {}
 }

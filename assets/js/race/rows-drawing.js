@@ -1,4 +1,4 @@
-// Draws rows of cells as SVG, for the picture and for the Figure 2 grid alike.
+// Draw rows of cells as SVG, for the picture and for the Figure 2 grid alike.
 import { count } from "../lib/format.js";
 import { positionsOf, STATES, textOf } from "../trace/grid-rows.js";
 import { callOf, isComplete } from "../trace/iteration.js";
@@ -15,16 +15,21 @@ import { EDGE, FALL, falls, LABELS, PADDING, rightOf, stack } from "./rows-layou
  * @typedef {import("./rows-layout.js").Box} Box
  *
  * @typedef {object} Style
- * @property {number} [labels] The width of the column of labels.
- * @property {boolean} [blind] For a question: it leaves out the calls' numbers and what they won.
- * @property {boolean} [countsRows] Each call says how many rows it had, in place of what it won.
+ * @property {number} [labels] This is the width of the column of labels.
+ * @property {boolean} [blind] If true, the calls' numbers and what they won are left out, as a question needs.
+ * @property {boolean} [countsRows] If true, each call says how many rows it had, in place of what it won.
  */
 
 /** @type {Record<string, string>} */
 const SOURCE_MARKS = { "the drafter": "◆", "earlier text": "«", "the phrase table": "≡" };
 export const SOURCES_KEY = "A guess marked ◆, « or ≡ is from the drafter, earlier text or a table of phrases.";
 
-/** It spans the gap between two calls. @param {Columns} columns @param {GridCell} cell @param {number} top */
+/**
+ * Draw the arrow that carries a guess across the gap between two calls.
+ * @param {Columns} columns
+ * @param {GridCell} cell
+ * @param {number} top
+ */
 function arrow(columns, { position }, top) {
   const { x = 0, width = 0 } = columns.get(position) ?? {};
   const d = `M${x + width / 2 - 1.4} ${top - PADDING}h2.8v${FALL - 2}h3.6l-5 7l-5 -7h3.6z`;
@@ -48,13 +53,21 @@ function drawCell(cell, { row, y, height }, columns) {
   );
 }
 
-/** The left and right of a call's cells. @param {Box} box @param {Columns} columns */
+/**
+ * Return the left and right edges of a call's cells.
+ * @param {Box} box
+ * @param {Columns} columns
+ */
 function extentOf({ lines }, columns) {
   const used = positionsOf(lines.map(({ row }) => row).filter(({ thin }) => !thin));
   return used.length ? [columns.get(used[0])?.x ?? 0, rightOf(columns, used.at(-1))] : [0, 0];
 }
 
-/** Branches too many to spell out. They keep their fan's shape, and not the columns. @param {Box} box @param {Columns} columns */
+/**
+ * Draw branches that are too many to spell out, as thin bars. They keep the shape of their fan, and not the columns.
+ * @param {Box} box
+ * @param {Columns} columns
+ */
 function drawFan(box, columns) {
   const bars = box.lines.filter(({ row }) => row.thin);
   if (!bars.length) return null;
@@ -62,21 +75,26 @@ function drawFan(box, columns) {
   const spanned = positionsOf(box.lines.map(({ row }) => row));
   const unit = (right - left) / spanned.length;
   const shapes = bars.map(({ row: { cells }, y, height }) => {
-    const long = cells.length * unit;
-    return `M${left + (cells[0].position - spanned[0]) * unit} ${y}h${long}v${height}h${-long}z`;
+    const length = cells.length * unit;
+    return `M${left + (cells[0].position - spanned[0]) * unit} ${y}h${length}v${height}h${-length}z`;
   });
   const tip = `${count(bars.length, "branch", "branches")} that the check did not take, which are thrown away.`;
   return svg("path", { class: "fan", d: shapes.join(""), "data-tip": tip });
 }
 
-/** An elbow from each node's parent. @param {Box} box @param {Columns} columns @param {boolean} blind */
+/**
+ * Draw a tree's edges, as an elbow from each node's parent.
+ * @param {Box} box
+ * @param {Columns} columns
+ * @param {boolean} blind
+ */
 function drawEdges({ iteration: { step }, lines }, columns, blind) {
   const tree = treeOf(step);
-  /** The height of the middle of each node. @type {Map<number, number>} */
+  if (!tree) return [];
+  /** This gives the y of each node's middle. @type {Map<number, number>} */
   const middles = new Map();
   for (const { row, y, height } of lines)
     for (const { node } of row.cells) if (node !== undefined) middles.set(node, y + height / 2);
-  if (!tree) return [];
   const taken = blind ? [] : tree.path.slice(0, step.accepted);
   const edges = [...middles].map(([node, to]) => {
     const { parent, position } = tree.nodes[node];
@@ -86,17 +104,26 @@ function drawEdges({ iteration: { step }, lines }, columns, blind) {
     const kinds = `edge${taken.includes(node) ? " taken" : ""}`;
     return svg("path", { class: kinds, d, "data-from": parent, "data-to": node });
   });
-  return edges.reverse(); // the path comes first, and must lie on top
+  return edges.reverse(); // The path's edges come first, and must be drawn on top.
 }
 
-/** What lies behind and around a call's cells. @param {Box} box @param {Columns} columns @param {boolean} blind */
+/**
+ * Draw what lies behind and around a call's cells.
+ * @param {Box} box
+ * @param {Columns} columns
+ * @param {boolean} blind
+ */
 function drawBox(box, columns, blind) {
   const [left, right] = extentOf(box, columns);
   const shape = { x: left - PADDING, y: box.top, width: right - left + 2 * PADDING, height: box.bottom - box.top };
   return [svg("rect", { class: "call-box", ...shape, rx: 5 }), drawFan(box, columns), drawEdges(box, columns, blind)];
 }
 
-/** A call's number, and what came of it. @param {Box} box @param {Style} style */
+/**
+ * Write a call's number, and what came of it.
+ * @param {Box} box
+ * @param {Style} style
+ */
 function drawName({ call, iteration, top }, { labels = LABELS, countsRows }) {
   const isShort = labels < LABELS;
   const name = svg("text", { x: 0, y: top + (isShort ? 1 : 9), class: "call-name", "data-call": call }, `call ${call}`);
@@ -107,25 +134,35 @@ function drawName({ call, iteration, top }, { labels = LABELS, countsRows }) {
   return [name, !isShort && label(0, top + 21.5, outcome, won || countsRows ? "won" : "heading")];
 }
 
-/** The end of `text`, from the start of a word if one fits. @param {string} text @param {number} room */
-function ending(text, room) {
+/**
+ * Return as much of the end of `text` as fits, from the start of a word if it can.
+ * @param {string} text
+ * @param {number} maxWidth
+ */
+function ending(text, maxWidth) {
   const characters = [...text];
   const tails = characters.map((_, start) => `${start ? "…" : ""}${characters.slice(start).join("")}`);
-  const fitting = tails.filter((tail) => textWidth(tail) <= room);
+  const fitting = tails.filter((tail) => textWidth(tail) <= maxWidth);
   return fitting.find((tail) => tail === text || tail.startsWith("… ")) ?? fitting[0] ?? "";
 }
 
-/** @param {Line} line @param {number} labels */
+/**
+ * Write a row's name on its left.
+ * @param {Line} line
+ * @param {number} labels This is the width of the column of labels.
+ */
 function drawLabel({ row, y, height }, labels) {
   const { label: name, kind, minor, thin } = row;
   if (thin || !name) return null;
-  const kinds = kind === "text" ? "prefix" : minor || kind === "note" ? "heading" : "label";
-  // The type is narrower than `textWidth` reckons.
-  return label(labels - 2, y + height / 2 + 4, kind === "text" ? ending(name, 1.08 * labels) : name, `${kinds} end`);
+  const x = labels - 2;
+  const baseline = y + height / 2 + 4;
+  // This type is narrower than `textWidth` estimates, so a little more of it fits.
+  if (kind === "text") return label(x, baseline, ending(name, 1.08 * labels), "prefix end");
+  return label(x, baseline, name, minor || kind === "note" ? "heading end" : "label end");
 }
 
 /**
- * A strip's labels and its body. `spots` says what each drawn cell stands for.
+ * Draw a strip's labels and its body. The result's `spots` says what each drawn cell stands for.
  * @param {import("./rows-layout.js").Strip} strip
  * @param {Style} style
  */
@@ -146,11 +183,9 @@ export function drawRows({ rows, columns }, style = {}) {
   const arrivals = boxes.flatMap(({ top, lines: [{ row }] }) =>
     row.cells.filter(({ carried }) => carried).map((cell) => arrow(columns, cell, top - FALL)),
   );
-  const last = boxes.at(-1);
-  const departures = last?.lines
-    .at(-1)
-    ?.row.cells.filter(falls)
-    .map((cell) => arrow(columns, cell, last.bottom));
+  const lastBox = boxes.at(-1);
+  const leaving = lastBox?.lines.at(-1)?.row.cells.filter(falls) ?? [];
+  const departures = lastBox && leaving.map((cell) => arrow(columns, cell, lastBox.bottom));
   return {
     labels: svg(
       "g",
@@ -170,7 +205,12 @@ export function drawRows({ rows, columns }, style = {}) {
   };
 }
 
-/** @param {number} width @param {number} height @param {Child} content */
+/**
+ * Wrap a drawing in an SVG element whose size follows its container's type, at twelve units to an em.
+ * @param {number} width
+ * @param {number} height
+ * @param {Child} content
+ */
 export function sheet(width, height, content, kind = "") {
   const style = `width:${width / 12}em;height:${height / 12}em`;
   return svg("svg", { class: `drawing ${kind}`, viewBox: `0 0 ${width} ${height}`, style }, content);

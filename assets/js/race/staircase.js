@@ -1,4 +1,5 @@
-// The picture on the page: a band for each lane, fitted to the room that the stylesheet gives it.
+// A staircase is the picture on the page: a band for each lane, in which each iteration is one stair. It is fitted to
+// the area that the stylesheet gives it.
 import { count } from "../lib/format.js";
 import { leastBy } from "../lib/tools.js";
 import { STATES } from "../trace/grid-rows.js";
@@ -12,14 +13,19 @@ import { LABELS, SHORT_LABELS } from "./rows-layout.js";
 
 /** @typedef {import("../trace/stairs.js").Picture} Picture @typedef {import("./band.js").Spot} Spot */
 
-const SMALLEST_TYPE = 11; // in a drawing's own units
-const COMFORTABLE = { width: 920, band: 200 }; // beyond these, the type grows
+/** This is the smallest type in a drawing, in the drawing's own units. */
+const SMALLEST_TYPE = 11;
+/** With more width than this, and more height for each band, the type grows. */
+const COMFORTABLE = { width: 920, band: 200 };
 const LARGEST_SCALE = 2.2;
 const MOST_BANDS_IN_VIEW = 3;
 const TALLEST_BAND = 260;
+/** These are the limits on the side of a mask's square, and its side where the height is free. */
 const SQUARE = { least: 72, most: 190, usual: 150 };
-const NARROW = 620; // below this, a mask goes under its stairs
-const HEAD = 31; // of a comparison
+/** Below this width, a mask goes under its band's calls and not beside them. */
+const NARROW_WIDTH = 620;
+/** The text that the lanes of a comparison share takes this much height. */
+const SHARED_HEAD_HEIGHT = 31;
 /** @type {Record<string, [across: number, down: number]>} */
 const MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -31,10 +37,13 @@ function describeSpot({ cell, row }) {
 }
 
 export class Staircase {
-  /** Its size is the room for the picture, and its type is the smallest allowed. With no height, any will do. */
+  /**
+   * The stylesheet gives this empty element the size that the picture may have, and the smallest type that it may use.
+   * If it has no height, the picture may have any.
+   */
   #ruler = h("div.ruler");
   #content = h("div.bands");
-  #room = { width: 0, height: 0, smallest: SMALLEST_TYPE };
+  #available = { width: 0, height: 0, smallest: SMALLEST_TYPE };
   /** @type {{picture: Picture, blind: boolean} | null} */
   #shown = null;
   /** @type {BandView[]} */
@@ -43,16 +52,19 @@ export class Staircase {
   #spots = new Map();
   /** @type {Set<LaneIndex | undefined>} */
   #unfolded = new Set();
-  /** The greatest height that each lane has had, so that the page does not jump from call to call. @type {Map<LaneIndex, number>} */
+  /**
+   * This is the greatest height that each lane has had, so that the page does not jump from call to call.
+   * @type {Map<LaneIndex, number>}
+   */
   #heights = new Map();
 
   /**
    * @param {object} options
-   * @param {boolean} [options.masks] Whether each band shows the mask of its current call.
-   * @param {(spot: Spot) => void} options.choose A token was clicked, or chosen with Enter.
-   * @param {(index: LaneIndex, call: number) => void} [options.open]
-   * @param {(spot: Spot | undefined) => void} [options.point]
-   * @param {() => void} [options.hold] The picture is wanted as it is, so a race that plays should pause.
+   * @param {boolean} [options.masks] If this is true, each band shows the mask of its current call.
+   * @param {(spot: Spot) => void} options.choose It is called when a token is clicked, or chosen with Enter.
+   * @param {(index: LaneIndex, call: number) => void} [options.open] It is called to open one call in detail.
+   * @param {(spot: Spot | undefined) => void} [options.point] It is told which token is pointed at.
+   * @param {() => void} [options.hold] It is called when the picture should stay as it is, so a race should pause.
    */
   constructor(options) {
     this.options = options;
@@ -64,27 +76,30 @@ export class Staircase {
     this.element.addEventListener("keydown", (event) => this.#press(event));
     new ResizeObserver(([{ contentRect }]) => {
       const smallest = Number.parseFloat(getComputedStyle(this.#ruler).fontSize);
-      this.#room = { width: contentRect.width, height: contentRect.height, smallest };
+      this.#available = { width: contentRect.width, height: contentRect.height, smallest };
       this.reset();
       this.#draw();
     }).observe(this.#ruler);
   }
 
-  /** Lets bands that have grown shrink again. */
+  /** Let bands that have grown shrink again. */
   reset() {
     this.#heights.clear();
   }
 
-  /** @param {Picture} picture */
+  /** Show a picture. With `blind`, leave out what would answer a question about it. @param {Picture} picture */
   show(picture, blind = false) {
     this.#shown = { picture, blind };
     this.#unfolded.clear();
     this.#draw();
   }
 
-  /** The pixels to a unit of the drawing, and in those units the room for one band. @param {number} bands */
+  /**
+   * Return how many pixels a unit of the drawing takes, and in those units the size that one band may have.
+   * @param {number} bands
+   */
   #measure(bands) {
-    const { width, height, smallest } = this.#room;
+    const { width, height, smallest } = this.#available;
     const each = Math.max(
       height / bands,
       Math.min(height / MOST_BANDS_IN_VIEW, COMFORTABLE.band * (smallest / SMALLEST_TYPE)),
@@ -94,24 +109,32 @@ export class Staircase {
     return { scale, width: width / scale, height: height ? Math.min(TALLEST_BAND, each / scale - 1) : Infinity };
   }
 
-  /** How the picture is drawn in the room that there is. @param {Picture} picture @param {boolean} blind */
+  /**
+   * Work out the sizes and the style with which a picture fits the area that it has.
+   * @param {Picture} picture
+   * @param {boolean} blind
+   */
   #plan(picture, blind) {
     const { scale, width, height } = this.#measure(picture.bands.length);
-    const isNarrow = width < NARROW;
+    const isNarrow = width < NARROW_WIDTH;
     const fillsHeight = height < Infinity && !isNarrow;
-    const belowHead = height - HEAD / Math.min(picture.bands.length, MOST_BANDS_IN_VIEW);
+    const belowHead = height - SHARED_HEAD_HEIGHT / Math.min(picture.bands.length, MOST_BANDS_IN_VIEW);
     const fitting = Math.max(SQUARE.least, Math.min(SQUARE.most, belowHead - AROUND_THE_SQUARE));
     const side = fillsHeight ? fitting : SQUARE.usual;
     const masks = this.options.masks ? { side, mostRows: mostRows(picture) } : null;
     const { countsRows } = picture;
     const style = { blind, countsRows, labels: isNarrow && !countsRows ? SHORT_LABELS : LABELS };
     const beside = masks && !isNarrow ? panelWidth(side) + 6 : 1;
-    const room = { width: width - style.labels - beside, height: height - HEADER };
+    const area = { width: width - style.labels - beside, height: height - HEADER };
     const shares = fillsHeight ? { alone: height, belowHead } : { alone: 0, belowHead: 0 };
-    return { scale, isNarrow, masks, style, room, shares };
+    return { scale, isNarrow, masks, style, area, shares };
   }
 
-  /** @param {BandView} band @param {number} share Of the picture's height. */
+  /**
+   * Give a band its height, and mark it if its lane is selected.
+   * @param {BandView} band
+   * @param {number} share This is its share of the picture's height, and it gets no less.
+   */
   #place({ index, element, height }, share) {
     if (!this.#unfolded.size) this.#heights.set(index, Math.max(height, this.#heights.get(index) ?? 0));
     element.style.setProperty("--rows", `${Math.max(share, this.#heights.get(index) ?? 0) / 12}em`);
@@ -119,11 +142,11 @@ export class Staircase {
   }
 
   #draw() {
-    if (!this.#shown || !this.#room.width) return;
+    if (!this.#shown || !this.#available.width) return;
     const { picture, blind } = this.#shown;
-    const { scale, isNarrow, masks, style, room, shares } = this.#plan(picture, blind);
+    const { scale, isNarrow, masks, style, area, shares } = this.#plan(picture, blind);
     const isUnfolded = (/** @type {LaneIndex} */ index) => picture.isUnfolded || this.#unfolded.has(index);
-    const { head, bands } = fit(picture, room, { apart: isNarrow, isUnfolded });
+    const { head, bands } = fit(picture, area, { apart: isNarrow, isUnfolded });
     const top = head.map((strip) => stripElement(strip, style));
     const fold = () => this.show(picture, blind);
     this.#bands = bands.map((band) => new BandView(band, style, masks, this.#unfolded.has(band.index) ? fold : null));
@@ -144,16 +167,19 @@ export class Staircase {
     if (hadFocus) this.element.focus({ preventScroll: true });
   }
 
-  /** Moves one lane on, in a picture whose bands have columns of their own. @param {import("../trace/stairs.js").Band} band */
+  /**
+   * Redraw one lane's band, in a picture whose bands have columns of their own.
+   * @param {import("../trace/stairs.js").Band} band
+   */
   update(band) {
     if (!this.#shown) return;
     const { picture, blind } = this.#shown;
     const row = picture.bands.findIndex(({ index }) => index === band.index);
     picture.bands[row] = band;
     const old = this.#bands[row];
-    if (!old || !this.#room.width) return;
-    const { masks, style, room, shares } = this.#plan(picture, blind);
-    const view = new BandView(fit({ bands: [band], word: null }, room).bands[0], style, masks, null);
+    if (!old || !this.#available.width) return;
+    const { masks, style, area, shares } = this.#plan(picture, blind);
+    const view = new BandView(fit({ bands: [band], word: null }, area).bands[0], style, masks, null);
     this.#place(view, shares.alone);
     this.#unfolded.delete(band.index);
     this.#bands[row] = view;
@@ -168,13 +194,16 @@ export class Staircase {
     return target instanceof Element ? target.closest(".cell") : null;
   }
 
-  /** A token's story is written only when somebody asks for it. @param {Event} event */
+  /**
+   * Highlight the token that is pointed at. Its tooltip is written only now that somebody asks for it.
+   * @param {Event} event
+   */
   #point(event) {
     const element = this.#cellOf(event);
     const spot = element ? this.#spots.get(element) : undefined;
     this.options.point?.(spot?.cell.folded ? undefined : spot);
     for (const band of this.#bands) band.light(spot?.index === band.index ? spot : undefined);
-    // In a question, a story would cover the picture or give the answer away.
+    // In a question, a tooltip would cover the picture or give the answer away.
     if (element && spot && !this.#shown?.picture.isQuestion) element.setAttribute("data-tip", describeSpot(spot));
   }
 
@@ -195,7 +224,7 @@ export class Staircase {
     if (named && band) this.options.open?.(band.index, Number(named.getAttribute("data-call")));
   }
 
-  /** The picture is one stop for Tab, and the arrow keys move within it. @param {KeyboardEvent} event */
+  /** Handle a key. The picture is one stop for Tab, and the arrow keys move within it. @param {KeyboardEvent} event */
   #press(event) {
     if (event.target instanceof HTMLButtonElement) return;
     const from = this.#spots.get(this.#cellOf(event) ?? this.element);
@@ -208,12 +237,22 @@ export class Staircase {
     const move = MOVES[event.key];
     if (!move || document.body.classList.contains("lecturing")) return;
     event.preventDefault();
+    this.#moveFocus(from, move);
+  }
+
+  /**
+   * Move the keyboard's focus to the next token in one direction, or with no token to start from, to the first line.
+   * @param {Spot | undefined} from
+   * @param {[across: number, down: number]} move
+   */
+  #moveFocus(from, [across, down]) {
     const lines = [...Map.groupBy(this.#spots, ([, { row }]) => row).values()];
-    const line = from ? lines[lines.findIndex(([[, { row }]]) => row === from.row) + move[1]] : lines[0];
+    const rows = lines.map(([[, firstSpot]]) => firstSpot.row);
+    const line = from ? lines[rows.indexOf(from.row) + down] : lines[0];
     if (!line) return;
-    const beside = line[line.findIndex(([, spot]) => spot === from) + move[0]];
+    const beside = line[line.findIndex(([, spot]) => spot === from) + across];
     const nearest = leastBy(line, ([, { cell }]) => Math.abs(cell.position - (from?.cell.position ?? 0)));
-    const [element, spot] = (from && move[0] && beside) || nearest;
+    const [element, spot] = from && across !== 0 && beside ? beside : nearest;
     if (!(element instanceof SVGElement)) return;
     element.setAttribute("role", "img");
     element.setAttribute("aria-label", describeSpot(spot) || `${spot.row.label} ${element.textContent}`);

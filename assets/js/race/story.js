@@ -1,4 +1,4 @@
-// The selected lane's current call in words, under the picture.
+// The story tells the selected lane's current call in words, under the picture.
 import { iterationAt } from "../trace/iteration.js";
 import { narrate } from "../trace/narration.js";
 import { h, setQuoted, setText } from "../ui/dom.js";
@@ -12,7 +12,10 @@ export class Story {
   #key = h("p.key-line");
   element = h("section.story.card", this.#narration, this.#key);
 
-  /** @param {Player} player @param {boolean} withKey */
+  /**
+   * @param {Player} player
+   * @param {boolean} withKey If this is true, the story names its lane and explains the masks.
+   */
   draw(player, withKey) {
     const { focus } = player;
     const calls = player.shownCalls(focus);

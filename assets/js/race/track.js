@@ -1,4 +1,4 @@
-// The track: a row for each lane, with its name, its bricks and its score.
+// The track has a row for each lane, with its name, a brick for each of its calls, and its score.
 import { count, duration, ordinal, shorten, spell } from "../lib/format.js";
 import { trackLength } from "../trace/lane-index.js";
 import { button } from "../ui/controls.js";
@@ -6,18 +6,33 @@ import { h, paletteOf, setText } from "../ui/dom.js";
 import { hideTip, showTip } from "../ui/tips.js";
 import { paintLane, tokenWidth } from "./track-painting.js";
 
-const STALL_REACH = 5; // pixels around a stall's ring that point at it
+/** A call that won no token is drawn as a ring, and a pointer within this many pixels points at it. */
+const RING_REACH = 5;
 
-/** The style that gives an element its lane's colour. @param {LaneDescription} lane */
+/** Return the style that gives an element its lane's colour. @param {LaneDescription} lane */
 export const laneColour = (lane) => `--lane: var(--${lane.colour})`;
 
-/** @param {import("../trace/ranking.js").Standing} standing */
+/**
+ * Return whether a lane's W must be shown beside its label. Plain decoding has none, and where one schedule races at
+ * several widths, each key and label has its width already.
+ * @param {LaneTrace} lane
+ */
+export const needsWidth = ({ kind, key }) => kind !== "plain" && !key.includes(":");
+
+/**
+ * Return a lane's tokens and calls in words. A draft model's calls are the small ones.
+ * @param {import("../trace/ranking.js").Standing} standing
+ */
 export function score({ index, tokens, calls }) {
   const small = index.calls[calls - 1]?.draftCalls;
   return `${count(tokens, "token")} in ${count(calls, "call")}${small ? ` + ${small} small` : ""}`;
 }
 
-/** @param {LaneIndex} lane @param {number} number */
+/**
+ * Return the tooltip of one call.
+ * @param {LaneIndex} lane
+ * @param {number} number
+ */
 function describeCall(lane, number) {
   const { step, gain, made } = lane.calls[number - 1];
   const small = made.draft_calls ? `, after ${count(made.draft_calls.length, "call")} of the draft model` : "";
@@ -28,34 +43,22 @@ function describeCall(lane, number) {
   return `${heading}, ${count(gain, "token")} won\n${shorten(tokens.join(" "), 300)}`;
 }
 
-class Row {
+class TrackRow {
   #length = { tokens: 1, known: false };
   #painted = "";
-  /** These are kept, since reading them in mid-frame would make the browser lay the page out once for each lane. */
+  /** The size is kept, since reading it in mid-frame would make the browser lay the page out once for each lane. */
   #size = { width: 0, height: 0 };
-  /** @type {{theme: string, colour: Palette} | null} */
+  /** The colours are kept for the same reason. @type {{theme: string, colour: Palette} | null} */
   #palette = null;
 
   /** @param {LaneIndex} lane @param {Player} player */
   constructor(lane, player) {
-    const { label, key, kind, width } = lane.lane;
+    const { label, key, width } = lane.lane;
     this.lane = lane;
     this.player = player;
     this.canvas = h("canvas", { role: "img", "aria-label": `The calls of ${label}` });
-    new ResizeObserver(
-      ([
-        {
-          contentRect: { width, height },
-        },
-      ]) => {
-        this.#size = { width, height };
-        this.#painted = "";
-        Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-        this.#paint();
-      },
-    ).observe(this.canvas);
-    const showsWidth = kind !== "plain" && !key.includes(":");
-    const name = [h("b", label), showsWidth && h("i", `W = ${width}`)];
+    new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect)).observe(this.canvas);
+    const name = [h("b", label), needsWidth(lane.lane) && h("i", `W = ${width}`)];
     this.name = button(name, () => player.select(lane), { class: "name" });
     this.place = h("span.place");
     this.score = h("span.score");
@@ -82,19 +85,29 @@ class Row {
     });
   }
 
-  /** The number of the call that is drawn at `x`, or 0. @param {number} x */
+  /** @param {DOMRectReadOnly} box */
+  #resize({ width, height }) {
+    this.#size = { width, height };
+    this.#painted = "";
+    Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    this.#paint();
+  }
+
+  /** Return the number of the call that is drawn at `x`, or 0 if there is none. @param {number} x */
   #callAt(x) {
     const unit = tokenWidth(this.canvas.clientWidth, this.#length.tokens);
     const made = this.lane.calls.slice(0, this.player.callsOf(this.lane));
-    const reach = Math.min(STALL_REACH, unit / 2);
-    const stall = made.findIndex(({ tokens, gain }) => !gain && Math.abs(tokens * unit - x) < reach);
-    return 1 + (stall >= 0 ? stall : made.findIndex(({ tokens }) => x < tokens * unit));
+    const reach = Math.min(RING_REACH, unit / 2);
+    const ring = made.findIndex(({ tokens, gain }) => !gain && Math.abs(tokens * unit - x) < reach);
+    if (ring >= 0) return ring + 1;
+    return made.findIndex(({ tokens }) => x < tokens * unit) + 1;
   }
 
-  /** It is painted again only if something has changed, the theme and the size included. */
+  /** Paint the lane, but only if something has changed, the theme and the size included. */
   #paint() {
     const { canvas, lane, player } = this;
-    const [{ width, height }, theme] = [this.#size, document.body.className];
+    const { width, height } = this.#size;
+    const theme = document.body.className;
     const moment = Math.min(player.moment, lane.timeAfter(player.clock));
     const { axes, word } = player;
     const state = JSON.stringify([axes, moment, word, lane.finished, this.#length, theme]);
@@ -127,7 +140,7 @@ class Row {
 
 export class Track {
   element = h("div.track");
-  /** @type {Row[]} */
+  /** @type {TrackRow[]} */
   #rows = [];
 
   /** @param {Player} player */
@@ -136,7 +149,7 @@ export class Track {
   }
 
   load() {
-    this.#rows = this.player.lanes.map((lane) => new Row(lane, this.player));
+    this.#rows = this.player.lanes.map((lane) => new TrackRow(lane, this.player));
     this.element.replaceChildren(...this.#rows.map((row) => row.element));
     this.element.style.setProperty("--lanes", String(this.#rows.length));
   }

@@ -1,4 +1,4 @@
-// The playback controls.
+// The transport is the playback controls: play, step, scrub, and the choice of clock and speed.
 import { duration } from "../lib/format.js";
 import { button, choice, menu, segmented } from "../ui/controls.js";
 import { h, setText, svg } from "../ui/dom.js";
@@ -28,7 +28,7 @@ const iconButton = (name, label, action) =>
   button(icon(name), action, { class: `icon ${name}`, "aria-label": label, title: label });
 
 export class Transport {
-  /** @param {Player} player @param {boolean} withOptions Whether it offers a choice of clock and speed. */
+  /** @param {Player} player @param {boolean} withOptions If this is true, it offers a choice of clock and speed. */
   constructor(player, withOptions) {
     this.player = player;
     this.toggle = iconButton("play", "Play", () => player.toggle());
@@ -69,13 +69,14 @@ export class Transport {
     this.scrub.ariaValueText = this.readout.textContent;
     this.speed.input.value = speed;
     this.clock.show(clock);
-    this.clock.buttons[3].title = `On ${projected.name}. The Lab offers others.`;
+    const projection = this.clock.buttons.find(({ value }) => value === "custom");
+    if (projection) projection.title = `On ${projected.name}. The Lab offers others.`;
   }
 }
 
 /**
- * Space, Home, End and the arrow keys drive `player` while `root` is shown, unless the focused control needs them. In a lecture
- * Space always plays, wherever Tab has left the focus; Enter still presses a button.
+ * Let Space, Home, End and the arrow keys drive `player` while `root` is shown, unless the focused control needs them.
+ * In a lecture Space always plays, wherever Tab has left the focus, and Enter still presses a button.
  * @param {HTMLElement} root
  * @param {Player} player
  * @param {AbortSignal} signal

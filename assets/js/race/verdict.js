@@ -1,4 +1,5 @@
-// A finished race: which of the paper's claims held, its result on every clock, and how each lane's drafts fared.
+// These views sum up a finished race: which of the paper's claims held, its result on every clock, and how each lane's
+// drafts fared.
 import { count, duration, fixed, ordinal, significant } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
 import { facts } from "../state/facts.js";
@@ -14,15 +15,23 @@ import { laneColour } from "./track.js";
 
 const ANECDOTE = "One prompt is an anecdote; a benchmark measures many.";
 const BY_CALLS =
-  "A count, so no timing can spoil it. But a lane that weighs its rows chooses its calls for the engine that it ran on, " +
-  "and would make others elsewhere. A draft model's call counts by its share of the weights.";
+  "This is a count, so no timing can spoil it. But a lane that weighs what its rows cost chooses its calls for the " +
+  "engine that it ran on, and would make others elsewhere. A draft model's call counts by its share of the weights.";
 
-/** @param {LaneIndex[]} lanes @param {Clock} clock @param {string} title @param {string} where @param {string} note */
+/**
+ * Make the race's result on one clock.
+ * @param {LaneIndex[]} lanes
+ * @param {Clock} clock
+ * @param {string} title
+ * @param {string} where It names the hardware within a sentence, as "on this GPU" does.
+ * @param {string} note
+ */
 function result(lanes, clock, title, where, note) {
   const { trace } = lanes[0];
   const ranked = isRankable(trace, clock);
   const table = standings(lanes, clock);
-  const rows = (ranked ? table.toSorted((a, b) => b.rate - a.rate) : table).map(({ index, label, place, time, rate }) =>
+  const inOrder = ranked ? table.toSorted((a, b) => b.rate - a.rate) : table;
+  const rows = inOrder.map(({ index, label, place, time, rate }) =>
     h(
       "tr",
       { style: laneColour(index.lane), "data-lane": index.lane.key },
@@ -42,7 +51,10 @@ function result(lanes, clock, title, where, note) {
   );
 }
 
-/** Whether a tree would have helped: where the drafter had put the token that it missed. @param {LaneTrace[]} lanes */
+/**
+ * Chart where the drafter had ranked each token that it missed, which shows whether a tree would have helped.
+ * @param {LaneTrace[]} lanes
+ */
 function ranksChart(lanes) {
   const ranked = lanes.filter((lane) => sum(rankCounts(lane)));
   const plot = new Plot("The right token's rank at a rejection");
@@ -58,7 +70,13 @@ function ranksChart(lanes) {
   return ranked.length > 0 && plot.element;
 }
 
-/** They are about the whole race, so they are shown only while the playhead is at its end. */
+/** @param {boolean | null} held It is null for a claim that this race cannot test. */
+function markOf(held) {
+  if (held === null) return "–";
+  return held ? "✓" : "✗";
+}
+
+/** The paper's claims are about the whole race, so they are shown only while the playhead is at its end. */
 export class Claims {
   element = h("section.claims.card", { hidden: true, "aria-label": "The paper's claims" });
   /** @type {unknown[]} */
@@ -66,15 +84,15 @@ export class Claims {
 
   /** @param {Player} player */
   draw({ lanes, clock, atEnd, trace }) {
-    const state = [atEnd && trace?.verdict, lanes, clock];
+    const verdict = atEnd ? trace?.verdict : null;
+    const state = [verdict, lanes, clock];
     if (state.every((part, place) => part === this.#shown[place])) return;
     this.#shown = state;
-    const found = state[0] ? claimsOf(lanes, clock, facts) : null;
+    const found = verdict ? claimsOf(lanes, clock, facts) : null;
     this.element.hidden = !found;
     if (!found) return;
     const lines = found.claims.map(({ held, title, detail }) => {
-      const mark = held === null ? "–" : held ? "✓" : "✗";
-      const tick = h("span.tick", { role: "img", "aria-label": held ? "Held" : "Not shown" }, mark);
+      const tick = h("span.tick", { role: "img", "aria-label": held ? "Held" : "Not shown" }, markOf(held));
       return h("li", { "data-held": String(held) }, tick, h("span", h("b", `${title}. `), detail));
     });
     setChildren(this.element, h("h3", `The paper's claims for ${found.subject}, in this race`), h("ul", lines));
@@ -85,18 +103,21 @@ export class Verdict {
   #body = h("div.card");
   #summary = h("summary", "The result on every clock, and how the drafts fared");
   element = h("details.verdict", { hidden: true }, this.#summary, this.#body);
-  /** Shown when plain decoding wins, as a way to a race from the other regime. @type {Child} */
+  /**
+   * This is shown when plain decoding wins, and leads to a race on hardware where guessing ahead pays.
+   * @type {Child}
+   */
   otherRegime = null;
-  /** @type {unknown[]} */
-  #shown = [];
+  /** @type {{verdict?: Trace["verdict"], projected?: Cost}} */
+  #shown = {};
 
   /** @param {Player} player */
   draw({ lanes, projected, revealed }) {
     const { trace } = lanes[0];
     const verdict = revealed ? trace.verdict : null;
     this.element.hidden = !verdict;
-    if (!verdict || (verdict === this.#shown[0] && projected === this.#shown[1])) return;
-    this.#shown = [verdict, projected];
+    if (!verdict || (verdict === this.#shown.verdict && projected === this.#shown.projected)) return;
+    this.#shown = { verdict, projected };
     const where = trace.model.device === "cpu" ? "on this processor" : "on this GPU";
     const first = verdict.fair && lanes.length > 1 ? winners(standings(lanes, "time")) : [];
     const regime = `Guessing ahead pays only where a call's extra rows are cheap or its guesses are good, and ${where} neither was enough. `;

@@ -1,4 +1,5 @@
-// Every view of a race. It draws whatever its player holds, and keeps no state of its own but the elements.
+// A race view puts all the views of a race together. It draws whatever its player holds, and keeps no state of its own
+// but the elements.
 import { shorten } from "../lib/format.js";
 import { shownLanes, shownWords } from "../state/shown.js";
 import { promptText } from "../trace/lane-index.js";
@@ -34,7 +35,7 @@ export class RaceView {
   #detail;
   #picture;
   #lifetime = new AbortController();
-  /** What the elements were last built for. @type {Partial<Pick<Player, "lanes" | "arrivals">>} */
+  /** The elements were last built for these values. @type {Partial<Pick<Player, "lanes" | "arrivals">>} */
   #built = {};
 
   /** @param {Player} player @param {Part[]} parts */
@@ -45,9 +46,9 @@ export class RaceView {
     this.player = player;
     player.still = reducedMotion();
     player.onChange = () => this.#draw();
-    onThemeChange(() => player.onChange());
+    onThemeChange(() => player.onChange(), this.#lifetime.signal);
     this.#answer = new Answer(player, has("charts"));
-    /** A place for buttons, beside the answer. */
+    /** Callers may add buttons here, beside the answer. */
     this.answerTools = this.#answer.tools;
     this.#detail = new Detail(player);
     this.#picture = new PictureCard(player, has("masks"), (spot) =>
@@ -56,7 +57,7 @@ export class RaceView {
     this.track = new Track(player);
     this.transport = new Transport(player, has("options"));
     this.charts = has("charts") ? new Charts(player) : null;
-    /** What the race is. There is a place for buttons at its end. */
+    /** This line says what the race is. Callers may add buttons at its end. */
     this.about = h("p.about", this.#badge, this.#prompt);
     const news = h("p.news", this.#headline, " ", this.#reason);
     const arena = h("section.arena.card", this.#title, news, this.track.element, this.#key);
@@ -106,17 +107,22 @@ export class RaceView {
 
   #drawKey() {
     const { lanes } = this.player;
-    const hasSmall = lanes.some(({ calls }) => calls.at(-1)?.draftCalls);
-    setChildren(this.#key, explained(TRACK_KEY + (hasSmall ? " Small bricks are the {draft model}'s." : "")));
+    const hasDraftModel = lanes.some(({ calls }) => calls.at(-1)?.draftCalls);
+    setChildren(this.#key, explained(TRACK_KEY + (hasDraftModel ? " Small bricks are the {draft model}'s." : "")));
   }
 
+  /** Stop the player, and stop listening to the keyboard and the theme. */
   dispose() {
     this.#lifetime.abort();
     this.player.onChange = () => {};
     this.player.seek(0);
   }
 
-  /** Light one position in the picture and the answer. @param {number | string} [position] @param {string} [key] */
+  /**
+   * Highlight one position in the picture and the answer. With no position, highlight none.
+   * @param {number | string} [position]
+   * @param {string} [key] It names the lane that was pointed at.
+   */
   #light(position, key) {
     for (const element of this.element.querySelectorAll("[data-lit-token]")) element.removeAttribute("data-lit-token");
     for (const element of this.element.querySelectorAll(`[data-position="${position}"]`)) {
@@ -150,6 +156,6 @@ export class RaceView {
     this.#detail.draw();
     this.onDraw();
     this.track.draw(shown);
-    this.#answer.settle();
+    this.#answer.scrollToWord();
   }
 }
