@@ -14,6 +14,12 @@ def test_the_glossary_is_the_pages_own():
     assert dict(rows) == shown["terms"] | shown["symbols"]
 
 
+def test_the_running_order_is_the_lectures_own_and_takes_twenty_minutes():
+    slides = re.findall(r'title: "(.+)",\n +minutes: ([\d.]+)', (ROOT / "assets/js/learn/slides.js").read_text("utf-8"))
+    assert re.findall(r"(?m)^\| (.+?) \| ([\d.]+) \|", (ROOT / "docs/teaching.md").read_text("utf-8")) == slides
+    assert sum(float(minutes) for _, minutes in slides) == 20
+
+
 def test_every_link_and_path_leads_somewhere():
     for doc in DOCS:
         text = doc.read_text(encoding="utf-8")

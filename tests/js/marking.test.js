@@ -37,7 +37,11 @@ test("a code gives back any name and any answers, and no slip of one character p
 });
 
 test("a code that was handed out still reads, and is short", () => {
-  assert.deepEqual(readCode("PINNED"), { assignment, name: "Ada Lovelace", choices: key });
+  assert.deepEqual(readCode("PSS-1N0XAM-NRPP85-J6282C-DXV6AV-31CDJG-FB4H"), {
+    assignment,
+    name: "Ada Lovelace",
+    choices: key,
+  });
   assert.ok(code("20261234").length <= 36);
 });
 

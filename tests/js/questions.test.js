@@ -167,7 +167,7 @@ test("a seed deals what it always has, since links and codes that were handed ou
     .slice(0, 50)
     .flat()
     .map(({ kind, key, options, situation }) => [kind, key, options.map(({ text }) => text), situation.number]);
-  assert.equal(digest(new TextEncoder().encode(JSON.stringify(dealt))), 0);
+  assert.equal(digest(new TextEncoder().encode(JSON.stringify(dealt))), 2003260868);
   assert.equal(
     new Set(hands.map((hand) => hand.map(({ key, situation }) => [key, situation.number]).join())).size,
     hands.length,

@@ -5,8 +5,8 @@ import { codeOf, LONGEST_NAME, seedOf, tidyName } from "../questions/codes.js";
 import { QuestionBank } from "../questions/dealing.js";
 import { button, field, Status } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
+import { keep, kept } from "../ui/memory.js";
 import { QuestionView } from "./question-view.js";
-import { keep, kept } from "./storage.js";
 
 /** @typedef {{name: string, choices: (number | null)[], place: number}} Progress A place of -1 is the first screen. */
 

@@ -9,9 +9,9 @@ import { markClass } from "../questions/marking.js";
 import { button, field, Status } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
 import { download } from "../ui/files.js";
+import { keep, kept } from "../ui/memory.js";
 import { classResults } from "./class-results.js";
 import { keysFile, sheetsFile } from "./sheets.js";
-import { keep, kept } from "./storage.js";
 
 /** @typedef {{secret: string, title: string}} Made */
 

@@ -1,4 +1,4 @@
-// The names of assignments, and the codes that students hand in. docs/formats.md gives their layout.
+// The names of assignments, and the codes that students hand in. docs/teaching.md gives their layout.
 import { range } from "../lib/tools.js";
 import { HAND, QUESTION_SET } from "./dealing.js";
 import { digest } from "./random.js";

@@ -86,16 +86,15 @@ function drawFan(box, columns) {
  * Draw a tree's edges, as an elbow from each node's parent.
  * @param {Box} box
  * @param {Columns} columns
- * @param {boolean} blind
  */
-function drawEdges({ iteration: { step }, lines }, columns, blind) {
+function drawEdges({ iteration: { step }, lines }, columns) {
   const tree = treeOf(step);
   if (!tree) return [];
   /** This gives the y of each node's middle. @type {Map<number, number>} */
   const middles = new Map();
   for (const { row, y, height } of lines)
     for (const { node } of row.cells) if (node !== undefined) middles.set(node, y + height / 2);
-  const taken = blind ? [] : tree.path.slice(0, step.accepted);
+  const taken = tree.path.slice(0, step.accepted);
   const edges = [...middles].map(([node, to]) => {
     const { parent, position } = tree.nodes[node];
     const from = middles.get(parent) ?? (parent < 0 ? Math.min(...middles.values()) : to);
@@ -111,12 +110,11 @@ function drawEdges({ iteration: { step }, lines }, columns, blind) {
  * Draw what lies behind and around a call's cells.
  * @param {Box} box
  * @param {Columns} columns
- * @param {boolean} blind
  */
-function drawBox(box, columns, blind) {
+function drawBox(box, columns) {
   const [left, right] = extentOf(box, columns);
   const shape = { x: left - PADDING, y: box.top, width: right - left + 2 * PADDING, height: box.bottom - box.top };
-  return [svg("rect", { class: "call-box", ...shape, rx: 5 }), drawFan(box, columns), drawEdges(box, columns, blind)];
+  return [svg("rect", { class: "call-box", ...shape, rx: 5 }), drawFan(box, columns), drawEdges(box, columns)];
 }
 
 /**
@@ -194,7 +192,7 @@ export function drawRows({ rows, columns }, style = {}) {
     ),
     body: svg(
       "g",
-      boxes.map((box) => drawBox(box, columns, blind)),
+      boxes.map((box) => drawBox(box, columns)),
       cells,
       arrivals,
       departures,

@@ -44,7 +44,7 @@ export class Staircase {
   #ruler = h("div.ruler");
   #content = h("div.bands");
   #available = { width: 0, height: 0, smallest: SMALLEST_TYPE };
-  /** @type {{picture: Picture, blind: boolean} | null} */
+  /** @type {Picture | null} */
   #shown = null;
   /** @type {BandView[]} */
   #bands = [];
@@ -87,9 +87,9 @@ export class Staircase {
     this.#heights.clear();
   }
 
-  /** Show a picture. With `blind`, leave out what would answer a question about it. @param {Picture} picture */
-  show(picture, blind = false) {
-    this.#shown = { picture, blind };
+  /** @param {Picture} picture */
+  show(picture) {
+    this.#shown = picture;
     this.#unfolded.clear();
     this.#draw();
   }
@@ -112,9 +112,8 @@ export class Staircase {
   /**
    * Work out the sizes and the style with which a picture fits the area that it has.
    * @param {Picture} picture
-   * @param {boolean} blind
    */
-  #plan(picture, blind) {
+  #plan(picture) {
     const { scale, width, height } = this.#measure(picture.bands.length);
     const isNarrow = width < NARROW_WIDTH;
     const fillsHeight = height < Infinity && !isNarrow;
@@ -122,8 +121,7 @@ export class Staircase {
     const fitting = Math.max(SQUARE.least, Math.min(SQUARE.most, belowHead - AROUND_THE_SQUARE));
     const side = fillsHeight ? fitting : SQUARE.usual;
     const masks = this.options.masks ? { side, mostRows: mostRows(picture) } : null;
-    const { countsRows } = picture;
-    const style = { blind, countsRows, labels: isNarrow && !countsRows ? SHORT_LABELS : LABELS };
+    const style = { labels: isNarrow ? SHORT_LABELS : LABELS };
     const beside = masks && !isNarrow ? panelWidth(side) + 6 : 1;
     const area = { width: width - style.labels - beside, height: height - HEADER };
     const shares = fillsHeight ? { alone: height, belowHead } : { alone: 0, belowHead: 0 };
@@ -138,17 +136,17 @@ export class Staircase {
   #place({ index, element, height }, share) {
     if (!this.#unfolded.size) this.#heights.set(index, Math.max(height, this.#heights.get(index) ?? 0));
     element.style.setProperty("--rows", `${Math.max(share, this.#heights.get(index) ?? 0) / 12}em`);
-    element.classList.toggle("focus", index === this.#shown?.picture.focus);
+    element.classList.toggle("focus", index === this.#shown?.focus);
   }
 
   #draw() {
     if (!this.#shown || !this.#available.width) return;
-    const { picture, blind } = this.#shown;
-    const { scale, isNarrow, masks, style, area, shares } = this.#plan(picture, blind);
+    const picture = this.#shown;
+    const { scale, isNarrow, masks, style, area, shares } = this.#plan(picture);
     const isUnfolded = (/** @type {LaneIndex} */ index) => picture.isUnfolded || this.#unfolded.has(index);
     const { head, bands } = fit(picture, area, { apart: isNarrow, isUnfolded });
     const top = head.map((strip) => stripElement(strip, style));
-    const fold = () => this.show(picture, blind);
+    const fold = () => this.show(picture);
     this.#bands = bands.map((band) => new BandView(band, style, masks, this.#unfolded.has(band.index) ? fold : null));
     this.#spots = new Map([...top, ...this.#bands].flatMap(({ spots }) => [...spots]));
     for (const band of this.#bands) this.#place(band, top.length ? shares.belowHead : shares.alone);
@@ -173,12 +171,12 @@ export class Staircase {
    */
   update(band) {
     if (!this.#shown) return;
-    const { picture, blind } = this.#shown;
+    const picture = this.#shown;
     const row = picture.bands.findIndex(({ index }) => index === band.index);
     picture.bands[row] = band;
     const old = this.#bands[row];
     if (!old || !this.#available.width) return;
-    const { masks, style, area, shares } = this.#plan(picture, blind);
+    const { masks, style, area, shares } = this.#plan(picture);
     const view = new BandView(fit({ bands: [band], word: null }, area).bands[0], style, masks, null);
     this.#place(view, shares.alone);
     this.#unfolded.delete(band.index);
@@ -203,8 +201,7 @@ export class Staircase {
     const spot = element ? this.#spots.get(element) : undefined;
     this.options.point?.(spot?.cell.folded ? undefined : spot);
     for (const band of this.#bands) band.light(spot?.index === band.index ? spot : undefined);
-    // In a question, a tooltip would cover the picture or give the answer away.
-    if (element && spot && !this.#shown?.picture.isQuestion) element.setAttribute("data-tip", describeSpot(spot));
+    if (element && spot) element.setAttribute("data-tip", describeSpot(spot));
   }
 
   /** @param {Spot} spot */

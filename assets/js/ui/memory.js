@@ -41,6 +41,24 @@ export const remember = (key, value) => tolerantly(() => sessionStorage.setItem(
 export const recall = (key) => tolerantly(() => JSON.parse(sessionStorage.getItem(key) ?? "null"));
 
 /**
+ * Store a value as JSON beyond the life of the browser's tab. Return whether the browser took it.
+ * @param {string} key
+ * @param {unknown} value
+ */
+export const keep = (key, value) =>
+  tolerantly(() => localStorage.setItem(`packed-ss ${key}`, JSON.stringify(value))) !== null;
+
+/**
+ * Return what `keep` stored, or else `otherwise`.
+ * @template T
+ * @param {string} key
+ * @param {T} otherwise
+ * @returns {T}
+ */
+export const kept = (key, otherwise) =>
+  tolerantly(() => JSON.parse(localStorage.getItem(`packed-ss ${key}`) ?? "null")) ?? otherwise;
+
+/**
  * Run one request on the stored races, and resolve to its result, or to null if the browser refuses. Races are too
  * large for `localStorage`, so they are in IndexedDB.
  * @template Result
