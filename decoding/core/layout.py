@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar
 
-from decoding.core.profile import LayoutName
+from decoding.core.profile import LayoutName, is_any_order
 from decoding.core.rows import Rows
 
 
@@ -56,13 +57,17 @@ class Plan:
 class Layout(ABC):
     mask_id: int
     name: ClassVar[LayoutName]
-    any_order: ClassVar[bool] = False
-    """Whether predictions come from same-position masks in a window, so that the prompt's call predicts nothing."""
     drafts_from_prompt: ClassVar[bool] = False
     """Whether Linear-SS can draft in the prompt's call."""
 
+    @cached_property
+    def any_order(self) -> bool:
+        """Tell whether masks in a window predict their own positions, so that the prompt's call predicts nothing."""
+        return is_any_order(self.name)
+
     @abstractmethod
-    def plan(self, request: Request) -> Plan: ...
+    def plan(self, request: Request) -> Plan:
+        """Return the rows of one call: the pending tokens first, then the draft, then the drafting rows."""
 
     def lone_branch(self, width: int) -> Branch:
         """The branch of Linear-SS and Packed-SS."""

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from decoding.core.cache import CallSize
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Branch, Layout, Plan, Request
-from decoding.core.profile import CANNOT_BRANCH, ByModel, Profile
+from decoding.core.profile import CANNOT_BRANCH, ByLayout, Profile
 from decoding.core.settings import LaneSettings
 from decoding.limits import MAX_WIDTH
 
@@ -35,9 +35,9 @@ class Schedule:
     title: str
     tagline: str = ""
     colour: Colour | None = None
-    width: int | ByModel = 4
+    width: int | ByLayout = 4
     """The default W."""
-    max_rows: int | ByModel | None = None
+    max_rows: int | ByLayout | None = None
     """The default row budget, for a schedule that keeps to one. It then bounds every call."""
     outline: Callable[[Layout, LaneSettings, int], Sequence[Outline]] | None = None
     """The calls of one iteration, given the draft's length. Without it, a call may verify W tokens and draft once."""
@@ -87,11 +87,12 @@ class Schedule:
         return min(MAX_WIDTH, profile.masks + (not self.drafts_past_width))
 
     def default_width(self, profile: Profile) -> int:
-        wanted = self.width.of(profile) if isinstance(self.width, ByModel) else self.width
-        return min(wanted, self.max_width(profile))
+        """Return the width that was tuned for this model, or else the schedule's own default."""
+        untuned = self.width.of(profile) if isinstance(self.width, ByLayout) else self.width
+        return min(profile.tuned_widths.get(self.name, untuned), self.max_width(profile))
 
     def default_rows(self, profile: Profile) -> int | None:
-        return self.max_rows.of(profile) if isinstance(self.max_rows, ByModel) else self.max_rows
+        return self.max_rows.of(profile) if isinstance(self.max_rows, ByLayout) else self.max_rows
 
     def iteration_plans(self, layout: Layout, settings: LaneSettings, drafted: int, cached: int = 1) -> list[Plan]:
         """The rows of one steady iteration, without a model: for sizing caches and graphs, and for teaching."""

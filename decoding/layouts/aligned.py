@@ -6,7 +6,6 @@ from decoding.core.rows import Role
 
 class AlignedLayout(Layout):
     name = "aligned"
-    any_order = True
 
     def plan(self, request: Request) -> Plan:
         pending, unresolved, draft = request.pending, request.unresolved, request.draft or []

@@ -32,7 +32,6 @@ MARKS_FILE = "training-marks.txt"
 GUIDE_FILE = "guide.safetensors"
 """Only a drafter that has no head may have one."""
 ROUNDED_IN_A_HEAD = ("token_basis", "from_states", "from_tokens", "to_query", "common_inputs", "common_outputs")
-NEMOTRON_ADAPTER = "linear_spec_lora"
 SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
 
 
@@ -192,14 +191,3 @@ def load_guide(folder: Path, base: Base) -> Guide | None:
     if any(token >= base.vocab for _, followers in guide.phrases.values() for token in followers):
         raise LoadError(f"{folder / GUIDE_FILE} was made for another vocabulary. Delete it, or train again.")
     return guide
-
-
-def load_nemotron_adapter(folder: Path, base: Base) -> Drafter:
-    config = read_json(folder / "adapter_config.json")
-    tensors = read_tensor_file(folder / "adapter_model.safetensors")
-    rank, (outputs, inputs) = config["r"], base.lora_shapes()[0]["out"]
-    stems = [f"base_model.model.encoder.layers.{index}.self_attn.o_proj.lora_" for index in range(len(base.layers))]
-    shapes = {"A.weight": (rank, inputs), "B.weight": (outputs, rank)}
-    require_shapes(tensors, {stem + end: shape for stem in stems for end, shape in shapes.items()}, "The adapter")
-    scale = config["lora_alpha"] / rank
-    return Drafter([{"out": (tensors[f"{s}A.weight"].float(), tensors[f"{s}B.weight"].float() * scale)} for s in stems])

@@ -14,7 +14,8 @@ from tqdm import tqdm
 from decoding.errors import LoadError
 from decoding.models.checkpoint import weight_paths
 from decoding.models.configs import trusts_remote_code
-from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, MARKS_FILE, NEMOTRON_ADAPTER
+from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, MARKS_FILE
+from decoding.models.proposal_lora import PROPOSAL_LORA_FOLDER
 from decoding.models.tokenizer import require_tokenizer
 
 Progress = Callable[[str, float | None], None]
@@ -41,7 +42,7 @@ PEFT_FILES = ["adapter_config.json", "adapter_model.safetensors"]
 PICKLES = ["pytorch_model*.bin", "pytorch_model.bin.index.json"]
 
 
-def cached_snapshot(repo: str, revision: str | None, adapter: bool) -> Path | None:
+def cached_snapshot(repo: str, revision: str | None, with_lora: bool) -> Path | None:
     """The model's folder if an earlier download finished, so that no request is needed."""
     config = huggingface_hub.try_to_load_from_cache(repo, "config.json", revision=revision)
     if not isinstance(config, str):
@@ -52,7 +53,8 @@ def cached_snapshot(repo: str, revision: str | None, adapter: bool) -> Path | No
         needed = weight_paths(folder)
     except LoadError:
         return None
-    needed += [folder / NEMOTRON_ADAPTER / "adapter_model.safetensors"] * adapter
+    if with_lora:
+        needed.append(folder / PROPOSAL_LORA_FOLDER / "adapter_model.safetensors")
     return folder if all(path.exists() for path in needed) else None
 
 
@@ -97,7 +99,7 @@ def download_drafter(repo: str) -> Path:
 
 
 def download(
-    repo: str, revision: str | None, adapter: bool, before_weights: Callable[[Path, int], None], progress: Progress
+    repo: str, revision: str | None, with_lora: bool, before_weights: Callable[[Path, int], None], progress: Progress
 ) -> Path:
     """Fetch a model. `before_weights(folder, their size)` may refuse it once the small files are in."""
     with _explain_hub_errors(repo):
@@ -119,12 +121,14 @@ def download(
         small = SMALL_FILES + ([] if "tokenizer.json" in sizes else OLDER_TOKENIZERS)
         for name in matching([*small, "*.py"] if trusts_remote_code() else small):
             get(name)
-        weights = matching([f"{NEMOTRON_ADAPTER}/adapter_*"] * adapter) + (matching(SAFETENSORS) or matching(PICKLES))
-        total, done = sum(sizes[name] for name in weights), 0
+        weights = matching([f"{PROPOSAL_LORA_FOLDER}/adapter_*"]) if with_lora else []
+        weights += matching(SAFETENSORS) or matching(PICKLES)
+        total = sum(sizes[name] for name in weights)
         before_weights(folder, total)
         missing = sum(sizes[name] for name in weights if not (folder / name).exists())
         if missing > shutil.disk_usage(folder).free:
             raise LoadError(f"{repo} needs {missing / 1e9:.1f} GB of disk. Free some, or set HF_HOME to a larger disk.")
+        done = 0
         for name in weights:
             get(name, tqdm_class=_reporting_bar(repo, done, sizes[name], total, progress))
             done += sizes[name]

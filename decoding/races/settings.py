@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from decoding import limits
-from decoding.core.profile import ByModel, Profile
+from decoding.core.profile import ByLayout, Profile
 from decoding.core.sampling import Sampling
 from decoding.core.schedule import Schedule
 from decoding.core.settings import LaneSettings, Order
@@ -16,7 +16,7 @@ from decoding.schedules import schedule_named
 
 PAPER_SCHEDULES = ("linear", "quadratic", "packed")
 DEFAULT_SCHEDULES = ("ar", *PAPER_SCHEDULES)
-SHARED_WIDTH = ByModel(block=7, adapted=3)
+SHARED_WIDTH = ByLayout(block=7, adapted=3, aligned="window")
 """With a drafter of ours, Linear-SS and Packed-SS are near their best at this W. docs/performance.md has the sweep."""
 DEFAULT_NEW_TOKENS = 128
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Branch, Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.schedules.one_call import one_call
@@ -131,8 +131,8 @@ register_schedule(
     title="Branched-SS",
     tagline="our extension: likely outcomes",
     colour="green",
-    width=ByModel(block=31, adapted=6),
-    max_rows=ByModel(block=64, aligned=64, adapted=12),
+    width=ByLayout(block=31, adapted=6, aligned="window"),
+    max_rows=ByLayout(block=64, adapted=12, aligned=64),
     outline=outline,
     needs_confidence=True,
     drafts_past_width=True,

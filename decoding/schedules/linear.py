@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.schedules.registry import register_schedule
@@ -34,6 +34,6 @@ register_schedule(
     title="Linear-SS",
     tagline="draft, then verify",
     colour="blue",
-    width=ByModel(block=31, classroom=15, adapted=5, swept={"smollm2-135m": 4, "smollm2-1.7b": 4}),
+    width=ByLayout(block=31, adapted=5, aligned="window"),
     outline=outline,
 )

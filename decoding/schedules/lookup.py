@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 import numpy as np
 
 from decoding.core.lane import Call, Lane
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.schedules.candidates import TEXT, Candidates, unwanted_tokens
 from decoding.schedules.pace import Pace
 from decoding.schedules.registry import register_schedule
@@ -51,7 +51,7 @@ register_schedule(
     title="Lookup",
     tagline="copies earlier text; no drafter",
     colour="brown",
-    width=ByModel(block=16, adapted=8),
+    width=ByLayout(block=16, adapted=8, aligned="window"),
     needs_drafter=False,
     chooses_width=True,
     version=2,

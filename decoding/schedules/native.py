@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.schedules.registry import register_schedule
@@ -32,7 +32,7 @@ register_schedule(
     tagline="commits unchecked guesses",
     colour="indigo",
     kind="unverified",
-    width=ByModel(block=1, adapted=1),
+    width=ByLayout(block=1, adapted=1, aligned="window"),
     outline=outline,
     needs_any_order=True,
     needs_confidence=True,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.schedules.one_call import one_call
@@ -27,6 +27,6 @@ register_schedule(
     title="Packed-SS",
     tagline="drafts one call ahead",
     colour="rose",
-    width=ByModel(block=31, classroom=15, adapted=5, swept={"smollm2-135m": 3, "smollm2-1.7b": 4}),
+    width=ByLayout(block=31, adapted=5, aligned="window"),
     outline=outline,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.schedules.registry import register_schedule
@@ -34,7 +34,7 @@ register_schedule(
     tagline="one token a call",
     colour="grey",
     kind="plain",
-    width=ByModel(block=1, adapted=1),  # only confidence order has a window to choose from
+    width=ByLayout(block=1, adapted=1, aligned="window"),  # only confidence order has a window to choose from
     outline=outline,
     needs_drafter=False,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Branch, Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.schedules.one_call import one_call
@@ -31,7 +31,7 @@ register_schedule(
     title="Quadratic-SS",
     tagline="a draft for every outcome",
     colour="amber",
-    width=ByModel(block=7, adapted=2, swept={"smollm2-135m": 1, "smollm2-1.7b": 1}),
+    width=ByLayout(block=7, adapted=2, aligned="window"),
     outline=outline,
     drafts_past_width=True,
 )

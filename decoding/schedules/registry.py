@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from decoding import limits
 from decoding.core.lane import Call, Lane
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Colour, Schedule
 from decoding.errors import InputError, unknown_name
 
@@ -52,9 +52,9 @@ def _check_details(schedule: Schedule) -> None:
             raise InputError(f"A schedule's {detail} is one line of at most {longest} characters.")
     if schedule.colour not in (None, *get_args(Colour)):
         raise unknown_name("colour", schedule.colour, get_args(Colour))
-    if not isinstance(schedule.width, ByModel):
+    if not isinstance(schedule.width, ByLayout):
         limits.whole_number("width", schedule.width, 1, limits.MAX_WIDTH)
-    if schedule.max_rows is not None and not isinstance(schedule.max_rows, ByModel):
+    if schedule.max_rows is not None and not isinstance(schedule.max_rows, ByLayout):
         limits.whole_number("max_rows", schedule.max_rows, limits.FEWEST_ROWS, limits.MAX_ROWS)
 
 

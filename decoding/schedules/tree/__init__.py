@@ -22,7 +22,7 @@ from collections.abc import Iterator
 from decoding.core.cache import CallSize
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.rows import LARGEST_TREE
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
@@ -76,8 +76,8 @@ register_schedule(
     title="Packed-Tree",
     tagline="our extension: a refreshed tree",
     colour="purple",
-    width=ByModel(block=31, adapted=8),
-    max_rows=ByModel(block=64, aligned=64, adapted=10),
+    width=ByLayout(block=31, adapted=8, aligned="window"),
+    max_rows=ByLayout(block=64, adapted=10, aligned=64),
     outline=outline,
     bound=bound,
     needs_left_to_right=True,
