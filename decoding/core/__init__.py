@@ -1,1 +1,1 @@
-"""The ideas that everything else is written in: rows, layouts, lanes, acceptance and stopping."""
+"""This package defines what everything else is written in: rows, layouts, lanes, acceptance and stopping."""

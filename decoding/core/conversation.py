@@ -1,4 +1,4 @@
-"""A prompt: one user turn as text, or a conversation as a list of messages in the form that chat templates read."""
+"""A prompt is one user turn as text, or a conversation as a list of messages in the form that chat templates read."""
 
 from typing import Any, Literal, NotRequired
 
@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from decoding.limits import Text
 
 TODAY = "today"
-"""Our one option for a chat template: the date that it would read from the clock, as in 2026-12-27."""
+"""This option of ours gives a chat template the date that it would read from the clock, as in 2026-12-27."""
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -20,7 +20,7 @@ class Message(TypedDict):
     tool_call_id: NotRequired[Text]
     tool_calls: NotRequired[list[dict[str, Any]]]
     tools: NotRequired[list[dict[str, Any]]]
-    """On the last message only: the tools that the model may call in its reply."""
+    """The last message alone may list the tools that the model can call in its reply."""
 
 
 Prompt = str | list[Message]
@@ -41,7 +41,7 @@ def last_turn(prompt: Prompt) -> str:
 
 
 def with_system(prompt: Prompt, system: str | None) -> Prompt:
-    """A conversation's own system turn stays, after the new one."""
+    """Put `system` before the prompt as a system turn. The text of a conversation's own system turn follows it."""
     if not system:
         return prompt
     messages = as_messages(prompt)

@@ -1,4 +1,4 @@
-"""The one model of cost: a call's time, by its rows. Planners, projections and a host's estimates all read it.
+"""A cost curve gives a call's time by its rows. Planners, projections and a host's estimates all read it.
 
 A curve is measured where the engine runs (engines/row_costs.py), or priced for other hardware (costs/pricing.py).
 """
@@ -12,59 +12,61 @@ from numpy.typing import NDArray
 
 
 class ModelSize(NamedTuple):
-    """All that the cost of a call depends on, of a model's shape."""
+    """These numbers are all of a model's shape that the cost of a call depends on."""
 
     layers: int
     parameters: int
     weights_read: int
-    """By one token: every projection that it passes and the head, but not the embedding."""
+    """One token reads this many weights: every projection that it passes and the head, but not the embedding."""
     query_width: int
-    """Features of one row over all heads, in an average layer. So are the two widths below."""
+    """One row's queries have this many features over all heads, in an average layer."""
     key_width: int
-    """Of the keys that are kept for the whole text."""
+    """This is the same count for the keys that are kept for the whole text."""
     window_width: int = 0
-    """Of the keys that are kept only for the last `window` tokens."""
+    """This is the same count for the keys that are kept only for the last `window` tokens."""
     window: int = 0
     state: int = 0
-    """The numbers that recurrent layers keep for a sequence, however long it is."""
+    """Recurrent layers keep this many numbers for a sequence, however long it is."""
     experts: int = 0
-    """The weights of all routed experts, and those of them that count towards `weights_read`."""
+    """All routed experts together have this many weights."""
     experts_read: int = 0
+    """This many of the experts' weights count towards `weights_read`."""
     weight_bits: int = 0
-    """For a weight, if its release is quantised."""
+    """A quantised release has this many bits for a weight. It is 0 for any other."""
     context: int = 0
-    """The most tokens that it was made for, if that is known."""
+    """The model was made for at most this many tokens. It is 0 if that is not known."""
 
 
 @dataclass(frozen=True)
 class CostCurve:
-    """In units of a one-row call. A loaded model keeps one, so that a seed fixes a lane's calls."""
+    """A curve gives costs in units of a one-row call. A loaded model keeps one, so that a seed fixes a lane's calls."""
 
     points: tuple[tuple[int, float], ...]
-    """(rows, cost), joined by straight lines."""
+    """Each point is (rows, cost), and straight lines join them."""
     drafting: float = 0.0
-    """What the first drafting row adds beside that, by making the call read the drafter's LoRA."""
+    """The first drafting row adds this cost too, because it makes the call read the drafter's LoRA."""
     planning: float = 0.0
-    """What the host takes, between calls, to rate the candidates of one position."""
+    """Between calls, it costs the host this much to rate the candidates of one position."""
     one_row_ms: float | None = None
-    """None for a curve that is stated, and not measured."""
+    """This is the time of a one-row call. It is None for a curve that is stated, and not measured."""
 
     @classmethod
     def of(cls, ms_by_rows: Mapping[int, float], planning_ms: float = 0) -> "CostCurve":
+        """Make a curve from measured times, which must include that of one row."""
         points = tuple((rows, ms / ms_by_rows[1]) for rows, ms in sorted(ms_by_rows.items()))
         return cls(points, planning=planning_ms / ms_by_rows[1], one_row_ms=ms_by_rows[1])
 
     def seconds(self, rows: float) -> float:
-        """Beyond its last point, a call costs in proportion to its rows."""
+        """Return the time of a call. Beyond the curve's last point, it grows in proportion to the rows."""
         assert self.one_row_ms is not None
         counts, costs = np.array(self.points).T
         return float(np.interp(rows, counts, costs) * max(1, rows / counts[-1]) * self.one_row_ms / 1000)
 
     def up_to(self, rows: int) -> NDArray[np.float64]:
-        """Entry n is the cost of a call of n rows."""
+        """Return an array [rows + 1] whose entry n is the cost of a call of n rows."""
         counts, costs = np.array(self.points).T
         return np.asarray(np.interp(np.arange(rows + 1), counts, costs))
 
 
 FLAT = CostCurve(((1, 1.0),))
-"""Rows and planning are free."""
+"""On this curve, further rows and planning are free."""

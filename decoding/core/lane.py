@@ -1,4 +1,4 @@
-"""One lane's state, and the moves that every schedule is written in: forward, verify and commit."""
+"""A lane is one schedule decoding one prompt. Every schedule is written in its moves: forward, verify and commit."""
 
 import math
 import time
@@ -28,7 +28,7 @@ from decoding.errors import RunError
 
 
 class LanguageModel(Protocol):
-    """All that a lane needs of a model."""
+    """This is all that a lane needs of a model."""
 
     @property
     def layout(self) -> Layout: ...
@@ -52,35 +52,39 @@ class LanguageModel(Protocol):
 
 @dataclass(slots=True)
 class Call:
-    """One forward pass and what came of it."""
+    """A call is one forward pass, and what came of it."""
 
     cached: int
+    """The cache held this many tokens before the call."""
     unresolved: Sequence[int]
     draft: Draft
     plan: Plan
     logits: Tensor
+    """These are the logits [rows read, vocab] of the rows in `plan.rows.read`."""
     states: Tensor | None
-    """The states of the rows whose logits were read."""
+    """These are the last hidden states [rows read, hidden] of the same rows, if the engine keeps them."""
     proposer: Proposer
     """It turns any of the call's branches into tokens."""
     outcome: Outcome = field(default_factory=Outcome)
     emitted: list[tuple[int, int]] = field(default_factory=list)
-    """The (position, token) pairs that it added to the answer."""
+    """The call added these (position, token) pairs to the answer."""
     kept: Sequence[int] = ()
-    """Positions of the proposal that become the next draft."""
+    """These positions of the proposal become the next draft."""
     verified: bool = False
     committed: bool = False
     """A commit ends an iteration."""
     draft_calls: Sequence[DraftCall] = ()
-    """The draft model's calls since the one before this."""
+    """The draft model made these calls since the main model's previous one."""
 
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def _move(method: Callable[Concatenate["Lane", Arguments], Result]) -> Callable[Concatenate["Lane", Arguments], Result]:
-    """Every schedule makes these moves. The rest of a lane's time is its schedule's own planning."""
+def _timed_move(
+    method: Callable[Concatenate["Lane", Arguments], Result],
+) -> Callable[Concatenate["Lane", Arguments], Result]:
+    """Add a method's time to `seconds_in_moves`. The rest of a lane's time is its schedule's own planning."""
 
     @wraps(method)
     def timed(lane: "Lane", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
@@ -93,6 +97,8 @@ def _move(method: Callable[Concatenate["Lane", Arguments], Result]) -> Callable[
 
 
 class Lane:
+    """A lane holds the text, cache and random state of one schedule's run. docs/extending.md shows how to use it."""
+
     def __init__(
         self,
         model: LanguageModel,
@@ -103,21 +109,29 @@ class Lane:
         most_rows: int,
         with_confidence: bool,
     ) -> None:
-        self.settings, self.layout, self.width, self.vocab = settings, model.layout, settings.width, model.vocab
+        self.settings = settings
+        self.layout = model.layout
+        self.width = settings.width
+        self.vocab = model.vocab
         self.output = Output(len(prompt), settings.max_new_tokens, model.stops)
         self.unresolved = self._open_positions()
-        """The positions that the next call may touch, in the order in which it verifies them."""
-        self._model, self._cache, self._prompt, self._most_rows = model, cache, list(prompt), most_rows
-        self._context = list(enumerate(prompt))  # (position, token), in the order they were verified
-        sampling, self._draws = settings.sampling, Draws(settings.sampling.seed)
+        """The next call may touch these positions, and verifies them in this order."""
+        self._model = model
+        self._cache = cache
+        self._prompt = list(prompt)
+        self._most_rows = most_rows
+        self._context = list(enumerate(prompt))
+        """These are the verified (position, token) pairs, in the order in which they were verified."""
+        sampling = settings.sampling
+        self._draws = Draws(sampling.seed)
         self._rule = Greedy(with_confidence) if sampling.greedy else Rejection(sampling, self._draws, with_confidence)
         self._draft_model: DraftModel | None = None
         self.seconds_in_moves = 0.0
         self.guide = model.guide
-        """What was fitted along with the drafter to help a schedule guess, if anything was."""
+        """This is the guide that was fitted along with the drafter to help a schedule guess, or None."""
         self.has_head = model.head is not None
         self.markers = model.markers
-        """The tokens that frame a chat's turns, as against those of its text."""
+        """These are the ids of the special tokens that frame a chat's turns, such as <|im_end|>."""
 
     @property
     def draft_model(self) -> DraftModel:
@@ -135,12 +149,12 @@ class Lane:
 
     @property
     def tokens(self) -> list[int]:
-        """The prompt, and the answer so far."""
+        """Return the ids of the prompt and of the answer so far."""
         return self._prompt + self.output.in_order()
 
     @property
     def pending_rows(self) -> int:
-        """Verified tokens that the next call must carry. The prompt counts as one."""
+        """Return the number of verified tokens that the next call must carry. The prompt counts as one."""
         return len(self._context) - self._cache.length if self._cache.length else 1
 
     @property
@@ -149,12 +163,12 @@ class Lane:
 
     @cached_property
     def random(self) -> np.random.Generator:
-        """For a schedule's own draws. The lane's seed fixes it, and it is independent of the verifier's draws."""
+        """Return a generator for a schedule's own draws. The lane's seed fixes it, apart from the verifier's draws."""
         return np.random.default_rng([self.settings.sampling.seed, 1])
 
-    @_move
+    @_timed_move
     def forward(self, draft: Draft | None, branches: Sequence[Branch] = (), pad_to: int = 0) -> Call:
-        """One NFE. The verifier's rows read `draft`, unless it is None, and each branch proposes new tokens."""
+        """Make one model call. The verifier reads `draft`, unless it is None, and each branch proposes new tokens."""
         cached = self._cache.length
         pending = self._context[cached:]
         drafted, parents = (None, None) if draft is None else (draft.tokens, draft.parents)
@@ -165,13 +179,15 @@ class Lane:
                 f"{self._most_rows}. Register it with a max_rows that covers its largest call."
             )
         logits = self._model.logits(plan.rows, self._cache)
-        states, head, proposer = self._cache.states, self._model.head, Proposer(logits)
+        states = self._cache.states
+        head = self._model.head
+        proposer = Proposer(logits)
         if head and branches:
             assert states is not None
             proposer = SequentialProposer(logits, states, head, self._recent_text(), drafted or [])
         return Call(cached, self.unresolved, Draft() if draft is None else draft, plan, logits, states, proposer)
 
-    @_move
+    @_timed_move
     def verify(self, call: Call) -> Outcome:
         """Find how much of the draft the model accepts, its own next token, and the proposal of the right branch."""
         first = call.cached + call.plan.settled
@@ -180,6 +196,7 @@ class Lane:
                 call.logits, call.plan, call.unresolved, call.draft, self.settings.sampling, self._draws
             )
             if call.outcome.path != list(range(call.outcome.accepted)):
+                # The accepted nodes were not the leading rows, so their keys move up to follow the settled ones.
                 self._model.move(self._cache, [first + node for node in call.outcome.path], first)
         elif call.plan.rows.read:
             call.outcome = self._rule.select(call.logits, call.plan, call.unresolved, call.draft, call.proposer)
@@ -188,7 +205,7 @@ class Lane:
         call.verified = True
         return call.outcome
 
-    @_move
+    @_timed_move
     def commit(self, call: Call, pairs: Iterable[tuple[int, int]] | None = None) -> Call:
         """Append the call's verified tokens, as far as the stopping rule allows.
 
@@ -200,7 +217,8 @@ class Lane:
             raise RunError(f"The schedule '{self.settings.schedule}' must commit what its verifier found, and no more.")
         end = self.output.end
         verified = zip(call.unresolved, call.outcome.tokens, strict=False)
-        call.emitted, call.committed = self.output.accept(verified if pairs is None else pairs), True
+        call.emitted = self.output.accept(verified if pairs is None else pairs)
+        call.committed = True
         if self.output.end < end and not self.finished:
             self._forget_past_end(call)
         self._context += call.emitted
@@ -214,17 +232,19 @@ class Lane:
         return self.commit(call)
 
     def propose(self) -> Call:
-        """A call that only drafts, from the newest text. Its draft is `call.outcome.proposal`."""
+        """Make a call that only drafts, from the newest text. Its draft is `call.outcome.proposal`."""
         call = self.forward(None, [self.layout.lone_branch(self.width)])
         self.verify(call)
         return call
 
     def branch_ahead(self) -> Branch:
-        """The branch that drafts one call ahead: from the verified text, blind to the draft beside it."""
-        return (self.layout.lone_branch if self.output.tokens else self.layout.opening_branch)(self.width)
+        """Return the branch that drafts one call ahead. It sees the verified text, and not the draft beside it."""
+        if self.output.tokens:
+            return self.layout.lone_branch(self.width)
+        return self.layout.opening_branch(self.width)
 
     def next_draft(self, call: Call) -> Draft:
-        """What is still unresolved of a committed call's proposal."""
+        """Return the part of a committed call's proposal that is still unresolved."""
         proposal = call.outcome.proposal
         self.order_by(dict(zip(proposal.positions, proposal.confidence, strict=False)))
         draft = proposal.at(self.unresolved[: self.width])
@@ -239,14 +259,17 @@ class Lane:
         assert self._model.head and call.states is not None
         outcome = call.outcome
         newest = outcome.path[-1] + 1 if outcome.path else 0
-        masks = [] if outcome.chosen is None else call.plan.proposals[outcome.chosen][1][1:]
+        masks = []
+        if outcome.chosen is not None:
+            _, branch_rows = call.plan.proposals[outcome.chosen]
+            masks = branch_rows[1:]  # A branch's first row is the verifier's.
         return self._model.head.read(call.logits, call.states, [newest, *masks], self._recent_text()[:-1])
 
     def own_draft(self, tokens: Sequence[int], q: ArrayLike | Tensor | None = None) -> Draft:
-        """A draft that the schedule made itself, cut to the lane's width and to the model's last position.
+        """Make a draft of the schedule's own guesses, cut to the lane's width and to the model's last position.
 
-        If the tokens were drawn at random, row i of `q` may give the distribution that token i came from, which lets
-        more of them pass under sampling. Without `q`, any guess at all keeps sampling exact.
+        If the tokens were drawn at random, `q` [tokens, vocab] may give the distribution that each came from, which
+        lets more of them pass under sampling. Without `q`, any guess at all keeps sampling exact.
         """
         wanted = self.unresolved[: min(len(tokens), self.width)]
         positions = [position for position in wanted if position < self._model.context]
@@ -270,12 +293,13 @@ class Lane:
     def _open_positions(self) -> Sequence[int]:
         output = self.output
         if not self.layout.any_order:
+            # The furthest branch begins after a whole draft, and reaches W + 1 positions further.
             return range(output.frontier, output.frontier + 2 * limits.MAX_WIDTH + 1)
         window = range(output.frontier, min(output.frontier + max(self.width, 1), output.end))
         return [position for position in window if position not in output.tokens]
 
     def _forget_past_end(self, call: Call) -> None:
-        """An out-of-order stop marker voids the tokens after it, and the keys of all that saw them (Algorithm 3)."""
+        """Drop the tokens after an out-of-order stop marker, and the keys of all that saw them (Algorithm 3)."""
         history = [position for position, _ in self._context] + list(call.unresolved[: call.outcome.accepted])
         voided = [index for index, position in enumerate(history) if position >= self.output.end]
         self._cache.length = min([self._cache.length, *voided])

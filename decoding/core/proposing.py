@@ -1,4 +1,4 @@
-"""From a branch's rows to its tokens. This is the one interface between a lane and any drafter.
+"""Turn a branch's rows into its tokens. This is the one interface between a lane and any drafter.
 
 Without a sequential head, each mask's own logits give its token. With one, the tokens are chosen in turn, and the head
 reads those before. Either way a proposer is given one branch's rows and the text that the branch could see. It is
@@ -17,11 +17,11 @@ from decoding.core.transfer import send
 RECENT_TEXT = 256
 """The head reads this many of the latest tokens."""
 REPEAT_LENGTHS = (1, 2, 3, 5, 8)
-"""The lengths of phrase that are looked for in earlier text."""
+"""Phrases of these lengths are looked for in earlier text."""
 
 Guesses = dict[int, float]
-"""The drafter's likeliest tokens at one position, best first, with their probabilities."""
-Choose = Callable[[Tensor, int], tuple[Tensor, Tensor]]
+"""This maps the drafter's likeliest tokens at one position, best first, to their probabilities."""
+ChooseTokens = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 """It is given the logits [n, vocab] of consecutive places in a proposal, and the index of the first.
 
 It returns their tokens [n], and a table [n, vocab] that the caller wants to keep, such as their probabilities.
@@ -29,24 +29,24 @@ It returns their tokens [n], and a table [n, vocab] that the caller wants to kee
 
 
 class Repeat(NamedTuple):
-    """The token that followed the same phrase earlier in the text."""
+    """A repeat is the token that followed the same phrase earlier in the text."""
 
     token: int
     strength: int
-    """How many of `REPEAT_LENGTHS` the phrase reaches. It is 0 if even the last token is new."""
+    """The phrase reaches this many of `REPEAT_LENGTHS`. It is 0 if even the last token is new."""
 
 
 NO_REPEAT = Repeat(0, 0)
 
 
 class Guesser(Protocol):
-    """A sequential head that has read one verifier row, and any masks that follow it.
+    """A guesser is a sequential head that has read one verifier row, and any masks that follow it.
 
     A *path* begins with the token that the verifier row predicted, and ends just before the token to guess.
     """
 
     def logits(self, path: Tensor) -> Tensor:
-        """Return [1, vocab] for the token after `path`, which has one token for each mask up to this one."""
+        """Return the logits [1, vocab] of the token after `path` [n], which has a token for each mask so far."""
 
     def chain(self, first: int) -> list[int]:
         """Return `first`, and then the likeliest token at each mask in turn."""
@@ -56,21 +56,27 @@ class Guesser(Protocol):
 
 
 class Head(Protocol):
+    """This is all that a lane needs of a drafter's sequential head."""
+
     def read(self, logits: Tensor, states: Tensor, rows: Sequence[int] | Tensor, text: list[int] | Tensor) -> Guesser:
-        """Read `rows` of a call's results: a verifier row, and then masks. `text` ends where the paths begin."""
+        """Read `rows` of a call's `logits` [rows read, vocab] and `states` [rows read, hidden].
+
+        The first of `rows` is a verifier row, and the rest are masks. `text` ends where the paths begin.
+        """
 
 
 class Proposer:
-    """The proposer of a drafter that has no head.
+    """This proposer serves a drafter that has no head, so each row's own logits give its token.
 
-    `rows` are always indices into the call's logits, and `after` is how many draft tokens their branch has seen.
+    `rows` [n] are always indices into the call's logits [rows read, vocab]. `after` is the number of draft tokens that
+    their branch has seen, and as a tensor it has the shape [1].
     """
 
     def __init__(self, logits: Tensor) -> None:
         self._logits = logits
 
-    def propose(self, rows: Tensor, after: Tensor, choose: Choose) -> tuple[Tensor, Tensor]:
-        """Return the branch's tokens and `choose`'s table. Nothing here makes the host wait for a GPU."""
+    def propose(self, rows: Tensor, after: Tensor, choose: ChooseTokens) -> tuple[Tensor, Tensor]:
+        """Return the branch's tokens [n] and `choose`'s table [n, vocab], without making the host wait for a GPU."""
         return choose(self._logits.index_select(0, rows), 0)
 
     def likeliest(self, rows: Sequence[int], after: int) -> list[int]:
@@ -82,14 +88,17 @@ class Proposer:
 
 
 class SequentialProposer(Proposer):
-    """The proposer of a drafter that has a head. A branch's first row is the verifier's, and the rest are masks."""
+    """This proposer serves a drafter with a head. A branch's first row is the verifier's, and the rest are masks."""
 
     def __init__(self, logits: Tensor, states: Tensor, head: Head, text: list[int], draft: Sequence[int]) -> None:
         super().__init__(logits)
-        self._states, self._head, self._text = states, head, text
+        self._states = states
+        self._head = head
+        self._text = text
         self._token_before = [text[-1], *draft]
+        """Entry n is the last token that a branch sees if it has seen n draft tokens."""
 
-    def propose(self, rows: Tensor, after: Tensor, choose: Choose) -> tuple[Tensor, Tensor]:
+    def propose(self, rows: Tensor, after: Tensor, choose: ChooseTokens) -> tuple[Tensor, Tensor]:
         token_before = send(self._token_before, rows).index_select(0, after)
         guesser = self._head.read(self._logits, self._states, rows, torch.cat([send(self._text, rows), token_before]))
         path, first_table = choose(self._logits.index_select(0, rows[:1]), 0)

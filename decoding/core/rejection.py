@@ -1,4 +1,4 @@
-"""Algorithm 2: from one call's logits to accepted tokens and a new proposal, under sampling.
+"""Turn one call's logits into accepted tokens and a new proposal, under sampling (the paper's Algorithm 2).
 
 A GPU judges all rows at once and synchronises once. On a CPU each row costs a pass over the vocabulary, so rows are
 read only up to the first rejection. A test holds the two to the same result.
@@ -20,7 +20,7 @@ from decoding.core.transfer import fetch, send
 
 
 class Draws:
-    """A lane's uniform draws. One that decided nothing may be looked at again."""
+    """This is a lane's stream of uniform random numbers. A draw that decided nothing may be looked at again."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -31,6 +31,7 @@ class Draws:
         return np.random.default_rng(self._seed)
 
     def peek(self, count: int) -> list[float]:
+        """Return the next `count` draws, without using them up."""
         self._unused += self._rng.random(max(0, count - len(self._unused))).tolist()
         return self._unused[:count]
 
@@ -39,28 +40,35 @@ class Draws:
 
 
 class Decision(NamedTuple):
+    """A decision is the result of testing one draft and drawing one proposal."""
+
     accepted: int
     own: list[int]
-    """The verifier's correction or bonus, if it has a row for one."""
+    """This holds the verifier's correction or bonus, if it has a row for one."""
     proposed: list[int]
     q: Tensor | None
-    """What `proposed` was drawn from."""
+    """`proposed` was drawn from these distributions [tokens, vocab]."""
     tops: list[float]
-    """The two largest probabilities of each row of `q`, if they were asked for."""
+    """These are the two largest probabilities of each row of `q` in turn, if they were asked for."""
 
 
 class Rejection:
+    """This rule accepts draft tokens by rejection sampling. `logits` are always [rows read, vocab]."""
+
     def __init__(self, sampling: Sampling, draws: Draws, with_confidence: bool) -> None:
-        self._sampling, self._draws, self._with_confidence = sampling, draws, with_confidence
+        self._sampling = sampling
+        self._draws = draws
+        self._with_confidence = with_confidence
 
     def select(
         self, logits: Tensor, plan: Plan, unresolved: Sequence[int], draft: Draft, proposer: Proposer
     ) -> Outcome:
+        """Verify `draft`, and draw the proposal of the branch that fits the result."""
         longest = max((len(rows) for _, rows in plan.proposals), default=0)
         draws = self._draws.peek(len(draft) + 1 + longest)
         decide = self.on_host if logits.is_cpu else self.on_device
-        tests, points = draws[: len(draft) + 1], draws[len(draft) + 1 :]
-        accepted, own, proposed, q, tops = decide(logits, plan, draft, proposer, tests, points)
+        verify_draws, propose_draws = draws[: len(draft) + 1], draws[len(draft) + 1 :]
+        accepted, own, proposed, q, tops = decide(logits, plan, draft, proposer, verify_draws, propose_draws)
         kept = [*draft.tokens[:accepted], *own][: plan.verifier_count]
         outcome = Outcome(accepted, kept, uniforms=[] if draft.q is None else draws[: len(draft)])
         # Using up one draw a token, as plain decoding does, gives its very text for the same seed.
@@ -71,66 +79,86 @@ class Rejection:
         return outcome
 
     def on_device(
-        self, logits: Tensor, plan: Plan, draft: Draft, proposer: Proposer, tests: list[float], points: list[float]
+        self,
+        logits: Tensor,
+        plan: Plan,
+        draft: Draft,
+        proposer: Proposer,
+        verify_draws: list[float],
+        propose_draws: list[float],
     ) -> Decision:
-        """`tests` are the draws that verify, and `points` those that propose."""
-        uniforms, tokens = send(tests + points, logits, torch.float32), send(draft.tokens, logits)
-        h, own, proposed, confidence, q = tokens.new_zeros(1), tokens[:0], tokens[:0], tokens[:0], None
+        """Judge all rows at once with tensor operations, and fetch the result in one transfer."""
+        uniforms, tokens = send(verify_draws + propose_draws, logits, torch.float32), send(draft.tokens, logits)
+        h = tokens.new_zeros(1)
+        own = proposed = confidence = tokens[:0]  # Each stays empty unless this call gives it a value.
+        q = None
         if plan.verifier_count:
-            p, sent = self._sampling.probabilities(logits[: plan.verifier_count]), uniforms[: len(tests)]
-            h, own = match(p, tokens, sent) if draft.q is None else judge(p, draft.q.to(p.device), tokens, sent)
+            p = self._sampling.probabilities(logits[: plan.verifier_count])
+            if draft.q is None:
+                h, own = match(p, tokens, uniforms[: len(verify_draws)])
+            else:
+                h, own = judge(p, draft.q.to(p.device), tokens, uniforms[: len(verify_draws)])
 
         def choose(rows: Tensor, first: int) -> tuple[Tensor, Tensor]:
             probabilities = self._sampling.probabilities(rows)
-            return draw(probabilities, uniforms[len(tests) + first :][: len(rows)]), probabilities
+            return draw(probabilities, uniforms[len(verify_draws) + first :][: len(rows)]), probabilities
 
-        if points:
+        if propose_draws:
             proposed, q = proposer.propose(*branch_on_device(plan, h, len(draft)), choose)
-            confidence = two_largest(q) if self._with_confidence else confidence
+            if self._with_confidence:
+                confidence = two_largest(q)
         (counted,), own_ids, proposed_ids, tops, peaks = fetch(h, own, proposed, confidence, logits.amax(-1))
         require_finite(peaks)
         return Decision(int(counted), [*map(int, own_ids)], [*map(int, proposed_ids)], q, tops)
 
     def on_host(
-        self, logits: Tensor, plan: Plan, draft: Draft, proposer: Proposer, tests: list[float], points: list[float]
+        self,
+        logits: Tensor,
+        plan: Plan,
+        draft: Draft,
+        proposer: Proposer,
+        verify_draws: list[float],
+        propose_draws: list[float],
     ) -> Decision:
-        accepted, own = self._verify_in_turn(logits[: plan.verifier_count], draft, tests)
-        if not points:
+        """Decide as `on_device` does, but read the verifier's rows only up to the first rejection."""
+        accepted, own = self._verify_in_turn(logits[: plan.verifier_count], draft, verify_draws)
+        if not propose_draws:
             return Decision(accepted, own, [], None, [])
 
         def choose(rows: Tensor, first: int) -> tuple[Tensor, Tensor]:
             probabilities = self._sampling.probabilities(rows)
-            return send([*map(draw_on_host, probabilities.numpy(), points[first:])], logits), probabilities
+            return send([*map(draw_on_host, probabilities.numpy(), propose_draws[first:])], logits), probabilities
 
         branch, rows = plan.proposals[chosen_branch(plan, accepted)]
         proposed, q = proposer.propose(send(rows, logits), send([branch.after], logits), choose)
         tops = two_largest(q).flatten().tolist() if self._with_confidence else []
         return Decision(accepted, own, proposed.tolist(), q, tops)
 
-    def _verify_in_turn(self, logits: Tensor, draft: Draft, tests: list[float]) -> tuple[int, list[int]]:
-        """What `judge` and `match` do, a row at a time."""
+    def _verify_in_turn(self, logits: Tensor, draft: Draft, verify_draws: list[float]) -> tuple[int, list[int]]:
+        """Do what `judge` and `match` do, a row at a time. `logits` are [verifier rows, vocab]."""
         for rank in range(len(logits)):
             (p,) = self._sampling.probabilities(logits[rank : rank + 1]).numpy()
             if draft.q is None or rank == len(draft):
-                own = draw_on_host(p, tests[rank])
-                if draft.tokens[rank : rank + 1] != [own]:
+                own = draw_on_host(p, verify_draws[rank])
+                if rank == len(draft) or draft.tokens[rank] != own:
                     return rank, [own]
                 continue
             q, token = draft.q.cpu().numpy()[rank], draft.tokens[rank]
-            if not tests[rank] * q.item(token) < p.item(token):
+            if not verify_draws[rank] * q.item(token) < p.item(token):
                 residual = np.maximum(p - q, 0)
-                return rank, [draw_on_host(residual if residual.any() else p, tests[-1])]
+                return rank, [draw_on_host(residual if residual.any() else p, verify_draws[-1])]
         return len(logits), []
 
 
 def judge(p: Tensor, q: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-    """Exact rejection sampling: h and the verifier's own token, as one-element tensors.
+    """Do exact rejection sampling, and return the number of accepted tokens [1] and the verifier's own token [1].
 
-    `q` must be what `draft` was drawn from, however old. `uniforms` has one draw a draft token and one more.
+    `p` [verifier rows, vocab] is the verifier's. `q` [n, vocab] must be what `draft` [n] was drawn from, however old it
+    is. `uniforms` [n + 1] has a draw for each draft token, and one for the verifier's own.
     """
     count = len(draft)
     p_draft, q_draft = p[:count].gather(1, draft[:, None])[:, 0], q.gather(1, draft[:, None])[:, 0]
-    # Strictly less, so that a draw of exactly 0 cannot admit a token that the target rules out.
+    # The test is strict, so that a draw of exactly 0 cannot admit a token that the target rules out.
     h = (uniforms[:count] * q_draft < p_draft).cumprod(0).sum(0, keepdim=True)
     target = p.index_select(0, h.clamp(max=len(p) - 1))
     residual = (target - q.index_select(0, h.clamp(max=count - 1))).clamp(min=0)
@@ -140,7 +168,9 @@ def judge(p: Tensor, q: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor
 
 
 def match(p: Tensor, draft: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-    """`judge` for a draft without a distribution: draw each token as plain decoding would, until one differs from it.
+    """Judge a draft that has no q: draw each token as plain decoding would, until one differs from the draft.
+
+    The shapes and the results are those of `judge`.
 
     Every token comes from `p`, so the draft may be anything.
     """

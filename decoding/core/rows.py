@@ -12,15 +12,16 @@ from typing import Literal
 from torch import Tensor
 
 Role = Literal["prompt", "last", "draft", "padding", "proposal", "N", "O", "M", "R"]
-"""What a row is for. The capitals are the paper's, for the aligned layout."""
+"""A role says what a row is for. The capitals are the paper's, and layouts/aligned.py explains them."""
 Within = Literal["self", "causal", "block", "tree"]
-"""What a row sees of its own segment: itself, the rows up to itself, all of it, or its ancestors."""
-LARGEST_TREE = 62  # so that a row's skips fit in a signed 64-bit number
+"""This says what a row sees of its own segment: itself, the rows up to itself, all of it, or its ancestors."""
+LARGEST_TREE = 62
+"""A tree has at most this many nodes, so that a row's skips fit in a signed 64-bit number."""
 
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    """Consecutive rows with one role, such as the verifier or one proposal branch."""
+    """A segment is a run of consecutive rows with one role, such as the draft or one proposal branch."""
 
     role: Role
     start: int
@@ -31,10 +32,14 @@ class Segment:
 
 @dataclass(slots=True)
 class Rows:
+    """These are the inputs of one call. The first six lists have an entry for each row."""
+
     tokens: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     sees: list[int] = field(default_factory=list)
+    """A row sees this many of the call's leading rows."""
     group_starts: list[int] = field(default_factory=list)
+    """A row also sees its group, which is the rows from its `group_starts` up to its `group_ends`."""
     group_ends: list[int] = field(default_factory=list)
     skips: list[int] = field(default_factory=list)
     """Bit i is set if the row must not see row i of its group."""
@@ -42,9 +47,9 @@ class Rows:
     draft_from: int = 0
     """Drafting rows come last, from this index on. Only they get a LoRA."""
     read: list[int] = field(default_factory=list)
-    """The rows whose logits are needed, in the order wanted."""
+    """The logits of these rows are needed, in this order."""
     last_token: Tensor | None = None
-    """It replaces the last of `tokens`. That lets a GPU go from one guess to the next without telling the host."""
+    """This scalar replaces the last of `tokens`, so a GPU can go from guess to guess without telling the host."""
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -77,17 +82,24 @@ class Rows:
 
 
 def _skips(parents: Sequence[int]) -> list[int]:
-    lines: list[int] = []  # for each node, a bit for itself and one for each of its ancestors
+    """Return a bit set for each node of a tree, which holds the earlier nodes that are not its ancestors."""
+    lineages: list[int] = []  # Each has a bit for its node, and one for each of that node's ancestors.
     for node, parent in enumerate(parents):
-        lines.append(1 << node | (lines[parent] if parent >= 0 else 0))
-    return [(2 << node) - 1 - line for node, line in enumerate(lines)]
+        lineages.append(1 << node | (lineages[parent] if parent >= 0 else 0))
+    # (2 << node) - 1 has a bit for the node and for every node before it.
+    return [(2 << node) - 1 - lineage for node, lineage in enumerate(lineages)]
 
 
 def visibility(
     sees: Tensor, group_starts: Tensor, group_ends: Tensor, columns: Tensor, skips: Tensor | None = None
 ) -> Tensor:
-    """Boolean [..., rows, columns]. Columns count from the call's first row, so cached ones are negative."""
+    """Return the attention mask [..., rows, columns], which is True where a row may see a column.
+
+    `columns` [columns] count from the call's first row, so cached ones are negative. The other arguments are the fields
+    of `Rows` with the same names, each [..., rows].
+    """
     in_group = (columns >= group_starts[..., None]) & (columns < group_ends[..., None])
     if skips is not None:
-        in_group &= (skips[..., None] >> (columns - group_starts[..., None]).clamp(0, LARGEST_TREE)) & 1 == 0
+        index_in_group = (columns - group_starts[..., None]).clamp(0, LARGEST_TREE)
+        in_group &= (skips[..., None] >> index_in_group) & 1 == 0
     return (columns < sees[..., None]) | in_group

@@ -1,4 +1,4 @@
-"""Logits to probabilities, the same way for drafter and verifier, and draws from them."""
+"""Turn logits into probabilities, in the same way for drafter and verifier, and draw tokens from them."""
 
 import math
 from dataclasses import dataclass
@@ -11,11 +11,14 @@ from torch.nn import functional as F
 
 from decoding.errors import RunError
 
-TOKENS_A_BLOCK = 256
+TOKENS_PER_BLOCK = 256
+JUST_UNDER_ONE = 1 - 1e-15
 
 
 @dataclass(frozen=True)
 class Sampling:
+    """These settings say how tokens are chosen. A temperature of 0 means greedy decoding."""
+
     temperature: float = 0.0
     top_k: int | None = None
     top_p: float | None = None
@@ -26,14 +29,14 @@ class Sampling:
         return self.temperature == 0
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        """Temperature, then top-k, then top-p; tokens tied at a cut-off are all kept.
+        """Apply temperature, top-k and then top-p to `logits` [rows, vocab]. Tokens tied at a cut-off are all kept.
 
         Greedy decoding draws nothing, so there this is the model's own distribution, for display.
         """
         if self.greedy:
             return logits.softmax(-1)
         scaled = logits
-        if self.temperature != 1:  # subtracting the peak first keeps a tiny temperature from overflowing
+        if self.temperature != 1:  # Subtracting the peak first keeps a tiny temperature from overflowing.
             scaled = (logits - logits.amax(-1, keepdim=True)).div_(max(self.temperature, 1e-30))
         top_k = self.top_k if self.top_k and self.top_k < logits.shape[-1] else None
         if top_k:
@@ -48,21 +51,27 @@ class Sampling:
 
 
 def draw(weights: Tensor, uniforms: Tensor) -> Tensor:
-    """One token a row by inverse CDF. Weights need not sum to one, and a zero weight is never drawn.
+    """Draw a token [rows] from each row of `weights` [rows, vocab] by inverse CDF, using `uniforms` [rows].
+
+    Weights need not sum to one, and a zero weight is never drawn.
 
     It finds a block of tokens first, and then the token within it. Two short running sums are quick, and precise
     enough in float32. Apple's GPUs have no float64, and consumer cards are slow in it.
     """
-    blocks = F.pad(weights, (0, -weights.shape[-1] % TOKENS_A_BLOCK)).unflatten(-1, (-1, TOKENS_A_BLOCK))
+    blocks = F.pad(weights, (0, -weights.shape[-1] % TOKENS_PER_BLOCK)).unflatten(-1, (-1, TOKENS_PER_BLOCK))
     totals = blocks.sum(-1)
     block, left_over = _locate(totals, uniforms.float()[:, None] * totals.sum(-1, keepdim=True))
-    within, _ = _locate(blocks.gather(1, block[:, :, None].expand(-1, -1, TOKENS_A_BLOCK))[:, 0], left_over)
-    return (block * TOKENS_A_BLOCK + within)[:, 0]
+    within, _ = _locate(blocks.gather(1, block[:, :, None].expand(-1, -1, TOKENS_PER_BLOCK))[:, 0], left_over)
+    return (block * TOKENS_PER_BLOCK + within)[:, 0]
 
 
 def _locate(weights: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-    """In each row, the first entry whose running sum passes the point; and how far into that entry the point lies."""
-    sums, possible = weights.cumsum(-1), weights > 0
+    """Find the first entry in each row of `weights` [rows, n] whose running sum passes its point [rows, 1].
+
+    Return that entry's index, and how far into the entry the point lies. Both are [rows, 1].
+    """
+    sums = weights.cumsum(-1)
+    possible = weights > 0
     indices = torch.arange(weights.shape[-1], device=weights.device)
     # Rounding may leave the point past the last sum, or let a sum rise at an entry that has no weight.
     last = (indices * possible).amax(-1, keepdim=True)
@@ -71,15 +80,16 @@ def _locate(weights: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def draw_on_host(weights: NDArray[np.float32], uniform: float) -> int:
-    """`draw` for one row, in numpy."""
-    totals = np.add.reduceat(weights, np.arange(0, len(weights), TOKENS_A_BLOCK), dtype=np.float64).cumsum()
+    """Do what `draw` does for one row of `weights` [vocab], in numpy."""
+    totals = np.add.reduceat(weights, np.arange(0, len(weights), TOKENS_PER_BLOCK), dtype=np.float64).cumsum()
     require_finite([totals.item(-1)])
-    point = uniform * totals.item(-1) * (1 - 1e-15)
+    point = uniform * totals.item(-1) * JUST_UNDER_ONE
     block = int(totals.searchsorted(point, side="right"))
-    first, before = block * TOKENS_A_BLOCK, totals.item(block - 1) if block else 0.0
-    within = weights[first : first + TOKENS_A_BLOCK].cumsum(dtype=np.float64)
+    first = block * TOKENS_PER_BLOCK
+    before = totals.item(block - 1) if block else 0.0
+    within = weights[first : first + TOKENS_PER_BLOCK].cumsum(dtype=np.float64)
     # The two sums round differently, and that must not carry the point past the block's last possible token.
-    return first + int(within.searchsorted(min(point - before, within.item(-1) * (1 - 1e-15)), side="right"))
+    return first + int(within.searchsorted(min(point - before, within.item(-1) * JUST_UNDER_ONE), side="right"))
 
 
 def require_finite(values: list[float], source: str = "The model") -> None:
@@ -91,5 +101,5 @@ def require_finite(values: list[float], source: str = "The model") -> None:
 
 
 def _descending(values: Tensor) -> Tensor:
-    """On a CPU, numpy's vectorised sort is many times faster than torch's."""
+    """Sort each row of `values` [rows, vocab]. On a CPU, numpy's sort is many times faster than torch's."""
     return -torch.from_numpy(np.sort(-values.numpy())) if values.is_cpu else values.sort(descending=True).values

@@ -1,4 +1,4 @@
-"""A schedule, as one record: its generator, how it is shown, its defaults and what it needs of a model."""
+"""One record describes a schedule: its generator, how it is shown, its defaults and what it needs of a model."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,16 @@ from decoding.core.settings import LaneSettings
 from decoding.limits import MAX_WIDTH
 
 Colour = Literal["teal", "purple", "brown", "red", "green", "indigo", "amber", "blue", "rose", "grey"]
-"""In the order in which lanes without a colour of their own take them."""
+"""Lanes without a colour of their own take these in this order."""
 Kind = Literal["speculative", "plain", "unverified"]
+"""A schedule verifies drafts, or decodes plainly, or commits guesses that nothing has verified."""
 
 
 class Outline(NamedTuple):
-    """One call of a steady iteration, without its tokens."""
+    """An outline describes one call of a typical iteration, without its tokens. Its fields become a `Request`."""
 
     drafted: int | None
-    """How many draft tokens it verifies; None for a call without a verifier."""
+    """The call verifies this many draft tokens. None stands for a call without a verifier."""
     branches: Sequence[Branch] = ()
     pad_to: int = 0
     pending: int = 1
@@ -29,37 +30,39 @@ class Outline(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
+    """A schedule is the rule for what each call drafts and verifies. `register_schedule` takes these fields."""
+
     name: str
     decode: Callable[[Lane], Iterator[Call]]
-    """Runs until the lane has finished, and yields each call once it has dealt with it."""
+    """This generator runs until the lane has finished, and yields each call once it has dealt with it."""
     title: str
     tagline: str = ""
     colour: Colour | None = None
     width: int | ByLayout = 4
-    """The default W."""
+    """This is the default W, unless the model's profile has a tuned one."""
     max_rows: int | ByLayout | None = None
-    """The default row budget, for a schedule that keeps to one. It then bounds every call."""
+    """This is the default row budget, for a schedule that keeps to one. It then bounds every call."""
     outline: Callable[[Layout, LaneSettings, int], Sequence[Outline]] | None = None
-    """The calls of one iteration, given the draft's length. Without it, a call may verify W tokens and draft once."""
+    """It gives one iteration's calls for a draft's length. Without it, a call may verify W tokens and draft once."""
     bound: Callable[[Layout, LaneSettings], CallSize] | None = None
-    """The largest call, where neither the outline nor the width and the budget tell it."""
+    """It gives the largest call, where neither the outline nor the width and the budget tell it."""
     kind: Kind = "speculative"
     needs_drafter: bool = True
     needs_draft_model: bool = False
-    """Whether it calls a second model, through `lane.draft_model`."""
+    """True means that it calls a second model, through `lane.draft_model`."""
     needs_any_order: bool = False
     needs_left_to_right: bool = False
     needs_confidence: bool = False
-    """Whether greedy proposals must come with their probabilities, which costs a softmax."""
+    """True means that greedy proposals must come with their probabilities, which costs a softmax."""
     drafts_past_width: bool = False
-    """Whether a branch may cover W + 1 positions, which takes one more trained mask."""
+    """True means that a branch may cover W + 1 positions, which takes one more trained mask."""
     chooses_width: bool = False
-    """Whether W is only a limit, within which it plans each call."""
+    """True means that W is only a limit, within which it plans each call."""
     version: int = 1
     """Raise it whenever the same prompt would get other calls, so that no benchmark mixes the two."""
 
     def refusal(self, profile: Profile) -> str | None:
-        """Why a model cannot run this schedule, if it cannot."""
+        """Return the reason why a model cannot run this schedule, or None if it can."""
         if self.needs_any_order and not profile.any_order:
             return f"{self.title} needs an any-order model, such as classroom-anyorder or SetDLM."
         if self.needs_left_to_right and profile.any_order:
@@ -84,7 +87,9 @@ class Schedule:
     def max_width(self, profile: Profile) -> int:
         if profile.masks is None or not self.needs_drafter:
             return MAX_WIDTH
-        return min(MAX_WIDTH, profile.masks + (not self.drafts_past_width))
+        # The verifier's own row predicts a branch's first position, so n masks cover n + 1 positions.
+        covered = profile.masks + 1
+        return min(MAX_WIDTH, covered - 1 if self.drafts_past_width else covered)
 
     def default_width(self, profile: Profile) -> int:
         """Return the width that was tuned for this model, or else the schedule's own default."""
@@ -95,18 +100,23 @@ class Schedule:
         return self.max_rows.of(profile) if isinstance(self.max_rows, ByLayout) else self.max_rows
 
     def iteration_plans(self, layout: Layout, settings: LaneSettings, drafted: int, cached: int = 1) -> list[Plan]:
-        """The rows of one steady iteration, without a model: for sizing caches and graphs, and for teaching."""
+        """Plan one typical iteration without a model, to size caches and graphs, or to teach with."""
         width = settings.width
-        usual = [Outline(drafted, [layout.lone_branch(width)] * self.needs_drafter)]
-        unresolved = range(cached + 1, cached + 1 + (max(width, 1) if layout.any_order else 2 * width + 1))
+        if self.outline:
+            outlines = self.outline(layout, settings, drafted)
+        else:
+            outlines = [Outline(drafted, [layout.lone_branch(width)] if self.needs_drafter else [])]
+        open_positions = max(width, 1) if layout.any_order else 2 * width + 1
+        unresolved = range(cached + 1, cached + 1 + open_positions)
         plans = []
-        for call in self.outline(layout, settings, drafted) if self.outline else usual:
-            pending, draft = [(cached, 0)] * call.pending, None if call.drafted is None else [0] * call.drafted
+        for call in outlines:
+            pending = [(cached, 0)] * call.pending
+            draft = None if call.drafted is None else [0] * call.drafted
             plans.append(layout.plan(Request(pending, unresolved, draft, call.branches, call.pad_to, call.parents)))
         return plans
 
     def largest_calls(self, layout: Layout, settings: LaneSettings) -> list[CallSize]:
-        """Bounds on each kind of call after the first."""
+        """Return a bound on each kind of call after the prompt's."""
         if self.bound:
             sizes = [self.bound(layout, settings)]
         elif settings.max_rows is not None:

@@ -1,19 +1,20 @@
-"""A lane's verified tokens, which may have holes, and where they end."""
+"""Keep a lane's verified tokens, which may have holes between them, and decide where the answer ends."""
 
 from collections.abc import Iterable, Sequence
 
 
 class Output:
-    """Positions are position ids, so the first new token is at `start`, the prompt's length."""
+    """The answer's tokens are kept by position id, so the first is at `start`, which is the prompt's length."""
 
     def __init__(self, start: int, cap: int, stops: Sequence[Sequence[int]]) -> None:
         self.start = start
         self.end = start + cap
-        """One past the last position to generate: the paper's E. A stop marker pulls it in."""
+        """This is one past the last position to generate (the paper's E). A stop marker lowers it."""
         self.frontier = start
-        """The leftmost unresolved position."""
+        """This is the leftmost unresolved position."""
         self.tokens: dict[int, int] = {}
         self.marker_length = 0
+        """The stop marker that ends the answer has this many tokens. It is 0 until there is one."""
         self._stops = stops
         self.stop_tokens = {token for marker in stops for token in marker}
 
@@ -22,6 +23,7 @@ class Output:
         return self.frontier >= self.end
 
     def in_order(self) -> list[int]:
+        """Return the answer's tokens up to its first hole."""
         return [self.tokens[position] for position in range(self.start, self.frontier)]
 
     def accept(self, pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -38,7 +40,10 @@ class Output:
         return [(position, token) for position, token in added if position < self.end]
 
     def _end_at_marker_through(self, position: int) -> None:
-        """A marker counts once all of its tokens are in, in whatever order; the earliest end wins (paper E.2)."""
+        """End the answer at any stop marker that the token at `position` completes.
+
+        A marker counts once all of its tokens are in, in whatever order. The earliest end wins (paper E.2).
+        """
         for marker in self._stops:
             for first in range(position - len(marker) + 1, position + 1):
                 whole = all(self.tokens.get(first + offset) == token for offset, token in enumerate(marker))

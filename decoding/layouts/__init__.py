@@ -1,4 +1,4 @@
-"""Pure functions from a request to rows: how each model family packs a verifier and its proposal branches."""
+"""A layout is a pure function from a request to rows. It packs a verifier and its proposal branches into one call."""
 
 from decoding.layouts.adapted import AdaptedLayout
 from decoding.layouts.aligned import AlignedLayout

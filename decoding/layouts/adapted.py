@@ -1,10 +1,10 @@
-"""An untouched causal LM plus a trained drafter: causal masks that predict the next position."""
+"""This layout serves an untouched causal model with one of our drafters. Its masks predict the next position."""
 
 from decoding.core.layout import Layout, Plan, Request, add_causal_verifier
 
 
 class AdaptedLayout(Layout):
-    """`mask_id` is the id of mask 0; mask j has its own embedding, under `mask_id + j`."""
+    """Masks are causal, and each has an embedding of its own: mask j has the id `mask_id + j`."""
 
     name = "adapted"
     drafts_from_prompt = True
@@ -19,8 +19,10 @@ class AdaptedLayout(Layout):
             sees = len(request.pending) + branch.after
             rows = plan.rows.add("proposal", masks, positions, sees=sees, within="causal", drafting=True)
             plan.proposals.append((branch, [branch.after, *plan.read(rows)]))
-        if request.draft is None:  # the verifying call that follows starts from the same last token
-            plan.verifier_count, plan.settled = 0, plan.settled - 1
+        if request.draft is None:
+            # The verifying call that follows starts from the same last token, so that token is not cached yet.
+            plan.verifier_count = 0
+            plan.settled -= 1
         return plan
 
     def branch_rows(self, reach: int) -> int:

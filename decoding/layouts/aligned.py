@@ -1,4 +1,8 @@
-"""SetDLM's layout (paper D.2): [N | O | M | R], where masks predict their own position and see no other mask."""
+"""This is SetDLM's layout (paper D.2), in which a mask predicts its own position and sees no other mask.
+
+A call has four segments. N holds the newly verified tokens, and O the old draft. M holds the verifier's masks, which
+lie at the draft's own positions. R holds the masks that make the new proposal.
+"""
 
 from decoding.core.layout import Branch, Layout, Plan, Request
 from decoding.core.rows import Role
@@ -8,18 +12,20 @@ class AlignedLayout(Layout):
     name = "aligned"
 
     def plan(self, request: Request) -> Plan:
-        pending, unresolved, draft = request.pending, request.unresolved, request.draft or []
+        pending, unresolved = request.pending, request.unresolved
+        draft = request.draft or []
         plan = Plan(settled=len(pending))
         rows = plan.rows
 
         def context(rank: int) -> int:
-            """N, and the draft tokens of earlier ranks."""
+            """Return how many leading rows a row of this rank sees: N, and the draft tokens of earlier ranks."""
             return len(pending) + min(rank, len(draft))
 
         role: Role = "prompt" if pending and pending[0][0] == 0 else "N"
         rows.add(role, [token for _, token in pending], [at for at, _ in pending], sees=0, within="causal")
         if request.draft is not None:
-            old = [*draft, *[self.mask_id] * (min(request.pad_to, len(unresolved)) - len(draft))]
+            padding = [self.mask_id] * (min(request.pad_to, len(unresolved)) - len(draft))
+            old = [*draft, *padding]
             rows.add("O", old, unresolved[: len(old)], sees=[context(rank) for rank in range(len(old))], within="self")
             needed = min(len(draft) + 1, len(unresolved))
             count = max(needed, len(old))

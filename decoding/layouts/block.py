@@ -1,4 +1,4 @@
-"""Nemotron's layout (paper D.1): causal verifier rows, and blocks of masks that see each other."""
+"""This is Nemotron's layout (paper D.1). It has causal verifier rows, and blocks of masks that see each other."""
 
 from decoding.core.layout import Branch, Layout, Plan, Request, add_causal_verifier
 
@@ -15,9 +15,11 @@ class BlockLayout(Layout):
         for branch in request.branches:
             positions = list(request.unresolved[branch.start : branch.stop])
             tokens = [self.mask_id] * len(positions)
-            if branch.apart:  # its own copy of the last verified token stands in for the verifier's
+            if branch.apart:  # The branch's own copy of the last verified token stands in for the verifier's.
                 position, token = request.pending[-1]
-                tokens, positions, sees = [token, *tokens], [position, *positions], max(plan.settled - 1, 0)
+                tokens = [token, *tokens]
+                positions = [position, *positions]
+                sees = max(plan.settled - 1, 0)
             else:
                 sees = len(request.pending) + branch.after
             rows = plan.rows.add("proposal", tokens, positions, sees=sees, within="block", drafting=True)
@@ -25,5 +27,5 @@ class BlockLayout(Layout):
         return plan
 
     def opening_branch(self, width: int) -> Branch:
-        """With no token yet to copy, that row is one more mask (paper E.2)."""
+        """The first iteration has no verified token to copy, so that row is one more mask (paper E.2)."""
         return self.branch(0, width + 1)

@@ -1,4 +1,4 @@
-"""One file a schedule, holding all that is particular to it. Importing a file registers its schedule."""
+"""Each schedule has one file, which holds all that is particular to it. Importing the file registers it."""
 
 # The order here is the order in which lanes are offered.
 from decoding.schedules import plain, linear, quadratic, packed, branched, tree, lookup, draft, native  # noqa: F401, I001

@@ -1,4 +1,4 @@
-"""Greedy Packed-SS for readers: the paper's Algorithm 1 on plain lists, with no cache and no lane.
+"""This is greedy Packed-SS for readers: the paper's Algorithm 1 on plain lists, with no cache and no lane.
 
 Every call reads the whole text again, so it is slow. It gives the same tokens, in the same number of calls, as the
 real schedule does on a left-to-right model.
@@ -15,7 +15,7 @@ from decoding.core.rows import Rows
 def packed_ss(
     model: Callable[[Rows], Tensor], layout: Layout, prompt: list[int], width: int, cap: int, stops: Container[int]
 ) -> tuple[list[int], int]:
-    """The answer's tokens, and the number of model calls. `model` gives the logits of the rows that are read."""
+    """Return the answer's tokens, and the number of calls. `model` gives the logits [rows read, vocab] of a call."""
     answer: list[int] = []
     draft: list[int] = []
     calls = 0

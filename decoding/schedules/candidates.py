@@ -1,4 +1,4 @@
-"""Which tokens might come next, and the clues for each. This is step 1 of Packed-Tree.
+"""Find which tokens might come next, and the clues for each. This is step 1 of Packed-Tree.
 
 Candidates have three sources: the drafter's stored guesses, what followed the same tokens earlier in the text, and a
 table of common phrases. Lookup uses this step too, with the text alone.
@@ -16,22 +16,25 @@ from decoding.core.proposing import Guesses
 DRAFTER, TEXT, TABLE = "the drafter", "earlier text", "the phrase table"
 LONGEST_MATCH = 12
 OCCURRENCES_SEARCHED = 24
-FROM_NEIGHBOURS = 2  # a stale guess is often right but one position off
-ALL_WRONG = 0.001  # the odds that none of a mask's guesses is right, on the scale of their squared probabilities
-UNFORESEEN = 0.02  # the least probability that a token is credited with, once it is supposed to be right
+FROM_NEIGHBOURS = 2
+"""This many guesses are taken from each neighbouring mask, as a stale guess is often one position off."""
+ALL_WRONG = 0.001
+"""These are the odds that none of a mask's guesses is right, on the scale of their squared probabilities."""
+UNFORESEEN = 0.02
+"""A token that is supposed to be right is credited with this probability if its mask did not guess it."""
 NO_GUESSES: Guesses = {}
 
 Rated = tuple[float, int, str]
-"""A candidate's chance if all before it is right, its token, and its source."""
+"""This holds a candidate's chance if all before it is right, its token, and its source."""
 
 
 class Followers(NamedTuple):
-    """What came after one phrase in the drafter's training answers."""
+    """These are the tokens that came after one phrase in the drafter's training answers."""
 
     commonness: float
-    """How often the phrase occurred, on a logarithmic scale."""
+    """This is how often the phrase occurred, on a logarithmic scale."""
     shares: dict[int, float]
-    """For its commonest followers: the square root of the share of those times that each followed."""
+    """This maps each of its commonest followers to the square root of the share of times that it followed."""
 
 
 NO_FOLLOWERS = Followers(0.0, {})
@@ -39,38 +42,40 @@ NO_FOLLOWERS = Followers(0.0, {})
 
 @dataclass(slots=True)
 class Match:
-    """The places in the text where one token followed the present last token."""
+    """A match sums up the places in the text where one token followed the present last token."""
 
     length: int
-    """How many tokens match, counting back, at the best of those places."""
+    """At the best of those places, this many tokens match, counting back."""
     at_that_length: int
+    """This many of the places match at that length."""
     count: int
+    """There are this many places in all."""
     distance: int
-    """From the latest of the best places to the position in question."""
+    """The latest of the best places lies this far before the position in question."""
 
 
 class Clues(NamedTuple):
-    """All that the three sources know about one position."""
+    """The clues are all that the three sources know about one position."""
 
     candidates: dict[int, str]
-    """Each token, with its source."""
+    """This maps each token to its source."""
     ending: tuple[int, ...]
-    """The tokens that lead up to the position."""
+    """These tokens lead up to the position."""
     mask: int | None
-    """Which mask guessed this position, counting from 0, even past the last one. None before the first guesses."""
+    """This is the index of the position's mask, even if that is past the last. It is None before any guesses."""
     guesses: Sequence[Guesses]
-    """At the positions two before this one, one before, this one, and one after."""
+    """These are the guesses at four positions: two before this one, one before, this one, and one after."""
     foresight: Sequence[float]
-    """The drafter's probabilities for up to three tokens before this position, latest first."""
+    """These are the drafter's probabilities for up to three tokens before this position, latest first."""
     matches: dict[int, Match]
     followers: Sequence[Followers]
-    """Of the last one, two and three tokens."""
+    """These are the followers of the last one, two and three tokens."""
     seen: Mapping[int, object]
-    """The tokens of the text."""
+    """Its keys are the tokens of the text."""
 
 
 def unwanted_tokens(lane: Lane) -> Iterator[Container[int]]:
-    """For each call in turn, the tokens not to guess.
+    """Yield the tokens not to guess, for each call in turn.
 
     A prompt is full of chat markers, so copying from it would often offer one. No answer begins with a marker, and
     later the only one worth a row is the one that ends it.
@@ -79,6 +84,8 @@ def unwanted_tokens(lane: Lane) -> Iterator[Container[int]]:
 
 
 class Candidates:
+    """This object follows one lane's text and its drafter's latest guesses, and offers candidates from them."""
+
     def __init__(self, prompt: Sequence[int], phrases: Mapping[tuple[int, ...], Followers]) -> None:
         self.text: list[int] = []
         self._phrases = phrases
@@ -94,12 +101,12 @@ class Candidates:
             self.text.append(token)
 
     def store(self, guesses: Sequence[Guesses], first_position: int) -> None:
-        """The drafter's guesses for each position from `first_position` on."""
+        """Keep the drafter's guesses for each position from `first_position` on."""
         self._guesses, self._guessed_from = guesses, first_position
         self._as_guessed = {}
 
     def as_guessed(self, path: tuple[int, ...]) -> list[Rated]:
-        """The drafter's own candidates after `path`, best first, by a rule of thumb far quicker than the guide.
+        """Rate the drafter's own candidates after `path`, best first, by a rule far quicker than the guide.
 
         A mask spreads its probability over all the ways in which the text might reach it. Once a path is supposed,
         fewer ways are left, so probabilities are squared, and none counts for more than that of the token before.
@@ -107,9 +114,10 @@ class Candidates:
         """
         mask = len(self.text) + len(path) - self._guessed_from
         recent = path[-2:] if len(path) > 1 else (*self.text[-2:], *path)[-2:]
-        if (rated := self._as_guessed.get((mask, recent))) is None:  # many paths end alike
+        if (rated := self._as_guessed.get((mask, recent))) is None:  # Many paths end alike, so each is rated once.
             most = self._guesses_at(mask - 1).get(recent[-1], UNFORESEEN) if mask else 1.0
-            kept, total = [], ALL_WRONG
+            kept = []
+            total = ALL_WRONG
             for token, probability in self._guesses_at(mask).items():
                 if token not in recent:
                     odds = probability * probability if probability < most else most * most
@@ -119,10 +127,12 @@ class Candidates:
         return rated
 
     def clues(self, path: Sequence[int]) -> Clues:
-        """For the position after the text and `path`, supposing that `path` is right."""
-        mask, at = len(self.text) + len(path) - self._guessed_from, self._guesses_at
+        """Return the clues for the position after the text and `path`, supposing that `path` is right."""
+        mask = len(self.text) + len(path) - self._guessed_from
+        at = self._guesses_at
         ending = (*self.text[-LONGEST_MATCH:], *path)[-LONGEST_MATCH:]
-        guesses = _, before, here, after = at(mask - 2), at(mask - 1), at(mask), at(mask + 1)
+        guesses = at(mask - 2), at(mask - 1), at(mask), at(mask + 1)
+        _, before, here, after = guesses
         matches = self._matches(ending, len(path))
         followers = [self._phrases.get(ending[-length:], NO_FOLLOWERS) for length in (1, 2, 3)]
 
@@ -143,13 +153,14 @@ class Candidates:
         return self._guesses[mask] if 0 <= mask < len(self._guesses) else NO_GUESSES
 
     def _matches(self, ending: Sequence[int], past_the_text: int) -> dict[int, Match]:
-        """For each token that followed the last one earlier in the text, how well those places match `ending`."""
+        """Find each token that followed the last one earlier in the text, and how well its places match `ending`."""
         text = self.text
         matches: dict[int, Match] = {}
         for place in self._places.get(ending[-1], [])[-OCCURRENCES_SEARCHED:]:
             if place + 1 == len(text):
                 continue
-            length, most = 1, min(len(ending), place + 1)
+            length = 1
+            most = min(len(ending), place + 1)
             while length < most and text[place - length] == ending[-1 - length]:
                 length += 1
             if (match := matches.get(text[place + 1])) is None:
@@ -158,5 +169,6 @@ class Candidates:
             match.count += 1
             if length >= match.length:
                 match.at_that_length = match.at_that_length + 1 if length == match.length else 1
-                match.length, match.distance = length, len(text) + past_the_text - place
+                match.length = length
+                match.distance = len(text) + past_the_text - place
         return matches

@@ -1,4 +1,4 @@
-"""Linear-SS: one call drafts from the newest text, and a second verifies that draft."""
+"""In Linear-SS, one call drafts from the newest text, and a second verifies that draft."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from decoding.schedules.registry import register_schedule
 
 def linear(lane: Lane) -> Iterator[Call]:
     if not (lane.layout.any_order or lane.layout.drafts_from_prompt):
-        yield lane.step(Draft())  # this layout drafts from a cached prompt and a first token
+        yield lane.step(Draft())  # This layout can draft only once it has a cached prompt and a first token.
     while not lane.finished:
         drafting = lane.propose()
         yield drafting

@@ -1,4 +1,4 @@
-"""Lookup: guess that the text goes on as it did after the same words before. It needs no drafter.
+"""Lookup guesses that the text goes on as it did after the same words before. It needs no drafter.
 
 The idea is published as prompt lookup decoding. Here it is the control for how much of Packed-Tree's gain is lookup's.
 """
@@ -18,11 +18,14 @@ LEAST_CHANCE = 0.02
 
 
 def lookup(lane: Lane) -> Iterator[Call]:
-    sources, unwanted, pace = Candidates(lane.tokens, {}), unwanted_tokens(lane), Pace()
+    sources = Candidates(lane.tokens, phrases={})
+    unwanted = unwanted_tokens(lane)
+    pace = Pace()
     rows_of = [1 + lane.layout.verifier_rows(length) for length in range(lane.width + 1)]
-    costs = lane.cost_curve.up_to(rows_of[-1])[rows_of]
+    costs = lane.cost_curve.up_to(rows_of[-1])[rows_of]  # Entry n is the cost of verifying n guesses.
     while not lane.finished:
         chain, chances = likeliest_chain(sources, lane.width, next(unwanted))
+        # Send the length whose expected tokens most exceed what the lane wins anyway at that cost.
         length = int((np.cumsum(chances) - pace.rate * costs[: len(chances)]).argmax())
         draft = lane.own_draft(chain[:length])
         draft.sources = [TEXT] * len(draft)
@@ -33,10 +36,13 @@ def lookup(lane: Lane) -> Iterator[Call]:
 
 
 def likeliest_chain(sources: Candidates, width: int, unwanted: Container[int]) -> tuple[list[int], list[float]]:
-    """The tokens, and the chance that the first 0, 1, 2 and so on of them are right."""
+    """Return the likeliest next tokens, and the chance that the first 0, 1, 2 and so on of them are right."""
     chain: list[int] = []
     chances = [1.0]
-    while len(chain) < width and chances[-1] > LEAST_CHANCE and (clues := sources.clues(chain)).candidates:
+    while len(chain) < width and chances[-1] > LEAST_CHANCE:
+        clues = sources.clues(chain)
+        if not clues.candidates:
+            break
         chance, token, _ = max(general_guide().rate(clues))
         if token in unwanted:
             break

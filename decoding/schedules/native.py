@@ -1,4 +1,4 @@
-"""SetDLM's native threshold decoder. It is not lossless: confident guesses are committed, and nothing checks them."""
+"""This is SetDLM's own threshold decoder. It is not lossless: it commits confident guesses, and checks none."""
 
 from collections.abc import Iterator
 

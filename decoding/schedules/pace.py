@@ -1,11 +1,13 @@
-"""How schedules that choose their own rows judge whether one more is worth sending."""
+"""Schedules that choose their own rows use a lane's pace to judge whether one more row is worth sending."""
 
 
 class Pace:
-    """The tokens that a lane has won for each unit of cost. A row pays if it wins more than that would."""
+    """The pace is the tokens that a lane has won for each unit of cost. A row pays if it wins at a higher rate."""
 
     def __init__(self) -> None:
-        self._tokens, self._cost = 6.0, 4.0  # a start, which a few calls outweigh
+        # These are a first estimate, which a few calls outweigh.
+        self._tokens = 6.0
+        self._cost = 4.0
 
     @property
     def rate(self) -> float:

@@ -1,4 +1,4 @@
-"""Packed-SS: each call verifies the old draft and drafts once more, from the text as it stood before the call."""
+"""In Packed-SS, each call verifies the old draft and drafts once more, from the text as it stood before the call."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Plain decoding: one token a call. It is what every other schedule is measured against."""
+"""Plain decoding writes one token a call. Every other schedule is measured against it."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from decoding.schedules.registry import register_schedule
 
 
 def plain(lane: Lane) -> Iterator[Call]:
-    """The leftmost token, or under confidence order the most confident one of the window."""
+    """Commit the leftmost token in each call, or under confidence order the most confident one of the window."""
     while not lane.finished:
         if lane.settings.order == "ltr":
             yield lane.step(Draft())
@@ -34,7 +34,7 @@ register_schedule(
     tagline="one token a call",
     colour="grey",
     kind="plain",
-    width=ByLayout(block=1, adapted=1, aligned="window"),  # only confidence order has a window to choose from
+    width=ByLayout(block=1, adapted=1, aligned="window"),  # Only confidence order has a window to choose from.
     outline=outline,
     needs_drafter=False,
 )

@@ -1,4 +1,4 @@
-"""Quadratic-SS: each call verifies the old draft and drafts for every place where verification may stop."""
+"""In Quadratic-SS, each call verifies the old draft and drafts for every place where verification may stop."""
 
 from collections.abc import Iterator, Sequence
 

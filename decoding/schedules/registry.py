@@ -1,4 +1,4 @@
-"""The one door for schedules. Ours come through it, and so does a plug-in's."""
+"""Register schedules by name. Our own go through the same function as a plug-in's."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,9 +17,9 @@ from decoding.core.schedule import Colour, Schedule
 from decoding.errors import InputError, unknown_name
 
 SCHEDULES: dict[str, Schedule] = {}
-"""By name, in the order in which lanes are offered."""
+"""This maps names to schedules, in the order in which lanes are offered."""
 SOURCES: dict[str, bytes] = {}
-"""For each schedule that came from a file: that file as it was run, and the modules beside it that are in use."""
+"""This maps a plug-in's schedules to its file as it was run, followed by the modules in use beside that file."""
 OTHER_LIBRARIES = ("transformers", "prompt-lookup", "llama.cpp", "ctranslate2", "ctranslate2-int8")
 """A benchmark lists these decoders beside the schedules."""
 LONGEST_TITLE, LONGEST_TAGLINE = 40, 80
@@ -36,8 +37,10 @@ def register_schedule(name: str, decode: Callable[[Lane], Iterator[Call]], **det
         raise InputError(f"'{name}' is taken by a built-in lane. Choose another name.")
     if not callable(decode):
         raise InputError(f"The schedule '{name}' needs a generator function that takes a lane.")
-    for detail in details.keys() - Schedule.__dataclass_fields__.keys():
-        raise unknown_name("detail of a schedule", detail, list(Schedule.__dataclass_fields__)[2:])
+    known_details = [field.name for field in fields(Schedule) if field.name not in ("name", "decode")]
+    for detail in details:
+        if detail not in known_details:
+            raise unknown_name("detail of a schedule", detail, known_details)
     details.setdefault("title", name)
     schedule = Schedule(name, decode, **details)
     _check_details(schedule)
@@ -75,7 +78,7 @@ def load_plugin(path: str | os.PathLike[str]) -> list[Schedule]:
     before = dict(SCHEDULES)
     try:
         runpy.run_path(os.fspath(path), run_name="plugin")
-    except Exception as error:  # it is the user's own code, so it can raise anything
+    except Exception as error:  # It is the user's own code, so it can raise anything.
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         where = f" at line {lines[-1]}" if lines else ""
         raise InputError(f"The plug-in {os.fspath(path)} failed{where}: {type(error).__name__}: {error}") from None
@@ -87,8 +90,9 @@ def load_plugin(path: str | os.PathLike[str]) -> list[Schedule]:
 
 
 def _source_of(plugin: Path) -> bytes:
-    files = {
-        Path(file) for module in list(sys.modules.values()) if (file := getattr(module, "__dict__", {}).get("__file__"))
-    }
+    """Return the bytes of a plug-in and of the imported modules in its folder, so that a change to any shows."""
+    # Reading __dict__ leaves lazy modules alone, which import things when they are asked for an attribute.
+    names = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    files = {Path(name) for name in names if name}
     beside = sorted(file for file in files if file.parent == plugin.parent and file.suffix == ".py")
     return b"".join(file.read_bytes() for file in [plugin, *beside] if file.is_file()).replace(b"\r\n", b"\n")

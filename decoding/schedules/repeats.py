@@ -1,4 +1,4 @@
-"""What followed the same phrase earlier in a text. The sequential head takes it as a hint when it grows a tree."""
+"""Find what followed the same phrase earlier in a text. The sequential head takes it as a hint when it grows a tree."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,8 @@ LONGEST = REPEAT_LENGTHS[-1]
 
 
 class Repeats:
+    """This index maps each phrase of a growing text to the token that last followed it."""
+
     def __init__(self, text: Sequence[int]) -> None:
         self._ending: tuple[int, ...] = ()
         self._followers: dict[tuple[int, ...], int] = {}
@@ -22,7 +24,8 @@ class Repeats:
 
     def after(self, path: Sequence[int] = ()) -> Repeat:
         """Return the latest follower of the longest known phrase with which the text and then `path` would end."""
-        ending, found = (*self._ending, *path), NO_REPEAT
+        ending = (*self._ending, *path)
+        found = NO_REPEAT
         for strength, length in enumerate(REPEAT_LENGTHS, 1):
             if length > len(ending) or (token := self._followers.get(ending[-length:])) is None:
                 break

@@ -1,14 +1,14 @@
-"""Packed-Tree, this project's extension: each call verifies a tree of guesses, and drafts one call ahead.
+"""Packed-Tree is this project's extension. Each call verifies a tree of guesses, and drafts one call ahead.
 
 By the time a stale draft is verified, the tokens that it missed are known. So between calls the draft is rebuilt.
 The files of this package are the steps of that, in order:
 
-    candidates   which tokens might come next, and the clues for each
-    features     those clues as numbers
-    guide        a small network that turns the numbers into chances
-    growing      the likeliest paths, as a tree
-    masks        where the masks should start, and what they should win
-    pricing      how many nodes and masks pay for themselves
+    1. candidates   which tokens might come next, and the clues for each (one folder up, as Lookup shares it)
+    2. features     those clues as numbers
+    3. guide        a small network that turns the numbers into chances
+    4. growing      the likeliest paths, as a tree
+    5. masks        where the masks should start, and what they should win
+    6. pricing      how many nodes and masks pay for themselves
 
 Where the drafter has a sequential head, `from_head` takes the place of the first four.
 
@@ -37,7 +37,8 @@ from decoding.schedules.tree.pricing import Prices
 def packed_tree(lane: Lane) -> Iterator[Call]:
     grower = HeadGrower(lane) if lane.has_head else GuidedGrower(lane)
     record = MaskRecord(most_masks(lane.layout, lane.settings), lane.has_head)
-    prices, unwanted = Prices(lane), unwanted_tokens(lane)
+    prices = Prices(lane)
+    unwanted = unwanted_tokens(lane)
     while not lane.finished:
         nodes = grower.grow(prices.thresholds(), next(unwanted))
         offer = record.best_offer(nodes)
@@ -53,13 +54,14 @@ def packed_tree(lane: Lane) -> Iterator[Call]:
             record.observe(outcome.guesses)
         if not lane.finished:
             grower.observe(call, masked_positions)
-        prices.settle(len(outcome.tokens), node_count, mask_count)
+        prices.record_call(len(outcome.tokens), node_count, mask_count)
         yield call
 
 
 def outline(layout: Layout, settings: LaneSettings, drafted: int) -> list[Outline]:
-    """A path of `drafted` nodes, and a second node for each of its first two positions."""
-    parents = [*range(-1, drafted - 1), *(parent for parent in (0, -1) if parent < drafted - 1)]
+    """Outline a call with a path of `drafted` nodes, and a second node for each of its first two positions."""
+    path = list(range(-1, drafted - 1))
+    parents = path + [parent for parent in (0, -1) if parent in path]
     return [Outline(len(parents), [branch_for(layout, 0, most_masks(layout, settings))], parents=parents)]
 
 

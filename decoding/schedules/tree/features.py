@@ -1,4 +1,4 @@
-"""Step 2: a position's clues as numbers, a row for each candidate. These are the guide's inputs.
+"""Step 2 turns a position's clues into the guide's inputs, which are a row of numbers for each candidate.
 
 A guide's weights fit only the inputs that it was trained on. So any change to their order or their meaning needs a
 new `VERSION`, and the old one must go on working for the guides that people have stored.
@@ -27,6 +27,7 @@ OF_THE_POSITION = (
     "commonness_of_2",
     "commonness_of_3",
 )
+"""These inputs are the same for every candidate of one position. A *score* is defined by `_score`."""
 OF_THE_CANDIDATE = (
     "score",  # from this position's mask
     "probability",  # the same, as a probability
@@ -45,20 +46,26 @@ OF_THE_CANDIDATE = (
     "share_after_3",
     "is_favourite",  # of this position's mask
 )
+"""These inputs differ from one candidate to the next."""
 NAMES = (*OF_THE_POSITION, *OF_THE_CANDIDATE)
 COLUMN = {name: column for column, name in enumerate(NAMES)}
-UNLIKELY = -8.0  # the log-probability that stands for a token which a mask did not name
+UNLIKELY = -8.0
+"""This log-probability stands for a token that a mask did not name."""
 NOT_NAMED = math.exp(UNLIKELY)
 NO_CLUES = [NOT_NAMED if name == "probability" else 0.0 for name in OF_THE_CANDIDATE]
 
 Features = NDArray[np.float32]
-"""[candidates, NAMES]."""
+"""The shape is [candidates, len(NAMES)]."""
 
 
 def features(clues: Clues) -> Features:
-    """Most candidates have few clues. So each row starts as that of a token with none, and each source adds its own."""
+    """Return a row of inputs for each candidate.
+
+    Most candidates have few clues. So each row starts as that of a token with none, and each source adds its own.
+    """
     two_before, before, here, after = clues.guesses
-    last, matches = clues.ending[-1], clues.matches
+    last = clues.ending[-1]
+    matches = clues.matches
     longest = occurrences = at_longest = 0
     for match in matches.values():
         occurrences += match.count
@@ -67,6 +74,7 @@ def features(clues: Clues) -> Features:
         if match.length == longest:
             at_longest += match.at_that_length
 
+    # The table is flat, so `row_of` gives the index at which each candidate's row begins.
     table = array("f", _of_the_position(clues, longest, occurrences) + NO_CLUES) * len(clues.candidates)
     row_of = dict(zip(clues.candidates, range(0, len(table), len(NAMES)), strict=True))
     for token, row in row_of.items():
@@ -87,7 +95,8 @@ def features(clues: Clues) -> Features:
     for token, match in matches.items():
         row = row_of[token]
         table[row + COLUMN["match_length"]] = math.log1p(match.length)
-        table[row + COLUMN["share_of_longest_matches"]] = (match.length == longest) * match.at_that_length / at_longest
+        if match.length == longest:
+            table[row + COLUMN["share_of_longest_matches"]] = match.at_that_length / at_longest
         table[row + COLUMN["share_of_matches"]] = match.count / occurrences
         table[row + COLUMN["match_count"]] = math.log1p(match.count)
         table[row + COLUMN["match_recency"]] = 1 / math.log2(2 + match.distance)
@@ -100,7 +109,12 @@ def features(clues: Clues) -> Features:
 def _of_the_position(clues: Clues, longest_match: int, occurrences: int) -> list[float]:
     two_before, _, here, _ = clues.guesses
     after_1, after_2, after_3 = clues.followers
-    foresight = [0.0] if clues.mask is None else [*map(_score, clues.foresight)] or [1.0]
+    if clues.mask is None:
+        foresight = [0.0]
+    elif clues.foresight:
+        foresight = [*map(_score, clues.foresight)]
+    else:  # No mask comes before this one, so the drafter knew the tokens before it.
+        foresight = [1.0]
     return [
         bool(here),
         0.0 if clues.mask is None else 1 / (1 + max(clues.mask, 0)),
@@ -118,5 +132,5 @@ def _of_the_position(clues: Clues, longest_match: int, occurrences: int) -> list
 
 
 def _score(probability: float) -> float:
-    """A log-probability, scaled from 0 for a token that a mask did not name to 1 for a certain one."""
+    """Return a log-probability, scaled from 0 for a token that a mask did not name to 1 for a certain one."""
     return 1 - math.log(probability) / UNLIKELY if probability > NOT_NAMED else 0.0

@@ -1,10 +1,9 @@
-"""Steps 1 to 4 for a drafter that has a sequential head, which takes the place of the candidates and the guide.
+"""A drafter's sequential head does steps 1 to 4 itself, in place of the candidates and the guide.
 
 The head runs after verifying. So it reads the tokens that the masks did not know, and the newest verifier row.
 """
 
 from collections.abc import Container, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from decoding.core.lane import Call, Lane
@@ -25,15 +24,20 @@ class Candidate(NamedTuple):
 
 
 class HeadGrower:
+    """This grows the trees of a drafter that has a sequential head."""
+
     def __init__(self, lane: Lane) -> None:
-        self._lane, self._repeats = lane, Repeats(lane.tokens)
+        self._lane = lane
+        self._repeats = Repeats(lane.tokens)
         self._guesser: Guesser | None = None
         self._newest = 0
         self._masked_positions = range(0)
 
     def observe(self, call: Call, masked_positions: range) -> None:
+        """Take in a committed call, whose masks guessed at `masked_positions`."""
         self._repeats.extend(call.outcome.tokens)
-        self._newest, self._masked_positions = call.outcome.tokens[-1], masked_positions
+        self._newest = call.outcome.tokens[-1]
+        self._masked_positions = masked_positions
         self._guesser = self._lane.guesser_after(call)
 
     def grow(self, thresholds: Thresholds, unwanted: Container[int]) -> list[Node]:
@@ -52,9 +56,8 @@ class HeadGrower:
             if not parents or sum(GOOD_CHILD * parent.chance - least for parent in parents) < thresholds.guide:
                 break
             children = self._children(parents, output.frontier + depth)
-            kept = _those_that_pay(
-                kept + [each for each in children if each.path[-1] not in unwanted], thresholds.nodes
-            )
+            wanted = [child for child in children if child.path[-1] not in unwanted]
+            kept = _those_that_pay(kept + wanted, thresholds.nodes)
             parents = [each for each in kept if len(each.path) > depth and each.path[-1] not in output.stop_tokens]
         index_of = {(): ROOT} | {each.path: index for index, each in enumerate(kept)}
         return [Node(chance, path, index_of[path[:-1]], source) for chance, path, source in kept]
@@ -76,5 +79,9 @@ class HeadGrower:
 def _those_that_pay(candidates: list[Candidate], least_chances: Sequence[float]) -> list[Candidate]:
     """Return the likeliest first, up to one that is below its place's threshold. Among equals the older stays ahead."""
     candidates.sort(key=lambda each: -each.chance)
-    paying = takewhile(lambda pair: pair[0].chance >= pair[1], zip(candidates, least_chances, strict=False))
-    return [candidate for candidate, _ in paying]
+    paying = []
+    for candidate, least in zip(candidates, least_chances, strict=False):
+        if not candidate.chance >= least:
+            break
+        paying.append(candidate)
+    return paying

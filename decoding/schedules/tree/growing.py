@@ -1,4 +1,4 @@
-"""Step 4: the likeliest paths, as a tree."""
+"""Step 4 grows a tree from the likeliest paths."""
 
 from collections.abc import Container, Sequence
 from heapq import heappop, heappush
@@ -10,36 +10,40 @@ from decoding.limits import MAX_WIDTH
 from decoding.schedules.candidates import Candidates
 from decoding.schedules.tree.guide import guide_of
 
-ROOT = -1  # as a parent: the verified text
-UNGUESSED = 0.4  # where no mask has a guess, about how often the text or the phrases have the token
+ROOT = -1
+"""As a node's parent, this stands for the verified text."""
+UNGUESSED = 0.4
+"""Where no mask has a guess, the text or the phrases have the right token about this often."""
 
 
 class Node(NamedTuple):
     chance: float
-    """That the verifier accepts its whole path."""
+    """This is the probability that the verifier accepts the node's whole path."""
     path: tuple[int, ...]
-    """The tokens from the verified text down to this node."""
+    """These are the tokens from the verified text down to this node."""
     parent: int
     source: str
 
 
 class Thresholds(NamedTuple):
-    """What the lane's time is worth at present, in tokens."""
+    """The thresholds say what the lane's time is worth at present, in tokens."""
 
     nodes: Sequence[float]
-    """For the first node, the second and so on: the chance below which it does not pay."""
+    """Entry n is the chance below which node n does not pay."""
     guide: float
-    """What asking the guide, or the head, about one position must be expected to win."""
+    """Asking the guide, or the head, about one position pays if it is expected to win this much."""
 
 
 class GuidedGrower:
-    """It grows the trees of a drafter that has no sequential head."""
+    """This grows the trees of a drafter that has no sequential head."""
 
     def __init__(self, lane: Lane) -> None:
-        self._output, self._guide = lane.output, guide_of(lane)
+        self._output = lane.output
+        self._guide = guide_of(lane)
         self._sources = Candidates(lane.tokens, self._guide.phrase_shares)
 
     def observe(self, call: Call, masked_positions: range) -> None:
+        """Take in a committed call, whose masks guessed at `masked_positions`."""
         self._sources.extend(call.outcome.tokens)
         if masked_positions:
             self._sources.store(call.outcome.guesses, masked_positions.start)
@@ -54,7 +58,10 @@ class GuidedGrower:
         deepest = min(MAX_WIDTH, output.end - output.frontier - 1)
         nodes: list[Node] = []
         waiting: list[tuple[float, int, int, str]] = []  # A heap gives its least first, so these chances are negated.
-        chance, path, newest = 1.0, tuple[int, ...](), ROOT
+        # These three describe the node that was placed last, whose children join the heap next.
+        newest = ROOT
+        chance = 1.0
+        path: tuple[int, ...] = ()
         for least in thresholds.nodes:
             if len(path) < deepest and chance >= least and not (path and path[-1] in output.stop_tokens):
                 children = sources.as_guessed(path)
@@ -67,13 +74,15 @@ class GuidedGrower:
             if not waiting or -waiting[0][0] < least:
                 break
             negated, parent, token, source = heappop(waiting)
-            chance, path, newest = -negated, (*nodes[parent].path, token) if parent != ROOT else (token,), len(nodes)
+            newest = len(nodes)
+            chance = -negated
+            path = (token,) if parent == ROOT else (*nodes[parent].path, token)
             nodes.append(Node(chance, path, parent, source))
         return nodes
 
 
 def favourite_path(nodes: Sequence[Node]) -> list[int]:
-    """The indices of the root's likeliest child, its likeliest child, and so on."""
+    """Return the indices of the root's likeliest child, that node's likeliest child, and so on."""
     indices = [ROOT]
     for index, node in enumerate(nodes):
         if node.parent == indices[-1]:
@@ -82,10 +91,13 @@ def favourite_path(nodes: Sequence[Node]) -> list[int]:
 
 
 def as_draft(nodes: Sequence[Node], frontier: int) -> Draft:
-    """The favourite path leads, because the masks read the leading rows, and keys that lead need not move."""
-    order = dict.fromkeys([*favourite_path(nodes), *range(len(nodes))])
-    row_of = {index: row for row, index in enumerate(order)} | {ROOT: ROOT}
-    rows = [nodes[index] for index in order]
+    """Arrange nodes as a draft whose first position is `frontier`.
+
+    The favourite path goes first, because the masks read the leading rows, and keys that lead need not move.
+    """
+    indices = dict.fromkeys([*favourite_path(nodes), *range(len(nodes))])
+    row_of = {index: row for row, index in enumerate(indices)} | {ROOT: ROOT}
+    rows = [nodes[index] for index in indices]
     return Draft(
         [frontier + len(node.path) - 1 for node in rows],
         [node.path[-1] for node in rows],

@@ -1,4 +1,4 @@
-"""Step 6: how many nodes and masks pay for themselves.
+"""Step 6 decides how many nodes and masks pay for themselves.
 
 Costs come from the engine's curve, which is measured before a race and never during one.
 """
@@ -18,21 +18,28 @@ from decoding.schedules.pace import Pace
 from decoding.schedules.tree.growing import Node, Thresholds
 from decoding.schedules.tree.masks import Offer, most_masks
 
-NODE_SHARE = 0.1  # placing a node takes about this share of the time of asking the guide
-LEAST_COST = 0.0005  # even where rows and planning are free, so that no tree is filled with hopeless nodes
+NODE_SHARE = 0.1
+"""Placing a node takes about this share of the time of asking the guide."""
+LEAST_COST = 0.0005
+"""A node costs this much even where rows and planning are free, so that no tree fills with hopeless nodes."""
 
 
 class Prices:
+    """This turns the costs of rows and of planning into tokens, at the lane's present pace."""
+
     def __init__(self, lane: Lane) -> None:
         assert lane.settings.max_rows is not None
-        self._curve, self._pace = lane.cost_curve, Pace()
+        self._curve = lane.cost_curve
+        self._pace = Pace()
         most = most_masks(lane.layout, lane.settings)
         self._node_costs, self._call_costs = _cost_tables(self._curve, lane.layout, lane.settings.max_rows, most)
         self._mask_gains = [0.0] * (most + 1)
-        beside = (
-            (lane.settings.max_rows - 1 - lane.layout.branch_rows(masks + 1), masks) for masks in range(1, most + 1)
-        )
-        self._displaced = [(node, masks) for node, masks in beside if node < len(self._node_costs)]
+        self._displaced: list[tuple[int, int]] = []
+        """Each (node, masks) pair says that the node with this index no longer fits beside that many masks."""
+        for masks in range(1, most + 1):
+            node = lane.settings.max_rows - 1 - lane.layout.branch_rows(masks + 1)
+            if node < len(self._node_costs):
+                self._displaced.append((node, masks))
 
     def thresholds(self) -> Thresholds:
         rate = self._pace.rate
@@ -43,8 +50,9 @@ class Prices:
         return Thresholds(nodes, rate * self._curve.planning)
 
     def best_call(self, nodes: Sequence[Node], offer: Offer) -> tuple[int, int]:
-        """How many nodes and how many masks to send: those with the most gain beyond what their cost would win."""
+        """Return how many nodes and masks to send: those with the most gain beyond what their cost would win."""
         self._mask_gains = offer.gains
+        # The table is [nodes, masks]. It holds the tokens that such a call should win, less what its cost would.
         profits = self._call_costs[: len(nodes) + 1] * -self._pace.rate
         profits += np.array([0.0, *accumulate([node.chance for node in nodes])])[:, None]
         profits += np.array(offer.gains)
@@ -52,13 +60,13 @@ class Prices:
             profits[: offer.nodes_needed, 1:] = -np.inf
         return divmod(int(profits.argmax()), len(offer.gains))
 
-    def settle(self, tokens: int, node_count: int, mask_count: int) -> None:
+    def record_call(self, tokens: int, node_count: int, mask_count: int) -> None:
         self._pace.add(tokens, self._call_costs.item(node_count, mask_count))
 
 
 @lru_cache(maxsize=64)
 def _cost_tables(curve: CostCurve, layout: Layout, budget: int, most: int) -> tuple[list[float], NDArray[np.float64]]:
-    """What each further node costs, its planning included; and a whole call's rows, by [nodes, masks]."""
+    """Return the cost of each further node with its planning, and that of a whole call's rows as [nodes, masks]."""
     cost_by_rows = curve.up_to(2 * budget)
     mask_rows = np.array([0, *(layout.branch_rows(masks + 1) for masks in range(1, most + 1))])
     row_costs = _row_costs(cost_by_rows[: budget + 1], int(mask_rows[:2].max()))
@@ -68,7 +76,7 @@ def _cost_tables(curve: CostCurve, layout: Layout, budget: int, most: int) -> tu
 
 
 def _row_costs(cost_by_rows: NDArray[np.float64], mask_rows: int) -> list[float]:
-    """The least that each further node's row can cost, beside the fewest masks.
+    """Return the least that each further node's row can cost, beside the fewest masks.
 
     A curve may step up and then stay level. So a row's cost is the least that it can average with the rows after it.
     """
