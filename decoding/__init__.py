@@ -1,4 +1,4 @@
-"""Self-speculative decoding: Linear-SS, Quadratic-SS, Packed-SS (arXiv 2610.33379) and Branched-SS.
+"""Run and race self-speculative decoding: Linear-SS, Quadratic-SS, Packed-SS (arXiv 2610.33379) and extensions.
 
 >>> model = load("classroom")
 >>> run = generate(model, "Mia has 7 apples. Tom has 3 more apples than Mia. How many apples do they have together?")
@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
-# Before torch loads OpenMP. Its threads spin for milliseconds by default, which costs most of the speed as soon as
-# a browser wants a core too. This is still long enough to bridge the gaps inside a call.
+# This must come before torch loads OpenMP. Its threads spin for milliseconds by default, which costs most of the speed
+# as soon as a browser wants a core too. The shorter spin is still long enough to bridge the gaps inside a call.
 SHORT_SPIN = "2000"
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", SHORT_SPIN)

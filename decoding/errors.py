@@ -1,11 +1,11 @@
-"""The errors that users meet. Each message names the cause and the remedy."""
+"""These are the errors that users meet. Each message names the cause and the remedy."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class ExplorerError(ValueError):
-    """Base of every error whose message is fit to show as it is.
+    """This is the base of every error whose message is fit to show as it is.
 
     Where the remedy is a flag or a command, `in_page` is the same message for somebody who has only the page.
     """
@@ -16,36 +16,37 @@ class ExplorerError(ValueError):
 
 
 class InputError(ExplorerError):
-    """A prompt, setting or file that cannot be used."""
+    """A prompt, a setting or a file cannot be used."""
 
 
 class LoadError(ExplorerError):
-    """A model or drafter that cannot be fetched or read."""
+    """A model or a drafter cannot be fetched or read."""
 
 
 class NotEnoughMemoryError(LoadError):
-    """A model that does not fit in the memory that is free."""
+    """A model does not fit in the memory that is free."""
 
 
 class Int8Error(LoadError):
-    """A model that cannot run in int8 here, though it may in another dtype."""
-
-
-class RunError(ExplorerError):
-    """A fault during decoding, such as exhausted memory or NaN logits."""
-
-
-class DeviceError(RunError):
-    """A GPU fault that the process cannot recover from."""
-
-
-def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name outside a fixed set, with the nearest match suggested."""
-    choices, shown = list(known), str(name)[:80]
-    nearest = difflib.get_close_matches(shown.lower(), choices, n=1, cutoff=0.5)
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    return InputError(f"Unknown {kind} '{shown}'.{hint} Choose from: {', '.join(choices)}.")
+    """A model cannot run in int8 here, though it may in another dtype."""
 
 
 class UnsupportedError(LoadError):
     """Our own engines cannot run these files as they are, though transformers may."""
+
+
+class RunError(ExplorerError):
+    """Decoding met a fault, such as exhausted memory or NaN logits."""
+
+
+class DeviceError(RunError):
+    """The GPU had a fault that the process cannot recover from."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """Return the error for a name outside a fixed set. It suggests the nearest match."""
+    choices = list(known)
+    shown = str(name)[:80]
+    nearest = difflib.get_close_matches(shown.lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return InputError(f"Unknown {kind} '{shown}'.{hint} Choose from: {', '.join(choices)}.")

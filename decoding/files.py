@@ -1,4 +1,4 @@
-"""Reading users' files within the limits, and writing results without leaving half a file."""
+"""Read users' files within the limits, and write results without ever leaving half a file."""
 
 import errno
 import gzip
@@ -19,7 +19,10 @@ from decoding.errors import InputError
 from decoding.limits import MAX_FILE_BYTES, MAX_JSON_VALUES
 
 Json = dict[str, Any]
-"""For JSON whose shape is not ours to declare, or that only passes through. Traces have types of their own."""
+"""This type is for JSON whose shape is not ours to declare, or that only passes through. Traces have their own."""
+GZIP_SIGNATURE = b"\x1f\x8b"
+OUR_OPENING = re.compile(rb'(\xef\xbb\xbf)?\{\s*"format"')
+"""Our JSON files begin with the key "format". An editor may have put a byte order mark before it."""
 
 
 def read_limited(path: str | os.PathLike[str], most: int | None = None) -> bytes:
@@ -33,8 +36,8 @@ def read_limited(path: str | os.PathLike[str], most: int | None = None) -> bytes
 
 
 def read_own(path: str | os.PathLike[str]) -> bytes:
-    """Read a file that one of our commands wrote. They write any size, so only what begins otherwise is limited."""
-    is_ours = os.path.isfile(path) and re.match(rb'(\xef\xbb\xbf)?\{\s*"format"', read_limited(path, 64))
+    """Read a file that one of our commands wrote, which may have any size. Any other file must keep to the limit."""
+    is_ours = os.path.isfile(path) and OUR_OPENING.match(read_limited(path, 64))
     return read_limited(path, os.path.getsize(path) if is_ours else None)
 
 
@@ -45,7 +48,8 @@ def within_limit(data: bytes, name: str) -> bytes:
 
 
 def unpacked(data: bytes, name: str) -> bytes:
-    if not data.startswith(b"\x1f\x8b"):
+    """Decompress `data` within the limit if it is gzipped, and otherwise return it as it is."""
+    if not data.startswith(GZIP_SIGNATURE):
         return data
     try:
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
@@ -57,18 +61,19 @@ def unpacked(data: bytes, name: str) -> bytes:
 
 
 def parse_json(text: str, partial: bool = False, most_values: float = MAX_JSON_VALUES) -> Any:
-    """Raises `ValueError`. With `partial`, the text may end anywhere.
+    """Parse JSON, or raise `ValueError`. With `partial`, the text may end anywhere.
 
     A value takes many times more memory than its text does, so their number has a limit of its own.
     """
     data = text.encode(errors="surrogatepass")
+    # Every value but the first follows a comma or an opening bracket, so counting those gives an upper bound.
     if len(data) > most_values and sum(map(data.count, b",[{")) > most_values:
         raise ValueError(f"it has over {most_values:,} values in one piece, so save it as JSON Lines")
     return pydantic_core.from_json(data, allow_partial=partial)
 
 
 def parse_saved(data: bytes, name: str, advice: str) -> Any:
-    """A JSON file that one of our commands wrote, and that an editor or a shell may have saved again."""
+    """Parse a JSON file that one of our commands wrote, and that an editor or a shell may have saved again."""
     try:
         return parse_json(data.decode(json.detect_encoding(data)), most_values=float("inf"))
     except ValueError as error:
@@ -76,21 +81,24 @@ def parse_saved(data: bytes, name: str, advice: str) -> Any:
 
 
 def is_newer(content: object, newest_format: int) -> bool:
+    """Tell whether a stored file's format is later than the newest that this release reads."""
     return isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > newest_format
 
 
 def first_fault(error: pydantic_core.ValidationError) -> str:
+    """Describe the first fault that validation found, with its place in the file."""
     first = error.errors()[0]
-    return f"{'.'.join(str(part)[:30] for part in first['loc']) or 'its contents'}: {first['msg']}"
+    place = ".".join(str(part)[:30] for part in first["loc"]) or "its contents"
+    return f"{place}: {first['msg']}"
 
 
 def remembered(*parts: str) -> Path:
-    """For what is only quicker to keep than to work out again. It lies beside the downloaded models."""
+    """Return a path in our cache, beside the downloaded models. All that lies there can be worked out again."""
     return Path(HF_ASSETS_CACHE, "packed-ss-explorer", *parts)
 
 
 def require_writable(path: Path) -> None:
-    """Asked before the work, so that no result is lost for want of a place to put it."""
+    """Refuse a path that cannot be written. Call this before the work, so that its result is not lost."""
     nearest = next(parent for parent in path.absolute().parents if os.path.exists(parent))
     if os.path.isdir(path) or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write {path}: it is a folder, or its folder is not writable. Choose another place.")
@@ -121,5 +129,5 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def packed_json(content: object) -> bytes:
-    """Gzipped, and the same bytes whenever the content is the same."""
+    """Return gzipped JSON. The same content always gives the same bytes."""
     return gzip.compress(json.dumps(content, separators=(",", ":")).encode(), mtime=0)

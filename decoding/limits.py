@@ -1,4 +1,4 @@
-"""The limits that the library, the command line, the API and the page all enforce."""
+"""The library, the command line, the API and the page all enforce these limits."""
 
 import math
 from contextlib import suppress
@@ -14,18 +14,23 @@ MAX_PROMPT_TOKENS = 32_768
 MAX_NEW_TOKENS = 8_192
 MAX_WIDTH = 32
 MAX_LANES = 8
-MAX_IDLE_CALLS = 7  # calls in a row that add no token; Linear-SS makes one
-MAX_DRAFT_CALLS = 256  # of a draft model, between two calls of the main model
-FEWEST_ROWS = 4  # the last token, a verifier and a branch that drafts something
-MAX_ROWS = 1_200  # Quadratic-SS needs 1,122 at the largest width
+MAX_IDLE_CALLS = 7
+"""A lane may make this many calls in a row that add no token. Linear-SS makes one."""
+MAX_DRAFT_CALLS = 256
+"""A draft model may make this many calls between two calls of the main model."""
+FEWEST_ROWS = 4
+"""A row budget must hold the last token, a verifier and a branch that drafts something."""
+MAX_ROWS = 1_200
+"""This covers Quadratic-SS, which needs 1,122 rows at the largest width."""
 MAX_TEMPERATURE = 100
 MAX_TOP_K = 10**7
-MAX_SEED = 2**53  # the largest that survives JavaScript
+MAX_SEED = 2**53
+"""JavaScript holds no larger whole number exactly."""
 MAX_FILE_BYTES = 100 * 2**20
 MAX_HEADER_ROW = 1000
 MAX_JSON_VALUES = 3_000_000
 
-# Bounds on the values in a stored file.
+# These types bound the values in a stored file.
 Count = Annotated[int, Field(ge=0, le=10**7)]
 Amount = Annotated[int, Field(ge=0, le=10**15)]
 Positive = Annotated[int, Field(ge=1, le=10**14)]
@@ -35,7 +40,7 @@ Label = Annotated[str, Field(max_length=1000)]
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
-    """Whole floats pass, since that is how browsers and JSON send numbers."""
+    """Return `value` as an int within the bounds. A whole float passes, as browsers and JSON send numbers so."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

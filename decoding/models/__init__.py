@@ -1,1 +1,1 @@
-"""Checkpoints, tokenizers and the engines that run them."""
+"""This package finds, downloads and reads models, with their tokenizers and drafters. loading.py is the way in."""

@@ -1,4 +1,4 @@
-"""An ordinary causal language model. Our own engines get it if they compute exactly what transformers would."""
+"""Read an ordinary causal language model. Our own engines get it if they compute exactly what transformers would."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -18,18 +18,24 @@ from decoding.network.stock import StockNetwork
 
 OWN_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 CONTEXT_NAMES = ("max_position_embeddings", "max_seq_len", "max_target_positions", "n_positions", "seq_length")
-"""transformers maps most families' own names to the first. MPT, Whisper and some models' own code keep the others."""
+"""A config may give its context length under any of these names.
+
+transformers maps most families' own names to the first. MPT, Whisper and some models' own code keep the others.
+"""
 UNDERSTOOD = set(
     """vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads head_dim
     hidden_act max_position_embeddings rms_norm_eps rope_parameters tie_word_embeddings attention_bias mlp_bias
     sliding_window use_sliding_window max_window_layers layer_types initializer_range attention_dropout pretraining_tp
     use_cache pad_token_id bos_token_id eos_token_id""".split()  # noqa: SIM905
 )
-"""The settings of those types that `Architecture` reads, or that have no bearing on the logits."""
+"""`Architecture` reads these settings of `OWN_TYPES`, or else they have no bearing on the logits."""
 
 
 def own_architecture(config: Any, within_one_window: bool) -> Architecture:
-    """Our engines have no sliding window, so they take a model that has one only for texts `within_one_window`."""
+    """Return the architecture of a transformers config, or raise `UnsupportedError` if our engines lack part of it.
+
+    Our engines have no sliding window. They take a model that has one only if texts may be kept `within_one_window`.
+    """
     import transformers
 
     if config.model_type not in OWN_TYPES or (trusts_remote_code() and getattr(config, "auto_map", None)):
@@ -38,7 +44,9 @@ def own_architecture(config: Any, within_one_window: bool) -> Architecture:
     for setting in fields(config):
         if setting.name not in UNDERSTOOD | common and getattr(config, setting.name) != setting.default:
             raise UnsupportedError(f"config.json sets {setting.name}, which our own engines do not compute.")
-    settings = config.to_dict() | ({"sliding_window": None} if config.model_type == "llama" else {})
+    settings = config.to_dict()
+    if config.model_type == "llama":  # transformers gives Llama no sliding window, whatever its config says.
+        settings["sliding_window"] = None
     arch = Architecture.from_config(settings)
     if arch.context < config.max_position_embeddings and not within_one_window:
         raise UnsupportedError("config.json sets a sliding window, which our own engines do not compute.")
@@ -47,7 +55,10 @@ def own_architecture(config: Any, within_one_window: bool) -> Architecture:
 
 def stated_context(config: Any) -> int | None:
     """Return the number of positions that a text model's config gives it. Recurrent models and BLOOM state none."""
-    return next((length for name in CONTEXT_NAMES if (length := getattr(config, name, None))), None)
+    for name in CONTEXT_NAMES:
+        if length := getattr(config, name, None):
+            return int(length)
+    return None
 
 
 def _context(config: Any) -> int:
@@ -59,7 +70,9 @@ def _context(config: Any) -> int:
 
 
 def stock_network(folder: Path, device: str, dtype: torch.dtype, notify: Callable[[str], None]) -> StockNetwork:
-    config, paths = stock_config(folder), weight_paths(folder)
+    """Load a model with transformers, and refuse one whose weights it would have to make up."""
+    config = stock_config(folder)
+    paths = weight_paths(folder)
     with asking_transformers(f"the model in {folder}") as transformers:
         model, found = transformers.AutoModelForCausalLM.from_pretrained(
             folder,
@@ -67,13 +80,14 @@ def stock_network(folder: Path, device: str, dtype: torch.dtype, notify: Callabl
             dtype=dtype,
             trust_remote_code=trusts_remote_code(),
             output_loading_info=True,
-            ignore_mismatched_sizes=True,  # it is refused below, with the tensor's name
+            ignore_mismatched_sizes=True,  # A mismatch is refused below, with the tensor's name.
         )
     faults = {"missing": found["missing_keys"], "wrongly shaped": [name for name, *_ in found["mismatched_keys"]]}
-    if said := [f"{len(names)} {kind} tensor(s), such as {min(names)}" for kind, names in faults.items() if names]:
+    problems = [f"{len(names)} {kind} tensor(s), such as {min(names)}" for kind, names in faults.items() if names]
+    if problems:
         raise LoadError(
-            f"The checkpoint does not match its configuration: {'; '.join(said)}. transformers would fill those with "
-            "random numbers. Check that the whole model was saved, with its own config.json."
+            f"The checkpoint does not match its configuration: {'; '.join(problems)}. transformers would fill those "
+            "with random numbers. Check that the whole model was saved, with its own config.json."
         )
     if getattr(config, "quantization_config", None) and not getattr(model, "hf_quantizer", None):
         raise LoadError(

@@ -1,4 +1,4 @@
-"""Checkpoint files to a `Network` and back. Reading is strict, and runs no code from the files."""
+"""Turn checkpoint files into a `Network`, and back. Reading is strict, and runs no code from the files."""
 
 import json
 import pickle
@@ -22,9 +22,9 @@ from decoding.network.transformer import Network
 
 Tensors = dict[str, Tensor]
 Place = Callable[[Tensor], Tensor]
-"""Moves a tensor to where it will be used."""
+"""It moves a tensor to the device and dtype in which it will be used."""
 Read = Callable[[], Tensors]
-"""Maps a checkpoint's files. A tensor costs memory only once it is touched, and only while the mapping lives."""
+"""It maps a checkpoint's files. A tensor costs memory only once it is touched, and only while the mapping lives."""
 
 EMBEDDING, NORM, HEAD = "model.embed_tokens.weight", "model.norm.weight", "lm_head.weight"
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -84,8 +84,9 @@ def require_shapes(tensors: Tensors, expected: dict[str, tuple[int, ...]], what:
 
 
 def _layer_parts(arch: Architecture) -> dict[str, dict[str, tuple[int, ...]]]:
-    """Each of our per-layer tensors, and the transformers tensors that are stacked to make it."""
-    queries, keys = (arch.heads * arch.head_dim, arch.hidden), (arch.kv_heads * arch.head_dim, arch.hidden)
+    """Map each of our per-layer tensors to the names and shapes of the transformers tensors that are stacked in it."""
+    queries = (arch.heads * arch.head_dim, arch.hidden)
+    keys = (arch.kv_heads * arch.head_dim, arch.hidden)
     wide = (arch.intermediate, arch.hidden)
     parts: dict[str, dict[str, tuple[int, ...]]] = {
         "attention_norm": {"input_layernorm": (arch.hidden,)},
@@ -108,7 +109,7 @@ def _key(layer: int, part: str) -> str:
 
 @dataclass(frozen=True)
 class StoredLayers(Sequence[Layer]):
-    """Layers that stay in their files until one is asked for, so that an engine can convert them one by one."""
+    """These layers stay in their files until one is asked for, so that an engine can convert them one by one."""
 
     arch: Architecture
     read: Read
@@ -119,17 +120,23 @@ class StoredLayers(Sequence[Layer]):
         return self.arch.layers
 
     def __getitem__(self, index: int) -> Layer:  # type: ignore[override]
-        tensors = self.read()  # mapped afresh, so that the pages of earlier layers are given back
-        index, parts = range(len(self))[index], _layer_parts(self.arch).items()
+        tensors = self.read()  # The files are mapped afresh, so that the pages of earlier layers are given back.
+        index = range(len(self))[index]  # This resolves a negative index, and raises IndexError past the end.
         self.on_layer(index / len(self))
-        return {name: self.place(torch.cat([tensors[_key(index, part)] for part in group])) for name, group in parts}
+        layer = {}
+        for name, parts in _layer_parts(self.arch).items():
+            layer[name] = self.place(torch.cat([tensors[_key(index, part)] for part in parts]))
+        return layer
 
 
 def fingerprint_of(read: Read) -> str:
-    """The same on every engine, so that a drafter runs on all of them."""
+    """Return a digest of a sample of the weights. It is the same on every engine, so a drafter runs on them all."""
     names = sorted(read())
-    layers = takewhile(names.__contains__, (_key(index, "mlp.down_proj") for index in count()))
-    sampled = [EMBEDDING, NORM, *layers] if {EMBEDDING, NORM} <= {*names} else names[:: max(1, len(names) // 32)]
+    if EMBEDDING in names and NORM in names:
+        down_projections = (_key(index, "mlp.down_proj") for index in count())
+        sampled = [EMBEDDING, NORM, *takewhile(lambda name: name in names, down_projections)]
+    else:  # The names are not Llama's, so about 32 tensors are taken at even steps.
+        sampled = names[:: max(1, len(names) // 32)]
     return sampled_digest(read()[name] for name in sampled)
 
 
@@ -140,9 +147,10 @@ def fuse(arch: Architecture, read: Read, place: Place, on_layer: Callable[[float
     if HEAD in tensors or not arch.tied_head:
         expected[HEAD] = expected[EMBEDDING]
     for index in range(arch.layers):
-        expected |= {_key(index, part): shape for group in _layer_parts(arch).values() for part, shape in group.items()}
+        for group in _layer_parts(arch).values():
+            expected |= {_key(index, part): shape for part, shape in group.items()}
     for name in [name for name in tensors if name.endswith("rotary_emb.inv_freq")]:
-        del tensors[name]  # older checkpoints saved what the config already says
+        del tensors[name]  # Older checkpoints saved this, though the config already determines it.
     require_shapes(tensors, expected, "The checkpoint")
     fingerprint = fingerprint_of(read)
     tied = HEAD not in tensors or torch.equal(read()[HEAD], read()[EMBEDDING])
@@ -154,7 +162,7 @@ def fuse(arch: Architecture, read: Read, place: Place, on_layer: Callable[[float
 
 
 def unfuse(network: Network) -> Tensors:
-    """The inverse of `fuse`. A tied head is the same tensor as the embedding."""
+    """Return a network's tensors under transformers' names. A tied head is the same tensor as the embedding."""
     tensors = {EMBEDDING: network.embedding, NORM: network.norm, HEAD: network.head}
     for index, layer in enumerate(network.layers):
         for name, group in _layer_parts(network.arch).items():

@@ -1,4 +1,4 @@
-"""A model's config, read by transformers' own class for it, with that class's defaults and precedence."""
+"""Read a model's config with transformers' own class for it, so that its defaults and precedence hold."""
 
 import json
 import os
@@ -21,20 +21,25 @@ def trusts_remote_code() -> bool:
 
 @contextmanager
 def asking_transformers(what: str) -> Iterator[Any]:
-    """Gives the library, which takes a second to import. Its failures keep their own reason."""
+    """Import transformers, which takes a second, and yield it with its logging turned down.
+
+    A failure inside the block becomes a `LoadError` that names `what`, and keeps transformers' own reason.
+    """
     import transformers
 
     logging = transformers.logging
-    verbosity, shows_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()  # it warns of keys that only we use, and of what we go on to say ourselves
+    verbosity = logging.get_verbosity()
+    shows_bars = logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()  # It would warn of keys that only we use, and of what we go on to say ourselves.
     logging.disable_progress_bar()
     try:
         yield transformers
     except ExplorerError:
         raise
-    except Exception as error:  # it raises many classes, and the tokenizers library a bare Exception
+    except Exception as error:  # transformers raises many classes, and the tokenizers library a bare Exception.
         if hardware.out_of_memory(error):
             raise
+        # transformers has no class for this refusal, so only its text tells it apart.
         if "trust_remote_code" in str(error):
             raise LoadError(
                 f"{what} needs to run Python code that comes with the model. Read that code first. If you trust it, "
@@ -48,7 +53,7 @@ def asking_transformers(what: str) -> Iterator[Any]:
 
 
 def saved_config(folder: Path) -> dict[str, Any]:
-    """config.json as it is. What else people name in its place is refused, with the cause."""
+    """Return a folder's config.json as it is. A PEFT adapter or a GGUF file is refused, with the cause."""
     if (folder / "adapter_config.json").exists():
         raise LoadError(
             f"{folder} holds a PEFT adapter, such as a LoRA, and a race without it would be of another model. Merge it "
@@ -63,10 +68,10 @@ def saved_config(folder: Path) -> dict[str, Any]:
 
 
 def stock_config(path: Path) -> Any:
-    """Of a folder, or of a config.json under any name."""
+    """Return transformers' config object for a folder, or for a config.json under any name."""
     saved = read_json(path / "config.json" if path.is_dir() else path)
     with asking_transformers(f"the config of {path}") as transformers, TemporaryDirectory() as copy:
-        if trusts_remote_code() and "auto_map" in saved:  # its code lies beside it
+        if trusts_remote_code() and "auto_map" in saved:  # The model's own code lies beside its config.
             return transformers.AutoConfig.from_pretrained(path, trust_remote_code=True)
         # transformers takes only plain UTF-8, and some editors add a byte order mark.
         Path(copy, "config.json").write_text(json.dumps(saved))

@@ -1,4 +1,4 @@
-"""Drafter folders (ours, versioned) and Nemotron's proposal-only LoRA (PEFT's format)."""
+"""Save and load our drafters. A drafter's folder holds mask embeddings, a LoRA, and a sequential head or a guide."""
 
 import hashlib
 import json
@@ -21,30 +21,35 @@ from decoding.network.transformer import Drafter, Network
 from decoding.schedules.tree.guide import Guide
 
 Base = Network | StockNetwork
-"""The frozen model that a drafter is made for."""
+"""A base is the frozen model that a drafter is made for."""
 DRAFTER_FORMAT = 2
 """Format 1 has a LoRA on every projection, in BF16. Format 2 names its projections, and holds them in 8 bits."""
 HEAD_VERSION = 1
 DRAFTER_CONFIG = "drafter.json"
 ANSWERS_FILE = "training-answers.json"
 MARKS_FILE = "training-marks.txt"
-"""It has a mark for each prompt, or a label for each public problem, that was learnt from before this folder's run."""
+"""This file lists what a drafter learnt from before this folder's run: prompts' marks, and public problems' labels."""
 GUIDE_FILE = "guide.safetensors"
 """Only a drafter that has no head may have one."""
-ROUNDED_IN_A_HEAD = ("token_basis", "from_states", "from_tokens", "to_query", "common_inputs", "common_outputs")
-SHARD_BYTES = 9_000_000  # a Space needs Git LFS for files over 10 MB
+QUANTISED_IN_A_HEAD = ("token_basis", "from_states", "from_tokens", "to_query", "common_inputs", "common_outputs")
+"""These matrices of a head are stored in 8 bits."""
+SHARD_BYTES = 9_000_000
+"""Files are kept under this size, because a Hugging Face Space needs Git LFS for any over 10 MB."""
 
 
 def weights_id(network: Base, drafter: Drafter | None) -> str:
-    drafting = (
-        f"+{sampled_digest([layer.get('out', next(iter(layer.values())))[1] for layer in drafter.lora])}"
-        if drafter
-        else ""
-    )
-    return network.fingerprint + drafting
+    """Return a short id of a model and its drafter, from a sample of their weights. Stored runs hold this id."""
+    if not drafter:
+        return network.fingerprint
+    b_matrices = []
+    for layer in drafter.lora:
+        _, b = layer["out"] if "out" in layer else next(iter(layer.values()))
+        b_matrices.append(b)
+    return f"{network.fingerprint}+{sampled_digest(b_matrices)}"
 
 
 def drafter_digest(drafter: Drafter) -> str:
+    """Return a digest of every weight of a drafter."""
     tensors = [tensor for layer in drafter.lora for pair in layer.values() for tensor in pair]
     if drafter.mask_embeddings is not None:
         tensors.append(drafter.mask_embeddings)
@@ -54,6 +59,7 @@ def drafter_digest(drafter: Drafter) -> str:
 
 
 def prompt_mark(ids: Sequence[int]) -> str:
+    """Return a prompt's mark, which is a short hash of its ids."""
     return hashlib.sha256(json.dumps(list(ids)).encode()).hexdigest()[:12]
 
 
@@ -69,14 +75,15 @@ def trained_on(folder: Path | None) -> frozenset[str]:
     return frozenset(marks)
 
 
-def _rounded(key: str, matrix: torch.Tensor) -> Tensors:
-    """Return a matrix in 8 bits, and the scales of its rows."""
+def _quantised(key: str, matrix: torch.Tensor) -> Tensors:
+    """Return `matrix` [rows, columns] in 8 bits under `key`, and the scales [rows, 1] of its rows."""
     exact = matrix.detach().to("cpu", torch.float32)
     scales = exact.abs().amax(-1, keepdim=True).clamp(min=1e-20) / 127
     return {key: (exact / scales).round().to(torch.int8), f"{key}_scales": scales}
 
 
 def _write_shards(folder: Path, stem: str, tensors: Tensors) -> list[str]:
+    """Write `tensors` into as many numbered files as `SHARD_BYTES` requires, and return their names."""
     shards: list[Tensors] = [{}]
     for name, stored in tensors.items():
         if shards[-1] and sum(held.nbytes for held in shards[-1].values()) + stored.nbytes > SHARD_BYTES:
@@ -89,10 +96,10 @@ def _write_shards(folder: Path, stem: str, tensors: Tensors) -> list[str]:
 
 
 def _save_head(folder: Path, head: SequentialHead) -> dict[str, Any]:
-    """Write its files, and return its entry for drafter.json."""
+    """Write a head's files, and return its entry for drafter.json."""
     tensors: Tensors = {}
     for name, tensor in head.tensors().items():
-        tensors |= _rounded(name, tensor) if name in ROUNDED_IN_A_HEAD else {name: tensor.detach().cpu()}
+        tensors |= _quantised(name, tensor) if name in QUANTISED_IN_A_HEAD else {name: tensor.detach().cpu()}
     sizes = {"common": len(head.common), "rank": head.rank, "hidden": head.hidden}
     return {"version": HEAD_VERSION, **sizes, "files": _write_shards(folder, "head", tensors)}
 
@@ -106,7 +113,7 @@ def _load_head(folder: Path, entry: dict[str, Any], base: Base) -> LoadedHead:
     output_matrix = base.read_head()
     tensors = read_tensors([folder / Path(file).name for file in entry["files"]])
     shapes = SequentialHead.shapes(entry["common"], output_matrix.shape[1], entry["rank"], entry["hidden"])
-    scales = {f"{name}_scales": (*shapes[name][:-1], 1) for name in ROUNDED_IN_A_HEAD}
+    scales = {f"{name}_scales": (*shapes[name][:-1], 1) for name in QUANTISED_IN_A_HEAD}
     require_shapes(tensors, shapes | scales, "The drafter's head")
     common = tensors["common"].long()
     # The kernels check no bounds.
@@ -125,13 +132,14 @@ def save_drafter(
     for index, layer in enumerate(drafter.lora):
         for name, pair in layer.items():
             for part, matrix in zip("ab", pair, strict=True):
-                tensors |= _rounded(f"layers.{index}.{name}.{part}", matrix)
+                tensors |= _quantised(f"layers.{index}.{name}.{part}", matrix)
+    first_a, _ = next(iter(drafter.lora[0].values()))
     config = {
         "format": DRAFTER_FORMAT,
         "base_fingerprint": base.fingerprint,
         "base_digest": base.digest(),
         "masks": len(drafter.mask_embeddings),
-        "rank": len(next(iter(drafter.lora[0].values()))[0]),
+        "rank": len(first_a),
         "projections": list(drafter.lora[0]),
         "files": _write_shards(folder, "drafter", tensors),
     }
@@ -150,23 +158,24 @@ def drafter_config(folder: Path) -> dict[str, Any]:
 
 
 def load_drafter(folder: Path, base: Base) -> Drafter:
+    """Read a drafter of any known format, and refuse one that was made for another base."""
     config = drafter_config(folder)
     if config.get("format") not in range(1, DRAFTER_FORMAT + 1):
         raise LoadError(
             f"{folder} has drafter format {config.get('format')}; this release reads up to {DRAFTER_FORMAT}. "
             "Upgrade Packed-SS Explorer."
         )
-    # Format 1 knew its base only by a sample of the weights.
-    if config["base_fingerprint"] != base.fingerprint or (
-        config.get("base_digest") and config["base_digest"] != base.digest()
-    ):
+    base_digest = config.get("base_digest")  # Format 1 has none, and knows its base only by a sample of the weights.
+    if config["base_fingerprint"] != base.fingerprint or (base_digest and base_digest != base.digest()):
         raise LoadError(
             f"The drafter in {folder} was made for another base model ({config.get('base', 'unnamed')}). "
             "Load it with that base, or make one for this base with `packed-ss train`."
         )
     tensors = read_tensors([folder / Path(file).name for file in config["files"]])
-    shapes, rank = base.lora_shapes(), config["rank"]
-    layers, names = range(len(shapes)), config.get("projections", list(shapes[0]))
+    shapes = base.lora_shapes()
+    rank = config["rank"]
+    layers = range(len(shapes))
+    names = config.get("projections", list(shapes[0]))
     expected: dict[str, tuple[int, ...]] = {}
     for index, name in product(layers, names):
         outputs, inputs = shapes[index][name]
@@ -184,7 +193,7 @@ def load_drafter(folder: Path, base: Base) -> Drafter:
 
 
 def load_guide(folder: Path, base: Base) -> Guide | None:
-    """A drafter need not have one."""
+    """Return the guide in a drafter's folder, or None if it has none."""
     if not (folder / GUIDE_FILE).exists():
         return None
     guide = Guide.from_arrays({name: array.numpy() for name, array in read_tensor_file(folder / GUIDE_FILE).items()})

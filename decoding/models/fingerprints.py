@@ -1,4 +1,4 @@
-"""Digests of all that decides a model's answers, so that results and drafters of two models are never mixed."""
+"""Compute digests of all that decides a model's answers, so that two models' results and drafters are never mixed."""
 
 import hashlib
 import json
@@ -18,7 +18,8 @@ SMALL_FILES = {
     "the tokenizer": ("tokenizer.json", "special_tokens_map.json", "tokenizer_config.json", "vocab.json", "merges.txt"),
     "the chat template": ("chat_template.jinja",),
 }
-SETTLED_SECONDS = 2  # some disks date a file so coarsely that a second change may keep the first one's time
+SETTLED_SECONDS = 2
+"""A newer file's digest is not remembered, as some disks date files too coarsely to show a second change."""
 
 
 def digest(parts: Iterable[bytes | memoryview]) -> str:
@@ -29,13 +30,13 @@ def digest(parts: Iterable[bytes | memoryview]) -> str:
 
 
 def sampled_digest(tensors: Iterable[Tensor]) -> str:
-    """It reads a few thousand numbers of each. Drafters and runs are stored under it, so it cannot change."""
+    """Hash a few thousand numbers of each tensor. Drafters and runs are stored under this, so it cannot change."""
     samples = (tensor.flatten()[:: max(1, tensor.numel() // 4096)] for tensor in tensors)
     return digest(sample.to(torch.bfloat16).float().cpu().numpy().tobytes() for sample in samples)
 
 
 def tensors_digest(tensors: Iterable[Tensor]) -> str:
-    """Of every number. A copy that is stored in a wider dtype has the same digest."""
+    """Hash every number of the tensors. A copy that is stored in a wider dtype has the same digest."""
 
     def stored(tensor: Tensor) -> memoryview:
         is_narrow = tensor.dtype == torch.bfloat16 or torch.equal(tensor.bfloat16().to(tensor.dtype), tensor)
@@ -46,23 +47,23 @@ def tensors_digest(tensors: Iterable[Tensor]) -> str:
 
 
 def weights_digest(paths: list[Path], read: Callable[[], Mapping[str, Tensor]]) -> str:
-    """It is remembered while the files stay unchanged, since a large model takes seconds to read."""
-    facts = [(str(path.resolve()), path.stat()) for path in paths]
-    key = json.dumps([(name, each.st_size, each.st_ino, each.st_mtime_ns, each.st_ctime_ns) for name, each in facts])
+    """Hash all weights. A large model takes seconds, so the digest is remembered while its files stay unchanged."""
+    stats = [(str(path.resolve()), path.stat()) for path in paths]
+    key = json.dumps([(name, each.st_size, each.st_ino, each.st_mtime_ns, each.st_ctime_ns) for name, each in stats])
     note = remembered("weights", digest([key.encode()]))
     with suppress(OSError, ValueError):
         known, check = note.read_text().split()
         if check == digest([known.encode()]):  # A damaged note is worked out again.
             return known
     found = tensors_digest(tensor for _, tensor in sorted(read().items()))
-    if all(time.time() - each.st_ctime > SETTLED_SECONDS for _, each in facts):
+    if all(time.time() - each.st_ctime > SETTLED_SECONDS for _, each in stats):
         with suppress(InputError):
             write_atomically(note, f"{found} {digest([found.encode()])}")
     return found
 
 
 def small_file_digests(folder: Path) -> dict[str, str]:
-    """By a name that fits the words "a change to ..."."""
+    """Hash the config, the tokenizer and the chat template. Each key completes the words "a change to ..."."""
     return {
         part: digest(
             (folder / name).read_bytes().replace(b"\r\n", b"\n") for name in names if (folder / name).is_file()

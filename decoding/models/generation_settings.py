@@ -1,4 +1,4 @@
-"""A model's own generation settings, which transformers would obey and no lane does. The user is told of each."""
+"""Tell the user of a model's own generation settings, which transformers would obey and no lane does."""
 
 from pathlib import Path
 from typing import Any
@@ -19,14 +19,20 @@ NEUTRAL: dict[str, object] = {
 
 
 def saved_generation_config(folder: Path) -> dict[str, Any]:
-    return read_json(path) if (path := folder / "generation_config.json").exists() else {}
+    path = folder / "generation_config.json"
+    return read_json(path) if path.exists() else {}
 
 
 def ignored_settings_notice(folder: Path, config: dict[str, Any]) -> str | None:
-    """Older folders keep these settings in config.json, or in the part of it that describes the text model."""
+    """Return a sentence that names the stored settings which would change the tokens, if there are any.
+
+    Older folders keep these settings in config.json, or in the part of it that describes the text model.
+    """
     parts = [config.get(name) for name in ("decoder", "generator", "text_config")]
     places = [*(part for part in parts if isinstance(part, dict)), config, saved_generation_config(folder)]
-    stored = {name: place[name] for place in places for name in NEUTRAL if place.get(name) is not None}
+    stored: dict[str, object] = {}
+    for place in places:
+        stored |= {name: place[name] for name in NEUTRAL if place.get(name) is not None}
     ignored = [f"{name} = {value}"[:60] for name, value in stored.items() if value != NEUTRAL[name]]
     if not ignored:
         return None

@@ -1,4 +1,4 @@
-"""Downloads from the Hugging Face Hub: data files only, unless the user trusts remote code."""
+"""Download from the Hugging Face Hub. Only data files are fetched, unless the user trusts remote code."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ from decoding.models.proposal_lora import PROPOSAL_LORA_FOLDER
 from decoding.models.tokenizer import require_tokenizer
 
 Progress = Callable[[str, float | None], None]
-"""(what is happening, fraction done if known)."""
+"""It is called with a message that says what is happening, and the fraction done if that is known."""
 
 SMALL_FILES = [
     "config.json",
@@ -43,13 +43,16 @@ PICKLES = ["pytorch_model*.bin", "pytorch_model.bin.index.json"]
 
 
 def cached_snapshot(repo: str, revision: str | None, with_lora: bool) -> Path | None:
-    """The model's folder if an earlier download finished, so that no request is needed."""
+    """Return the model's folder if an earlier download finished, so that no request is needed.
+
+    `with_lora` requires the model's proposal LoRA to be there too.
+    """
     config = huggingface_hub.try_to_load_from_cache(repo, "config.json", revision=revision)
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
     try:
-        require_tokenizer(folder)  # weights are fetched last, but another program may have fetched only those
+        require_tokenizer(folder)  # We fetch weights last, but another program may have fetched only those.
         needed = weight_paths(folder)
     except LoadError:
         return None
@@ -74,7 +77,7 @@ def _explain_hub_errors(repo: str) -> Iterator[None]:
             f"There is no folder '{repo}', and the Hub has no such model open to you. "
             "Check the name; for a private model, run `hf auth login`."
         ) from None
-    except Exception as error:  # the Hub's client raises a different class for each way a network fails
+    except Exception as error:  # The Hub's client raises a different class for each way that a network fails.
         raise LoadError(
             f"Could not download {repo} ({type(error).__name__}). Check the connection and try again: finished files "
             "are kept. The classroom models need no download."
@@ -101,7 +104,7 @@ def download_drafter(repo: str) -> Path:
 def download(
     repo: str, revision: str | None, with_lora: bool, before_weights: Callable[[Path, int], None], progress: Progress
 ) -> Path:
-    """Fetch a model. `before_weights(folder, their size)` may refuse it once the small files are in."""
+    """Fetch a model. Once the small files are in, `before_weights(folder, bytes of weights)` may refuse it."""
     with _explain_hub_errors(repo):
         info = huggingface_hub.model_info(repo, revision=revision, files_metadata=True, timeout=20)
         sizes = {file.rfilename: file.size or 0 for file in info.siblings or []}
@@ -136,19 +139,23 @@ def download(
 
 
 def _reporting_bar(repo: str, earlier: int, size: int, total: int, progress: Progress) -> type:
-    """With Xet, one file has two bars: bytes received and bytes written. Whichever is further ahead is reported."""
+    """Return a tqdm class that passes on the progress of one file, which follows `earlier` bytes of `total`.
+
+    With Xet, one file has two bars: bytes received and bytes written. Whichever is further ahead is reported.
+    """
     furthest = 0.0
 
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             self.received = options.get("initial") or 0
-            self.size = size or options.get("total") or 0  # a mirror of the Hub may list no sizes
+            self.size = size or options.get("total") or 0  # A mirror of the Hub may list no sizes.
             super().__init__(disable=True)
 
         def update(self, n: float | None = 1) -> None:
             nonlocal furthest
             self.received += n or 0
-            furthest, whole = min(self.size, max(furthest, self.received)), total or self.size
+            furthest = min(self.size, max(furthest, self.received))
+            whole = total or self.size
             amount = f" ({whole / 1e6:,.0f} MB)" if whole >= 1e6 else ""
             progress(f"Downloading {repo}{amount}", (earlier + furthest) / whole if whole else None)
 

@@ -227,7 +227,7 @@ def _profile(found: Located, drafting: _Drafting) -> Profile:
         return profile
     if drafting.lora_folder:
         profile = replace(profile, optional_adapter=True)
-    if entry and not _shipped_drafter(found):
+    if entry and not _shipped_drafter(found):  # As a draft model, an entry is loaded without its drafter.
         return replace(profile, tuned_widths=entry.profile.tuned_widths)
     if profile.classroom:
         return replace(profile, tuned_widths=classroom_widths(found.family))

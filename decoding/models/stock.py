@@ -1,4 +1,4 @@
-"""A network as a stock transformers model: the reference for tests, and a baseline for benchmarks."""
+"""Convert a network to a stock transformers model, which is the tests' reference and a baseline for benchmarks."""
 
 from typing import Any
 
@@ -9,12 +9,18 @@ from decoding.network.transformer import Network
 
 
 def stock_model(network: Network) -> Any:
-    """On the network's device and in its dtype."""
+    """Return the same model in transformers' classes, on the network's device and in its dtype."""
     import transformers
 
     arch = network.arch
-    features = {"Qwen3": arch.qk_norm, "Qwen2": arch.qkv_bias, "Ministral3": arch.query_scaling[0]}
-    kind = next((name for name, present in features.items() if present), "Llama")
+    if arch.qk_norm:
+        kind = "Qwen3"
+    elif arch.qkv_bias:
+        kind = "Qwen2"
+    elif arch.query_scaling[0]:
+        kind = "Ministral3"
+    else:
+        kind = "Llama"
     config = getattr(transformers, f"{kind}Config")(
         num_hidden_layers=arch.layers,
         hidden_size=arch.hidden,

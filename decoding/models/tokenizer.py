@@ -1,4 +1,4 @@
-"""Prompts to ids, and ids to text or bytes. The tokenizer and its chat template are transformers' own."""
+"""Turn prompts into ids, and ids into text or bytes. The tokenizer and its chat template are transformers' own."""
 
 import codecs
 import re
@@ -22,28 +22,32 @@ _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
 }
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 _MAY_BE_TIDIED = re.compile(r"(?: (?:n'?|'[vr]?)?|')*\Z")
-"""Some tokenizers remove the space before punctuation and before endings such as "n't". This is what may begin one."""
+"""This matches an end of text that may yet change, as some tokenizers drop the space before "," or "n't"."""
 _SMALL_TALK: list[Message] = [*as_messages("a"), {"role": "assistant", "content": "b"}, *as_messages("c")]
 
 
 def require_tokenizer(folder: Path) -> None:
-    """Without any of its files, transformers would make an empty tokenizer and say nothing."""
+    """Refuse a folder with no vocabulary, for which transformers would silently make an empty tokenizer."""
     if not any((folder / name).exists() for name in VOCABULARY_FILES):
         raise LoadError(f"{folder} has no tokenizer.json. Save the tokenizer beside the model, or choose another copy.")
+
+
+def _json_if_present(path: Path) -> Json:
+    return read_json(path) if path.exists() else {}
 
 
 class Tokenizer:
     def __init__(
         self, folder: Path, instruction: str = "", by_model_type: bool = False, reserved: Collection[int] = ()
     ) -> None:
-        """`instruction` goes before every user turn. `by_model_type` is for the families that transformers knows.
+        """Read the tokenizer in `folder`.
 
-        `reserved` ids, such as the mask's, count as markers whatever the tokenizer's files say.
+        `instruction` goes before every user turn. With `by_model_type`, transformers chooses the tokenizer's class,
+        which it can for the families that it knows. `reserved` ids, such as the mask's, count as markers whatever the
+        tokenizer's files say.
         """
-        saved, settings = (
-            read_json(path) if path.exists() else {}
-            for path in (folder / "tokenizer.json", folder / "tokenizer_config.json")
-        )
+        saved = _json_if_present(folder / "tokenizer.json")
+        settings = _json_if_present(folder / "tokenizer_config.json")
         # transformers' GPT-2 class drops the file's further splitting rules, such as SmolLM2's for digits.
         splits_further = (saved.get("pre_tokenizer") or {}).get("type") == "Sequence"
         as_saved = not by_model_type or (str(settings.get("tokenizer_class")).startswith("GPT2") and splits_further)
@@ -66,7 +70,7 @@ class Tokenizer:
         self._unknown = self._encoder.token_to_id(getattr(self._encoder.model, "unk_token", None) or "")
 
     def vocabulary(self) -> tuple[dict[int, str], set[int]]:
-        """Each id's token, and the ids that were added after the tokenizer was trained."""
+        """Return each id's token, and the ids that were added after the tokenizer was trained."""
         return {token: name for name, token in self._encoder.get_vocab().items()}, set(self._added)
 
     @property
@@ -74,15 +78,15 @@ class Tokenizer:
         return frozenset(token for token, added in self._encoder.get_added_tokens_decoder().items() if added.special)
 
     def encode(self, text: str) -> list[int]:
-        """Markers in `text` become their ids, and nothing is added."""
+        """Encode `text` with nothing added. Markers in it become their ids."""
         return list(self._encoder.encode(text, add_special_tokens=False).ids)
 
     def encode_raw(self, text: str) -> list[int]:
-        """With no template: markers become their ids, and the model gets its start token if it has one."""
+        """Encode `text` with no template, after the model's start token if it has one. Markers become their ids."""
         return list(self._encoder.encode(text).ids)
 
     def encode_chat(self, prompt: Prompt, options: Json) -> list[int]:
-        """Ready for the reply. The ids are those of `apply_chat_template`, but a marker that was typed stays text."""
+        """Return the ids that `apply_chat_template` gives before a reply, except that a typed marker stays text."""
         messages = as_messages(prompt)
         if len(messages) > 1:
             self.template.require_every_turn(messages, options)
@@ -98,7 +102,7 @@ class Tokenizer:
         return self.template.left_out(as_messages(prompt), options)
 
     def decode(self, ids: list[int]) -> str:
-        """Text without markers. A character that the last tokens leave unfinished is dropped."""
+        """Return the text without markers. A character that the last tokens leave unfinished is dropped."""
         whole = ids[: len(ids) - self._unfinished_fallback_bytes(ids)]
         return str(self._stock.decode(whole, skip_special_tokens=True)).rstrip("\ufffd")
 
@@ -117,7 +121,7 @@ class Tokenizer:
         return name is None or token in self._added or bool(_FALLBACK_BYTE.fullmatch(name))
 
     def token_bytes(self, token: int) -> bytes:
-        """What one token adds to the text, which may be part of a character."""
+        """Return what one token adds to the text, which may be part of a character."""
         if token in self._added:
             return self._added[token].encode()
         name = self._encoder.id_to_token(token)
@@ -130,15 +134,19 @@ class Tokenizer:
         return str(name).replace("▁", " ").encode()
 
     def unknown_words(self, message: str) -> list[str]:
-        """Words of `message` that a word-level vocabulary lacks."""
+        """Return the words of `message` that a word-level vocabulary lacks."""
         if self._unknown is None:
             return []
         encoding = self._encoder.encode(message, add_special_tokens=False)
         spans = [span for token, span in zip(encoding.ids, encoding.offsets, strict=True) if token == self._unknown]
-        return list(dict.fromkeys(word for start, end in spans if (word := message[start:end].strip())))
+        words = [message[start:end].strip() for start, end in spans]
+        return list(dict.fromkeys(word for word in words if word))
 
     def _unfinished_fallback_bytes(self, ids: list[int]) -> int:
-        """One cut character would otherwise turn the whole characters before it into U+FFFD too."""
+        """Count the byte tokens at the end that make only part of a character.
+
+        Decoding them would turn the whole characters before them into U+FFFD too.
+        """
         tail = b""
         for token in reversed(ids[-3:]):
             if not _FALLBACK_BYTE.fullmatch(self._encoder.id_to_token(token) or ""):
@@ -146,10 +154,14 @@ class Tokenizer:
             tail = self.token_bytes(token) + tail
         decoder = codecs.getincrementaldecoder("utf-8")("ignore")
         decoder.decode(tail)
-        return len(decoder.getstate()[0])
+        undecoded, _ = decoder.getstate()
+        return len(undecoded)
 
     def _turn_markers(self) -> list[int]:
-        """Added tokens that the template puts between turns. A fine-tune often forgets to call them special."""
+        """Return the added tokens that the template puts between turns.
+
+        A fine-tune often forgets to mark them as special.
+        """
         with suppress(InputError):
             text = self.template.render(_SMALL_TALK, {}, for_a_reply=False)
             return [

@@ -1,1 +1,1 @@
-"""Running schedules on a model: checked settings, a clock for each lane, and lanes that take turns."""
+"""This package runs schedules on a model. It checks their settings, times each lane, and lets lanes take turns."""

@@ -1,4 +1,4 @@
-"""A race: lanes share one model and take turns, and every step is streamed as plain data."""
+"""In a race, lanes share one model and take turns, and every step is streamed as plain data."""
 
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -26,31 +26,32 @@ Events = Generator[Event, None, None]
 
 @dataclass(frozen=True)
 class RacePlan:
-    """A checked race. It is plain data, so it can cross to a GPU worker process."""
+    """A plan is a race that has been checked. It is plain data, so it can cross to a GPU worker process."""
 
     prompt: Prompt | None
-    """None where the ids were given."""
+    """It is None if the prompt was given as token ids."""
     encoded: Encoded
     lanes: list[LaneSettings]
     raw: bool = False
 
 
 def plan_race(model: Model, prompt: object, options: RaceOptions) -> RacePlan:
-    """A prompt's one way in: it is read, the lanes are settled, and the model makes ids of it."""
+    """Check the prompt and the options, and have the model encode the prompt. Every race begins here."""
     if not isinstance(model, Model):
         raise InputError(f"model must come from decoding.load(), and this is {type(model).__name__}.")
-    checked = (
-        checked_prompt(prompt, options.raw is True) if isinstance(prompt, str) or is_conversation(prompt) else None
-    )
-    template_options, lanes = options.template_options(), options.lanes(model.profile)
-    if checked is None:
+    checked = None
+    if isinstance(prompt, str) or is_conversation(prompt):
+        checked = checked_prompt(prompt, options.raw is True)
+    template_options = options.template_options()
+    lanes = options.lanes(model.profile)
+    if checked is None:  # The prompt should be a list of token ids.
         return RacePlan(None, Encoded(model.checked_ids(prompt, lanes[0].max_new_tokens)), lanes)
     encoded = model.encoded(checked, lanes[0].max_new_tokens, options.raw, template_options)
     return RacePlan(checked, encoded, lanes, options.raw)
 
 
 def run_race(model: Model, plan: RacePlan) -> Events:
-    """Yields at least once a model call, so closing the generator stops the race within one."""
+    """Run a race, and yield an event for every model call, so that closing the generator stops it within one."""
     capacity = cache_capacity(model, plan.encoded.ids, plan.lanes)
     for _ in warm_up(model, plan.encoded.ids, plan.lanes, capacity):
         yield {"event": "call"}
@@ -59,7 +60,8 @@ def run_race(model: Model, plan: RacePlan) -> Events:
         for settings in plan.lanes:
             runners.append(caches.enter_context(Runner(model, plan.encoded.ids, settings, capacity)))
         recorders = [Recorder(runner.lane, runner.schedule.kind) for runner in runners]
-        vocabulary, summary = Vocabulary(model), _empty_trace(model, plan)
+        vocabulary = Vocabulary(model)
+        summary = _empty_trace(model, plan)  # It gets each lane's result, which is all that the verdict needs.
         yield {"event": "start", "trace": _empty_trace(model, plan)}
         running = list(range(len(runners)))
         while running:
@@ -120,6 +122,10 @@ def _empty_trace(model: Model, plan: RacePlan) -> Trace:
         "verdict": None,
     }
     messages = plan.prompt if isinstance(plan.prompt, list) else None
-    where_they_apply: Json = {"messages": messages, "raw": plan.raw, "chat_template_kwargs": plan.encoded.options}
-    where_they_apply["left_out"] = plan.encoded.left_out
-    return cast(Trace, trace | {key: value for key, value in where_they_apply.items() if value})
+    optional: Json = {
+        "messages": messages,
+        "raw": plan.raw,
+        "chat_template_kwargs": plan.encoded.options,
+        "left_out": plan.encoded.left_out,
+    }
+    return cast(Trace, trace | {key: value for key, value in optional.items() if value})

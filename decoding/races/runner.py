@@ -1,4 +1,4 @@
-"""Drives one lane's schedule, call by call, under the lane's own clock."""
+"""Drive one lane's schedule, call by call, under the lane's own clock."""
 
 import time
 import weakref
@@ -23,45 +23,52 @@ from decoding.traces.schema import AfterPrompt, StopReason
 WARM_UP_CALLS = 4
 WARM_UP_PROMPT = 8
 WARM_UP_TOKENS = 64
-SHORTEST_JUDGED = 0.1  # seconds; Windows counts a thread's time in steps of 16 ms
-WORTH_A_SHAPE = 0.93  # of the cost of the lane's largest call
-DRAFT_CALL = CallSize(2, 2, 0)  # after a draft that passed whole: its last token, and the bonus
+SHORTEST_JUDGED = 0.1
+"""A run of fewer seconds is never called busy, because Windows counts a thread's time in steps of 16 ms."""
+WORTH_A_SHAPE = 0.93
+"""A smaller call gets its own padded shape if it costs less than this share of the lane's largest call."""
+DRAFT_CALL = CallSize(2, 2, 0)
+"""A draft model's largest call follows a draft that passed whole, and holds its last token and the bonus."""
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run is the result of one lane: its answer, and the calls and time that it took."""
+
     tokens: list[int]
-    """The new token ids, the stop token included."""
+    """These are the new token ids, the stop token included."""
     text: str
     nfe: int
+    """This is the number of calls of the main model, the prompt's included."""
     seconds: float
-    """Prefill, model calls and token selection, device-synchronised."""
+    """This time covers prefill, model calls and token selection, and is synchronised with the device."""
     model_seconds: float
-    """The part of `seconds` spent inside forward passes."""
+    """This part of `seconds` was spent inside forward passes."""
     rows: list[int]
-    """Rows evaluated by each call, prefill first."""
+    """This lists the number of rows in each call, the prompt's first."""
     stop_reason: StopReason
     tuned_calls: int = 0
-    """How many calls took the engine's fast path: a replayed graph, or the compiled CPU kernels."""
+    """This many calls took the engine's fast path: a replayed graph, or the compiled CPU kernels."""
     draft_calls: int = 0
-    """Calls of a draft model, which `nfe` does not count."""
+    """A draft model made this many calls, which `nfe` does not count."""
     draft_seconds: float = 0.0
-    """The part of `seconds` spent inside them."""
+    """This part of `seconds` was spent inside the draft model's calls."""
     first_token_seconds: float | None = None
     planning_seconds: float = 0.0
-    """The part of `seconds` that the schedule's own code took, apart from calling, verifying and committing."""
+    """The schedule's own code took this part of `seconds`, apart from calling, verifying and committing."""
     drafted: int = 0
     accepted: int = 0
     reached: list[int] = field(default_factory=list)
-    """For each place in a draft, how often a token there was tested. The first counts the calls that had a draft."""
+    """Entry i counts the drafts whose token i was tested. So the first counts the calls that had a draft."""
     passed: list[int] = field(default_factory=list)
+    """Entry i counts the drafts whose token i was accepted."""
     busy: bool = False
-    """Whether other programs kept it waiting, so that its times are too long."""
+    """True means that other programs kept the lane waiting, so that its times are too long."""
     after_prompt: AfterPrompt | None = field(default=None, repr=False)
 
 
 def call_sizes(model: Model, settings: LaneSettings) -> list[CallSize]:
-    """The sizes of call that the engine will really get. With the LoRA off, drafting rows are like any others."""
+    """Return the sizes of call that the engine will really get. With the LoRA off, drafting rows are like any."""
     sizes = schedule_named(settings.schedule).largest_calls(model.layout, settings)
     if not model.adapter:
         sizes = [CallSize(size.rows, size.rows, 0) for size in sizes]
@@ -78,23 +85,25 @@ def call_sizes(model: Model, settings: LaneSettings) -> list[CallSize]:
 
 
 def cache_capacity(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) -> int:
-    """One capacity for all the lanes that are compared, so that their graphs attend over the same spans."""
+    """Return one capacity for all the lanes that are compared, so that their graphs attend over the same spans."""
     # The spare width covers the prompt's call.
     spare = max(size.rows + lane.width + 2 for lane in lanes for size in call_sizes(model, lane))
     return len(prompt) + max(WARM_UP_TOKENS, *(lane.max_new_tokens for lane in lanes)) + spare
 
 
 class Runner:
-    """A context manager: it holds the lane's cache."""
+    """A runner advances one lane, and times it. Use it in a `with` block, which frees the lane's caches at the end."""
 
     def __init__(self, model: Model, prompt: Sequence[int], settings: LaneSettings, capacity: int = 0) -> None:
-        self.schedule, sizes = schedule_named(settings.schedule), call_sizes(model, settings)
+        self.schedule = schedule_named(settings.schedule)
+        sizes = call_sizes(model, settings)
         capacity = capacity or cache_capacity(model, prompt, [settings])
-        second = model.draft_model if self.schedule.needs_draft_model else None
+        draft_model = model.draft_model if self.schedule.needs_draft_model else None
         with explain_device_errors(), ExitStack() as caches:
-            self.cache, self._draft_cache = caches.enter_context(model.engine.own_cache(capacity, sizes)), Cache(None)
-            if second:
-                self._draft_cache = caches.enter_context(second.engine.own_cache(capacity, [DRAFT_CALL]))
+            self.cache = caches.enter_context(model.engine.own_cache(capacity, sizes))
+            self._draft_cache = Cache(None)
+            if draft_model:
+                self._draft_cache = caches.enter_context(draft_model.engine.own_cache(capacity, [DRAFT_CALL]))
             self._caches = caches.pop_all()
         self.lane = Lane(
             model,
@@ -104,15 +113,20 @@ class Runner:
             most_rows=max(size.rows for size in sizes),
             with_confidence=self.schedule.needs_confidence or settings.order == "confidence",
         )
-        if second:
-            self.lane.draft_model = DraftModel(second, self._draft_cache, weakref.proxy(self.lane), model.draft_cost)
-        self.seconds = self.planning = 0.0
-        """The lane's clock, and the planning that went before its last call."""
-        self._has_draft_model = second is not None
+        if draft_model:
+            self.lane.draft_model = DraftModel(
+                draft_model, self._draft_cache, weakref.proxy(self.lane), model.draft_cost
+            )
+        self.seconds = 0.0
+        """This is the lane's clock."""
+        self.planning = 0.0
+        """The schedule's own code took this many seconds before the last call."""
+        self._has_draft_model = draft_model is not None
         self._first_token_seconds = self._planning_seconds = self._working_seconds = 0.0
         self._tally = Tally()
         self.rows: list[int] = []
-        self._model, self._idle_calls = model, 0
+        self._model = model
+        self._idle_calls = 0
         self._calls = self._all_calls()
 
     def __enter__(self) -> "Runner":
@@ -126,15 +140,17 @@ class Runner:
             yield self.advance()
 
     def _all_calls(self) -> Iterator[Call]:
-        if self.lane.layout.any_order:  # in this layout the prompt's call predicts nothing, for every schedule
+        if self.lane.layout.any_order:  # In this layout the prompt's call predicts nothing, whatever the schedule.
             yield self.lane.step(None)
         yield from self.schedule.decode(self.lane) or ()
 
     def advance(self) -> Call:
         """Make one model call."""
-        engine, accounted = self._model.engine, self._accounted_seconds()
+        engine = self._model.engine
+        accounted = self._accounted_seconds()
         with explain_device_errors():
-            working, started = engine.working_clock(), time.perf_counter()
+            working = engine.working_clock()
+            started = time.perf_counter()
             call = next(self._calls, None)
             planned = time.perf_counter()
             engine.settle(self.cache)
@@ -173,14 +189,14 @@ class Runner:
         text = self._model.tokenizer.decode(tokens[: len(tokens) - output.marker_length])
         reason: StopReason = "eos" if output.marker_length else "length"
         return Run(
-            tokens,
-            text,
-            cache.calls,
-            self.seconds,
-            cache.model_seconds,
-            self.rows,
-            reason,
-            cache.tuned_calls,
+            tokens=tokens,
+            text=text,
+            nfe=cache.calls,
+            seconds=self.seconds,
+            model_seconds=cache.model_seconds,
+            rows=self.rows,
+            stop_reason=reason,
+            tuned_calls=cache.tuned_calls,
             draft_calls=self._draft_cache.calls,
             draft_seconds=self._draft_cache.model_seconds,
             first_token_seconds=self._first_token_seconds,
@@ -199,7 +215,8 @@ def warm_up(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings], 
     on_gpu = model.engine.device != "cpu"
     for index, settings in enumerate(lanes):
         kind = (settings.schedule, settings.width, settings.order, settings.sampling.greedy, model.adapter)
-        whole_prompt = on_gpu and index == 0  # a GPU also picks kernels and grows its pool for each prompt length
+        # A GPU also picks kernels and grows its pool of memory for each length of prompt.
+        whole_prompt = on_gpu and index == 0
         if kind not in model.warmed or whole_prompt:
             text = prompt if whole_prompt else prompt[:WARM_UP_PROMPT]
             brief = replace(settings, max_new_tokens=min(WARM_UP_TOKENS, model.context - len(text)))
@@ -209,7 +226,7 @@ def warm_up(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings], 
 
 
 def lane_calls(model: Model, prompt: Sequence[int], settings: LaneSettings, capacity: int) -> Iterator[Run | None]:
-    """Yields None after each call, which is a chance to stop, and then the result."""
+    """Run one lane. Yield None after each call, which gives the caller a chance to stop, and then the result."""
     yield from (None for _ in warm_up(model, prompt, [settings], capacity))
     with Runner(model, prompt, settings, capacity) as runner:
         yield from (None for _ in runner)
@@ -218,7 +235,9 @@ def lane_calls(model: Model, prompt: Sequence[int], settings: LaneSettings, capa
 
 
 def run_lane(model: Model, prompt: Sequence[int], settings: LaneSettings) -> Run:
-    return next(filter(None, lane_calls(model, prompt, settings, cache_capacity(model, prompt, [settings]))))
+    """Warm a lane up, and run it to its end."""
+    calls = lane_calls(model, prompt, settings, cache_capacity(model, prompt, [settings]))
+    return next(run for run in calls if run is not None)
 
 
 def tokens_per_call(runs: Sequence[Run]) -> float:

@@ -1,4 +1,4 @@
-"""From what a person may choose to checked settings for each lane."""
+"""Turn what a person may choose into checked settings for each lane."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -17,11 +17,15 @@ from decoding.schedules import schedule_named
 PAPER_SCHEDULES = ("linear", "quadratic", "packed")
 DEFAULT_SCHEDULES = ("ar", *PAPER_SCHEDULES)
 SHARED_WIDTH = ByLayout(block=7, adapted=3, aligned="window")
-"""With a drafter of ours, Linear-SS and Packed-SS are near their best at this W. docs/performance.md has the sweep."""
+"""This W is offered where the paper's three schedules race at one width.
+
+With a drafter of ours, Linear-SS and Packed-SS are near their best at it. docs/performance.md has the sweep.
+"""
 DEFAULT_NEW_TOKENS = 128
 
 
 def default_lanes(profile: Profile) -> tuple[str, ...]:
+    """Return the paper's lanes, or for a causal model without a drafter the lanes that need none."""
     if profile.masks != 0:
         return DEFAULT_SCHEDULES
     return ("ar", "lookup", "draft") if profile.draft_model else ("ar", "lookup")
@@ -33,12 +37,12 @@ def shared_width(profile: Profile) -> int:
 
 @dataclass(frozen=True)
 class RaceOptions:
-    """Nothing here is checked until `lanes`."""
+    """These are a race's options as a person gave them. Nothing is checked until `check` or `lanes` is called."""
 
     schedules: Sequence[str] = DEFAULT_SCHEDULES
     """Each is a name, or NAME:WIDTH."""
     width: int | Mapping[str, int | None] | None = None
-    """One W for every lane, or one for each schedule named; the rest get the model's default."""
+    """This is one W for every lane, or a W for each schedule that it names. The rest get the model's default."""
     max_new_tokens: int = DEFAULT_NEW_TOKENS
     temperature: float = 0.0
     top_k: int | None = None
@@ -47,9 +51,9 @@ class RaceOptions:
     order: str = "ltr"
     max_rows: int | None = None
     raw: bool = False
-    """Whether the prompt's text goes to the model with no chat template."""
+    """True sends the prompt's text to the model with no chat template."""
     chat_template_kwargs: Mapping[str, object] | None = None
-    """Variables for the chat template, such as enable_thinking."""
+    """These variables go to the chat template. One example is enable_thinking."""
 
     def template_options(self) -> Json:
         options = checked_options(self.chat_template_kwargs)
@@ -60,9 +64,10 @@ class RaceOptions:
     def check(self) -> None:
         """Refuse what no model could run."""
         named = self.schedules if isinstance(self.schedules, list | tuple) else []
-        any_order = self.order == "confidence" or any(parse_lane(entry)[0].needs_any_order for entry in named)
+        needs_any_order = self.order == "confidence" or any(parse_lane(entry)[0].needs_any_order for entry in named)
         self.template_options()
-        self.lanes(Profile("aligned" if any_order else "block", window=1, draft_model=True))
+        # The lanes are tried on an imaginary model that can do whatever they ask for.
+        self.lanes(Profile("aligned" if needs_any_order else "block", window=1, draft_model=True))
 
     def lanes(self, profile: Profile) -> list[LaneSettings]:
         """Fill in the model's defaults, and refuse what it cannot do, with the reason. Equal lanes become one."""
@@ -70,14 +75,13 @@ class RaceOptions:
             raise InputError(f"schedules must be a list such as ['ar', 'packed'], not {type(self.schedules).__name__}.")
         if not self.schedules:
             raise InputError("Choose at least one lane, as a list of schedules such as ['ar', 'packed'].")
-        entries = [
-            parse_lane(entry)
-            for entry in (default_lanes(profile) if self.schedules == DEFAULT_SCHEDULES else self.schedules)
-        ]
+        names = default_lanes(profile) if self.schedules == DEFAULT_SCHEDULES else self.schedules
+        entries = [parse_lane(name) for name in names]
         if not isinstance(self.raw, bool):
             raise InputError(f"raw must be True or False, not {type(self.raw).__name__}.")
-        for name in self.width if isinstance(self.width, Mapping) else ():
-            schedule_named(name)
+        if isinstance(self.width, Mapping):
+            for name in self.width:
+                schedule_named(name)  # This refuses an unknown name.
         sampling = self._sampling()
         lanes = list(dict.fromkeys(self._lane(profile, schedule, width, sampling) for schedule, width in entries))
         if len(lanes) > limits.MAX_LANES:
@@ -122,19 +126,21 @@ class RaceOptions:
         budget = schedule.default_rows(profile)
         if self.max_rows is not None:
             asked_rows = limits.whole_number("max_rows", self.max_rows, limits.FEWEST_ROWS, limits.MAX_ROWS)
-            budget = budget and asked_rows
+            if budget is not None:  # A schedule without a budget of its own ignores max_rows.
+                budget = asked_rows
         return LaneSettings(
-            schedule.name,
-            0 if schedule.kind == "plain" and not by_confidence else chosen,
-            limits.whole_number("max_new_tokens", self.max_new_tokens, 1, limits.MAX_NEW_TOKENS),
-            sampling,
-            "confidence" if by_confidence and schedule.kind != "unverified" else "ltr",  # no verifying, so no order
-            budget,
+            schedule=schedule.name,
+            width=0 if schedule.kind == "plain" and not by_confidence else chosen,
+            max_new_tokens=limits.whole_number("max_new_tokens", self.max_new_tokens, 1, limits.MAX_NEW_TOKENS),
+            sampling=sampling,
+            # The order is that of verifying, so a schedule that verifies nothing has none to change.
+            order="confidence" if by_confidence and schedule.kind != "unverified" else "ltr",
+            max_rows=budget,
         )
 
 
 def parse_lane(entry: object) -> tuple[Schedule, int | None]:
-    """A schedule, and the width after its name if there is one."""
+    """Parse NAME or NAME:WIDTH into a schedule and its width, which is None if none is given."""
     name, colon, width = entry.partition(":") if isinstance(entry, str) else (entry, "", "")
     schedule = schedule_named(name)
     if colon and not (width.strip().isdecimal() and len(width) < 10):
@@ -143,6 +149,6 @@ def parse_lane(entry: object) -> tuple[Schedule, int | None]:
 
 
 def shared_settings(lanes: Sequence[LaneSettings]) -> Any:
-    """Those of a whole race or benchmark, as they are stored."""
+    """Return the settings that all lanes of a race or a benchmark share, as they are stored."""
     order = "confidence" if any(lane.order == "confidence" for lane in lanes) else "ltr"
     return asdict(lanes[0].sampling) | {"max_new_tokens": lanes[0].max_new_tokens, "order": order}

@@ -1,4 +1,4 @@
-"""One lane's text, piece by piece, as the model verifies it."""
+"""Stream one lane's text, piece by piece, as the model verifies it."""
 
 from collections.abc import Generator, Sequence
 
@@ -25,5 +25,9 @@ def stream_lane(model: Model, prompt: Sequence[int], settings: LaneSettings) -> 
 
 def _before_any_stop(tokens: list[int], stops: Sequence[Sequence[int]]) -> list[int]:
     """Leave out the last tokens if they may be the beginning of a stop marker, which is no part of the text."""
-    begun = (length for stop in stops for length in range(1, len(stop)) if tokens[-length:] == list(stop[:length]))
-    return tokens[: len(tokens) - max(begun, default=0)]
+    held_back = 0
+    for stop in stops:
+        for length in range(1, len(stop)):
+            if tokens[-length:] == list(stop[:length]):
+                held_back = max(held_back, length)
+    return tokens[: len(tokens) - held_back]

@@ -1,4 +1,4 @@
-"""How a lane's drafts have fared, and what its calls were."""
+"""Count how a lane's drafts have fared, and what sizes its calls had."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from decoding.traces.schema import AfterPrompt
 
 @dataclass
 class Tally:
+    """A tally adds up one lane's calls. `Run` explains its public fields."""
+
     drafted: int = 0
     reached: list[int] = field(default_factory=list)
     passed: list[int] = field(default_factory=list)
@@ -28,19 +30,25 @@ class Tally:
         self._past_prompt = True
 
     def after_prompt(self) -> AfterPrompt:
-        calls, draft_calls = ([[*pair] for pair in sorted(each.items())] for each in (self._calls, self._draft_calls))
+        """Return the totals of all calls but the prompt's. Calls are listed as [rows, how many calls had them]."""
+        calls = [[rows, count] for rows, count in sorted(self._calls.items())]
+        draft_calls = [[rows, count] for rows, count in sorted(self._draft_calls.items())]
         return {"tokens": self._tokens, "calls": calls, "draft_calls": draft_calls, "planning": self._planning}
 
     def _add_draft(self, call: Call) -> None:
-        """As in vLLM, a draft is counted before the answer is cut at its stop marker or its cap."""
+        """Count a call's draft. As in vLLM, that is done before the answer is cut at its stop marker or its cap."""
         draft, outcome = call.draft, call.outcome
         self.drafted += len(draft.positions)
         if draft.parents is None:
             one_failed = outcome.accepted < len(draft)
         else:
-            one_failed = (outcome.path[-1] if outcome.path else -1) in draft.parents
-        for place in range(outcome.accepted + one_failed):
-            for counts in (self.reached, self.passed):
-                counts += [0] * (place + 1 - len(counts))
+            last_accepted = outcome.path[-1] if outcome.path else -1
+            one_failed = last_accepted in draft.parents  # It had children, and none of them passed.
+        tested = outcome.accepted + 1 if one_failed else outcome.accepted
+        for place in range(tested):
+            if place == len(self.reached):
+                self.reached.append(0)
+                self.passed.append(0)
             self.reached[place] += 1
-            self.passed[place] += place < outcome.accepted
+            if place < outcome.accepted:
+                self.passed[place] += 1
