@@ -1,4 +1,4 @@
-"""A schedule of one's own: guess that the text repeats itself. docs/extending.md walks through it.
+"""This example schedule guesses that the text repeats itself. docs/extending.md walks through it.
 
 packed-ss race "Count from 1 to 9, twice." --plugin examples/my_schedule.py --schedules ar,packed,mine
 """
@@ -19,9 +19,9 @@ def what_followed_last_time(tokens: list[int], count: int) -> list[int]:
 def echo(lane: decoding.Lane) -> Iterator[decoding.Call]:
     while not lane.finished:
         draft = lane.own_draft(what_followed_last_time(lane.tokens, lane.width))
-        call = lane.forward(draft)  # one model call reads the whole draft
-        lane.verify(call)  # how much of it would the model have written itself?
-        lane.commit(call)  # keep that much, and the model's own next token
+        call = lane.forward(draft)  # One model call reads the whole draft.
+        lane.verify(call)  # How much of it would the model have written itself?
+        lane.commit(call)  # Keep that much, and the model's own next token.
         yield call
 
 

@@ -1,4 +1,4 @@
-"""Sequential heads for tests: a real one with random weights, and one for the scripted model."""
+"""Tests use two sequential heads: a real one with random weights, and one for the scripted model."""
 
 from dataclasses import replace
 
@@ -9,12 +9,16 @@ from tests.scripted import noise
 
 
 def random_head(output_matrix, common=100, rank=24, hidden=40):
-    """No size is a whole block of the kernels, and most tokens are rare."""
-    generator, (vocab, width) = torch.Generator().manual_seed(0), output_matrix.shape
-    weights = {
-        name: (torch.randn(shape, generator=generator) / (shape[-1] ** 0.5 if len(shape) > 1 else 2)).bfloat16().float()
-        for name, shape in SequentialHead.shapes(common, width, rank, hidden).items()
-    }
+    """Return a real head with random weights, for `output_matrix` [vocab, hidden].
+
+    No default size is a whole block of the kernels, and most tokens are not among the common ones.
+    """
+    generator = torch.Generator().manual_seed(0)
+    vocab, width = output_matrix.shape
+    weights = {}
+    for name, shape in SequentialHead.shapes(common, width, rank, hidden).items():
+        divisor = shape[-1] ** 0.5 if len(shape) > 1 else 2
+        weights[name] = (torch.randn(shape, generator=generator) / divisor).bfloat16().float()
     tokens = torch.randperm(vocab, generator=generator)[:common]
     return LoadedHead.of(
         replace(SequentialHead(**weights), common=tokens, spreads=1 + weights["spreads"].abs()), output_matrix
@@ -22,7 +26,7 @@ def random_head(output_matrix, common=100, rank=24, hidden=40):
 
 
 class ScriptedHead:
-    """Its guesses change with every state and token that it is given, so anything that leaks to it shows."""
+    """This head's guesses change with every state and token that it is given, so anything that leaks to it shows."""
 
     def read(self, logits, states, rows, text):
         return ScriptedGuesser(states[list(map(int, rows))], tuple(map(int, text)))

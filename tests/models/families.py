@@ -1,4 +1,4 @@
-"""A tiny checkpoint of each family of chat models, with that family's shape of config and kind of tokenizer."""
+"""Build a tiny checkpoint of each family of chat models, with that family's kind of config and tokenizer."""
 
 import json
 
@@ -67,9 +67,11 @@ FAMILIES = {
     "smollm2": ("llama", {"rope_theta": 1e5, "tie_word_embeddings": True}, lambda: chatml("GPT2Tokenizer")),
     "no-template": ("llama", {}, lambda: sentencepiece(None)),
 }
+"""Each name maps to a model type, its own config settings, and a function that makes its tokenizer."""
 
 
 def build(name, folder):
+    """Save a tiny model of the named family, with random weights, in `folder`."""
     model_type, settings, make_tokenizer = FAMILIES[name]
     tokenizer, named = make_tokenizer()
     config = {
@@ -82,9 +84,9 @@ def build(name, folder):
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.from_pretrained(folder))
     for key, weight in model.named_parameters():
-        weight.data.normal_(1 if "norm" in key else 0, 0.2)  # biases too, which would start at zero
+        weight.data.normal_(1 if "norm" in key else 0, 0.2)  # This includes the biases, which would start at zero.
     model.save_pretrained(folder)
-    (folder / "config.json").write_text(json.dumps(config))  # as the Hub has it, and not as it is saved today
+    (folder / "config.json").write_text(json.dumps(config))  # Restore the form that the Hub has.
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "tokenizer_config.json").write_text(json.dumps(named))
     return folder

@@ -1,4 +1,4 @@
-"""Models that only transformers can run, and folders as people really save them, each against stock transformers."""
+"""Compare with stock transformers the models that only it can run, and folders as people really save them."""
 
 import json
 import shutil
@@ -14,7 +14,7 @@ from decoding.core.rows import Rows
 from tests.conftest import CAUSAL, NEMOTRON
 from tests.models.families import build, chatml
 
-PROMPT = list(range(40, 62)) + list(range(40, 50))  # it repeats, so that lookup guesses
+PROMPT = list(range(40, 62)) + list(range(40, 50))  # It repeats, so that Lookup has something to guess.
 WINDOW = {"sliding_window": 6}
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
 LINEAR = {
@@ -36,7 +36,7 @@ KINDS = {
     "rwkv": ({"attention_hidden_size": 64}, False),
     "recurrent_gemma": ({"num_hidden_layers": 3, "lru_width": 64}, False),
 }
-"""Each type's own settings, and whether its rows can branch."""
+"""Each model type maps to its own settings, and to whether its calls can hold masks and trees."""
 
 
 def save(kind, folder, seed=0, **settings):
@@ -155,7 +155,7 @@ def test_a_plug_ins_tree_is_refused_by_a_recurrent_model(tmp_path):
 
 @pytest.mark.parametrize("kind", ["gemma3_text", "qwen3_5_text"])
 def test_a_sample_is_that_of_plain_decoding_by_the_same_logits(kind, tmp_path):
-    """The sampling rules are tested elsewhere. They keep the distribution if each row's chance is the model's own."""
+    """Other tests show that sampling is exact if each row's probabilities are the model's own. This checks those."""
     model = decoding.load(save(kind, tmp_path / "main"), device="cpu", draft_model=save(kind, tmp_path / "small", 1))
     stock = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "main")
     (lane,) = lanes(model, ["draft"], temperature=1.0, seed=3)
@@ -299,7 +299,7 @@ def test_a_draft_model_with_nan_or_other_markers_leaves_the_answer_right(copy, o
 
 def test_an_outlier_in_a_later_layer_is_blamed_on_the_model(copy):
     def with_an_outlier(tensors):
-        """In float32 this changes nothing."""
+        """Scale one feature up, and the weights that read it down. In float32 this changes nothing."""
         tensors["model.layers.1.post_attention_layernorm.weight"][7] *= 1000
         for name in ("gate_proj", "up_proj"):
             tensors[f"model.layers.1.mlp.{name}.weight"][:, 7] /= 1000

@@ -1,4 +1,4 @@
-"""The chat models that people have, and their conversations, against stock transformers."""
+"""Compare common chat models, and their conversations, with stock transformers."""
 
 import json
 

@@ -56,6 +56,8 @@ def test_a_truncated_file_is_named(tmp_path, source, name):
 
 
 class Trap:
+    """Unpickling this object creates a file, which shows that code from the pickle has run."""
+
     def __init__(self, path):
         self.path = str(path)
 
@@ -83,7 +85,7 @@ def test_a_config_that_cannot_be_run_is_refused(copy, change, message):
 
 
 class FakeHub:
-    """Serves the tiny Nemotron under any name."""
+    """This stand-in for the Hub serves the tiny Nemotron under any name."""
 
     def __init__(self, monkeypatch, folder):
         self.folder, self.fetched, self.break_at = folder, [], None
@@ -257,7 +259,9 @@ def test_nemotron_3b_asks_for_under_6_gb_in_int8_and_a_refusal_names_int8(monkey
 
 
 def test_the_kernels_hold_one_stored_layer_at_a_time_and_report_progress(monkeypatch):
-    alive, most, fractions, read = weakref.WeakSet(), [], [], StoredLayers.__getitem__
+    alive = weakref.WeakSet()
+    most, fractions = [], []
+    read = StoredLayers.__getitem__
 
     def watched(layers, index):
         layer = read(layers, index)
@@ -269,5 +273,5 @@ def test_the_kernels_hold_one_stored_layer_at_a_time_and_report_progress(monkeyp
     decoding.load(
         "classroom", dtype="int8", device="cpu", draft_model=False, progress=lambda _, at: fractions.append(at)
     )
-    assert max(most) <= 2  # the one just read, and the one before it
-    assert [at for at in fractions if at][-4:] == [0.2, 0.4, 0.6, 0.8]  # a first load in int8 reads them twice
+    assert max(most) <= 2  # These are the layer just read, and the one before it.
+    assert [at for at in fractions if at][-4:] == [0.2, 0.4, 0.6, 0.8]  # A first load in int8 reads them twice.

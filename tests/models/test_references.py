@@ -1,4 +1,4 @@
-"""The tiny checkpoints, against outputs recorded from the upstream decoders, on every engine."""
+"""Compare the tiny checkpoints, on every engine, with outputs that were recorded from the upstream decoders."""
 
 import json
 from dataclasses import replace
@@ -23,7 +23,7 @@ CASE_LOGITS = load_file(SETDLM.parent / "expected.safetensors")
 def on_engine(folder, engine, adapter):
     model = decoding.load(folder, device="cpu", adapter=adapter, engine=engine)
     yield model
-    assert model.engine.notice is None  # a fallback would make these tests pass for the wrong engine
+    assert model.engine.notice is None  # A fallback would make these tests pass for the wrong engine.
 
 
 @pytest.fixture(scope="module", params=["eager", "tuned", "graphs"])
@@ -38,6 +38,7 @@ def tiny_setdlm(request):
 
 
 def after_prefix(model, prefix, first_position, rows):
+    """Cache `prefix`, and then return the logits [rows read, vocab] of a call of `rows`."""
     shape = CallSize(len(rows), rows.draft_from, len(rows) - rows.draft_from)
     cache, causal = model.engine.new_cache(len(prefix) + len(rows), [shape]), Rows()
     if causal.add("prompt", prefix, range(first_position, first_position + len(prefix)), sees=0, within="causal"):

@@ -1,4 +1,4 @@
-"""The weights in assets/ do what the docs say. Counts only: speed belongs to the benchmark."""
+"""The weights in assets/ do what the docs say. These tests count calls, and leave speed to the benchmark."""
 
 from itertools import pairwise
 
@@ -23,9 +23,8 @@ def runs(model, schedule, **options):
 
 
 def accuracy(answers):
-    return sum(classroom.stated_result(a.text) == p.result for a, p in zip(answers, PROBLEMS, strict=True)) / len(
-        PROBLEMS
-    )
+    pairs = zip(answers, PROBLEMS, strict=True)
+    return sum(classroom.stated_result(answer.text) == problem.result for answer, problem in pairs) / len(PROBLEMS)
 
 
 def tokens_per_nfe(answers):
@@ -102,7 +101,9 @@ def test_a_violation_is_a_miss_after_a_hit_at_the_same_position():
 def test_the_theorem_map_predicts_linears_real_path(layout):
     model = moody(layout, agreement=2)
     result = list(measure_monotonicity(model, plan_race(model, [0], RaceOptions(["packed"], 4, 40))))[-1]["result"]
-    reached = sorted({0, *result["paths"]["linear"]})[layout == "block" :]
+    reached = sorted({0, *result["paths"]["linear"]})
+    if layout == "block":  # Its first call writes one token, and drafts nothing.
+        reached = reached[1:]
     for start, end in pairwise(reached[:-1]):
         assert end - start == min([*result["right"][start], 0].index(0) + 1, 4 if layout == "aligned" else 5)
 

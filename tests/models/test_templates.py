@@ -55,7 +55,9 @@ replies = texts | st.tuples(texts, texts).map("<think>{0[0]}</think>{0[1]}".form
 
 @st.composite
 def conversations(draw):
-    turns = [{"role": "system", "content": draw(texts)}] * draw(st.booleans())
+    turns = [{"role": "system", "content": draw(texts)}]
+    if not draw(st.booleans()):
+        turns = []
     for _ in range(draw(st.integers(0, 2))):
         turns += [{"role": "user", "content": draw(texts)}, {"role": "assistant", "content": draw(replies)}]
     return [*turns, {"role": "user", "content": draw(questions)}]
@@ -84,7 +86,7 @@ def test_any_conversation_has_the_librarys_ids(family, fine_tune, tmp_path):
     assert_the_librarys_ids(Tokenizer(tmp_path, by_model_type=True), stock)
 
 
-def test_so_has_nemotrons(nemotron):
+def test_nemotrons_conversations_have_the_librarys_ids(nemotron):
     assert_the_librarys_ids(nemotron.tokenizer, transformers.PreTrainedTokenizerFast.from_pretrained(NEMOTRON))
 
 

@@ -1,4 +1,4 @@
-"""Algorithm 3, Proposition C.1 and stopping when tokens arrive out of order."""
+"""Test Algorithm 3, Proposition C.1, and stopping when tokens arrive out of order."""
 
 from dataclasses import replace
 
@@ -15,14 +15,14 @@ STOPS = [(EOS,), (2, 3)]
 
 
 def ranked(step):
-    """Position ids in the order of the verifier's masks."""
+    """Return the position ids of a step's verifier masks, in their order."""
     (masks,) = [segment for segment in step["calls"][-1]["segments"] if segment["role"] == "M"]
     first = masks["positions"]
     return first if isinstance(first, list) else list(range(first, first + len(masks["tokens"])))
 
 
 def serial_reference(model, prompt, cap, steps):
-    """One token at a time, at the positions that each iteration accepted, with Algorithm 3's rule for the end."""
+    """Decode a token at a time, at the positions that each iteration accepted, with Algorithm 3's rule for the end."""
     known, end = list(enumerate(prompt)), len(prompt) + cap
     for step in steps:
         order = ranked(step)
@@ -49,10 +49,10 @@ def test_proposition_c_1(schedule, width, seed):
 
 
 def test_an_early_eos_voids_what_followed_it_and_the_gaps_are_filled():
-    sure = {2: 1.0, 3: 2.0, 4: 3.0, 5: 4.0, 6: 5.0}  # confidence rises to the right
+    sure = {2: 1.0, 3: 2.0, 4: 3.0, 5: 4.0, 6: 5.0}  # Confidence rises to the right.
 
     def verify(context, position):
-        if position == 2:  # filled last, and only right if the voided tokens are gone
+        if position == 2:  # It is filled last, and is right only if the voided tokens are gone.
             return certain(1 if max(at for at, _ in context) == 4 else 5)
         return certain(EOS if position == 4 else 1)
 

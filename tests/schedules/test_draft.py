@@ -1,4 +1,4 @@
-"""The draft lane, and the door to a second model. test_greedy and test_sampling hold it to every lane's rules."""
+"""Test the draft lane and `lane.draft_model`. test_greedy and test_sampling hold it to the rules of every lane."""
 
 import json
 import shutil
@@ -43,7 +43,7 @@ def test_it_drafts_far_while_guesses_pass_and_soon_stops_when_they_fail():
 
 
 @given(st.lists(st.lists(st.integers(0, 5), max_size=4), min_size=1, max_size=12))
-def test_the_door_gives_what_a_model_without_a_cache_would_whatever_is_asked(questions):
+def test_the_draft_model_gives_what_a_model_without_a_cache_would_whatever_is_asked(questions):
     model = moody("adapted")
     with Runner(model, [1, 2], RaceOptions(["draft"], 4, 64).lanes(model.profile)[0]) as runner:
         lane = runner.lane
@@ -60,7 +60,7 @@ def one_guess(lane):
         yield lane.step(lane.own_draft([int(lane.draft_model.logits().argmax())]))
 
 
-def test_a_plug_in_gets_the_same_door():
+def test_a_plug_in_can_call_the_draft_model():
     model = moody("block")
     decoding.register_schedule("mine", one_guess, needs_drafter=False)
     with pytest.raises(RunError, match="needs_draft_model=True"):

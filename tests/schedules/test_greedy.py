@@ -1,4 +1,4 @@
-"""Greedy decoding on scripted models, in every layout and schedule."""
+"""Test greedy decoding on scripted models, in every layout and schedule."""
 
 from dataclasses import replace
 
@@ -44,7 +44,7 @@ def test_a_one_token_prompt_gives_the_ids_of_plain_decoding(layout, schedule, wi
 )
 def test_speculation_is_lossless_and_counts_every_call(layout, schedule, width, seed, prompt, cap, max_rows):
     model = moody(layout, seed, agreement=3)
-    generate(model, prompt, schedule, width, cap, max_rows=max_rows)  # the first run also warms up
+    generate(model, prompt, schedule, width, cap, max_rows=max_rows)  # The first run also warms up.
     model.engine.calls = 0
     run = generate(model, prompt, schedule, width, cap, max_rows=max_rows)
     assert run.tokens == serial_greedy(model, prompt, cap)
@@ -126,7 +126,7 @@ def test_figure_2():
 
 @given(st.sampled_from(LAYOUTS), st.integers(1, 8), st.lists(st.integers(0, 10), min_size=1, max_size=40))
 def test_theorem_3_2_packed_never_needs_more_calls_under_assumption_3_1(layout, width, horizons):
-    def propose(context, position):  # right once the context is within the position's horizon, and from then on
+    def propose(context, position):  # It is right once the context is within the position's horizon.
         return certain(1 if position - len(context) < horizons[(position - 1) % len(horizons)] else 2)
 
     model = scripted(layout, lambda *_: certain(1), propose)

@@ -1,4 +1,4 @@
-"""The guide's inputs. Stored weights depend on their order and meaning, so a change here needs a new version."""
+"""Pin the guide's inputs. Stored weights depend on their order and meaning, so a change here needs a new version."""
 
 from math import exp, log, log2, sqrt
 
@@ -10,7 +10,7 @@ from decoding.schedules.candidates import Candidates
 from decoding.schedules.tree import features
 from decoding.schedules.tree.guide import Guide, general_guide
 
-# For the candidate 3, after the text 1 2 3 2 3 2 4 9 and the supposed path 1 2.
+# These are the inputs for the candidate 3, after the text 1 2 3 2 3 2 4 9 and the supposed path 1 2.
 VERSION_1 = {
     "has_guesses": 1,
     "nearness": 1 / 3,

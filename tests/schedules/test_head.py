@@ -1,4 +1,4 @@
-"""Lanes on a drafter that has a sequential head."""
+"""Test the lanes on a drafter that has a sequential head."""
 
 from dataclasses import replace
 

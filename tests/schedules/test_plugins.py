@@ -1,4 +1,4 @@
-"""A stranger's schedule, through the same door as ours."""
+"""Test schedules that a user writes, which are registered in the same way as ours."""
 
 import ast
 import json
@@ -18,7 +18,7 @@ from tests.scripted import LAYOUTS, VOCAB, moody, reciting, serial_greedy
 
 
 def drawing(claimed=None):
-    """Draws its own draft, and says that it came from `claimed`."""
+    """Return a schedule that draws its own draft from q, and says that it came from `claimed(q)` if that is given."""
 
     def decode(lane):
         q = np.array([8.0, 4, 1, *[0.5] * (lane.vocab - 3)])
@@ -36,10 +36,10 @@ def guessing(lane):
 
 
 def alternating(lane):
-    """Guesses with no distribution beside the model's own drafts, so that both kinds of test share one lane's draws."""
+    """Mix guesses that have no q with the model's own drafts, so that both kinds of test share one lane's draws."""
     draft = lane.own_draft([1, 0])
     while not lane.finished:
-        call = lane.forward(draft, [lane.branch_ahead()] * (len(lane.tokens) % 2))
+        call = lane.forward(draft, [lane.branch_ahead()] if len(lane.tokens) % 2 else [])
         lane.verify(call)
         lane.commit(call)
         draft = lane.next_draft(call) or lane.own_draft([0, 0])

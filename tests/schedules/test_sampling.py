@@ -1,4 +1,4 @@
-"""Theorem 3.3: sampled sequences follow the target exactly, whatever the drafter does."""
+"""Test Theorem 3.3: sampled sequences follow the target exactly, whatever the drafter does."""
 
 from collections import Counter
 from dataclasses import replace
@@ -35,7 +35,7 @@ def target(context, position):
 
 @cache
 def unlike(context, position):
-    """It changes its mind with every token that it sees, so an old q and a new q differ sharply."""
+    """This drafter changes its mind with every token that it sees, so an old q and a new q differ sharply."""
     return only(LIVE, 1.5 * np.eye(VOCAB)[len(context) % 2] + 0.3 * noise("q", context, position))
 
 
@@ -54,7 +54,7 @@ def filtered(logits, temperature, top_k=None, top_p=None):
 
 
 def exact(layout, settings, tokens=()):
-    """Every possible sequence with its probability, by enumeration."""
+    """Return every possible sequence with its probability, by enumeration."""
     if len(tokens) == CAP or tokens[-1:] == (EOS,):
         return {tokens: 1.0}
     logits = target(tuple(enumerate((0, *tokens))), len(tokens) + 1).copy()
@@ -68,6 +68,7 @@ def exact(layout, settings, tokens=()):
 
 
 def fit(layout, schedule, propose, max_rows=None, head=None, **settings):
+    """Return the p-value of a chi-square test of a schedule's samples against the exact distribution."""
     model, wanted = scripted(layout, target, propose), exact(layout, settings)
     model.engine.head = head
     runs = (generate(model, [0], schedule, 3, CAP, seed=seed, max_rows=max_rows, **settings) for seed in range(SAMPLES))

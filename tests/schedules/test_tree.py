@@ -1,4 +1,4 @@
-"""Packed-Tree and Lookup: lossless on every engine, within their budgets, and plain decoding's text for a seed."""
+"""Packed-Tree and Lookup are lossless on every engine, keep to their budgets, and give plain decoding's text."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from tests.conftest import NEMOTRON, PROBLEM
 from tests.scripted import moody, reciting, serial_greedy
 
 LAYOUTS, OURS = ["block", "adapted"], ["tree", "lookup"]
-both = pytest.mark.parametrize("schedule", OURS)
+tree_and_lookup = pytest.mark.parametrize("schedule", OURS)
 
 
 @given(
@@ -30,19 +30,21 @@ both = pytest.mark.parametrize("schedule", OURS)
     st.integers(4, 90),
     st.sampled_from([0, 0.7, 1.5]),
 )
-def test_the_text_is_plain_decodings_and_a_seed_fixes_the_calls(layout, schedule, width, seed, prompt, cap, rows, heat):
+def test_the_text_is_plain_decodings_and_a_seed_fixes_the_calls(
+    layout, schedule, width, seed, prompt, cap, rows, temperature
+):
     model = moody(layout, seed, agreement=3)
-    first = generate(model, prompt, schedule, width, cap, heat, seed=seed, max_rows=rows)
+    first = generate(model, prompt, schedule, width, cap, temperature, seed=seed, max_rows=rows)
     model.engine.calls = 0
-    run = generate(model, prompt, schedule, width, cap, heat, seed=seed, max_rows=rows)
-    plain = generate(moody(layout, seed, agreement=3), prompt, "ar", None, cap, heat, seed=seed).tokens
-    assert run.tokens == (plain if heat else serial_greedy(model, prompt, cap))
+    run = generate(model, prompt, schedule, width, cap, temperature, seed=seed, max_rows=rows)
+    plain = generate(moody(layout, seed, agreement=3), prompt, "ar", None, cap, temperature, seed=seed).tokens
+    assert run.tokens == (plain if temperature else serial_greedy(model, prompt, cap))
     assert run.rows == first.rows
     assert run.nfe == model.engine.calls
     assert max(run.rows[1:], default=0) <= (rows if schedule == "tree" else width + 1)
 
 
-@both
+@tree_and_lookup
 def test_repeated_text_takes_few_calls_even_with_a_useless_drafter(schedule):
     assert generate(reciting("adapted", [1, 2, 3] * 20, draft=5), [0], schedule, 8, 60).nfe < 25
 
@@ -54,7 +56,7 @@ def test_every_engine_follows_paths_that_leave_the_favourite(engine, temperature
     lanes = collect(race(model, "sun ice " * 4, ["ar", *OURS], None, 40, temperature, seed=3))["lanes"]
     assert lanes[0]["tokens"] == lanes[1]["tokens"] == lanes[2]["tokens"]
     model = decoding.load("classroom", device="cpu", engine=engine)
-    model.engine.cost_curve = FLAT  # so that every engine gets bushy trees
+    model.engine.cost_curve = FLAT  # Free rows give every engine bushy trees.
     plain, tree = collect(race(model, PROBLEM, ["ar", "tree"], temperature=temperature))["lanes"]
     assert plain["tokens"] == tree["tokens"]
     assert any(step.get("path", []) != list(range(len(step.get("path", [])))) for step in tree["steps"])
@@ -95,7 +97,7 @@ def test_a_branch_is_kept_exactly_when_the_guesses_that_it_read_were_accepted(la
     assert seen == {(False, True), (True, True), (True, False)}
 
 
-@both
+@tree_and_lookup
 def test_no_marker_is_guessed_first_and_later_only_one_that_ends_the_answer(schedule):
     def guessed(markers):
         model = replace(reciting("adapted", [1, 5, 1, 2, 1], draft=5), markers=frozenset(markers))
@@ -106,7 +108,7 @@ def test_no_marker_is_guessed_first_and_later_only_one_that_ends_the_answer(sche
     assert 5 not in guessed([5])
 
 
-@both
+@tree_and_lookup
 def test_smollm2s_first_guesses_hold_no_chat_marker(smollm, schedule, monkeypatch):
     monkeypatch.setattr(smollm.engine, "cost_curve", FLAT)
     (lane,) = collect(race(smollm, "Why is the sky blue?", [schedule], max_new_tokens=9))["lanes"]

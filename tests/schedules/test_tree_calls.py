@@ -1,4 +1,4 @@
-"""Pins every row that Packed-Tree and Lookup send, so that a change which is meant to move no call moves none.
+"""Pin every row that Packed-Tree and Lookup send, so that a change which is meant to move no call moves none.
 
 After a change that is meant to, run this file with Python to write the pins again.
 """
@@ -32,7 +32,7 @@ CASES = [
 
 
 def own_guide():
-    """A network that was fitted for SmolLM2, with the phrases of one scripted answer."""
+    """Return a guide that was fitted for SmolLM2, with the phrases of one scripted answer."""
     guide = Guide.from_arrays(load_file(DATA / "own-guide.safetensors"))
     text, counts = [0, *[1, 2, 3, 1, 2, 4, 1, 2, 3, 5, 0, 0, 1] * 2], defaultdict(Counter)
     for end, length in product(range(1, len(text)), (1, 2, 3)):
@@ -46,7 +46,8 @@ def calls(case):
     schedule, layout, curve, guide, sampling = case.split(", ")
     model = replace(moody(layout, 5, agreement=3), guide=own_guide() if guide == "own" else None)
     model.engine.cost_curve = CURVES[curve]
-    events = race(model, [0, 1, 2, 0, 1, 3], [schedule], 10, 60, 0.8 * (sampling == "sampled"), max_rows=40)
+    temperature = 0.8 if sampling == "sampled" else 0.0
+    events = race(model, [0, 1, 2, 0, 1, 3], [schedule], 10, 60, temperature, max_rows=40)
     (lane,) = collect(events)["lanes"]
     sent = [
         [step["calls"][0]["segments"], [cell.get("source") for cell in step.get("tree", step["draft"])], step["kept"]]
