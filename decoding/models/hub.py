@@ -1,4 +1,4 @@
-"""Downloads from the Hugging Face Hub: data files only, unless the user trusts remote code."""
+"""Download from the Hugging Face Hub. Only data files are fetched, unless the user trusts remote code."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -14,11 +14,12 @@ from tqdm import tqdm
 from decoding.errors import LoadError
 from decoding.models.checkpoint import weight_paths
 from decoding.models.configs import trusts_remote_code
-from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, MARKS_FILE, NEMOTRON_ADAPTER
+from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, MARKS_FILE
+from decoding.models.proposal_lora import PROPOSAL_LORA_FOLDER
 from decoding.models.tokenizer import require_tokenizer
 
 Progress = Callable[[str, float | None], None]
-"""(what is happening, fraction done if known)."""
+"""It is called with a message that says what is happening, and the fraction done if that is known."""
 
 SMALL_FILES = [
     "config.json",
@@ -41,18 +42,22 @@ PEFT_FILES = ["adapter_config.json", "adapter_model.safetensors"]
 PICKLES = ["pytorch_model*.bin", "pytorch_model.bin.index.json"]
 
 
-def cached_snapshot(repo: str, revision: str | None, adapter: bool) -> Path | None:
-    """The model's folder if an earlier download finished, so that no request is needed."""
+def cached_snapshot(repo: str, revision: str | None, with_lora: bool) -> Path | None:
+    """Return the model's folder if an earlier download finished, so that no request is needed.
+
+    `with_lora` requires the model's proposal LoRA to be there too.
+    """
     config = huggingface_hub.try_to_load_from_cache(repo, "config.json", revision=revision)
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
     try:
-        require_tokenizer(folder)  # weights are fetched last, but another program may have fetched only those
+        require_tokenizer(folder)  # We fetch weights last, but another program may have fetched only those.
         needed = weight_paths(folder)
     except LoadError:
         return None
-    needed += [folder / NEMOTRON_ADAPTER / "adapter_model.safetensors"] * adapter
+    if with_lora:
+        needed.append(folder / PROPOSAL_LORA_FOLDER / "adapter_model.safetensors")
     return folder if all(path.exists() for path in needed) else None
 
 
@@ -72,7 +77,7 @@ def _explain_hub_errors(repo: str) -> Iterator[None]:
             f"There is no folder '{repo}', and the Hub has no such model open to you. "
             "Check the name; for a private model, run `hf auth login`."
         ) from None
-    except Exception as error:  # the Hub's client raises a different class for each way a network fails
+    except Exception as error:  # The Hub's client raises a different class for each way that a network fails.
         raise LoadError(
             f"Could not download {repo} ({type(error).__name__}). Check the connection and try again: finished files "
             "are kept. The classroom models need no download."
@@ -97,9 +102,9 @@ def download_drafter(repo: str) -> Path:
 
 
 def download(
-    repo: str, revision: str | None, adapter: bool, before_weights: Callable[[Path, int], None], progress: Progress
+    repo: str, revision: str | None, with_lora: bool, before_weights: Callable[[Path, int], None], progress: Progress
 ) -> Path:
-    """Fetch a model. `before_weights(folder, their size)` may refuse it once the small files are in."""
+    """Fetch a model. Once the small files are in, `before_weights(folder, bytes of weights)` may refuse it."""
     with _explain_hub_errors(repo):
         info = huggingface_hub.model_info(repo, revision=revision, files_metadata=True, timeout=20)
         sizes = {file.rfilename: file.size or 0 for file in info.siblings or []}
@@ -119,12 +124,14 @@ def download(
         small = SMALL_FILES + ([] if "tokenizer.json" in sizes else OLDER_TOKENIZERS)
         for name in matching([*small, "*.py"] if trusts_remote_code() else small):
             get(name)
-        weights = matching([f"{NEMOTRON_ADAPTER}/adapter_*"] * adapter) + (matching(SAFETENSORS) or matching(PICKLES))
-        total, done = sum(sizes[name] for name in weights), 0
+        weights = matching([f"{PROPOSAL_LORA_FOLDER}/adapter_*"]) if with_lora else []
+        weights += matching(SAFETENSORS) or matching(PICKLES)
+        total = sum(sizes[name] for name in weights)
         before_weights(folder, total)
         missing = sum(sizes[name] for name in weights if not (folder / name).exists())
         if missing > shutil.disk_usage(folder).free:
             raise LoadError(f"{repo} needs {missing / 1e9:.1f} GB of disk. Free some, or set HF_HOME to a larger disk.")
+        done = 0
         for name in weights:
             get(name, tqdm_class=_reporting_bar(repo, done, sizes[name], total, progress))
             done += sizes[name]
@@ -132,19 +139,23 @@ def download(
 
 
 def _reporting_bar(repo: str, earlier: int, size: int, total: int, progress: Progress) -> type:
-    """With Xet, one file has two bars: bytes received and bytes written. Whichever is further ahead is reported."""
+    """Return a tqdm class that passes on the progress of one file, which follows `earlier` bytes of `total`.
+
+    With Xet, one file has two bars: bytes received and bytes written. Whichever is further ahead is reported.
+    """
     furthest = 0.0
 
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             self.received = options.get("initial") or 0
-            self.size = size or options.get("total") or 0  # a mirror of the Hub may list no sizes
+            self.size = size or options.get("total") or 0  # A mirror of the Hub may list no sizes.
             super().__init__(disable=True)
 
         def update(self, n: float | None = 1) -> None:
             nonlocal furthest
             self.received += n or 0
-            furthest, whole = min(self.size, max(furthest, self.received)), total or self.size
+            furthest = min(self.size, max(furthest, self.received))
+            whole = total or self.size
             amount = f" ({whole / 1e6:,.0f} MB)" if whole >= 1e6 else ""
             progress(f"Downloading {repo}{amount}", (earlier + furthest) / whole if whole else None)
 

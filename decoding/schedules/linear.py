@@ -1,11 +1,11 @@
-"""Linear-SS: one call drafts from the newest text, and a second verifies that draft."""
+"""In Linear-SS, one call drafts from the newest text, and a second verifies that draft."""
 
 from collections.abc import Iterator
 
 from decoding.core.acceptance import Draft
 from decoding.core.lane import Call, Lane
 from decoding.core.layout import Layout
-from decoding.core.profile import ByModel
+from decoding.core.profile import ByLayout
 from decoding.core.schedule import Outline
 from decoding.core.settings import LaneSettings
 from decoding.schedules.registry import register_schedule
@@ -13,7 +13,7 @@ from decoding.schedules.registry import register_schedule
 
 def linear(lane: Lane) -> Iterator[Call]:
     if not (lane.layout.any_order or lane.layout.drafts_from_prompt):
-        yield lane.step(Draft())  # this layout drafts from a cached prompt and a first token
+        yield lane.step(Draft())  # This layout can draft only once it has a cached prompt and a first token.
     while not lane.finished:
         drafting = lane.propose()
         yield drafting
@@ -34,6 +34,6 @@ register_schedule(
     title="Linear-SS",
     tagline="draft, then verify",
     colour="blue",
-    width=ByModel(block=31, classroom=15, adapted=5, swept={"smollm2-135m": 4, "smollm2-1.7b": 4}),
+    width=ByLayout(block=31, adapted=5, aligned="window"),
     outline=outline,
 )
