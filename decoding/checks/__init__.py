@@ -1,1 +1,1 @@
-"""Checks that users run on their own model, schedule or GPU."""
+"""Users run these checks on their own model, schedule or GPU."""

@@ -1,4 +1,4 @@
-"""Would a drafter pay on this machine? Asked of a causal LM before any training."""
+"""This check tells whether a drafter would pay on this machine. It runs on a causal LM before any training."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -11,21 +11,23 @@ from decoding.models.model import Model
 from decoding.races.settings import RaceOptions
 from decoding.schedules import SCHEDULES
 
-TRAINED = Profile("adapted", masks=7)  # what `packed-ss train` makes by default
+TRAINED = Profile("adapted", masks=7)  # This is what `packed-ss train` makes by default.
 REPEATS = 7
 
 
 def _rows_by_schedule(model: Model) -> dict[str, list[int]]:
-    """The rows of each call of one iteration, at the default width and with a full draft."""
+    """Return, by title, the rows of each call of one iteration, at the default width and with a full draft."""
     rows = {}
     for schedule in SCHEDULES.values():
         if schedule.kind == "speculative" and schedule.suits(TRAINED):
             (lane,) = RaceOptions([schedule.name]).lanes(TRAINED)
-            rows[f"{schedule.title} (W = {lane.width})"] = [s.rows for s in schedule.largest_calls(model.layout, lane)]
+            sizes = schedule.largest_calls(model.layout, lane)
+            rows[f"{schedule.title} (W = {lane.width})"] = [size.rows for size in sizes]
     return rows
 
 
 def break_even(model: Model) -> Iterator[Finding]:
+    """Time the model's calls, and yield the tokens per NFE that each schedule needs to match plain decoding."""
     rows = _rows_by_schedule(model)
     counts = sorted({1, *(count for calls in rows.values() for count in calls)})
     timings = engine_costs(model.engine, model.vocab, counts, REPEATS)

@@ -1,5 +1,6 @@
-"""Is the graph engine right on this device? It is checked on random weights, on `classroom` and on a real model."""
+"""These checks tell whether the graph engine is right on a device, on random weights, `classroom` and a real model."""
 
+import math
 import random
 import time
 import warnings
@@ -36,13 +37,15 @@ from decoding.traces.events import collect
 from decoding.traces.verdict import ran_alike
 
 MASK_ID = 100
-LORA_RANK = 128  # as Nemotron's
-HOT = 30.0  # random weights agree with no draft, unless the temperature flattens both distributions
+LORA_RANK = 128  # This is the rank of Nemotron's LoRA.
+HIGH_TEMPERATURE = 30.0  # Random weights agree with no draft, unless the temperature flattens both distributions.
 CHECKED_TOKENS = 12
 SOAK_RACES = 50
 SOAK_PROMPTS = (1, 30, 200, 450, 1100)
 MOST_GROWTH = 1.25
+"""The peak of GPU memory in a soak's second half may be this many times that in its first."""
 DRAWS = 1000
+FALSE_ALARMS = 1e-4  # A right sampler fails its test this often.
 ROUNDING_MARGIN = 3
 REAL_PROMPT, REAL_TOKENS = "Explain how a bicycle pump works.", 32
 CLASSROOM_PROBLEMS, CLASSROOM_TOKENS = 2, 96
@@ -54,7 +57,7 @@ CLASSROOM_SAMPLING = {
 
 
 class Shadowed(Engine):
-    """Repeats every call of the graph engine on the eager one, with a cache of its own, and compares the logits.
+    """This engine repeats each call of the graph engine on the eager one, in its own cache, and compares the logits.
 
     In 16 bits a real model rounds too much for a fixed tolerance. So with an `exact` engine, both are compared with
     that, and the graphs may be only a little further from it than the eager engine is.
@@ -63,7 +66,8 @@ class Shadowed(Engine):
     def __init__(self, graphs: Engine, exact: Engine | None = None) -> None:
         assert isinstance(graphs, GraphEngine)
         eager = EagerEngine(graphs.network, graphs.drafter, graphs.device, graphs.network.norm.dtype)
-        self._graphs, self._shadows = graphs, [eager, exact] if exact else [eager]
+        self._graphs = graphs
+        self._shadows = [eager, exact] if exact else [eager]  # The last is the reference.
         self.dtype, self.cost_curve, self.pads_calls = graphs.dtype, graphs.cost_curve, graphs.pads_calls
         self.errors: list[float] = []
         self.rounding: list[float] = []
@@ -83,7 +87,8 @@ class Shadowed(Engine):
         return self._graphs.new_cache(capacity, sizes)
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
-        found, shadowed = self._graphs.forward(rows, cache), []
+        found = self._graphs.forward(rows, cache)
+        shadowed = []
         for engine, own in self._caches:
             own.length = cache.length
             shadowed.append(engine.forward(rows, own))
@@ -102,7 +107,7 @@ class Shadowed(Engine):
 
 
 def random_models(arch: Architecture, device: str, dtype: torch.dtype) -> dict[str, Model]:
-    """One graph engine with a LoRA, seen through each layout."""
+    """Return a model for each layout, by name. They share one graph engine, with random weights and a random LoRA."""
     network = Network.random(arch, 0, device, dtype)
     outputs, inputs = arch.projection_shapes()["out"]
     generator = torch.Generator().manual_seed(0)
@@ -129,7 +134,7 @@ def counting_prompt(length: int) -> list[int]:
 
 
 def _lanes_of(model: Model, temperature: float) -> list[str]:
-    """The schedules that `model` can run. Those that need an any-order model are greedy only."""
+    """Return the names of the schedules that `model` can run. Those that need an any-order model are greedy only."""
     suited = (schedule for schedule in SCHEDULES.values() if schedule.suits(model.profile))
     return [schedule.name for schedule in suited if not (temperature and schedule.needs_any_order)]
 
@@ -137,22 +142,28 @@ def _lanes_of(model: Model, temperature: float) -> list[str]:
 def check_lanes(
     model: Model, prompts: Sequence[list[int]], options: RaceOptions, case: str, exact: Engine | None = None
 ) -> Iterator[Finding]:
-    """In every lane, each call after the prompt's must be a replay that gives the eager engine's logits.
+    """Check that in every lane, each call after the prompt's is a replay that gives the eager engine's logits.
 
     In float32, a lane that promises plain decoding's text must also write it.
     """
     plain: list[list[int]] = []
     for name in _lanes_of(model, options.temperature):
         (lane,) = replace(options, schedules=[name]).lanes(model.profile)
-        shadowed, runs, own_drafts = Shadowed(model.engine, exact), [], True
+        shadowed = Shadowed(model.engine, exact)
+        runs = []
+        # Under sampling, only a lane that accepts by equality with plain decoding's draw promises the same text.
+        accepts_by_equality = True
         for prompt in prompts:
             with Runner(replace(model, engine=shadowed), prompt, lane) as runner:
                 for call in runner:
-                    own_drafts &= (call.draft.own and call.draft.q is None) or not call.draft
+                    if call.draft and not (call.draft.own and call.draft.q is None):
+                        accepts_by_equality = False
                 runs.append(runner.result())
-        plain = plain or [run.tokens for run in runs]
-        same, is_lossless = [run.tokens for run in runs] == plain, runner.schedule.kind != "unverified"
-        promised = model.engine.dtype == "float32" and is_lossless and (lane.sampling.greedy or own_drafts)
+        texts = [run.tokens for run in runs]
+        plain = plain or texts  # The first lane is plain decoding.
+        same = texts == plain
+        is_lossless = runner.schedule.kind != "unverified"
+        promised = model.engine.dtype == "float32" and is_lossless and (lane.sampling.greedy or accepts_by_equality)
         replays, later = sum(run.tuned_calls for run in runs), sum(run.nfe - 1 for run in runs)
         yield Finding(
             "ok" if shadowed.agreed() and replays == later and (same or not promised) else "fault",
@@ -164,25 +175,31 @@ def check_lanes(
 
 
 def check_random_weights(models: dict[str, Model]) -> Iterator[Finding]:
-    for (layout, model), (how, temperature) in product(models.items(), {"greedy": 0, "sampled": HOT}.items()):
+    """Check every lane of every layout, greedy and sampled."""
+    for (layout, model), (how, temperature) in product(
+        models.items(), {"greedy": 0, "sampled": HIGH_TEMPERATURE}.items()
+    ):
         options = RaceOptions(max_new_tokens=CHECKED_TOKENS, temperature=temperature)
         yield from check_lanes(model, [counting_prompt(20)], options, f"{layout}, {how}")
 
 
 def check_classroom(model: Model) -> Iterator[Finding]:
-    """Random weights accept no guess. A trained model does, so here keys are kept and moved, and cuts matter."""
+    """Check every lane on a trained model. Random weights accept no guess, so only here are keys kept and moved.
+
+    Top-p and top-k also matter only where the distributions are peaked.
+    """
     for how, options in CLASSROOM_SAMPLING.items():
         yield from check_lanes(model, classroom_prompts(model, CLASSROOM_PROBLEMS), options, f"classroom, {how}")
 
 
 def check_real_weights(model: Model, exact: Model) -> Iterator[Finding]:
-    """Real weights round far more than random ones. `exact` is the same model in float32."""
+    """Check every lane on real weights, which round far more than random ones. `exact` is the model in float32."""
     prompt, options = model.prompt_ids(REAL_PROMPT, REAL_TOKENS), RaceOptions(max_new_tokens=REAL_TOKENS)
     return check_lanes(model, [prompt], options, f"{model.name}, {model.engine.dtype}", exact.engine)
 
 
 def check_device_sampling(device: str) -> Finding:
-    """The rejection test on the device itself, with a drafter unlike the verifier."""
+    """Check the rejection test on the device itself, with a drafter unlike the verifier."""
     sampling, generator = Sampling(0.7, top_k=6, top_p=0.9), torch.Generator().manual_seed(0)
     logits = torch.randn(2, 8, generator=generator)
     p, q = sampling.probabilities(logits.to(device)).split(1)
@@ -192,43 +209,55 @@ def check_device_sampling(device: str) -> Finding:
         accepted, own = judge(p, q, token, uniforms[1:])
         counts[int(token if accepted else own)] += 1
     fit = chance_of_fit(counts, dict(enumerate(sampling.probabilities(logits[:1])[0].tolist())))
-    return Finding("ok" if fit > 1e-4 else "fault", "Sampling", f"{DRAWS:,} draws against the target: p = {fit:.2g}")
+    return Finding(
+        "ok" if fit > FALSE_ALARMS else "fault", "Sampling", f"{DRAWS:,} draws against the target: p = {fit:.2g}"
+    )
 
 
 def soak(models: dict[str, Model], races: int = SOAK_RACES, deadline: float = float("inf")) -> Finding:
-    """Races of mixed lanes, widths and prompt lengths, so that graphs are dropped and captured again many times."""
+    """Run races of mixed lanes, widths and prompt lengths, so that graphs are dropped and captured again many times."""
 
     def race(seed: int) -> tuple[bool, list[list[int]]]:
+        """Return whether every call after the prompt's was a replay, and each lane's tokens."""
         rng = random.Random(seed)
-        model, temperature = rng.choice(list(models.values())), rng.choice([0, HOT])
+        model = rng.choice(list(models.values()))
+        temperature = rng.choice([0, HIGH_TEMPERATURE])
         names = rng.sample(_lanes_of(model, temperature), rng.randint(2, 4))
-        options = RaceOptions([f"{name}:{rng.randint(1, 7)}" for name in names], None, 6, temperature, seed=seed)
-        lanes = collect(run_race(model, plan_race(model, counting_prompt(rng.choice(SOAK_PROMPTS)), options)))["lanes"]
+        with_widths = [f"{name}:{rng.randint(1, 7)}" for name in names]
+        options = RaceOptions(with_widths, max_new_tokens=6, temperature=temperature, seed=seed)
+        prompt = counting_prompt(rng.choice(SOAK_PROMPTS))
+        lanes = collect(run_race(model, plan_race(model, prompt, options)))["lanes"]
         replayed = all(lane["tuned_calls"] == lane["nfe"] - 1 for lane in lanes)
         return replayed, [lane["tokens"] for lane in lanes]
 
-    results, reserved = [race(0)], [torch.cuda.memory_reserved()]
+    results = [race(0)]
+    reserved = [torch.cuda.memory_reserved()]
     while len(results) < races and time.monotonic() < deadline:
         results.append(race(len(results)))
         reserved.append(torch.cuda.memory_reserved())
-    replayed, repeatable = sum(replayed for replayed, _ in results), race(0) == results[0]
+    replayed = sum(replayed for replayed, _ in results)
+    repeatable = race(0) == results[0]
     detail = (
         f"{replayed} of {len(results)} races replayed every later call, and the first gave "
         f"{'the same' if repeatable else 'other'} tokens when it was run again"
     )
     # Memory that is never given back would make the second half's peak higher than the first's.
-    half = -(-len(reserved) // 2)
+    half = math.ceil(len(reserved) / 2)
     early, late = max(reserved[:half]), max(reserved[-half:])
     if early:
         detail += f"; GPU memory peaked at {early / 1e9:.1f} GB in the first half, and {late / 1e9:.1f} in the second"
-    if replayed < len(results) or not repeatable or (len(results) >= SOAK_RACES and late > MOST_GROWTH * early):
+    leaks = len(results) >= SOAK_RACES and late > MOST_GROWTH * early
+    if replayed < len(results) or not repeatable or leaks:
         return Finding("fault", "Soak", detail)
     return Finding("ok", "Soak", detail) if len(results) == races else Finding("note", "Soak", f"out of time: {detail}")
 
 
 def lane_runs(model: Model, prompts: Sequence[list[int]], options: RaceOptions) -> dict[str, list[Run]]:
-    """For each lane's name, its run on each prompt. Raises if they did not all run alike."""
-    lanes = replace(options, schedules=_lanes_of(model, 1)).lanes(model.profile)
+    """Return each lane's run on each prompt, by schedule.
+
+    Raise if they did not all take the same path of the engine.
+    """
+    lanes = replace(options, schedules=_lanes_of(model, temperature=1)).lanes(model.profile)
     runs: dict[str, list[Run]] = {lane.schedule: [] for lane in lanes}
     for prompt, lane in product(prompts, lanes):
         runs[lane.schedule].append(run_lane(model, prompt, lane))
@@ -242,7 +271,7 @@ def classroom_prompts(model: Model, count: int) -> list[list[int]]:
 
 
 def waits_a_call(model: Model, prompt: list[int], lane: LaneSettings) -> float:
-    """How often the host waits for a CUDA device in each call after the prompt's, as torch itself counts."""
+    """Return how often the host waits for a CUDA device in each call after the prompt's, as torch itself counts."""
     with Runner(model, prompt, lane) as runner, warnings.catch_warnings(record=True) as caught:
         runner.advance()
         warnings.simplefilter("always")
@@ -251,4 +280,5 @@ def waits_a_call(model: Model, prompt: list[int], lane: LaneSettings) -> float:
             calls = len(list(runner))
         finally:
             torch.cuda.set_sync_debug_mode("default")
+    # Torch reports each wait as a plain `UserWarning`, so only its text tells it from other warnings.
     return sum("called a synchronizing" in str(warning.message) for warning in caught) / calls

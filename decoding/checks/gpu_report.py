@@ -1,4 +1,4 @@
-"""Runs the GPU checks and timings, and writes them as one Markdown report."""
+"""`make gpu-check` runs the GPU checks and timings here, and writes them as one Markdown report."""
 
 import platform
 import time
@@ -25,22 +25,28 @@ from decoding.schedules import SCHEDULES
 ROW_COUNTS = (1, 8, 32, 64)
 LONG_CONTEXT = 4096
 AIMS = "3 times and 60%"
-SOAK_ENDS_AFTER_SECONDS = 240  # which leaves time to compile `fused`, and end in about ten minutes
-TIMED_WIDTH = 31  # Nemotron's default
+"""These are the aims for the speed over stock transformers, and for the share of the memory's bandwidth."""
+SOAK_ENDS_AFTER_SECONDS = 240  # This leaves time to compile `fused`, and to end in about ten minutes.
+TIMED_WIDTH = 31  # This is Nemotron's default width.
 
 
 class GpuReport:
+    """The report runs its checks as its lines are read. `model` names real weights to check too, if any."""
+
     def __init__(self, shape: str, device: str, soak_races: int, repeats: int, model: str | None) -> None:
         self._model = model
-        self._shape, self._arch, self._device = shape, shape_named(shape), device
-        self._soak_races, self._repeats = soak_races, repeats
+        self._shape = shape
+        self._arch = shape_named(shape)
+        self._device = device
+        self._soak_races = soak_races
+        self._repeats = repeats
         self._dtype = torch.bfloat16 if device == "cpu" or hardware.has_bfloat16(device) else torch.float16
         self._full_call_ms: dict[str, float] = {}
-        """What the largest timed call takes on each fixed-shape engine."""
+        """This is what the largest timed call takes on each fixed-shape engine."""
         self.failed = False
 
     def lines(self) -> Iterator[str]:
-        """Each as soon as it is known, so that a crash loses nothing that came before it."""
+        """Yield each line as soon as it is known, so that a crash loses nothing that came before it."""
         started = time.monotonic()
         yield from self._machine()
         yield from self._section("Checks", lambda: self._random_weights(started + SOAK_ENDS_AFTER_SECONDS))
@@ -65,7 +71,7 @@ class GpuReport:
         memory.return_freed_memory()
         try:
             yield from body()
-        except Exception as error:  # whatever went wrong belongs in the report
+        except Exception as error:  # Whatever went wrong belongs in the report.
             self.failed = True
             cause = str(error) if isinstance(error, NotEnoughMemoryError) else traceback.format_exc().rstrip()
             yield from ("", "```", cause, "```")
@@ -92,25 +98,30 @@ class GpuReport:
         yield from ("", "Milliseconds between calls, over this shape's vocabulary.", "")
         brief = [replace(options, max_new_tokens=self._repeats + 2) for options in gpu.CLASSROOM_SAMPLING.values()]
         columns = [gpu.lane_runs(models["block"], [gpu.counting_prompt(64)], options) for options in brief]
-        rows = ([SCHEDULES[name].title, *(f"{_ms_between(runs[name]):.2f}" for runs in columns)] for name in columns[0])
+        rows = []
+        for name in columns[0]:
+            rows.append([SCHEDULES[name].title, *(f"{_ms_between(runs[name]):.2f}" for runs in columns)])
         yield from _table(["Lane", *gpu.CLASSROOM_SAMPLING], rows)
 
     def _call_costs(self) -> Iterator[str]:
-        arch, repeats, long_rows = self._arch, self._repeats, (ROW_COUNTS[0], ROW_COUNTS[-1])
-        network, cells = Network.random(arch, 0, self._device, self._dtype), dict[str, list[float]]()
+        arch, repeats = self._arch, self._repeats
+        long_rows = ROW_COUNTS[0], ROW_COUNTS[-1]
+        network = Network.random(arch, 0, self._device, self._dtype)
+        cells: dict[str, list[float]] = {}
         for kind in ("graphs", "fused"):
             engine = build_engine(network, None, self._device, self._dtype, kind)
             if not engine.notice:
                 if kind == "graphs":
                     compared = beside_baselines(engine, arch, ROW_COUNTS, repeats)
-                    *baselines, (_, short) = compared["ms_per_call"].items()
+                    *baselines, (_, short) = compared["ms_per_call"].items()  # Our own engine comes last.
                     cells.update(baselines)
                 else:
                     short = [ms for ms, _ in engine_costs(engine, arch.vocab, ROW_COUNTS, repeats)]
                 long = [ms for ms, _ in engine_costs(engine, arch.vocab, long_rows, repeats, LONG_CONTEXT)]
-                cells[kind], self._full_call_ms[kind] = short + long, short[-1]
-            if engine.notice:  # a missing compiler is no fault of ours, but a wrong result is
-                self.failed |= kind != "fused" or "disagreed" in engine.notice
+                cells[kind] = short + long
+                self._full_call_ms[kind] = short[-1]
+            if engine.notice:  # A missing compiler is no fault of ours, but a wrong result is.
+                self.failed |= kind != "fused" or engine.failed_self_check
                 yield from (engine.notice, "")
         headings = [*map(str, ROW_COUNTS), *(f"{rows} after {LONG_CONTEXT:,}" for rows in long_rows)]
         yield from (f"By a call's rows, after {CONTEXT} cached tokens unless it says otherwise.", "")
@@ -121,7 +132,8 @@ class GpuReport:
             limit, speed = compared["bandwidth_limit_ms"], compared["bandwidth_gb_per_s"]
             yield from ("", f"One read of the weights takes {limit:.2f} ms, at the {speed:,.0f} GB/s measured here.")
             if self._device != "cpu":
-                gain, share = cells["transformers"][-1] / self._full_call_ms["graphs"], limit / cells["graphs"][0]
+                gain = cells["transformers"][-1] / self._full_call_ms["graphs"]
+                share = limit / cells["graphs"][0]
                 yield (
                     f"A {ROW_COUNTS[-1]}-row call is {gain:.1f} times as fast as stock transformers', and a one-row "
                     f"call uses {share:.0%} of that bandwidth. The aims on an A100 or H100 are {AIMS}."
@@ -132,7 +144,8 @@ class GpuReport:
         yield from self._findings(gpu.check_classroom(model))
         options = replace(gpu.CLASSROOM_SAMPLING["greedy"], width=dict.fromkeys(["linear", "packed"], TIMED_WIDTH))
         prompts = gpu.classroom_prompts(model, self._repeats)
-        runs, rows = gpu.lane_runs(model, prompts, options), []
+        runs = gpu.lane_runs(model, prompts, options)
+        rows = []
         # Only CUDA can count how often the host waits for it.
         counted = gpu.CLASSROOM_SAMPLING if self._device.startswith("cuda") else {}
         for name, each in runs.items():
@@ -142,11 +155,15 @@ class GpuReport:
                 _ms_between(each),
                 *(gpu.waits_a_call(model, prompts[0], lane) for lane in lanes),
             ]
-            rows.append([SCHEDULES[name].title, f"{_per_second(each):,.0f}", *(f"{figure:.2f}" for figure in figures)])
+            rows.append(
+                [SCHEDULES[name].title, f"{_tokens_per_second(each):,.0f}", *(f"{figure:.2f}" for figure in figures)]
+            )
         yield from ("", f"Greedy, on {self._repeats} problems, at Nemotron's default widths.", "")
         waits = [f"Waits a call, {how}" for how in counted]
         yield from _table(["Lane", "Tokens/s", "Tokens per NFE", "ms between calls", *waits], rows)
-        for kind, call_ms in self._full_call_ms.items() if self._device != "cpu" else ():
+        if self._device == "cpu":
+            return
+        for kind, call_ms in self._full_call_ms.items():
             tree, packed = (
                 tokens_per_call(runs[name]) / (call_ms + _ms_between(runs[name])) for name in ("tree", "packed")
             )
@@ -166,11 +183,12 @@ class GpuReport:
         yield from self._findings(finding for model in models for finding in gpu.check_real_weights(model, exact))
 
 
-def _per_second(runs: Sequence[Run]) -> float:
+def _tokens_per_second(runs: Sequence[Run]) -> float:
     return sum(len(run.tokens) for run in runs) / sum(run.seconds for run in runs)
 
 
 def _ms_between(runs: Sequence[Run]) -> float:
+    """Return the mean milliseconds that a call spends outside the model and its draft model."""
     outside = sum(run.seconds - run.model_seconds - run.draft_seconds for run in runs)
     return 1000 * outside / sum(run.nfe for run in runs)
 

@@ -1,4 +1,4 @@
-"""Does this model decode correctly on this device? The first thing to run on weights that we never had."""
+"""These checks tell whether a model decodes correctly on a device. Run them first on weights that are new here."""
 
 import hashlib
 import json
@@ -31,15 +31,13 @@ QUESTIONS = (
 
 
 def check_model(model: Model, max_new_tokens: int = 96, schedules: Sequence[Schedule] = ()) -> Iterator[Finding]:
-    """Checks `schedules`, or else every lossless schedule that the model can run."""
+    """Check `schedules`, or else every lossless schedule that the model can run."""
     if model.engine.notice:
         yield Finding("note", "Engine", model.engine.notice)
     prompts = [model.prompt_ids(text, max_new_tokens) for text in _prompts(model)]
     usual = [known for known in SCHEDULES.values() if known.kind == "speculative" and known.suits(model.profile)]
-    plain, *lanes = (
-        RaceOptions([name], max_new_tokens=max_new_tokens).lanes(model.profile)[0]
-        for name in ["ar", *(schedule.name for schedule in schedules or usual)]
-    )
+    plain = _lane(model, "ar", max_new_tokens)
+    lanes = [_lane(model, schedule.name, max_new_tokens) for schedule in schedules or usual]
     references = [run_lane(model, ids, plain) for ids in prompts]
     for lane in lanes:
         title = f"{SCHEDULES[lane.schedule].title} (W = {lane.width})"
@@ -50,6 +48,10 @@ def check_model(model: Model, max_new_tokens: int = 96, schedules: Sequence[Sche
         yield _beside_paper(model, lane, runs, title)
 
 
+def _lane(model: Model, schedule: str, max_new_tokens: int) -> LaneSettings:
+    return RaceOptions([schedule], max_new_tokens=max_new_tokens).lanes(model.profile)[0]
+
+
 def _prompts(model: Model) -> list[str]:
     if model.profile.classroom:
         return [problem.question for problem in classroom.problems(2, "test")]
@@ -57,7 +59,7 @@ def _prompts(model: Model) -> list[str]:
 
 
 def _cache_free(model: Model, context: Sequence[int], rows: Rows) -> Tensor:
-    """The logits of `rows` when `context` comes in the same call, not from a cache."""
+    """Return the logits [rows read, vocab] of `rows` when `context` comes in the same call, and not from a cache."""
     whole, shift = Rows(), len(context)
     whole.add("prompt", context, range(shift), sees=0, within="causal")
     for segment in rows.segments:
@@ -77,6 +79,7 @@ def _cache_free(model: Model, context: Sequence[int], rows: Rows) -> Tensor:
 
 
 def _against_cache_free(model: Model, prompt: list[int], lane: LaneSettings, title: str) -> Finding:
+    """Compare the lane's first few calls with the same calls made without a cache."""
     errors = []
     with Runner(model, prompt, lane) as runner:
         for call in islice(runner, CALLS_COMPARED):
@@ -91,6 +94,7 @@ def _against_cache_free(model: Model, prompt: list[int], lane: LaneSettings, tit
 
 
 def _against_plain(model: Model, prompt: list[int], run: Run, reference: Run, title: str) -> Finding:
+    """Compare a run's tokens with plain decoding's. Where they differ, tell a near tie from a fault."""
     at = first_difference(run.tokens, reference.tokens)
     if at is None:
         return Finding("ok", title, f"the same {len(run.tokens)} tokens as plain decoding")
@@ -112,6 +116,7 @@ def _against_plain(model: Model, prompt: list[int], run: Run, reference: Run, ti
 
 
 def _beside_paper(model: Model, lane: LaneSettings, runs: list[Run], title: str) -> Finding:
+    """Note the lane's tokens per NFE, with the paper's figure where it has one for this model and width."""
     detail = f"{tokens_per_call(runs):.2f} tokens per NFE on two prompts"
     wanted = {"model": model.name, "task": "gsm8k", "temperature": 0, "schedule": lane.schedule, "width": lane.width}
     for row in paper_results():
@@ -121,9 +126,9 @@ def _beside_paper(model: Model, lane: LaneSettings, runs: list[Run], title: str)
 
 
 def check_recorded_answers(model: Model, gsm8k_prompts: Sequence[str]) -> Iterator[Finding]:
-    """Nemotron 8B against the hashes of three answers that the paper's authors published."""
+    """Compare Nemotron 8B's answers with the hashes of three that the paper's authors published."""
     probe = paper_probe()
-    lane = RaceOptions(["packed"], max_new_tokens=probe["max_new_tokens"]).lanes(model.profile)[0]
+    lane = _lane(model, "packed", probe["max_new_tokens"])
     answers = [answer for answer in probe["gsm8k_answers"] if answer["index"] < len(gsm8k_prompts)]
     for answer in answers:
         tokens = run_lane(model, model.prompt_ids(gsm8k_prompts[answer["index"]], lane.max_new_tokens), lane).tokens

@@ -1,4 +1,4 @@
-"""How far has int8 moved a model from its float32 self?"""
+"""This check measures how far int8 has moved a model from float32."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -14,19 +14,19 @@ from decoding.models.model import Model
 from decoding.prompts import classroom
 
 MOST_KL, LEAST_AGREEMENT = 0.01, 0.95
-BROKEN_KL = 0.1  # rounding to 8 bits does not explain this much
+BROKEN_KL = 0.1  # Rounding to 8 bits does not explain this much.
 CLASSROOM_PROBLEMS = 20
 
 
 def _held_out(model: Model) -> list[tuple[str, str]]:
-    """Prompts with answers. Quantising is fitted to no text at all, so any would do."""
+    """Return pairs of a prompt and its answer. Quantising is fitted to no text at all, so any would do."""
     if model.profile.classroom:
         return [(item.question, item.answer) for item in classroom.problems(CLASSROOM_PROBLEMS, "test")]
     return [(item["prompt"], item["answer"]) for item in json.loads(asset("held-out.json").read_text(encoding="utf-8"))]
 
 
 def _predictions(model: Model, prompt: str, answer: str) -> Tensor:
-    """Log-probabilities for each token of the answer, which goes in as one long draft."""
+    """Return the log-probabilities [answer tokens, vocab]. The answer goes in as one long draft."""
     ids = model.prompt_ids(prompt, 1)
     tokens = model.tokenizer.encode_raw(answer)[: model.context - len(ids)]
     plan = model.layout.plan(Request(list(enumerate(ids)), range(len(ids), len(ids) + len(tokens)), tokens))
@@ -35,7 +35,7 @@ def _predictions(model: Model, prompt: str, answer: str) -> Tensor:
 
 
 def distance(quantised: Model, exact: Model) -> tuple[float, float, int]:
-    """The mean KL divergence in nats, the share of tokens with the same first choice, and how many tokens."""
+    """Return the mean KL divergence in nats, the share of tokens with the same first choice, and the token count."""
     divergences, agreements = [], []
     for prompt, answer in _held_out(exact):
         log_q, log_p = _predictions(quantised, prompt, answer), _predictions(exact, prompt, answer)
@@ -45,6 +45,7 @@ def distance(quantised: Model, exact: Model) -> tuple[float, float, int]:
 
 
 def check_quantisation(model: Model, load_exact: Callable[[], Model]) -> Iterator[Finding]:
+    """Compare the int8 `model` with the float32 one that `load_exact` gives, if that fits in memory."""
     subject = "int8 against float32"
     try:
         kl, agreement, tokens = distance(model, load_exact())

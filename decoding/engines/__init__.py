@@ -1,1 +1,1 @@
-"""Ways to run a network on a device: eager torch, CUDA graphs and compiled CPU kernels."""
+"""An engine runs a network on a device: in eager torch, as CUDA graphs, on CPU kernels or through transformers."""

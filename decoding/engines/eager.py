@@ -1,4 +1,4 @@
-"""The eager engine: torch operations on any device, with a preallocated cache."""
+"""The eager engine runs torch operations on any device, over a preallocated cache."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -19,19 +19,23 @@ from decoding.engines.hardware import synchronize
 from decoding.engines.head.in_torch import TorchHead
 from decoding.engines.row_costs import measured_curve
 from decoding.engines.timing import causal_rows
-from decoding.network.layer import EAGER_HALVES, LayerHalves
+from decoding.network.layer import EAGER_HALVES, Drafting, LayerHalves
 from decoding.network.transformer import Drafter, Network, attention, grouped_mask
 
-SMALL_MODEL = 20e6  # parameters; below this a call is mostly torch's own overhead
+SMALL_MODEL = 20e6
+"""Below this many parameters, a call is mostly torch's own overhead."""
 TOY_CURVE = CostCurve(((1, 1.0), (16, 1.35), (64, 2.1), (128, 3.2)), planning=0.035)
 """A small model is for lessons, whose calls should be the same on every machine. So its costs are not measured."""
 
 
 @dataclass(eq=False)
 class TorchStorage:
+    """This is what a `Cache` holds on the eager and graph engines."""
+
     keys_and_values: Tensor
+    """[layers, 2, batch, kv_heads, capacity, head_dim]. The keys come first."""
     timers: list[tuple[Any, Any]] = field(default_factory=list)
-    """CUDA events around each call that has not been settled."""
+    """These are the CUDA events before and after each call whose time has not been read yet."""
 
     @property
     def capacity(self) -> int:
@@ -39,9 +43,11 @@ class TorchStorage:
 
 
 def row_table(rows: Rows, cached: int, size: int = 0) -> list[list[int]]:
-    """Everything that a step reads about its rows, so that it reaches the device in one copy.
+    """Return all that `step` reads about its rows as one table [9, size], which reaches the device in one copy.
 
-    It is padded to `size` with filler rows, which see only the cache and themselves, and which nothing else sees.
+    Its lines are the tokens, the positions, the four numbers that say what a row sees, each row's slot in the cache,
+    the rows to read, and a 1 for each drafting row. It is padded to `size` with filler rows, which see only the cache
+    and themselves, and which nothing else sees.
     """
     count = len(rows)
     size = max(size, count)
@@ -60,6 +66,7 @@ def row_table(rows: Rows, cached: int, size: int = 0) -> list[list[int]]:
 
 
 def feed_last_token(table: Tensor, rows: Rows) -> None:
+    """Write into `table` [9, size] a last token that is still on the device, so that the host need not wait for it."""
     if rows.last_token is not None:
         table[0, len(rows) - 1] = rows.last_token
 
@@ -78,14 +85,23 @@ def step(
     halves: LayerHalves = EAGER_HALVES,
     attention: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor] = attention,
 ) -> Tensor:
-    """One pass, over all of `keys_and_values`. It never asks the device for a value, so it can be captured.
+    """Run one forward pass. It never asks the device for a value, so it can be captured as a CUDA graph.
 
-    It returns each read row's logits followed by its state, as one tensor, so that a graph has a single result.
-    Without `draft_from`, the table tells which rows get the LoRA. A cache that holds several sequences gives each of
-    them the same rows, and the same tokens too unless there are `batch_tokens`.
+    `table` [9, rows] is what `row_table` gave. The rows attend over all of `keys_and_values`
+    [layers, 2, batch, kv_heads, slots, head_dim], and are written into it. The result is
+    [batch * reads, vocab + hidden]: each read row's logits and then its state, so that a graph has one result.
+
+    Without `draft_from`, the table tells which rows get the LoRA. The first `prompt_rows` rows are causal, and have
+    nothing cached before them. Every sequence of a batch has the same rows, and the same tokens too unless there are
+    `batch_tokens` [batch, rows].
     """
     tokens, positions, sees, starts, ends, skips, slots, read, drafts = table
-    drafting = draft_from if draft_from is not None else drafts[:, None].bool() if drafter else 0
+    drafting: Drafting = 0
+    if draft_from is not None:
+        drafting = draft_from
+    elif drafter:
+        drafting = drafts[:, None].bool()
+    # Columns count from the call's first row, so those of cached tokens are negative.
     columns = torch.arange(keys_and_values.shape[-2], device=table.device) - slots[:1]
     visible = visibility(sees[prompt_rows:], starts[prompt_rows:], ends[prompt_rows:], columns, skips[prompt_rows:])
     mask = grouped_mask(visible[None], network.arch, network.norm.dtype)
@@ -111,23 +127,26 @@ def step(
 
 
 def split_result(result: Tensor, vocab: int, cache: Cache) -> Tensor:
-    """Return the logits of a step's result, and leave its states in the cache."""
+    """Return the logits of a step's `result` [rows read, vocab + hidden], and leave its states in the cache."""
     cache.states = result[:, vocab:]
     return result[:, :vocab]
 
 
 class EagerEngine(Engine):
+    """This engine runs each call as ordinary torch operations. The others are checked against it."""
+
     mode = "eager"
     toy_curve = TOY_CURVE
 
     def __init__(self, network: Network, drafter: Drafter | None, device: str, dtype: torch.dtype) -> None:
-        self.device, self.dtype = device, str(dtype).removeprefix("torch.")
+        self.device = device
+        self.dtype = str(dtype).removeprefix("torch.")
         if drafter and drafter.mask_embeddings is not None:
             masks = drafter.mask_embeddings.to(network.embedding.device, network.embedding.dtype)
             network = replace(network, embedding=torch.cat([network.embedding, masks]))
             drafter = drafter.map(lambda tensor: tensor.to(dtype))
         self.network = network.to(device, dtype)
-        # Nemotron's adapter stays in float32, as the paper runs it.
+        # A drafter without masks of its own is Nemotron's LoRA, which stays in float32, as the paper runs it.
         self.drafter = drafter and drafter.map(lambda tensor: tensor.to(device))
         if drafter and drafter.head:
             self.head = TorchHead(drafter.head, device)
@@ -138,6 +157,7 @@ class EagerEngine(Engine):
         return measured_curve(self, arch.size, arch.vocab) if self.network.parameters > SMALL_MODEL else self.toy_curve
 
     def allocate(self, capacity: int, batch: int = 1) -> Tensor:
+        """Return zeros [layers, 2, batch, kv_heads, capacity, head_dim], on the network's device and in its dtype."""
         arch = self.network.arch
         return self.network.norm.new_zeros(arch.layers, 2, batch, arch.kv_heads, capacity, arch.head_dim)
 
@@ -159,11 +179,12 @@ class EagerEngine(Engine):
         cache.storage = TorchStorage(stored.index_select(2, send(indices, stored)))
 
     def continue_sequences(self, tokens: Tensor, cache: Cache) -> Tensor:
-        count, beside = tokens.shape[1], self.network.norm
-        table = send(row_table(replace(causal_rows(cache.length, count, 1), read=[count - 1]), cache.length), beside)
+        count = tokens.shape[1]
+        rows = replace(causal_rows(cache.length, count, vocab=1), read=[count - 1])  # `tokens` replace the rows' own.
+        table = send(row_table(rows, cache.length), self.network.norm)
         cache.length += count
         in_use = cache.storage.keys_and_values[..., : cache.length, :]
-        result = step(self.network, None, table, in_use, 1, batch_tokens=tokens.to(beside.device))
+        result = step(self.network, None, table, in_use, 1, batch_tokens=tokens.to(table.device))
         return split_result(result, self.network.vocab, cache)
 
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
@@ -185,7 +206,7 @@ class EagerEngine(Engine):
 
     def settle(self, cache: Cache) -> None:
         for started, ended in cache.storage.timers:
-            if not ended.query():  # fetching the call's tokens has usually waited already
+            if not ended.query():  # Fetching the call's tokens has usually waited already.
                 ended.synchronize()
             cache.add_time(started.elapsed_time(ended) / 1000)
         cache.storage.timers.clear()

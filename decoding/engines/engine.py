@@ -1,4 +1,4 @@
-"""What every way of running a network provides."""
+"""`Engine` is the interface that every way of running a network provides."""
 
 import time
 from abc import ABC, abstractmethod
@@ -15,30 +15,36 @@ from decoding.core.rows import Rows
 
 
 class Engine(ABC):
+    """An engine holds a network's weights on a device, makes caches, and runs rows through the network."""
+
     mode: str
+    """Results name the engine by these words, such as "CUDA graphs"."""
     device: str = "cpu"
     dtype: str = "float32"
     version: str = ""
-    """It changes with code that changes what a call costs."""
+    """The version changes with any code that changes what a call costs. Benchmark folders store it."""
     on_cpu_kernels: bool = False
-    """Whether it runs on our compiled kernels, which hold the weights as they are stored."""
+    """This is true on our compiled kernels, which hold the weights as they are stored."""
     branches: bool = True
-    """Whether a call may be anything but one chain of tokens."""
+    """This is true if a call may hold a tree or masks, and false if it must be one chain of tokens."""
     pads_calls: bool = False
-    """Whether a call costs as much as the smallest of its cache's shapes that holds it."""
+    """This is true if a call is padded to, and costs as much as, the smallest prepared size that holds it."""
     cost_curve: CostCurve = FLAT
+    """The curve gives the cost of a call by its rows. Schedules plan with it."""
     head: Head | None = None
-    """The drafter's sequential head, in the form that suits this engine."""
+    """This is the drafter's sequential head, in the form that suits this engine."""
     notice: str | None = None
-    """What a user should know about this engine, such as why a faster path is not in use."""
+    """The notice is what a user should know about this engine, such as why a faster path is not in use."""
+    failed_self_check: bool = False
+    """This is true if a faster path was given up because its results were wrong, and not because it could not run."""
 
     @abstractmethod
     def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
-        """Room for `capacity` rows. Runs off the clock, and so does any preparation for calls of `sizes`."""
+        """Allocate a cache for `capacity` rows, and prepare for calls of `sizes`. No lane's clock counts this."""
 
     @abstractmethod
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
-        """Run one forward pass, and return float32 logits for `rows.read`.
+        """Run one forward pass, and return the float32 logits [rows read, vocab] of `rows.read`.
 
         It leaves those rows' states in `cache.states`. A fast path also adds to `cache.tuned_calls`.
         """
@@ -49,6 +55,7 @@ class Engine(ABC):
 
     @contextmanager
     def own_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Iterator[Cache]:
+        """Yield a new cache, and release it afterwards."""
         cache = self.new_cache(capacity, sizes)
         try:
             yield cache
@@ -56,7 +63,7 @@ class Engine(ABC):
             self.release(cache)
 
     def batched_call(self, rows: Rows, context: int, batch: int) -> Callable[[], Tensor]:
-        """For timing: one call for `batch` sequences, each with these rows after `context` cached tokens."""
+        """Return a call to time, which runs these rows for `batch` sequences, each after `context` cached tokens."""
         cache = self.new_cache(context + len(rows))
         # Copying also writes every page. Unwritten ones would all be one page, which stays in the L1 cache.
         self.pick_sequences(cache, [0] * batch)
@@ -64,18 +71,19 @@ class Engine(ABC):
         return partial(self.forward, rows, cache)
 
     def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
-        """Make `cache` a batch of copies of these, among the sequences that it holds. A new cache holds one."""
+        """Make `cache` a batch of copies of its sequences at `indices`. A new cache holds one sequence."""
         raise NotImplementedError
 
     def continue_sequences(self, tokens: Tensor, cache: Cache) -> Tensor:
-        """Append [batch, count] tokens, and return the logits that follow each sequence. It sets `cache.states`."""
+        """Append `tokens` [batch, count], and return the logits [batch, vocab] after them. Set `cache.states` too."""
         raise NotImplementedError
 
     def working_clock(self) -> float:
-        """It stands still while other programs keep a call waiting. A GPU's calls never wait for them."""
+        """Return seconds on a clock that stops while other programs keep a call waiting. On a GPU they never do."""
         return time.thread_time() if self.device == "cpu" else time.perf_counter()
 
     def timed_forward(self, rows: Rows, cache: Cache) -> Tensor:
+        """Run `forward`, and add its time to the cache. On a GPU, that time is known only after `settle`."""
         started = time.perf_counter()
         logits = self.forward(rows, cache)
         cache.add_time(time.perf_counter() - started)
@@ -85,6 +93,7 @@ class Engine(ABC):
         """Wait for the calls to end, so that clocks can be read."""
 
     def release(self, cache: Cache) -> None:
+        """Give back the cache's memory. The cache cannot be used again."""
         cache.storage = None
 
     def add_notice(self, text: str) -> None:

@@ -1,4 +1,4 @@
-"""Owns every CUDA graph of a device, and all the memory that they use.
+"""A graph store owns every CUDA graph of a device, and all the memory that they use.
 
 Graphs captured on one stream share a cuBLAS workspace, and destroying any one of them frees it under the others
 (pytorch/pytorch#193402). So no graph is ever destroyed alone, whichever model it belongs to and even if its capture
@@ -20,21 +20,21 @@ from decoding.engines.eager import TorchStorage
 # Past either limit everything is dropped, and the next race captures what it needs again, off the clock.
 MOST_GRAPHS = 96
 IDLE_SHARE = 0.1
-"""Of the memory that would be free without them, what idle caches and results may take."""
+"""Idle caches and results may take this share of the memory that would be free without them."""
 
 
 class Bucket(NamedTuple):
-    """Of a fixed step. Buckets sort with the cheapest first."""
+    """A bucket is the shape of a fixed step. Buckets sort with the cheapest first."""
 
     rows: int
     lora: bool
     span: int
-    """How many slots of the cache it attends over."""
+    """The step attends over this many slots of the cache."""
 
 
 @dataclass
 class FixedStep:
-    """A forward pass that always reads its rows from `table`."""
+    """A fixed step is a forward pass that always reads its rows from `table` [9, rows], as `row_table` lays it out."""
 
     table: Tensor
     step: Callable[[], Tensor]
@@ -43,7 +43,7 @@ class FixedStep:
     result: Tensor | None = None
 
     def replay(self) -> Tensor:
-        """The next replay of any graph may overwrite the result, because they share one pool of memory."""
+        """Return the result [rows, vocab + hidden]. Graphs share their memory, so any later replay may overwrite it."""
         if self.result is None:
             return self.step()
         self.graph.replay()
@@ -52,16 +52,18 @@ class FixedStep:
 
 @dataclass(eq=False)
 class StaticStorage(TorchStorage):
-    """A cache that stays at one address, with the steps that were captured over it."""
+    """This cache stays at one address, and keeps the steps that were captured over it."""
 
     owner: object = None
     steps: dict[Bucket, FixedStep] = field(default_factory=dict)
-    lane_sizes: Sequence[Bucket] = ()
-    """Those that the present lane asked for. It replays no others, so earlier lanes cannot change its speed."""
+    lane_buckets: Sequence[Bucket] = ()
+    """The present lane asked for these. It replays no others, so earlier lanes cannot change its speed."""
     in_use: bool = False
 
 
 class GraphStore:
+    """The store lends caches to lanes, captures steps over them, and drops them all together."""
+
     def __init__(self, device: str) -> None:
         self.device = device
         self.captures = device.startswith("cuda")
@@ -75,20 +77,20 @@ class GraphStore:
         self._lanes = 0
 
     def acquire(
-        self, owner: object, capacity: int, sizes: Sequence[Bucket], allocate: Callable[[], Tensor]
+        self, owner: object, capacity: int, buckets: Sequence[Bucket], allocate: Callable[[], Tensor]
     ) -> StaticStorage:
-        """An idle cache of this owner and capacity, preferring one that has these steps already; else a new one.
+        """Lend an idle cache of this owner and capacity, or else a new one. Prefer one that has these steps already.
 
         `release` must follow, even if this fails.
         """
-        self._lanes += 1  # first, because collecting garbage can ask for a drop at any moment
+        self._lanes += 1  # This comes first, because collecting garbage can ask for a drop at any moment.
         idle = [
             storage
             for storage in self._storages
             if not storage.in_use and storage.owner is owner and storage.capacity == capacity
         ]
         if idle:
-            storage = max(idle, key=lambda storage: len(storage.steps.keys() & sizes))
+            storage = max(idle, key=lambda storage: len(storage.steps.keys() & buckets))
         else:
             storage = StaticStorage(allocate(), owner=owner)
             self._storages.append(storage)
@@ -109,8 +111,9 @@ class GraphStore:
             self._drop_if_due()
 
     def capture(self, table: Tensor, step: Callable[[], Tensor]) -> FixedStep:
+        """Capture `step`, which reads its rows from `table` [9, rows], as a CUDA graph."""
         fixed = FixedStep(table, step)
-        self._steps.append(fixed)  # before anything can fail
+        self._steps.append(fixed)  # It is listed before anything can fail, so that it is never destroyed alone.
         if not self.captures:
             return fixed
         with torch.cuda.device(self.device):
@@ -118,10 +121,10 @@ class GraphStore:
             self._pool = self._pool or torch.cuda.graph_pool_handle()
             self._stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self._stream):
-                step()  # libraries set themselves up on first use, which capture forbids
+                step()  # Libraries set themselves up on first use, which capture forbids.
                 step()
                 torch.cuda.synchronize()
-                # Not `torch.cuda.graph`: it empties the allocator's cache, which a lane would refill on its clock.
+                # `torch.cuda.graph` would empty the allocator's cache, which a lane would refill on its clock.
                 fixed.graph = torch.cuda.CUDAGraph()
                 fixed.graph.capture_begin(self._pool, capture_error_mode="thread_local")
                 try:
@@ -131,7 +134,7 @@ class GraphStore:
         return fixed
 
     def held(self) -> tuple[int, int]:
-        """The number of graphs, and the bytes of their caches and results."""
+        """Return the number of graphs, and the bytes of their caches and results."""
         tensors = [storage.keys_and_values for storage in self._storages] + [step.result for step in self._steps]
         return len(self._steps), sum(tensor.nbytes for tensor in tensors if tensor is not None)
 
@@ -146,17 +149,19 @@ class GraphStore:
             torch.cuda.empty_cache()
 
     def _drop(self) -> None:
-        # Reset by hand: a traceback may still hold a graph, which would otherwise die among later siblings.
+        # Each is reset by hand, because a traceback may still hold a graph. It would then be destroyed later, alone.
         for fixed in self._steps:
             fixed.result = None
             if fixed.graph is not None:
                 fixed.graph.reset()
         for storage in self._storages:
             storage.steps.clear()
-        self._storages, self._steps, self._pool, self._drop_is_due = [], [], None, False
+        self._storages, self._steps = [], []
+        self._pool = None
+        self._drop_is_due = False
 
 
 @cache
 def graph_store(device: str) -> GraphStore:
-    """`device` must be spelled in full, as in "cuda:0", so that each has one store."""
+    """Return the device's store. `device` must be spelled in full, as in "cuda:0", so that each has only one."""
     return GraphStore(device)

@@ -1,4 +1,4 @@
-"""Devices and dtypes: which to use, why a card cannot be used, and when one has failed."""
+"""This module chooses a device and a dtype, says why a card cannot be used, and tells when one has failed."""
 
 import os
 import platform
@@ -15,13 +15,15 @@ from torch.torch_version import TorchVersion
 from decoding.errors import DeviceError, InputError, RunError, unknown_name
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": torch.int8}
-OLDEST_DRIVER = {"12": 525, "13": 580}  # by CUDA's major version
+OLDEST_DRIVER = {"12": 525, "13": 580}
+"""This is the oldest NVIDIA driver that each major version of CUDA runs on."""
 BLACKWELL = 10  # This is the first generation of card for which builds for CUDA 12.6 have no kernels.
 OLDEST_TORCH = "2.11"
 WHERE_TO_GET_TORCH = "pytorch.org/get-started gives the command"
 
 
 def on_zero_gpu() -> bool:
+    """Tell whether this is a Hugging Face ZeroGPU Space, which is lent a GPU only while a job runs."""
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
@@ -34,6 +36,7 @@ def model_threads() -> int:
 
 
 def choose_device(device: object) -> str:
+    """Return the name of the device that was asked for, or refuse it. Given None, choose a usable card or the CPU."""
     usable = torch.cuda.is_available() and not _lacks_kernels()
     if device is None:
         return "cuda" if usable else "cpu"
@@ -44,14 +47,15 @@ def choose_device(device: object) -> str:
         return name
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise unknown_name("device", name, ["cpu", "cuda", "cuda:N", "mps"])
-    if name != "cpu" and not (usable and int(name[5:] or 0) < torch.cuda.device_count()):
+    index = int(name.partition(":")[2] or 0)
+    if name != "cpu" and not (usable and index < torch.cuda.device_count()):
         remedy = unusable_gpu() or "Use device cpu, or install a CUDA build of torch."
         raise InputError(f"This torch sees no device '{name}'. {remedy}")
     return name
 
 
 def _lacks_kernels() -> bool:
-    """Torch reports a card that is too old or too new for it as available, and then fails at its first kernel."""
+    """Tell whether the card is too old or too new for torch, which calls it available and fails at its first kernel."""
     if on_zero_gpu() or not torch.version.cuda:
         return False
     card = torch.cuda.get_device_capability()
@@ -82,19 +86,23 @@ def _card_generation() -> int:
 
 @cache
 def _installed_card() -> tuple[str, str] | None:
-    """The first NVIDIA card's name and driver version, whether or not torch sees it."""
+    """Return the first NVIDIA card's name and driver version, whether or not torch sees it."""
     found = re.match(r"(.+), (\d+[\d.]*)", _ask_the_driver("name,driver_version"))
     return (found[1], found[2]) if found else None
 
 
 def unusable_gpu() -> str | None:
-    """Why torch cannot use this machine's card, and what to install. None if it can, or if there is no card."""
+    """Say why torch cannot use this machine's card, and what to install. Return None if it can, or there is none."""
     available = torch.cuda.is_available()
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if (available and not _lacks_kernels()) or hidden or not (card := _installed_card()):
+    if (available and not _lacks_kernels()) or hidden:
+        return None
+    card = _installed_card()
+    if not card:
         return None
     name, driver = card
-    cuda, is_blackwell_or_later = torch.version.cuda, _card_generation() >= BLACKWELL
+    cuda = torch.version.cuda
+    is_blackwell_or_later = _card_generation() >= BLACKWELL
     right_build = f"install a build of torch for CUDA {'12.8 or later' if is_blackwell_or_later else '12.6'}"
     if not cuda:
         cause = f"was built without CUDA. Install a CUDA build of torch: {WHERE_TO_GET_TORCH}"
@@ -111,15 +119,21 @@ def unusable_gpu() -> str | None:
 
 
 def has_bfloat16(device: str) -> bool:
-    """In hardware. Emulated BF16, as on a T4, has no tensor cores and needs quadratic memory for attention."""
+    """Tell whether a GPU has BF16 in hardware.
+
+    Emulated BF16, as on a T4, has no tensor cores and needs quadratic memory for attention.
+    """
     if device == "mps":
-        return True  # every macOS that torch supports has it
+        return True  # Every macOS that torch supports has it.
     with torch.cuda.device(device):
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def choose_dtype(dtype: object, device: str, prefers_16_bits: bool = False) -> torch.dtype:
-    """As in the paper, Nemotron runs in 16 bits on a GPU. All else is float32, where the schedules agree exactly."""
+    """Return the dtype that was asked for, or refuse it. Given None, choose one.
+
+    As in the paper, Nemotron runs in 16 bits on a GPU. All else is float32, where the schedules agree exactly.
+    """
     if dtype is None:
         if not prefers_16_bits or device == "cpu":
             return torch.float32
@@ -133,20 +147,20 @@ def choose_dtype(dtype: object, device: str, prefers_16_bits: bool = False) -> t
 
 
 def hardware_name(device: str) -> str:
+    """Return the device's name as results show it: "CPU", "Apple GPU" or the card's own."""
     return {"cpu": "CPU", "mps": "Apple GPU"}.get(device) or torch.cuda.get_device_name(device)
 
 
 def processor_name(device: str) -> str:
-    """It tells one make and model from another, which `hardware_name` does only for a GPU."""
+    """Return a name that tells one make and model from another, which `hardware_name` does only for a GPU."""
     if device.startswith("cuda"):
         return hardware_name(device)
     listing = Path("/proc/cpuinfo")
-    facts = (
-        re.findall(r"^(?:model name|cpu family|model|CPU part)\s*: (.*)", listing.read_text(), re.M)
-        if listing.exists()
-        else []
-    )
-    return " ".join(dict.fromkeys(filter(None, facts or [platform.processor(), device])))
+    facts = []
+    if listing.exists():
+        facts = re.findall(r"^(?:model name|cpu family|model|CPU part)\s*: (.*)", listing.read_text(), re.M)
+    facts = facts or [platform.processor(), device]
+    return " ".join(dict.fromkeys(fact for fact in facts if fact))  # Every core repeats the same facts.
 
 
 def synchronize(device: str) -> None:
@@ -158,7 +172,7 @@ def synchronize(device: str) -> None:
 
 
 def untested_torch() -> str | None:
-    """Installing this package never replaces a user's torch, so an old one is named here instead."""
+    """Return a warning if torch is too old. Installing this package never replaces a user's torch."""
     if TorchVersion(torch.__version__) >= OLDEST_TORCH:
         return None
     return (
@@ -168,14 +182,28 @@ def untested_torch() -> str | None:
 
 
 def out_of_memory(error: BaseException) -> bool:
-    # On a slice of a card, as on ZeroGPU, torch's allocator fails while it asks NVML how much memory there is.
-    signs = ("allocate memory", "out of memory", "ALLOC_FAILED", "NVML_SUCCESS == r")
-    said = any(words in str(error) for words in signs)
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or said
+    """Tell whether an error means that memory ran out.
+
+    This must read the error's text. Torch has a type for its CUDA allocator's failures, but raises a plain
+    `RuntimeError` when the CPU's allocator, Apple's or a CUDA library fails. Callers ask here, and read no text.
+    """
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    signs = (
+        "allocate memory",  # The CPU's allocator says this.
+        "out of memory",  # Apple's allocator and the CUDA runtime say this.
+        "ALLOC_FAILED",  # cuBLAS says this.
+        # On a slice of a card, as on ZeroGPU, torch's allocator fails while it asks NVML how much memory there is.
+        "NVML_SUCCESS == r",
+    )
+    return any(words in str(error) for words in signs)
 
 
 def device_fault() -> str | None:
-    """Some CUDA errors, such as an illegal memory access, make every later call in the process fail too."""
+    """Return the CUDA error that has broken this process, if there is one.
+
+    Some CUDA errors, such as an illegal memory access, make every later call in the process fail too.
+    """
     try:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
@@ -186,6 +214,7 @@ def device_fault() -> str | None:
 
 @contextmanager
 def explain_device_errors() -> Iterator[None]:
+    """Turn a failed GPU into a `DeviceError`, and exhausted memory into a `RunError`. Each says what to do."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:

@@ -1,4 +1,4 @@
-"""What rows cost on the machine that runs: measured briefly, and remembered for its processor and the model's shape.
+"""What rows cost is measured briefly on this machine, and remembered for its processor and the model's shape.
 
 Planners use the median of the last few measurements, so one that was taken at a bad moment is soon outvoted.
 """
@@ -25,18 +25,21 @@ from decoding.network.architecture import Architecture
 
 CPU_ROWS = (1, 4, 6, 8, 12, 16, 32)
 GPU_ROWS = (1, 8, 16, 32, 64, 128)
-CONTEXT = 96  # about the middle of an everyday answer
+CONTEXT = 96
+"""Calls are timed after this many cached tokens, which is about the middle of an everyday answer."""
 POSITIONS_TIMED = CONTEXT + max(GPU_ROWS)
 REPEATS, MOST_SECONDS = 9, 2.0
 ENOUGH, KEPT = 3, 5
+"""Every start measures until `ENOUGH` measurements are remembered. Only the last `KEPT` stay."""
 FRESH_SECONDS = 3600
 PLANNING_MS = 0.1  # Packed-Tree's guide takes about this long to rate one position
 
 
 class Measurement(BaseModel):
     taken: float
+    """This is the Unix time of the measurement."""
     ms: dict[int, Annotated[float, Field(gt=0, allow_inf_nan=False)]]
-    """By a call's rows."""
+    """These are the milliseconds of a call, by its number of rows."""
 
 
 _MEASUREMENTS = TypeAdapter(list[Measurement])
@@ -61,9 +64,10 @@ def _stored(engine: Engine, shape: object) -> list[Measurement]:
 
 
 def measured_curve(engine: Engine, shape: object, vocab: int, *, again: bool = False) -> CostCurve:
-    """It measures if asked `again`, if few measurements are remembered, or if the last is over an hour old.
+    """Return the engine's cost curve, from what is remembered and perhaps a new measurement.
 
-    Models whose `shape` prints alike share their measurements.
+    It measures if asked `again`, if few measurements are remembered, or if the last is over an hour old. Models whose
+    `shape` has the same repr share their measurements.
     """
     known = _stored(engine, shape)
     if again or len(known) < ENOUGH or abs(time.time() - known[-1].taken) > FRESH_SECONDS:
@@ -73,21 +77,22 @@ def measured_curve(engine: Engine, shape: object, vocab: int, *, again: bool = F
         if any(timing.busy for timing in timings):
             return _curve(known or [new])
         known = [*known, new][-KEPT:]
-        with suppress(InputError):  # where nothing can be written, each start measures
+        with suppress(InputError):  # Where nothing can be written, each start measures.
             write_atomically(_file(engine, shape), _MEASUREMENTS.dump_json(known))
     return _curve(known)
 
 
 def measure_for_planners(engine: Engine, arch: Architecture) -> dict[int, float]:
-    """Adds a measurement, and gives the milliseconds by rows that models of this shape will now plan with."""
+    """Add a measurement, and return the milliseconds by rows that models of this shape will now plan with."""
     curve = measured_curve(engine, arch.size, arch.vocab, again=True)
     return {rows: 1000 * curve.seconds(rows) for rows in _row_counts(engine)}
 
 
 def _curve(measurements: list[Measurement]) -> CostCurve:
+    """Return the median curve, continued in a straight line up to `MAX_ROWS`."""
     counts = list(measurements[0].ms)
     ratios = (statistics.median(each.ms[rows] / each.ms[1] for each in measurements) for rows in counts)
-    costs = list(accumulate(ratios, max))  # more rows cannot be quicker, whatever noise says
+    costs = list(accumulate(ratios, max))  # More rows cannot be quicker, whatever noise says.
     slope = (costs[-1] - costs[-2]) / (counts[-1] - counts[-2])
     points = [*zip(counts, costs, strict=True), (MAX_ROWS, costs[-1] + slope * (MAX_ROWS - counts[-1]))]
     one_row_ms = statistics.median(each.ms[1] for each in measurements)

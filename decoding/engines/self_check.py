@@ -1,4 +1,4 @@
-"""A small fixed call with which a tuned engine checks itself against the eager one."""
+"""A tuned engine checks itself against the eager one with a small fixed call, the probe."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -19,13 +19,21 @@ from decoding.network.transformer import Drafter, Network
 
 Forward = Callable[[Rows, Cache], Tensor]
 PROBE_PREFIX = 5
+"""This many tokens are cached before the probe."""
 CHECKED_VOCABULARY = 512
 SAME_ARITHMETIC = 1e-3
-"""The most `disagreement` between two runs of the same operations on the same shapes."""
+"""This is the most `disagreement` between two runs of the same operations on the same shapes."""
+
+
+class SelfCheckError(RuntimeError):
+    """A fast path ran, and its results were not the eager engine's."""
 
 
 def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, base: int, drafting: int) -> Tensor:
-    """Cache a short prefix, then run `base` rows, as a tree if they fit in one, beside a block of `drafting` rows."""
+    """Cache a short prefix with `prefill`, and return the logits [base + drafting, vocab] of one `forward` after it.
+
+    That call has `base` rows, as a binary tree if they fit in one, beside a block of `drafting` rows.
+    """
 
     def add(rows: Rows, first: int, count: int, within: Within) -> None:
         positions = range(first, first + count)
@@ -45,10 +53,10 @@ def probe_logits(prefill: Forward, forward: Forward, cache: Cache, vocab: int, b
 
 
 def probed(engine: Engine, vocab: int) -> Tensor:
-    """The logits of one such call, on the engine's fast path."""
+    """Return the logits [rows, vocab] of one probe, on the engine's fast path."""
     base, drafting = 20, 7
     with engine.own_cache(64, [CallSize(base + drafting, base, drafting)]) as cache:
-        cache.calls = 1
+        cache.calls = 1  # A cache's first call is taken for the prompt's, which never replays a graph.
         return probe_logits(engine.forward, engine.forward, cache, vocab, base, drafting)
 
 
@@ -61,7 +69,10 @@ def padded_eagerly(
     rows: Rows,
     cache: Cache,
 ) -> Tensor:
-    """What a fixed step of `size` rows should give. Here the filler is ordinary rows, and nothing is captured."""
+    """Return the logits [rows read, vocab] that a fixed step of `size` rows should give.
+
+    Here the filler is ordinary rows, and nothing is captured. `keys_and_values` and `options` are as `step` takes them.
+    """
     padded, filler = deepcopy(rows), [0] * (size - len(rows))
     padded.read += padded.add("padding", filler, filler, sees=0, within="self", drafting=True)
     table = send(row_table(padded, cache.length), keys_and_values)
@@ -69,21 +80,24 @@ def padded_eagerly(
 
 
 def disagreement(found: Tensor, expected: Tensor) -> float:
-    """The worst row's error, relative to the spread of its logits. A wrong mask or cache gives tenths or more."""
+    """Return the worst row's error, relative to the spread of its logits. Both arguments are [rows, vocab].
+
+    A wrong mask or cache gives tenths or more.
+    """
     usable = expected.isfinite()
     error, reference = (found - expected).where(usable, 0), expected.where(usable, 0)
     return float((error.square().mean(-1).sqrt() / reference.std(-1)).max())
 
 
 def tolerance(dtype: str) -> float:
-    """The most `disagreement` that rounding explains, in one layer of any model or in the whole of a random one."""
+    """Return the most `disagreement` that rounding explains, in one layer of any model or the whole of a random one."""
     return 1e-3 if dtype == "float32" else 0.15
 
 
 def first_layer_agrees(
     build: Callable[[Network, Drafter | None], Engine], network: Network, drafter: Drafter | None
 ) -> bool:
-    """Whether the engine that `build` makes matches eager float32 on the CPU, over the model's first layer."""
+    """Tell whether the engine that `build` makes matches eager float32 on the CPU, over the model's first layer."""
     vocab = min(network.arch.vocab, CHECKED_VOCABULARY)
     small = replace(
         network,
@@ -95,14 +109,13 @@ def first_layer_agrees(
     )
     small_drafter = drafter and Drafter(drafter.lora[:1]).map(Tensor.float)
     tried = build(small, small_drafter)
-    found, expected = (
-        probed(engine, vocab).cpu() for engine in (tried, EagerEngine(small, small_drafter, "cpu", torch.float32))
-    )
+    reference = EagerEngine(small, small_drafter, "cpu", torch.float32)
+    found, expected = probed(tried, vocab).cpu(), probed(reference, vocab).cpu()
     return disagreement(found, expected) <= tolerance(tried.dtype)
 
 
 def draws_agree(device: str) -> bool:
-    """Whether the device samples the tokens that the host does, under every kind of cut."""
+    """Tell whether the device samples the tokens that the host does, with and without top-p and top-k."""
     generator = torch.Generator().manual_seed(0)
     logits, uniforms = 3 * torch.randn(8, 700, generator=generator), torch.rand(8, generator=generator)
     for sampling in (Sampling(0.8), Sampling(0.8, top_p=0.9), Sampling(1.2, top_k=20, top_p=0.9)):

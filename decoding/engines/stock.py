@@ -1,4 +1,4 @@
-"""The transformers engine: rows through a model's own forward pass, for every family that our engines lack."""
+"""The transformers engine sends rows through a model's own forward pass, for every family that our engines lack."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -24,28 +24,33 @@ from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Drafter
 
 Caching = Literal["slots", "crop", "restart"]
-"""How rejected rows leave a cache.
+"""This says how rejected rows leave a model's cache. The best way comes first.
 
 slots: it holds keys and values for every token, and we give the masks, so rows may branch.
 crop: it is the model's own, with windows or recurrent states, and can step back along one chain.
 restart: it cannot step back, so the text is read again.
 """
-RECORDED = MAX_WIDTH + 2  # how far a cache must be able to step back
+MOST_STEPS_BACK = MAX_WIDTH + 2  # A cache must be able to step back over this many tokens.
 
 
 @dataclass(eq=False)
-class Held:
+class StockStorage:
+    """This is what a `Cache` holds on the transformers engine."""
+
     records: bool
+    """This is true if the model's cache keeps its earlier recurrent states, so that it can step back."""
     drafts: bool
+    """This is false for plain decoding, whose calls all have one row."""
     tokens: list[int] = field(default_factory=list)
-    """Those that `past` has read."""
+    """These are the tokens that `past` has read."""
     past: Any = None
+    """This is the model's own cache, as transformers returned it."""
     recorded: int = 0
-    """How many of them it can step back over."""
+    """The cache can step back over this many of the tokens."""
 
 
 def _is_chain(rows: Rows, cached: int) -> bool:
-    """Whether each row follows the one before it and sees all before it, as in ordinary text."""
+    """Tell whether each row follows the one before it and sees all before it, as in ordinary text."""
     return all(
         (position, end, skips) == (cached + row, row + 1, 0) and sees >= start
         for row, (position, sees, start, end, skips) in enumerate(
@@ -55,10 +60,15 @@ def _is_chain(rows: Rows, cached: int) -> bool:
 
 
 class StockEngine(Engine):
+    """This engine runs a transformers model. stock_check.py finds the `caching` that suits it."""
+
     mode = "transformers"
 
     def __init__(self, network: StockNetwork, drafter: Drafter | None, device: str, caching: Caching) -> None:
-        self.network, self.device, self.caching, self.branches = network, device, caching, caching == "slots"
+        self.network = network
+        self.device = device
+        self.caching = caching
+        self.branches = caching == "slots"
         self.dtype = str(network.model.dtype).removeprefix("torch.")
         self._drafter = drafter and drafter.map(lambda tensor: tensor.to(device, network.model.dtype))
         if drafter and drafter.head:
@@ -74,71 +84,76 @@ class StockEngine(Engine):
     def new_cache(self, capacity: int, sizes: Sequence[CallSize] = ()) -> Cache:
         # Plain decoding never steps back, and must not pay for being able to.
         drafts = {size.rows for size in sizes} != {1}
-        return Cache(Held(records=self.caching == "crop" and drafts, drafts=drafts))
+        return Cache(StockStorage(records=self.caching == "crop" and drafts, drafts=drafts))
 
-    def _begin(self, held: Held) -> None:
+    def _reset(self, storage: StockStorage) -> None:
         from transformers import DynamicCache
 
-        held.tokens, held.past, held.recorded = [], None, 0
+        storage.tokens, storage.past, storage.recorded = [], None, 0
         if self.caching == "slots":
-            held.past = DynamicCache()
-        elif held.records:
-            held.past = DynamicCache(config=self.network.model.config)
-            held.past.activate_past_recording(recurrent_states_to_keep=RECORDED)
+            storage.past = DynamicCache()
+        elif storage.records:
+            storage.past = DynamicCache(config=self.network.model.config)
+            storage.past.activate_past_recording(recurrent_states_to_keep=MOST_STEPS_BACK)
 
-    def _step_back(self, held: Held, length: int, fresh: int) -> list[int]:
-        """Leaves the first `length` tokens in the cache, and returns those of them that must be read again."""
-        kept, dropped = held.tokens[:length], len(held.tokens) - length
+    def _step_back(self, storage: StockStorage, length: int, fresh: int) -> list[int]:
+        """Cut the cache to its first `length` tokens, and return those of them that must be read again.
+
+        `fresh` is the number of new tokens in the call that follows.
+        """
+        kept, dropped = storage.tokens[:length], len(storage.tokens) - length
         if not kept:
-            self._begin(held)
+            self._reset(storage)
         elif self.caching == "slots":
-            held.past.crop(-dropped)
-        elif held.records and dropped <= min(held.recorded, RECORDED - 1):
-            if dropped or held.recorded > 4 * RECORDED:  # cropping also frees what was recorded
-                held.past.crop(-dropped)
-                held.recorded = 0
-        elif dropped or held.past is None or (fresh > 1 and self.caching == "restart"):
-            self._begin(held)
+            storage.past.crop(-dropped)
+        elif storage.records and dropped <= min(storage.recorded, MOST_STEPS_BACK - 1):
+            if dropped or storage.recorded > 4 * MOST_STEPS_BACK:  # Cropping also frees what was recorded.
+                storage.past.crop(-dropped)
+                storage.recorded = 0
+        elif dropped or storage.past is None or (fresh > 1 and self.caching == "restart"):
+            self._reset(storage)
             return kept
-        held.tokens = kept
+        storage.tokens = kept
         return []
 
     @torch.no_grad()
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
-        held, is_chain = cache.storage, _is_chain(rows, cache.length)
+        storage = cache.storage
+        is_chain = _is_chain(rows, cache.length)
         if not (is_chain or self.branches):
             raise RunError(f"This schedule sends a tree or masks, and this model cannot take them: {CANNOT_BRANCH}.")
-        own = rows.tokens if rows.last_token is None else [*rows.tokens[:-1], int(rows.last_token)]
-        again = self._step_back(held, cache.length, len(own))
-        tokens, positions, read = (
-            torch.tensor(values, dtype=torch.long, device=self.device)
-            for values in ([again + own], [[*range(len(again)), *rows.positions]], rows.read)
-        )
+        fresh = rows.tokens if rows.last_token is None else [*rows.tokens[:-1], int(rows.last_token)]
+        again = self._step_back(storage, cache.length, len(fresh))
+        tokens = torch.tensor([again + fresh], dtype=torch.long, device=self.device)
+        positions = torch.tensor([[*range(len(again)), *rows.positions]], dtype=torch.long, device=self.device)
+        read = torch.tensor(rows.read, dtype=torch.long, device=self.device)
         inputs: dict[str, Any] = {"position_ids": positions} if "position_ids" in self.network.arguments else {}
         if not is_chain:
             inputs["attention_mask"] = self._masks(rows, cache.length, positions)
         drafter = self._drafter if rows.draft_from < len(rows) else None
         # Plain decoding never drafts, and must not pay for keeping states.
-        with_states = bool(self.head and held.drafts)
+        with_states = bool(self.head and storage.drafts)
         with self.network.drafting(drafter, tokens, rows.draft_from) if drafter else nullcontext(tokens) as ids:
-            logits, states, held.past = self.network.run(ids, read + len(again), held.past, with_states, **inputs)
-        held.tokens += again + own
-        held.recorded += tokens.shape[1]
+            logits, states, storage.past = self.network.run(ids, read + len(again), storage.past, with_states, **inputs)
+        storage.tokens += again + fresh
+        storage.recorded += tokens.shape[1]
         cache.states = states[0]
         synchronize(self.device)
         return logits[0].float()
 
     def _masks(self, rows: Rows, cached: int, positions: Tensor) -> Tensor | dict[str, Tensor]:
+        """Return the additive masks [1, 1, rows, cached + rows] for rows at `positions` [1, rows]."""
         sees, starts, ends, skips = torch.tensor([rows.sees, rows.group_starts, rows.group_ends, rows.skips])
         visible = visibility(sees, starts, ends, torch.arange(-cached, len(rows)), skips).to(self.device)
         earlier = torch.arange(cached, device=self.device)[None]
         return self.network.attention_masks(visible[None], positions, torch.cat([earlier, positions], 1))
 
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
-        held, places = cache.storage, slice(to, to + len(slots))
-        held.tokens[places] = [held.tokens[slot] for slot in slots]
-        for stored in (part for layer in held.past.layers for part in (layer.keys, layer.values)):
-            stored[..., places, :] = stored[..., list(slots), :]
+        storage, places = cache.storage, slice(to, to + len(slots))
+        storage.tokens[places] = [storage.tokens[slot] for slot in slots]
+        for layer in storage.past.layers:
+            for stored in (layer.keys, layer.values):
+                stored[..., places, :] = stored[..., list(slots), :]
 
     def pick_sequences(self, cache: Cache, indices: Sequence[int]) -> None:
         if cache.storage.past:
@@ -146,10 +161,11 @@ class StockEngine(Engine):
 
     @torch.no_grad()
     def continue_sequences(self, tokens: Tensor, cache: Cache) -> Tensor:
-        held, last = cache.storage, torch.tensor([tokens.shape[1] - 1], device=self.device)
+        storage = cache.storage
+        last = torch.tensor([tokens.shape[1] - 1], device=self.device)
         if not cache.length:
-            self._begin(held)
-        logits, states, held.past = self.network.run(tokens.to(self.device), last, held.past, with_states=True)
+            self._reset(storage)
+        logits, states, storage.past = self.network.run(tokens.to(self.device), last, storage.past, with_states=True)
         cache.length += tokens.shape[1]
         cache.states = states[:, 0]
         return logits[:, 0].float()

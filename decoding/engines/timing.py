@@ -1,4 +1,4 @@
-"""Timing calls, and telling whether other programs spoiled a timing."""
+"""This module times calls, and tells whether other programs spoiled a timing."""
 
 import random
 import statistics
@@ -15,17 +15,18 @@ from decoding.engines.engine import Engine
 
 Clock = Callable[[], float]
 CONTEXT = 256
+"""Calls are timed after this many cached tokens, unless the caller says otherwise."""
 ROW_COUNTS = (1, 2, 4, 8, 16, 32, 64)
-SETTLED = 0.9  # warming up ends when a round is no longer faster than this share of the one before
+SETTLED = 0.9  # Warming up ends when a round is no longer faster than this share of the one before.
 MOST_WARM_UP_ROUNDS = 20
-MOST_TRIES = 3  # for each timing that is wanted, while the machine is busy
+MOST_TRIES = 3  # While the machine is busy, a call is tried this many times for each timing that is wanted.
 LEAST_WORKING_SHARE = 0.8
-SHORTEST_WAIT = 0.002  # seconds; an idle machine takes this long over its own chores now and then
+SHORTEST_WAIT = 0.002  # An idle machine takes this many seconds over its own chores now and then.
 BUSY = "Other programs were using the processor, so these times are not to be trusted. Close them, and measure again."
 
 
 def was_kept_waiting(seconds: float, seconds_working: float) -> bool:
-    """On a quiet machine the thread that makes a call works all through it.
+    """Tell whether other programs held up a call. On a quiet machine, the calling thread works all through it.
 
     A program that only takes a share of the memory's bandwidth, such as another virtual machine, is not seen.
     """
@@ -35,7 +36,7 @@ def was_kept_waiting(seconds: float, seconds_working: float) -> bool:
 class Timing(NamedTuple):
     ms: float
     busy: bool
-    """Whether other programs spoiled it, however often it was tried."""
+    """This is true if other programs spoiled the timing, however often it was tried."""
 
 
 def settled_timings(
@@ -45,7 +46,7 @@ def settled_timings(
     working_clock: Clock = time.perf_counter,
     most_seconds: float = float("inf"),
 ) -> list[Timing]:
-    """The median time of each call, once timings have settled. They take turns, so that a slow spell hits them all.
+    """Return each call's median time, once timings have settled. Calls take turns, so a slow spell hits them all.
 
     After `most_seconds` no further round begins, as long as each call has been timed twice.
     """
@@ -69,7 +70,7 @@ def settled_timings(
     for rounds in range(MOST_TRIES * repeats):
         if rounds >= 2 and time.perf_counter() > deadline:
             break
-        # In a new order each round, because a call is slowed by some of those that may come before it.
+        # Each round is shuffled, because a call is slowed by some of those that may come before it.
         for call, timings in shuffler.sample(list(zip(calls, tries, strict=True)), len(calls)):
             if sum(not timing.busy for timing in timings) < repeats:
                 timings.append(timed(call))
@@ -77,16 +78,19 @@ def settled_timings(
 
 
 def _median(timings: list[Timing], wanted: int) -> Timing:
+    """Return the median of the quiet timings, or of all if none was. It counts as busy if too few were quiet."""
     quiet = [ms for ms, busy in timings if not busy]
-    return Timing(statistics.median(quiet or [ms for ms, _ in timings]), len(quiet) < min(wanted, len(timings) / 2))
+    usable = quiet or [ms for ms, _ in timings]
+    return Timing(statistics.median(usable), busy=len(quiet) < min(wanted, len(timings) / 2))
 
 
 def probe_text(positions: range, vocab: int) -> list[int]:
-    """For checks and timings, which need some tokens of any vocabulary."""
+    """Return an arbitrary but fixed token for each position, for checks and timings on any vocabulary."""
     return [(1009 + 37 * position) % vocab for position in positions]
 
 
 def causal_rows(first: int, count: int, vocab: int) -> Rows:
+    """Return `count` causal rows of probe text, from position `first` on. All of them are read."""
     rows, positions = Rows(), range(first, first + count)
     rows.read += rows.add("draft", probe_text(positions, vocab), positions, sees=0, within="causal")
     return rows
@@ -100,7 +104,7 @@ def engine_costs(
     context: int = CONTEXT,
     most_seconds: float = float("inf"),
 ) -> list[Timing]:
-    """A call of each size after `context` cached tokens, with the logits of every row."""
+    """Time a call of each size after `context` cached tokens, with the logits of every row."""
     with engine.own_cache(context + max(row_counts), [CallSize(count, count, 0) for count in row_counts]) as cache:
         engine.forward(replace(causal_rows(0, context, vocab), read=[]), cache)
         cache.length, cache.calls = context, 1

@@ -1,4 +1,4 @@
-"""`make gpu-check`, at a tiny shape on the CPU."""
+"""These tests run `make gpu-check` at a tiny shape on the CPU."""
 
 import re
 
@@ -20,7 +20,7 @@ def test_the_report_covers_every_lane_and_claims_nothing_about_a_gpu(cli, tmp_pa
     for name, fewer in {"CHECKED_TOKENS": 4, "CLASSROOM_PROBLEMS": 1, "DRAWS": 300}.items():
         monkeypatch.setattr(gpu, name, fewer)
     monkeypatch.setattr(gpu_report, "LONG_CONTEXT", 1100)
-    monkeypatch.setattr(fused, "_compiled", lambda half: half)  # test_fused.py tries the compiler
+    monkeypatch.setattr(fused, "_compiled", lambda half: half)  # The real compiler is tried in test_fused.py.
     status, out, _ = cli(*TINY, tmp_path / "report.md")
     report = (tmp_path / "report.md").read_text()
     assert (status, out) == (0, report)

@@ -1,3 +1,5 @@
+"""`packed-ss check` passes a sound model, and finds a broken cache."""
+
 import decoding
 from decoding.checks.model import check_model
 from decoding.engines.eager import EagerEngine

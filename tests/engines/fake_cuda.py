@@ -1,4 +1,4 @@
-"""A stand-in for CUDA graphs on the CPU, which keeps the rules that make the real ones dangerous.
+"""This stand-in for CUDA graphs runs on the CPU, and keeps the rules that make the real ones dangerous.
 
 - A replay repeats the recorded operations on the recorded tensors. It runs none of the Python that made them.
 - A graph does not keep alive the tensors that it reads.
@@ -16,9 +16,11 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 
 class Recording(TorchDispatchMode):
+    """This records each torch operation, as capture does."""
+
     def __init__(self):
         super().__init__()
-        self.operations, self.made = [], []  # holding what it made keeps those ids unique
+        self.operations, self.made = [], []  # Holding what it made keeps those ids unique.
 
     def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
         assert operation is not torch.ops.aten._local_scalar_dense.default, "capture cannot read a value"
@@ -31,6 +33,8 @@ class Recording(TorchDispatchMode):
 
 
 class Address:
+    """This refers to a tensor as a graph does, without keeping it alive."""
+
     def __init__(self, tensor):
         self.key, self.tensor = id(tensor), weakref.ref(tensor)
 
@@ -63,7 +67,7 @@ class Graph:
 
 
 def install(monkeypatch):
-    """Returns counts of what was captured."""
+    """Put the stand-in in place of CUDA's graphs, and return running counts of the graphs and pools that are made."""
     counts = SimpleNamespace(graphs=0, pools=0)
 
     def stream():

@@ -1,4 +1,4 @@
-"""Checks the kernels that this process compiles, and prints their path.
+"""Check the kernels that this process compiles, and print which int8 instructions they use.
 
 It is a program because the path is fixed at import: tests run it as other x86 processors, and scripts/checks/arm.sh
 under an emulator. With --whole it also checks a whole forward pass, which takes longer to compile.
@@ -34,11 +34,15 @@ def product(x, quantised, records, out):
 
 
 def as_int8_keeps(matrix):
-    """The method, written again in plain numpy. The rotation is left in, since it cancels in a product."""
+    """Return `matrix` [rows, depth] as int8 rounds it, in plain NumPy.
+
+    The rotation stays, since a product cancels it.
+    """
     blocks = matrix.double().numpy().reshape(len(matrix), -1, 64) @ hadamard(64) / 8
     scales = np.abs(blocks).max(-1, keepdims=True) / 127
     if SHORT_SUMS:
-        pairs = blocks.reshape(*blocks.shape[:2], 2, 8, 2, 2)  # by run, word, half of a word, and byte
+        # The new axes are the run, the word, the half of a word, and the byte.
+        pairs = blocks.reshape(*blocks.shape[:2], 2, 8, 2, 2)
         neighbours, lengths = np.abs(pairs.sum(-1)).max((2, 3, 4)), np.sqrt((pairs**2).sum((3, 5))).max((2, 3))
         scales = np.maximum(scales, np.maximum(neighbours / 127, lengths / 179)[..., None])
     return (np.round(blocks / scales) * scales).reshape(len(matrix), -1)
@@ -48,7 +52,7 @@ def check_products():
     # Whole numbers make the rotation exact. A row times itself is the most that a sum can meet.
     weights, x = (torch.randint(-999, 1000, (count, DEPTH)).float() for count in (PANEL, 26))
     weights[0] = x[0] = -5 * (torch.arange(DEPTH) % 64 == 3)
-    weights[1] = x[1] = torch.from_numpy(hadamard(64)[:2].sum(0)).repeat(2)  # it rotates to two large neighbours
+    weights[1] = x[1] = torch.from_numpy(hadamard(64)[:2].sum(0)).repeat(2)  # It rotates to two large neighbours.
     weights[2:6], weights[6:10] = x[2:6], -x[2:6]
     packer = Packer()
     for stored, in_int8 in ((weights, False), (weights.bfloat16(), False), (weights, True)):
@@ -73,7 +77,8 @@ def whole_pass_error(seed):
     drafter = Drafter([lora]).map(lambda matrix: matrix / matrix.shape[1] ** 0.5)
     engines = [
         EagerEngine(network, drafter, "cpu", torch.float32),
-        *(CpuEngine(network, drafter, b) for b in (False, True)),
+        CpuEngine(network, drafter),
+        CpuEngine(network, drafter, in_int8=True),
     ]
     eager, exact, rounded = (probe_logits(e.forward, e.forward, e.new_cache(64), ODD.vocab, 20, 7) for e in engines)
     assert disagreement(exact, eager) < 1e-5
@@ -82,7 +87,8 @@ def whole_pass_error(seed):
 
 def check_whole_pass():
     """Instruction sets round in one of two ways, and each way has its limits. They hold for every one of the seeds."""
-    errors, (usual, worst) = [whole_pass_error(seed) for seed in range(SEEDS)], INT8_LIMITS[SHORT_SUMS]
+    errors = [whole_pass_error(seed) for seed in range(SEEDS)]
+    usual, worst = INT8_LIMITS[SHORT_SUMS]
     assert min(errors) > 1e-4
     assert np.median(errors) < usual, errors
     assert max(errors) < worst, errors

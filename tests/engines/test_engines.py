@@ -1,4 +1,4 @@
-"""Every engine against stock transformers, and the guards of the tuned ones."""
+"""Every engine must give stock transformers' logits, and keep a call's work on its device."""
 
 import sys
 from dataclasses import replace
@@ -41,7 +41,7 @@ WIDTH, LAYOUT = 4, BlockLayout(100)
 
 
 def stock_logits(model, context, rows):
-    """One cache-free call of stock transformers on `context` plus `rows`."""
+    """Return the logits [rows read, vocab] of one cache-free call of stock transformers on `context` plus `rows`."""
     start = len(context)
     seen = torch.ones(start + len(rows), start + len(rows), dtype=torch.bool).tril()
     bounds = torch.tensor([rows.sees, rows.group_starts, rows.group_ends])
@@ -125,10 +125,8 @@ def test_a_call_stays_on_its_device_and_synchronises_once(nemotron, monkeypatch,
     draft = acceptance.Draft([6, 7], [2, 3], [0.5, 0.5], [0.1, 0.1], torch.empty(2, 384, device="meta"))
     table = torch.tensor(graphs.row_table(plan.rows, 5, 12), device="meta")
     with NoHostTensors():
-        assert step(engine.network, engine.drafter, table, cache.storage.keys_and_values, 12).shape == (
-            12,
-            384 + engine.network.arch.hidden,
-        )
+        result = step(engine.network, engine.drafter, table, cache.storage.keys_and_values, 12)
+        assert result.shape == (12, 384 + engine.network.arch.hidden)
         logits = engine.forward(plan.rows, cache)
         rule.select(
             logits,
@@ -149,9 +147,8 @@ def test_cudnn_attention_is_left_out_of_every_call_and_then_restored(nemotron, m
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", spy)
     generate(nemotron, "sun", max_new_tokens=3)
-    beside_baselines(
-        random_engine(SHAPES["tiny"], "cpu", torch.float32, "graphs"), SHAPES["tiny"], [2], 1
-    )  # transformers too
+    engine = random_engine(SHAPES["tiny"], "cpu", torch.float32, "graphs")
+    beside_baselines(engine, SHAPES["tiny"], [2], 1)  # This runs stock transformers too.
     assert seen == {False}
     assert torch.backends.cuda.cudnn_sdp_enabled()
 

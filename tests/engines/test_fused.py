@@ -1,4 +1,4 @@
-"""The compiled engine, on the tiny checkpoints: every lane takes it, and it gives way with the reason."""
+"""Every lane takes the fused engine on the tiny checkpoints. Where it cannot run, it gives way and says why."""
 
 import pytest
 import torch
@@ -33,7 +33,7 @@ def test_a_new_width_compiles_nothing_and_no_layer_runs_unfused():
             run = generate(model, "sun", "linear", 11, 12)
     swiglus = sum(event.name == "aten::silu" for event in profile.events())
     assert run.tuned_calls > 1
-    assert swiglus == len(model.engine.network.layers)  # the prompt's call alone
+    assert swiglus == len(model.engine.network.layers)  # Only the prompt's call runs unfused.
 
 
 def no_compiler(half):
@@ -53,6 +53,7 @@ def test_if_it_cannot_compile_or_is_wrong_plain_graphs_run_and_say_why(monkeypat
     model = load("block, no LoRA", "fused")
     assert model.engine.mode == "fixed shapes, not captured"
     assert cause in model.engine.notice
+    assert model.engine.failed_self_check == (compiler is miscompiled)
     assert generate(model, "sun", max_new_tokens=6).tuned_calls
 
 

@@ -1,4 +1,4 @@
-"""The GPU's code, on a CPU: how often each lane waits for its device, and real weights in 16 bits."""
+"""These tests run the GPU's code on a CPU. They count each lane's waits for its device, and try real 16-bit weights."""
 
 import pytest
 import torch
@@ -14,7 +14,7 @@ READS = {"tolist", "item", "numpy", "cpu", "__int__", "__float__", "__bool__", "
 
 
 class OnDevice(torch.Tensor):
-    """Logits that claim to be on a GPU, as does all that is made from them. Reading a value would be a wait there."""
+    """These logits claim to be on a GPU, as does all that is made from them. Reading a value would be a wait there."""
 
     is_cpu = False
     reads = 0

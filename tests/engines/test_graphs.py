@@ -1,4 +1,4 @@
-"""The fixed-shape engine: every lane takes it, and its graphs never outlive what they use."""
+"""Every lane takes the graph engine, and its graphs never outlive what they use."""
 
 import gc
 import weakref
@@ -57,7 +57,7 @@ def test_every_call_after_the_prompts_is_a_replay_with_the_eager_engines_tokens(
     assert_replays_with_eagers_tokens(setup, device, "sun", SCHEDULES, **SAMPLING[how])
 
 
-def test_so_it_is_in_confidence_order_and_after_a_one_token_prompt():
+def test_calls_are_replays_in_confidence_order_and_after_a_one_token_prompt():
     assert_replays_with_eagers_tokens("aligned", "cpu", "sun", [*SCHEDULES, "native"], order="confidence")
     assert_replays_with_eagers_tokens("adapted", "cpu", [5], SCHEDULES)
 
@@ -72,7 +72,7 @@ def test_real_graphs_replay_in_bf16(setup):
 
 @pytest.fixture
 def store(monkeypatch):
-    """A store of this test's own, which captures into the stand-in for CUDA."""
+    """Return a store of this test's own, which captures into the stand-in for CUDA."""
     own = GraphStore("cpu")
     own.captures, own.counts = True, fake_cuda.install(monkeypatch)
     monkeypatch.setattr(graphs, "graph_store", lambda device: own)
@@ -134,7 +134,7 @@ def test_idle_caches_are_bounded_in_bytes(fixed, store, monkeypatch):
 
 def fail_with(error):
     def step(network, drafter, table, *arguments, **options):
-        if torch._C._len_torch_dispatch_stack():  # only under capture
+        if torch._C._len_torch_dispatch_stack():  # This holds only under capture.
             raise error
         return real_step(network, drafter, table, *arguments, **options)
 
@@ -186,6 +186,7 @@ def test_a_bad_graph_sends_every_lane_to_eager_with_a_notice_and_harms_no_siblin
     assert [(lane["tokens"], lane["tuned_calls"]) for lane in trace["lanes"]] == [(eager.tokens, 0)] * 2
     assert trace["model"]["mode"] == "eager"
     assert cause in trace["model"]["notice"]
+    assert fixed.engine.failed_self_check == (cause == "disagreed")
     gc.collect()
     after = generate(bystander, "sun", max_new_tokens=6)
     assert (after.tokens, after.tuned_calls) == (before.tokens, before.nfe - 1)
@@ -213,11 +214,12 @@ def test_lanes_on_different_paths_get_no_winner_by_time(fixed, monkeypatch):
 
 @pytest.fixture
 def replayed(monkeypatch):
-    """The size and the cached length of each replay that a lane makes."""
+    """Collect the bucket and the cached length of each replay that a lane makes."""
     seen, replay = [], graphs.GraphEngine._replay
 
     def spy(engine, fixed, size, rows, cache):
-        seen.extend([(size, cache.length)] * bool(cache.calls))
+        if cache.calls:  # A self-check's replays come before any call.
+            seen.append((size, cache.length))
         return replay(engine, fixed, size, rows, cache)
 
     monkeypatch.setattr(graphs.GraphEngine, "_replay", spy)
@@ -244,5 +246,5 @@ def test_a_call_attends_over_little_more_than_is_filled_and_long_spans_are_split
     for engine in ("eager", "graphs"):
         runs.append(generate(decoding.load(endless, device="cpu", engine=engine), prompt, "packed", 4, 60).tokens)
     assert runs[0] == runs[1]
-    assert {size.span for size, _ in replayed} == {256, 1024, 1280}  # the first is the warm-up's
+    assert {size.span for size, _ in replayed} == {256, 1024, 1280}  # The first is the warm-up's.
     assert all(size.span <= max(256, 2 * (cached + size.rows)) for size, cached in replayed)

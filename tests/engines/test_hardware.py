@@ -1,4 +1,4 @@
-"""Choosing a device, a dtype and the models that fit, on made-up machines."""
+"""These tests choose a device, a dtype and the models that fit, on made-up machines."""
 
 import json
 import shutil
@@ -26,6 +26,8 @@ CUDA_12_6 = ["sm_50", "sm_70", "sm_80", "sm_86", "sm_90a"]
 
 @pytest.fixture
 def machine(monkeypatch):
+    """Return a function that makes torch and the driver describe a machine. `gpu` and `host` are its free bytes."""
+
     def set_up(
         card="NVIDIA A10G",
         driver="580.65",
@@ -154,7 +156,8 @@ def test_a_containers_limit_counts_and_its_page_cache_does_not(monkeypatch, tmp_
 
 def test_mps_is_never_chosen_unasked_and_is_refused_where_there_is_none(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert hardware.choose_device(None) != "mps" == hardware.choose_device("mps")
+    assert hardware.choose_device(None) != "mps"
+    assert hardware.choose_device("mps") == "mps"
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     with pytest.raises(InputError, match="Apple silicon"):
         decoding.load("classroom", device="mps")
@@ -162,7 +165,7 @@ def test_mps_is_never_chosen_unasked_and_is_refused_where_there_is_none(monkeypa
 
 @pytest.mark.parametrize("fault", [None, "forward", "draw"])
 def test_mps_is_checked_against_the_cpu_before_use(monkeypatch, fault):
-    """The CPU stands in for it."""
+    """The CPU stands in for Apple's GPU."""
 
     class StandIn(EagerEngine):
         def __init__(self, network, drafter, device, dtype):

@@ -1,5 +1,6 @@
-"""The CPU kernels: each processor's path, int8, and the sharing of work between threads."""
+"""These tests cover the CPU kernels: each processor's path, int8, and the sharing of work between threads."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -16,12 +17,14 @@ from numba.core.codegen import get_host_cpu_features
 
 import decoding
 from decoding import InputError, LoadError, generate
+from decoding.assets import asset
 from decoding.checks.quantisation import check_quantisation
 from decoding.core.rows import Rows
 from decoding.engines.cpu import kernels
-from decoding.engines.cpu.compiling import entry_point
+from decoding.engines.cpu.compiling import SOURCES_DIGEST, entry_point
 from decoding.engines.cpu.engine import CpuEngine
 from decoding.engines.cpu.processor import INT8_PATH, SHORT_SUMS
+from decoding.engines.cpu.rounding_check import digests_checked_before_shipping
 from decoding.network.transformer import Network
 from decoding.schedules import SCHEDULES
 from scripts.serving import ROOT
@@ -48,8 +51,22 @@ def test_every_path_that_this_processor_can_run_multiplies_rightly(path, tmp_pat
     forced = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": PATHS[path], "NUMBA_CACHE_DIR": str(tmp_path)}
     # Products are exact on every path, so a whole pass shows something new only where numbers are rounded otherwise.
     rounds_otherwise = path == ("portable" if SHORT_SUMS else "AVX2")
-    command = [sys.executable, "-m", "tests.engines.kernel_paths", *["--whole"] * rounds_otherwise]
+    command = [sys.executable, "-m", "tests.engines.kernel_paths"]
+    if rounds_otherwise:
+        command.append("--whole")
     assert subprocess.check_output(command, env=os.environ | forced, cwd=ROOT, text=True).strip() == path
+
+
+def test_an_edit_to_the_kernels_is_weighed_against_their_version():
+    assert (SOURCES_DIGEST, CpuEngine.version) == ("0c4c3bf75278", "afd0feb8d817"), (
+        "The kernels' sources changed. If a call now computes or costs anything else, change KERNELS_VERSION in "
+        "decoding/engines/cpu/engine.py. Then write the new values here."
+    )
+
+
+def test_the_models_that_skip_the_int8_check_are_those_of_the_shipped_drafters():
+    configs = [json.loads(path.read_text()) for path in asset("models").glob("*/drafter.json")]
+    assert digests_checked_before_shipping() == {config["base_digest"] for config in configs}
 
 
 def test_sizes_that_fill_no_panel_or_block():
@@ -58,6 +75,7 @@ def test_sizes_that_fill_no_panel_or_block():
 
 @pytest.fixture(scope="module")
 def odd():
+    """Return an int8 engine whose sizes fill no whole panel or block."""
     return CpuEngine(Network.random(kernel_paths.ODD, 1), None, in_int8=True)
 
 
@@ -102,7 +120,7 @@ def test_every_lane_writes_plain_decodings_text_in_int8_and_says_int8(source):
     trace = decoding.collect(decoding.race(model, PROBLEM, lanes, max_new_tokens=60))
     assert len({tuple(lane["tokens"]) for lane in trace["lanes"]}) == 1
     assert (trace["model"]["dtype"], "int8" in trace["verdict"]["setup"]) == ("int8", True)
-    for lane in {"tree", "lookup"} & set(lanes):  # these draw as plain decoding does
+    for lane in {"tree", "lookup"} & set(lanes):  # These draw as plain decoding does.
         plain, other = (generate(model, PROBLEM, name, None, 60, 1.5, seed=3) for name in ("ar", lane))
         assert plain.tokens == other.tokens
 
@@ -135,7 +153,8 @@ def test_kernels_that_disagree_give_way_to_eager_and_never_pass_for_int8(monkeyp
 
 
 def test_kernels_compile_where_no_cache_folder_is_writable():
-    with pytest.raises(RuntimeError, match="no locator"):  # as in a read-only install with a read-only home
+    # A read-only install with a read-only home fails in this way.
+    with pytest.raises(RuntimeError, match="no locator"):
         numba.njit(cache=True)(homeless := eval("lambda x: x + 1"))
     assert entry_point()(homeless)(1) == 2
 

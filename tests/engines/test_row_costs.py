@@ -13,7 +13,7 @@ TINY = SHAPES["tiny"]
 
 @pytest.fixture
 def measure(monkeypatch, tmp_path):
-    """Gives the cost of 8 rows, after an offer to measure on a machine where each row adds `slope` ms to 10."""
+    """Return a function that offers a measurement where each row adds `slope` ms to 10, and gives 8 rows' cost."""
     monkeypatch.setattr(row_costs, "remembered", lambda *parts: tmp_path.joinpath(*parts))
     engine = random_engine(TINY, "cpu", torch.float32, "eager")
 

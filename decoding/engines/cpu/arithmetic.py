@@ -1,4 +1,4 @@
-"""The work on one row, between the matrix products. None of it depends on which other rows are in the call."""
+"""These kernels work on one row, between the matrix products. None depends on the call's other rows."""
 
 from typing import Any
 
@@ -11,12 +11,13 @@ from decoding.engines.cpu.compiling import Array, compiled, compiled_maximum, co
 from decoding.engines.cpu.simd import FLOAT, INT32
 
 F32 = np.float32
-WHOLE = 2.0**36  # up to 2 ** 17 whole numbers of this size add up exactly in float64
+FIXED_POINT_SCALE = 2.0**36
+"""Up to 2 ** 17 whole numbers of this size add up exactly in float64."""
 
 
 @intrinsic
 def _power_of_two(typing: Any, exponent: Any) -> Any:
-    """For a whole float32 exponent from -126 to 127."""
+    """Return 2 ** exponent, for a float32 that holds a whole number from -126 to 127."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         biased = builder.add(builder.fptosi(arguments[0], INT32), INT32(127))
@@ -27,7 +28,7 @@ def _power_of_two(typing: Any, exponent: Any) -> Any:
 
 @intrinsic
 def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """Spelled out, so that a loop's vector part and its remainder round alike."""
+    """Return a * b + c. The instruction is named, so that a loop's vector part and its remainder round alike."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return simd.call(builder, "llvm.fmuladd.f32", FLOAT, *arguments)
@@ -37,9 +38,13 @@ def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @compiled
 def exp(x: Any) -> Any:
-    """Accurate to float32 rounding and, unlike libm's, vectorisable."""
-    x = min(max(x, F32(-87)), F32(87))
-    n = np.floor(_multiply_add(x, 1.4426950408889634, 0.5))
+    """Return e ** x, accurate to float32 rounding. Unlike libm's, it can be vectorised.
+
+    It writes x as n * ln(2) + r, and multiplies 2 ** n by the Taylor series of e ** r.
+    """
+    x = min(max(x, F32(-87)), F32(87))  # Beyond these, the result would leave float32's normal range.
+    n = np.floor(_multiply_add(x, 1.4426950408889634, 0.5))  # The factor is 1 / ln(2).
+    # ln(2) is subtracted in two parts, so that r keeps its low bits.
     r = _multiply_add(n, 2.12194440e-4, _multiply_add(n, -0.693359375, x))
     series = _multiply_add(r, _multiply_add(r, _multiply_add(r, 1 / 5040, 1 / 720), 1 / 120), 1 / 24)
     series = _multiply_add(r, _multiply_add(r, series, 1 / 6), 1 / 2)
@@ -56,11 +61,14 @@ def _sum_of_squares(values: Array) -> Any:
 
 @compiled_sum
 def exact_sum(fractions: Array) -> Any:
-    """The same in any order, so it does not matter in which slots a tree has put a row's ancestors."""
+    """Return the sum of `fractions` [n], which lie between 0 and 1, in fixed point.
+
+    The sum is the same in any order, so it does not matter in which slots a tree has put a row's ancestors.
+    """
     total = 0.0
     for i in range(len(fractions)):
-        total += np.float64(np.floor(fractions[i] * F32(WHOLE)))
-    return total / WHOLE
+        total += np.float64(np.floor(fractions[i] * F32(FIXED_POINT_SCALE)))
+    return total / FIXED_POINT_SCALE
 
 
 @compiled_maximum
@@ -73,7 +81,7 @@ def largest(values: Array) -> Any:
 
 @compiled
 def norm(x: Array, weight: Array, eps: float, out: Array) -> None:
-    """`x` and `out` may be padded beyond the length of `weight`."""
+    """Write the RMS norm of `x` to `out`. `weight` is [width], and the other two may be padded beyond that."""
     scale = F32(1) / np.sqrt(_sum_of_squares(x[: len(weight)]) / F32(len(weight)) + F32(eps))
     for i in range(len(weight)):
         out[i] = x[i] * scale * weight[i]
@@ -81,5 +89,6 @@ def norm(x: Array, weight: Array, eps: float, out: Array) -> None:
 
 @compiled
 def swiglu(gate: Array, up: Array, out: Array) -> None:
+    """Write silu(gate) * up to `out`. `gate` is [n], and the other two may be longer."""
     for i in range(len(gate)):
         out[i] = gate[i] / (F32(1) + exp(-gate[i])) * up[i]

@@ -1,4 +1,4 @@
-"""Attention over a cache whose keys are panels of slots and whose values are panels of features.
+"""Attention reads a cache whose keys are panels of slots and whose values are panels of features.
 
 That makes both of its products the same inner loop as a projection's.
 """
@@ -14,30 +14,31 @@ from decoding.engines.cpu.products import address, float_product
 from decoding.engines.cpu.team import Member, tasks
 
 SEES, GROUP_START, GROUP_END, SKIPS = range(4)
-"""The lines of `bounds`: the four numbers of core/rows.py, counted in slots of the cache."""
+"""These index `bounds` [4, rows], which holds the four numbers of core/rows.py, counted in slots of the cache."""
 
 
 @compiled
-def _fill_hidden(scores: Array, bounds: Array, row: int, value: Any) -> None:
+def _fill_masked(scores: Array, bounds: Array, row: int, value: Any) -> None:
+    """Write `value` to each entry of `scores` [slots] that `row` may not see."""
     slot, skips = bounds[GROUP_START, row], bounds[SKIPS, row]
-    for hidden in range(bounds[SEES, row], slot):
-        scores[hidden] = value
+    for masked in range(bounds[SEES, row], slot):
+        scores[masked] = value
     while skips:
         if skips & 1:
             scores[slot] = value
         skips, slot = skips >> 1, slot + 1
-    for hidden in range(bounds[GROUP_END, row], len(scores)):
-        scores[hidden] = value
+    for masked in range(bounds[GROUP_END, row], len(scores)):
+        scores[masked] = value
 
 
 @compiled
-def _weigh(scores: Array, bounds: Array, row: int) -> None:
-    """A softmax in place. What the row may not see becomes exactly zero, and so changes no sum."""
-    _fill_hidden(scores, bounds, row, F32(-1e30))
+def _masked_softmax(scores: Array, bounds: Array, row: int) -> None:
+    """Turn `scores` [slots] into weights, in place. What the row may not see becomes exactly 0, and changes no sum."""
+    _fill_masked(scores, bounds, row, F32(-1e30))
     peak = largest(scores)
     for i in range(len(scores)):
         scores[i] = exp(scores[i] - peak)
-    _fill_hidden(scores, bounds, row, F32(0))
+    _fill_masked(scores, bounds, row, F32(0))
     scale = F32(1 / exact_sum(scores))
     for i in range(len(scores)):
         scores[i] *= scale
@@ -45,29 +46,42 @@ def _weigh(scores: Array, bounds: Array, row: int) -> None:
 
 @compiled
 def attend(
-    member: Member, qkv: Array, keys: Array, values: Array, bounds: Array, heads: int, own: Array, out: Array
+    member: Member, qkv: Array, keys: Array, values: Array, bounds: Array, heads: int, scratch: Array, out: Array
 ) -> None:
-    """One stage. `own` is this thread's room for a tile of scores, and after them a panel of results."""
-    dim, length, no = keys.shape[3], bounds.shape[1], np.bool_(False)
+    """Run one layer's attention, as one stage. A task is one tile of rows, for one head of one sequence.
+
+    `qkv` is [batch * rows, features], and each row begins with its queries, already rotated and scaled.
+    `keys` is [batch, kv_heads, panels of slots, head_dim, PANEL].
+    `values` is [batch, kv_heads, panels of features, slots, PANEL].
+    `scratch` is this thread's own [TILE, slots + PANEL]. It holds a tile's scores, and after them a panel of results.
+    `out` is [batch * rows, at least heads * head_dim].
+    """
+    dim, length = keys.shape[3], bounds.shape[1]
+    as_bfloat16 = add = np.bool_(False)
     tiles = -(-length // TILE)
-    stride, scores, results = own.shape[1], address(own), own.shape[1] - PANEL
+    scores, stride = address(scratch), scratch.shape[1]
+    results_column = stride - PANEL
     for task in tasks(member, len(keys) * heads * tiles):
         sequence, head, tile = task // (heads * tiles), task // tiles % heads, task % tiles
+        kv_head = head * keys.shape[1] // heads
         first, last = length * tile // tiles, length * (tile + 1) // tiles
-        span, group, rows, top = 0, head * keys.shape[1] // heads, last - first, sequence * length + first
+        rows = last - first
+        first_in_batch = sequence * length + first
+        span = 0
         for row in range(first, last):
             span = max(span, bounds[GROUP_END, row])
-        queries = address(qkv[top]) + 4 * head * dim
+        queries = address(qkv[first_in_batch]) + 4 * head * dim
         for panel in range(-(-span // PANEL)):
             target = scores + 4 * PANEL * panel
-            slots = address(keys[sequence, group, panel])
-            float_product(rows, no, queries, qkv.shape[1], slots, dim, target, stride, no)
+            slots = address(keys[sequence, kv_head, panel])
+            float_product(rows, as_bfloat16, queries, qkv.shape[1], slots, dim, target, stride, add)
         for row in range(rows):
-            _weigh(own[row, :span], bounds, first + row)
+            _masked_softmax(scratch[row, :span], bounds, first + row)
         for panel in range(values.shape[2]):
-            features = address(values[sequence, group, panel])
-            float_product(rows, no, scores, stride, features, span, scores + 4 * results, stride, no)
+            features = address(values[sequence, kv_head, panel])
+            float_product(rows, as_bfloat16, scores, stride, features, span, scores + 4 * results_column, stride, add)
             for row in range(rows):
-                found, wanted = own[row, results:], out[top + row, head * dim + PANEL * panel : (head + 1) * dim]
-                for i in range(min(PANEL, len(wanted))):
-                    wanted[i] = found[i]
+                results = scratch[row, results_column:]
+                destination = out[first_in_batch + row, head * dim + PANEL * panel : (head + 1) * dim]
+                for i in range(min(PANEL, len(destination))):
+                    destination[i] = results[i]

@@ -1,4 +1,4 @@
-"""The inner loop in float32: up to `TILE` rows times a panel of `PANEL` columns, reading each weight once.
+"""The float32 inner loop multiplies up to `TILE` rows by a panel of `PANEL` columns, and reads each weight once.
 
 A panel is [depth][PANEL] float32, or [depth][LANES] pairs of BF16 that are widened in registers: column j in the low
 half of a word and column j + LANES in the high half. Each sum is added up in the same order however many rows there
@@ -16,6 +16,7 @@ from decoding.engines.cpu.simd import FLOAT, FLOATS, WORDS
 
 
 def _emit_tile(builder: Any, rows: int, bfloat16: bool, arguments: Any) -> None:
+    """Emit the loop for exactly `rows` rows. Each row has two vectors of sums, one for each half of the panel."""
     x, x_stride, panel, depth, out, out_stride, ahead, ahead_step, add = arguments
     sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(2)] for _ in range(rows)]
     inputs = [simd.pointer(builder, simd.offset(builder, x, x_stride, 4 * row), FLOAT) for row in range(rows)]
@@ -24,6 +25,7 @@ def _emit_tile(builder: Any, rows: int, bfloat16: bool, arguments: Any) -> None:
         simd.prefetch(builder, builder.add(ahead, builder.mul(loop.index, ahead_step)))
         if bfloat16:
             pairs = simd.load(builder, weights, WORDS)
+            # A BF16 number is the high half of its float32. As a word, -65536 is 0xFFFF0000.
             halves = [builder.shl(pairs, WORDS([16] * LANES)), builder.and_(pairs, WORDS([-65536] * LANES))]
             columns = [builder.bitcast(half, FLOATS) for half in halves]
         else:
@@ -50,9 +52,10 @@ def float_tile(
     ahead_step: Any,
     add: Any,
 ) -> Any:
-    """out (+)= x @ panel. Arrays are given by address, and strides in floats.
+    """Write x [rows, depth] @ panel [depth, PANEL] to `out` [rows, PANEL], or with `add`, add it there.
 
-    Meanwhile it prefetches from the address `ahead`, which moves on by `ahead_step` bytes for each row of the panel.
+    Arrays are given by address, and strides in floats. Meanwhile it prefetches from the address `ahead`, which moves on
+    by `ahead_step` bytes for each row of the panel.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

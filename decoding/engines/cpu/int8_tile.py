@@ -1,4 +1,4 @@
-"""The inner loop in int8: up to `INT8_TILE` quantised rows times a panel of `PANEL` columns.
+"""The int8 inner loop multiplies up to `INT8_TILE` quantised rows by a panel of `PANEL` columns.
 
 For each block of 64 inputs, a panel holds [16][PANEL] words of four weights, and then the columns' scales. Inside a
 block the sums are whole numbers and so exact, whichever instruction adds them up.
@@ -18,7 +18,7 @@ from decoding.engines.cpu.quantising import BLOCK_WORDS, BYTE_WORDS, RUNS, SCALE
 from decoding.engines.cpu.simd import BYTE, CACHE_LINE, FLOAT, FLOATS, INT16, INT32, INT64, WORDS
 
 PANEL_WORDS = BYTE_WORDS + 1
-"""For each block and column."""
+"""A panel holds this many words for each block and column: the weights, and their scale."""
 _SHORTS = ir.VectorType(INT16, 2 * LANES)
 _PAIRS_OF_BYTES, _PAIRS_OF_SHORTS = {
     8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
@@ -26,7 +26,7 @@ _PAIRS_OF_BYTES, _PAIRS_OF_SHORTS = {
 }[LANES]
 
 Dot = Callable[[Any, Any, Any, Any], Any]
-"""(builder, sums, weights, inputs): to each sum, add the four products of the bytes in its word."""
+"""A dot takes (builder, sums, weights, inputs). To each sum it adds the four products of the bytes in its word."""
 
 
 def _as_bytes(builder: Any, words: Any) -> Any:
@@ -43,7 +43,7 @@ def _sdot(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
 
 
 def _short(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
-    """x86 without VNNI. Each half of a word has a sum of its own, until `_widened` joins them."""
+    """This is the dot of x86 without VNNI. Each half of a word has a 16-bit sum, until `_widened` joins the two."""
     pairs = simd.call(builder, _PAIRS_OF_BYTES, _SHORTS, _as_bytes(builder, weights), _as_bytes(builder, inputs))
     return builder.add(sums, pairs)
 
@@ -53,6 +53,7 @@ def _widened(builder: Any, sums: Any) -> Any:
 
 
 def _portable(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
+    """This is the dot of a processor that has no instruction for multiplying bytes."""
     wide = ir.VectorType(INT16, 4 * LANES)
     products = builder.mul(*(builder.sext(_as_bytes(builder, words), wide) for words in (weights, inputs)))
     for byte in range(4):
@@ -61,7 +62,7 @@ def _portable(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
 
 
 def _by_halves(dot: Dot) -> Dot:
-    """For an instruction that is half as wide as our vectors."""
+    """Return a dot over whole vectors, from one whose instruction is half as wide."""
 
     def both(builder: Any, *vectors: Any) -> Any:
         halves = range(LANES // 2), range(LANES // 2, LANES)
@@ -82,6 +83,7 @@ DOTS: dict[str, Dot] = {
 
 
 def _emit_tile(builder: Any, rows: int, arguments: Any) -> None:
+    """Emit the loop for exactly `rows` rows. `counts` are the integer sums of one block, and `sums` the floats."""
     x, block_stride, panel, blocks, out, out_stride, first_ahead, ahead_step, add = arguments
     sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(2)] for _ in range(rows)]
     counting = _SHORTS if SHORT_SUMS else WORDS
@@ -89,6 +91,7 @@ def _emit_tile(builder: Any, rows: int, arguments: Any) -> None:
     ahead = cgutils.alloca_once_value(builder, first_ahead)
 
     def next_columns(weights: Any, word: Any, kind: Any) -> list[Any]:
+        """Load one word of each of the panel's columns, as two vectors, and prefetch as much again."""
         for _ in range(4 * PANEL // CACHE_LINE):
             simd.prefetch(builder, builder.load(ahead))
             builder.store(builder.add(builder.load(ahead), ahead_step), ahead)
@@ -99,6 +102,7 @@ def _emit_tile(builder: Any, rows: int, arguments: Any) -> None:
         return simd.load(builder, inputs, kind, 4 * (BLOCK_WORDS * row + word))
 
     def add_up(weights: Any, inputs: Any, run: int) -> list[list[Any]]:
+        """Return each row's two vectors of integer sums over one run of a block."""
         for row in range(rows):
             start = simd.spread(builder, of_row(inputs, row, STARTS + run, INT32))
             for count in counts[row]:
@@ -139,7 +143,10 @@ def int8_tile(
     ahead_step: Any,
     add: Any,
 ) -> Any:
-    """As `float_tile`. `block_stride` is in bytes, and `ahead` moves on once for each cache line of the panel."""
+    """Do what `float_tile` does, for quantised rows `x` [blocks, rows, BLOCK_WORDS] and an int8 panel.
+
+    `block_stride` is in bytes, and `ahead` moves on once for each cache line of the panel.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         simd.for_each_size(builder, arguments[0], INT8_TILE, lambda size: _emit_tile(builder, size, arguments[1:]))

@@ -1,4 +1,4 @@
-"""The whole forward pass as one compiled function: `Network.hidden_states` and the head, with no Python between."""
+"""One compiled function runs `Network.hidden_states` and the output matrix, with no Python between them."""
 
 from typing import Any, NamedTuple
 
@@ -8,16 +8,16 @@ from numba import prange
 from decoding.engines.cpu.arithmetic import F32, norm, swiglu
 from decoding.engines.cpu.attention import attend
 from decoding.engines.cpu.compiling import Array, compiled, entry_point
-from decoding.engines.cpu.processor import PANEL, TILE, whole
+from decoding.engines.cpu.processor import PANEL, TILE, round_up
 from decoding.engines.cpu.products import (
     BLOCK_PANELS,
     INT8,
     ROW_BLOCK,
     WEIGHTS,
     Factor,
-    adapted_product,
-    lower_rank,
+    panel_product_with_lora,
     project,
+    project_lora_a,
 )
 from decoding.engines.cpu.quantising import BLOCK, BLOCK_WORDS, quantise_block, quantise_row
 from decoding.engines.cpu.team import Member, new_board, tasks
@@ -29,16 +29,22 @@ MOST_STAGES_A_LAYER = 14
 
 
 class PackedNetwork(NamedTuple):
+    """These are a network's weights and constants, in types that Numba accepts."""
+
     matrices: Array
-    """`MATRIX` records, by [layer, projection, weights or LoRA]."""
+    """[layers, projections, 3]. These are the `MATRIX` records of the weights, and of the LoRA's A and B."""
     head: Array
+    """[3]. These are the same records for the output matrix, which has no LoRA."""
     attention_norm: Array
+    """[layers, width], as are the next four. The width is 0 where the architecture has no such vector."""
     mlp_norm: Array
-    q_norm: Array  # [layers, 0] where the architecture has none
+    q_norm: Array
     k_norm: Array
     qkv_bias: Array
     norm: Array
+    """[hidden]."""
     frequencies: Array
+    """[head_dim / 2]."""
     rotary_factor: float
     heads: int
     eps: float
@@ -47,27 +53,35 @@ class PackedNetwork(NamedTuple):
 
 
 class Inputs(NamedTuple):
+    """These describe one call. All sequences of a batch have the same positions and bounds."""
+
     x: Array
-    """The embeddings, padded to whole blocks. The layers add to it. In a batch, one sequence follows another."""
+    """[batch * rows, hidden padded to whole blocks]. It starts as the embeddings, and the layers add to it."""
     positions: Array
+    """[rows]."""
     bounds: Array
+    """[4, rows]. They say which slots each row sees, as attention.py describes."""
     read: Array
+    """[batch * rows read]. These are the rows of `x` whose logits are wanted."""
     draft_from: int
     keys: Array
-    """By [layer, sequence, head]. All sequences have the same positions and bounds."""
+    """[layers, batch, kv_heads, panels of slots, head_dim, PANEL]."""
     values: Array
+    """[layers, batch, kv_heads, panels of features, slots, PANEL]."""
     cached: int
 
 
 class Scratch(NamedTuple):
+    """These arrays hold a call's intermediate results. `new_scratch` gives their shapes."""
+
     rotation: Array
-    """For each row: the cosines, the sines, and the factor on its queries."""
+    """Each row has its cosines, its sines, and the factor on its queries."""
     normed: Array
     low_rank: Array
     attended: Array
     gated: Array
     quantised: Array
-    """Those four, in that order. Numba cannot hand its threads a tuple within a tuple, so `_factors` pairs them."""
+    """This holds the four above in int8. Numba cannot hand its threads nested tuples, so `_factors` pairs them."""
     qkv: Array
     scores: Array
     gate_up: Array
@@ -76,9 +90,9 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(arch: Architecture, rank: int, rows: int, reads: int, slots: int, threads: int) -> Scratch:
-    """What is multiplied is padded with zeros to whole blocks, and what comes of it has room for whole panels."""
+    """Allocate for one call. A product's inputs are padded with zeros to whole blocks, and its outputs to panels."""
     shapes = arch.projection_shapes()
-    depths = [whole(depth, BLOCK) for depth in (arch.hidden, rank, shapes["out"][1], arch.intermediate)]
+    depths = [round_up(depth, BLOCK) for depth in (arch.hidden, rank, shapes["out"][1], arch.intermediate)]
     normed, low_rank, attended, gated = (np.zeros((rows, depth), F32) for depth in depths)
     return Scratch(
         rotation=np.empty((rows, arch.head_dim + 1), F32),
@@ -87,10 +101,10 @@ def new_scratch(arch: Architecture, rank: int, rows: int, reads: int, slots: int
         attended=attended,
         gated=gated,
         quantised=np.empty((len(depths), max(depths) // BLOCK, rows, BLOCK_WORDS), np.uint32),
-        qkv=np.empty((rows, whole(shapes["qkv"][0], PANEL)), F32),
-        scores=np.empty((threads, TILE, whole(slots, PANEL) + PANEL), F32),
+        qkv=np.empty((rows, round_up(shapes["qkv"][0], PANEL)), F32),
+        scores=np.empty((threads, TILE, round_up(slots, PANEL) + PANEL), F32),
         gate_up=np.empty((rows, 2 * gated.shape[1]), F32),
-        logits=np.empty((reads, whole(arch.vocab, PANEL)), F32),
+        logits=np.empty((reads, round_up(arch.vocab, PANEL)), F32),
         board=new_board(threads, MOST_STAGES_A_LAYER * (arch.layers + 1)),
     )
 
@@ -107,6 +121,7 @@ def _factors(work: Scratch) -> tuple[Factor, Factor, Factor, Factor]:
 
 @compiled
 def _find_rotation(net: PackedNetwork, position: int, rotation: Array) -> None:
+    """Fill `rotation` [head_dim + 1] for one position. The queries' factor includes 1 / sqrt(head_dim)."""
     half = len(net.frequencies)
     for i in range(half):
         angle = F32(position) * net.frequencies[i]
@@ -116,6 +131,7 @@ def _find_rotation(net: PackedNetwork, position: int, rotation: Array) -> None:
 
 @compiled
 def _rotate_and_store(net: PackedNetwork, call: Inputs, work: Scratch, layer: int, sequence: int, row: int) -> None:
+    """Give one row's queries and keys their bias, norm and rotation, and write its keys and values to the cache."""
     keys, values, slot = call.keys[layer, sequence], call.values[layer, sequence], call.cached + row
     qkv, rotation = work.qkv[sequence * len(call.positions) + row], work.rotation[row]
     q_norm, k_norm = net.q_norm[layer], net.k_norm[layer]
@@ -124,10 +140,12 @@ def _rotate_and_store(net: PackedNetwork, call: Inputs, work: Scratch, layer: in
     for i in range(net.qkv_bias.shape[1]):
         qkv[i] += net.qkv_bias[layer, i]
     for head in range(net.heads + kv_heads):
-        is_query, features = head < net.heads, qkv[head * dim : (head + 1) * dim]
+        is_query = head < net.heads
+        features = qkv[head * dim : (head + 1) * dim]
         if len(q_norm):
             norm(features, q_norm if is_query else k_norm, net.eps, features)
-        scale, low, high = rotation[-1] if is_query else F32(1), features[: dim // 2], features[dim // 2 :]
+        scale = rotation[-1] if is_query else F32(1)
+        low, high = features[: dim // 2], features[dim // 2 :]
         for i in range(len(low)):
             a, b = low[i], high[i]
             low[i], high[i] = (a * cos[i] - b * sin[i]) * scale, (b * cos[i] + a * sin[i]) * scale
@@ -139,18 +157,19 @@ def _rotate_and_store(net: PackedNetwork, call: Inputs, work: Scratch, layer: in
 
 
 @compiled
-def _gate(member: Member, matrices: Array, draft_from: int, work: Scratch) -> None:
-    """The MLP's first half. Its gate and up columns alternate by blocks, so one task can finish a block of results."""
+def _gate_and_up(member: Member, matrices: Array, draft_from: int, work: Scratch) -> None:
+    """Run the MLP's first half. Its gate and up columns alternate by blocks, so one task finishes a whole block."""
     normed, low_rank, _, gated = _factors(work)
-    rows, blocks, in_int8 = len(work.gate_up), gated.floats.shape[1] // BLOCK, matrices[WEIGHTS].format == INT8
-    lower_rank(member, normed, matrices, low_rank, draft_from, rows)
+    rows, blocks = len(work.gate_up), gated.floats.shape[1] // BLOCK
+    in_int8 = matrices[WEIGHTS].format == INT8
+    project_lora_a(member, normed, matrices, low_rank, draft_from, rows)
     groups = -(-rows // ROW_BLOCK)
     for task in tasks(member, groups * blocks):
         group, block = divmod(task, blocks)
         first, last = rows * group // groups, rows * (group + 1) // groups
         for panel in range(2 * BLOCK_PANELS * block, 2 * BLOCK_PANELS * (block + 1)):
             own_rows = first, draft_from, last
-            adapted_product(normed, low_rank, matrices, panel, work.gate_up, own_rows, np.bool_(False))
+            panel_product_with_lora(normed, low_rank, matrices, panel, work.gate_up, own_rows, np.bool_(False))
         for row in range(first, last):
             both = work.gate_up[row, 2 * BLOCK * block :]
             swiglu(both[:BLOCK], both[BLOCK:], gated.floats[row, BLOCK * block :])
@@ -160,9 +179,11 @@ def _gate(member: Member, matrices: Array, draft_from: int, work: Scratch) -> No
 
 @compiled
 def _run_layer(member: Member, net: PackedNetwork, call: Inputs, work: Scratch, layer: int) -> None:
-    x, rows, matrices, in_int8 = call.x, len(call.x), net.matrices[layer], net.head[WEIGHTS].format == INT8
+    x, rows = call.x, len(call.x)
+    matrices = net.matrices[layer]
+    in_int8 = net.head[WEIGHTS].format == INT8
     normed, low_rank, attended, gated = _factors(work)
-    # Typed flags: Numba would compile a function again for each literal that it is given.
+    # The flags are typed, because Numba would compile a function again for each literal that it is given.
     replace, add = np.bool_(False), np.bool_(True)
 
     def normalise(weight: Array) -> None:
@@ -189,12 +210,13 @@ def _run_layer(member: Member, net: PackedNetwork, call: Inputs, work: Scratch, 
             quantise_row(attended.floats, row, attended.quantised)
     multiply(attended, OUT, x, add)
     normalise(net.mlp_norm[layer])
-    _gate(member, matrices[GATE_UP], call.draft_from, work)
+    _gate_and_up(member, matrices[GATE_UP], call.draft_from, work)
     multiply(gated, DOWN, x, add)
 
 
 @compiled
 def _run_pass(thread: int, net: PackedNetwork, call: Inputs, work: Scratch) -> None:
+    """Do one thread's part of the whole pass. Each loop over `tasks` is a stage that all threads share."""
     member = Member(thread, work.board)
     for row in tasks(member, len(call.positions)):
         _find_rotation(net, call.positions[row], work.rotation[row])
@@ -209,8 +231,8 @@ def _run_pass(thread: int, net: PackedNetwork, call: Inputs, work: Scratch) -> N
 
 @entry_point(parallel=True)
 def forward(net: PackedNetwork, call: Inputs, work: Scratch, threads: int) -> None:
-    """Writes the logits of the rows `call.read` to `work.logits`."""
-    if threads == 1:  # a forked process has lost its OpenMP threads, and must not wait for them
+    """Write the logits of the rows `call.read` to `work.logits`, and their states to `work.normed`."""
+    if threads == 1:  # A forked process has lost its OpenMP threads, and must not wait for them.
         _run_pass(np.int64(0), net, call, work)
     else:
         for thread in prange(threads):

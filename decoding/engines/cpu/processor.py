@@ -1,4 +1,4 @@
-"""What this processor can do, which decides the shape of every kernel."""
+"""What this processor can do decides the shape of every kernel."""
 
 import numba
 from llvmlite import binding
@@ -8,11 +8,11 @@ _LISTED = numba.config.CPU_FEATURES
 _FEATURES = set((get_host_cpu_features() if _LISTED is None else _LISTED).split(","))
 
 LANES = 16 if "+avx512bw" in _FEATURES else 8
-"""Floats in one vector."""
+"""One SIMD vector holds this many floats. These lanes have nothing to do with the lanes of a race."""
 PANEL = 2 * LANES
-"""Columns of a matrix that are worked on together."""
+"""This many columns of a matrix are worked on together."""
 TILE = 12 if LANES == 16 else 6
-"""Rows that are worked on together. Two sums a row must fit in 32 or 16 registers."""
+"""This many rows are worked on together. Their two sums each must fit in 32 or 16 registers."""
 
 
 def _int8_path() -> str:
@@ -26,7 +26,7 @@ def _int8_path() -> str:
 
 
 INT8_PATH = _int8_path()
-"""The instructions that multiply bytes."""
+"""This names the instructions that multiply bytes."""
 INT8_TILE = 2 if INT8_PATH == "portable" else TILE
 SHORT_SUMS = INT8_PATH in ("AVX2", "AVX-512")
 """Without VNNI, x86 multiplies bytes twice as fast if their sums can stay in 16 bits for a while."""
@@ -34,6 +34,6 @@ WEIGHT_BIAS = 128 if "AVX" in INT8_PATH else 0
 """x86 wants one side unsigned. So weights are stored with this added, and each sum starts that much lower."""
 
 
-def whole(count: int, unit: int) -> int:
-    """`count`, rounded up to whole units."""
+def round_up(count: int, unit: int) -> int:
+    """Return the smallest multiple of `unit` that is at least `count`."""
     return -(-count // unit) * unit

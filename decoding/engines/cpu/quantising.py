@@ -1,4 +1,4 @@
-"""Floats to int8, the same way for a row of weights and for a row of a call.
+"""Floats become int8 in the same way for a row of weights and for a row of a call.
 
 A row is cut into blocks of 64, and each block gets a scale of its own. One large value would make that scale coarse
 for all of its neighbours, so the block is first rotated with a Hadamard matrix, which spreads that value over all 64
@@ -26,15 +26,15 @@ BYTE_WORDS = BLOCK // 4
 RUNS = 2 if SHORT_SUMS else 1
 """A block is added up in this many runs of words. With short sums, a run has one sum for each half of a word."""
 SCALE, STARTS, BLOCK_WORDS = BYTE_WORDS, BYTE_WORDS + 1, BYTE_WORDS + 1 + RUNS
-"""A quantised block, in words of four bytes: its 64 bytes, their float32 scale, and where each run's sums start."""
+"""A quantised block holds its 64 bytes, their float32 scale, and each run's starting sum. These count words."""
 LONGEST_SHORT_RUN = 179
 """A dot product is at most the product of two lengths. Rounding adds up to 2 to each, and 181 ** 2 fits in 16 bits."""
 _FLOATS, _INTS, _BYTES = (ir.VectorType(kind, BLOCK) for kind in (FLOAT, INT32, BYTE))
-_ROUNDER = 1.5 * 2**23  # adding this leaves the nearest whole number in a float's lowest bits
+_ROUNDER = 1.5 * 2**23  # Adding this leaves the nearest whole number in a float's lowest bits.
 
 
 def _rotated(builder: Any, values: Any) -> Any:
-    """The fast Hadamard transform. It also makes the block 8 times as long, which the scale undoes."""
+    """Apply the fast Hadamard transform. It also makes the block's norm 8 times as large, which the scale undoes."""
     for distance in (1, 2, 4, 8, 16, 32):
         signs = _FLOATS([-1.0 if lane & distance else 1.0 for lane in range(BLOCK)])
         partners = simd.pick(builder, values, [lane ^ distance for lane in range(BLOCK)])
@@ -42,12 +42,12 @@ def _rotated(builder: Any, values: Any) -> Any:
     return values
 
 
-def _largest_size(builder: Any, values: Any) -> Any:
-    sizes = simd.call(builder, f"llvm.fabs.v{values.type.count}f32", values.type, values)
-    while half := sizes.type.count // 2:
-        low, high = simd.pick(builder, sizes, range(half)), simd.pick(builder, sizes, range(half, 2 * half))
-        sizes = builder.select(builder.fcmp_ordered(">", low, high), low, high)
-    return builder.extract_element(sizes, INT32(0))
+def _largest_magnitude(builder: Any, values: Any) -> Any:
+    magnitudes = simd.call(builder, f"llvm.fabs.v{values.type.count}f32", values.type, values)
+    while half := magnitudes.type.count // 2:
+        low, high = simd.pick(builder, magnitudes, range(half)), simd.pick(builder, magnitudes, range(half, 2 * half))
+        magnitudes = builder.select(builder.fcmp_ordered(">", low, high), low, high)
+    return builder.extract_element(magnitudes, INT32(0))
 
 
 def _folded(builder: Any, add: Any, values: Any, distances: tuple[int, ...]) -> Any:
@@ -59,25 +59,25 @@ def _folded(builder: Any, add: Any, values: Any, distances: tuple[int, ...]) -> 
 
 
 def _by_short_sum(builder: Any, add: Any, values: Any) -> Any:
-    """Four totals, each of the 16 places that go into one short sum."""
+    """Return four totals, each over the 16 places that go into one short sum."""
     return _folded(builder, add, values, (16, 8, 4, 1))
 
 
 def _peak(builder: Any, values: Any) -> Any:
-    """The size that becomes 127."""
-    peak = _largest_size(builder, values)
+    """Return the magnitude that becomes 127."""
+    peak = _largest_magnitude(builder, values)
     if SHORT_SUMS:
         # The instruction adds two neighbours' products, each with a weight of up to 255, and clips at 16 bits.
-        neighbours = _largest_size(builder, _folded(builder, builder.fadd, values, (1,)))
-        squares = _largest_size(builder, _by_short_sum(builder, builder.fadd, builder.fmul(values, values)))
+        neighbours = _largest_magnitude(builder, _folded(builder, builder.fadd, values, (1,)))
+        squares = _largest_magnitude(builder, _by_short_sum(builder, builder.fadd, builder.fmul(values, values)))
         length = builder.fmul(simd.call(builder, "llvm.sqrt.f32", FLOAT, squares), FLOAT(127 / LONGEST_SHORT_RUN))
         for other in (neighbours, length):
             peak = builder.select(builder.fcmp_ordered(">", other, peak), other, peak)
-    return builder.fadd(peak, FLOAT(1e-20))  # a block may be all zeros
+    return builder.fadd(peak, FLOAT(1e-20))  # A block may be all zeros.
 
 
 def _starts(builder: Any, rounded: Any) -> Any:
-    """What undoes the weights' bias. A short sum may wrap around on its way, since it ends within range."""
+    """Return the starting sums, which undo `WEIGHT_BIAS`. A short sum may wrap on its way, since it ends in range."""
     if SHORT_SUMS:
         totals = _by_short_sum(builder, builder.add, builder.sext(rounded, ir.VectorType(INT16, BLOCK)))
         return builder.mul(totals, totals.type([-WEIGHT_BIAS] * 4))
@@ -102,7 +102,7 @@ def _quantise_block(typing: Any, source: Any, target: Any) -> Any:
 
 @compiled
 def quantise_block(x: Array, row: int, block: int, quantised: Array) -> None:
-    """`x` is [rows, whole blocks of floats], and `quantised` is [blocks, rows, BLOCK_WORDS]."""
+    """Quantise one block of one row of `x` [rows, blocks * BLOCK], into `quantised` [blocks, rows, BLOCK_WORDS]."""
     source = np.int64(x.ctypes.data) + row * x.strides[0] + 4 * BLOCK * block
     _quantise_block(source, np.int64(quantised.ctypes.data) + block * quantised.strides[0] + row * quantised.strides[1])
 
@@ -115,6 +115,7 @@ def quantise_row(x: Array, row: int, quantised: Array) -> None:
 
 @entry_point()
 def quantise(x: Array) -> Array:
+    """Return `x` [rows, blocks * BLOCK] in int8, as [blocks, rows, BLOCK_WORDS]."""
     quantised = np.empty((x.shape[1] // BLOCK, len(x), BLOCK_WORDS), np.uint32)
     for row in range(len(x)):
         quantise_row(x, row, quantised)

@@ -1,4 +1,4 @@
-"""Shares a call's work between threads, inside one parallel region.
+"""Threads share a call's work inside one parallel region, by work stealing.
 
 Every thread runs the whole forward pass, as a series of stages. In each stage it takes tasks from its own share, and
 then from the others' shares, so a slow core does less. It moves on once all the stage's tasks are done. It waits for
@@ -19,9 +19,10 @@ from decoding.engines.cpu import simd
 from decoding.engines.cpu.compiling import Array, compiled
 from decoding.engines.cpu.simd import INT64
 
-SPINS_BEFORE_RESTING = 10_000  # a wait longer than this means that another thread has lost its core
+SPINS_BEFORE_RESTING = 10_000  # A wait longer than this means that another thread has lost its core.
 STAGE, FIRST_COUNTER = 0, 8
-PADDING = 8  # a cache line between one thread's counters and the next's
+"""These are columns of the board: a thread's present stage, and its counter for stage 0."""
+PADDING = 8  # This puts a cache line between one thread's counters and the next's.
 
 _sleep = ctypes.CDLL("kernel32").Sleep if sys.platform == "win32" else ctypes.CDLL(None).usleep
 binding.add_symbol("packed_ss_sleep", ctypes.cast(_sleep, ctypes.c_void_p).value)
@@ -29,9 +30,11 @@ _rest: Any = types.ExternalFunction("packed_ss_sleep", types.void(types.uint32))
 
 
 class Member(NamedTuple):
+    """A member is one thread's view of the team: its own number, and the counters that all share."""
+
     thread: int | np.int64
     board: Array
-    """A row for each thread: the stage that it has reached, then the tasks taken from its share in each stage.
+    """[threads + 1, columns]. A thread's row holds its stage, and the tasks taken from its share in each stage.
 
     The last row counts the tasks that are done.
     """
@@ -43,6 +46,8 @@ def new_board(threads: int, stages: int) -> Array:
 
 @intrinsic
 def _fetch_and_add(typing: Any, address: Any, amount: Any) -> Any:
+    """Add to the int64 at `address` atomically, and return what it held before."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.atomic_rmw("add", simd.pointer(builder, arguments[0], INT64), arguments[1], "acq_rel")
 
@@ -51,8 +56,10 @@ def _fetch_and_add(typing: Any, address: Any, amount: Any) -> Any:
 
 @intrinsic
 def _fetch(typing: Any, address: Any) -> Any:
+    """Read the int64 at `address` atomically, as one turn of a spin-wait."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if binding.get_process_triple().startswith("x86"):  # leaves the core to its other hardware thread
+        if binding.get_process_triple().startswith("x86"):  # A pause leaves the core to its other hardware thread.
             simd.call(builder, "llvm.x86.sse2.pause", ir.VoidType())
         return builder.load_atomic(simd.pointer(builder, arguments[0], INT64), "acquire", 8)
 
@@ -61,9 +68,12 @@ def _fetch(typing: Any, address: Any) -> Any:
 
 @compiled
 def tasks(member: Member, count: int) -> Iterator[int]:
-    """This thread's part of a stage of `count` tasks. It ends when all of them are done, by whichever thread."""
-    thread, board, taken = member.thread, member.board, 0
-    threads, counters = len(board) - 1, np.int64(board.ctypes.data) + 8 * (FIRST_COUNTER + board[thread, STAGE])
+    """Yield this thread's part of a stage of `count` tasks. It ends when all are done, by whichever thread."""
+    thread, board = member.thread, member.board
+    threads = len(board) - 1
+    # This is the address of thread 0's counter for this stage. A counter takes 8 bytes.
+    counters = np.int64(board.ctypes.data) + 8 * (FIRST_COUNTER + board[thread, STAGE])
+    taken = 0
     board[thread, STAGE] += 1
     for turn in range(threads):
         owner = (thread + turn) % threads
@@ -74,9 +84,11 @@ def tasks(member: Member, count: int) -> Iterator[int]:
                 break
             taken += 1
             yield task
-    finished, spins = counters + threads * board.strides[0], 0
+    finished = counters + threads * board.strides[0]
+    spins = 0
     done = _fetch_and_add(finished, taken) + taken
     while done < count:
-        done, spins = _fetch(finished), spins + 1
+        done = _fetch(finished)
+        spins += 1
         if spins > SPINS_BEFORE_RESTING:
             _rest(0)

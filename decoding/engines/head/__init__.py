@@ -1,4 +1,7 @@
-"""The two ways to run a sequential head: in torch on any device, and on the compiled CPU kernels."""
+"""A sequential head runs in one of two ways: in torch on any device, or on the compiled CPU kernels.
+
+network/sequential_head.py defines the head, and the letters D, R, H and C that its shapes use.
+"""
 
 GUESSES_KEPT = 4
-"""A tree hardly ever has a use for more children of one node."""
+"""This many guesses are kept for a position. A tree hardly ever has a use for more children of one node."""

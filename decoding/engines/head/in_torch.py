@@ -1,4 +1,4 @@
-"""The sequential head in torch operations. A chain of guesses never makes the host wait for the device."""
+"""These classes run the sequential head in torch. A chain of guesses never makes the host wait for the device."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,8 @@ from decoding.network.sequential_head import (
 
 
 class TorchHead:
+    """This is the `Head` of core/proposing.py, on any device."""
+
     def __init__(self, head: LoadedHead, device: str) -> None:
         self.weights = head.weights.map(lambda tensor: tensor.to(device))
         self.vectors = head.vectors.to(device)
@@ -29,39 +31,54 @@ class TorchHead:
     def read(
         self, logits: Tensor, states: Tensor, rows: Sequence[int] | Tensor, text: list[int] | Tensor
     ) -> "TorchGuesser":
+        """Read `rows` of `logits` [rows read, vocab] and `states` [rows read, D]. The verifier's row is first."""
         picked, tokens = (each if isinstance(each, Tensor) else send(each, logits) for each in (rows, text))
         return TorchGuesser(self, Readout.of(logits.index_select(0, picked), states.index_select(0, picked)), tokens)
 
 
 class TorchGuesser:
-    """Row 0 of its readout is the verifier's, and row j + 1 is mask j's."""
+    """A guesser continues `text` [tokens] from one call.
+
+    Row 0 of its readout is the verifier's, and j + 1 is mask j's.
+    """
 
     def __init__(self, head: TorchHead, readout: Readout, text: Tensor) -> None:
-        self._weights, self._vectors, self._readout, self._text = head.weights, head.vectors, readout, text
-        self._from_verifier, self._from_masks = (
-            F.linear(head.weights.standardised(states, kind), head.weights.from_states[kind])
-            for kind, states in ((VERIFIER, readout.states[:1]), (MASK, readout.states[1:]))
+        weights = self._weights = head.weights
+        self._vectors = head.vectors
+        self._readout = readout
+        self._text = text
+        self._from_verifier = F.linear(
+            weights.standardised(readout.states[:1], VERIFIER), weights.from_states[VERIFIER]
         )
+        self._from_masks = F.linear(weights.standardised(readout.states[1:], MASK), weights.from_states[MASK])
 
     def logits(self, path: Tensor) -> Tensor:
+        """Return the logits [1, vocab] of the token after `path` [tokens], which starts with the verifier's own."""
         return self._scores(path[None], len(path) - 1, [NO_REPEAT])
 
     def chain(self, first: int) -> list[int]:
+        """Return `first`, and then the greedy guess for each mask in turn."""
         path = send([first], self._text)
         for _ in self._from_masks:
             path = torch.cat([path, self.logits(path).argmax(-1)])
         return path.tolist()
 
     def guesses(self, paths: Sequence[Sequence[int]], mask: int | None, repeats: Sequence[Repeat]) -> list[Guesses]:
+        """Return the likeliest tokens after each path, with their probabilities. All paths have one length."""
         probabilities = self._scores(send(paths, self._text), mask, repeats).softmax(-1)
         best = probabilities.topk(min(GUESSES_KEPT, probabilities.shape[1]))
         tokens, chances = fetch(best.indices, best.values)
-        pairs, kept = list(zip(map(int, tokens), chances, strict=True)), best.indices.shape[1]
+        pairs = list(zip(map(int, tokens), chances, strict=True))
+        kept = best.indices.shape[1]
         return [dict(pairs[first : first + kept]) for first in range(0, len(pairs), kept)]
 
     def _scores(self, paths: Tensor, mask: int | None, repeats: Sequence[Repeat]) -> Tensor:
-        """Return [paths, vocab]. A token that is no candidate scores minus infinity."""
-        weights, (count, distance) = self._weights, paths.shape
+        """Return the scores [n, vocab] after `paths` [n, length].
+
+        A token that is no candidate scores minus infinity.
+        """
+        weights = self._weights
+        count, distance = paths.shape
         texts = torch.cat([self._text.expand(count, -1), paths], dim=1)
         repeated, strengths = send(repeats, paths).unbind(1)
         has_repeat = strengths > 0

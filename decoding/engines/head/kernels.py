@@ -1,4 +1,4 @@
-"""The sequential head as compiled functions. `TorchGuesser` in in_torch.py says the same in fewer words.
+"""These compiled functions run the sequential head. `TorchGuesser` in in_torch.py says the same in fewer words.
 
 A head's step is so small that calling a library for each of its operations would cost more than its arithmetic.
 """
@@ -15,14 +15,18 @@ from decoding.engines.cpu.quantising import BLOCK, BLOCK_WORDS, quantise_row
 from decoding.network.sequential_head import IN_THE_TEXT, MASK, RARE, VERIFIER
 
 FROM_TOKENS, FROM_REPEAT, TO_QUERY, COMMON_OUTPUTS = range(2, 6)
-"""The places of the packed matrices. The first two are those of `from_states`."""
+"""These index the packed matrices. The first two places, `VERIFIER` and `MASK`, hold `from_states`."""
 NO_MASK = NO_TOKEN = -1
 SEARCH_BLOCK = 64
+REPEAT_COLUMN, PATH_COLUMN = 3, 4
+"""In the table that `guess` takes, a row's three codes are followed by its repeat, and then by its path."""
 
 
 class PackedHead(NamedTuple):
+    """This is a `LoadedHead` in types that Numba accepts. A field has the shape of its namesake there."""
+
     matrices: Array
-    """These are `MATRIX` records."""
+    """[6]. These are `MATRIX` records."""
     centres: Array
     scales: Array
     """These are the reciprocals of the head's `spreads`."""
@@ -36,21 +40,24 @@ class PackedHead(NamedTuple):
 
 
 class RowsRead(NamedTuple):
-    """Row 0 of each is the verifier's, and row j + 1 is mask j's."""
+    """This is what the head keeps of a call. Row 0 of each array is the verifier's, and row j + 1 is mask j's."""
 
     from_states: Array
+    """[1 + masks, 2H + R]."""
     favourites: Array
     leads: Array
+    """[1 + masks, FAVOURITES], as is `favourites`."""
 
 
 @compiled
-def _room(rows: int, depth: int) -> Array:
+def _padded_zeros(rows: int, depth: int) -> Array:
+    """Return zeros [rows, depth], with the depth rounded up to whole blocks as a product needs."""
     return np.zeros((rows, -(-depth // BLOCK) * BLOCK), F32)
 
 
 @compiled
-def _times(inputs: Array, matrix: Any) -> Array:
-    """Multiply rows that `_room` has padded by a packed matrix."""
+def _linear(inputs: Array, matrix: Any) -> Array:
+    """Return `inputs`, which `_padded_zeros` made, times a packed matrix, as [rows, whole panels]."""
     rows = len(inputs)
     factor = Factor(inputs, np.empty((inputs.shape[1] // BLOCK, rows, BLOCK_WORDS), np.uint32))
     if matrix.format == INT8:
@@ -90,7 +97,7 @@ def _insert(index: int, value: Any, indices: Array, values: Array) -> None:
 
 @compiled
 def _largest_few(scores: Array, count: int) -> tuple[Array, Array]:
-    """Return the places and values of the `count` largest scores, best first.
+    """Return the places and values of the `count` largest of `scores` [n], best first.
 
     They lie in the `count` blocks whose own maxima are largest. Finding those maxima takes only vector instructions.
     """
@@ -112,11 +119,12 @@ def _largest_few(scores: Array, count: int) -> tuple[Array, Array]:
 
 @compiled
 def _project_states(head: PackedHead, states: Array, rows: Array, kind: int, out: Array) -> None:
-    inputs = _room(len(rows), states.shape[1])
+    """Standardise the given rows of `states` [rows read, D], and project them into `out` [len(rows), 2H + R]."""
+    inputs = _padded_zeros(len(rows), states.shape[1])
     for index, row in enumerate(rows):
         for i in range(states.shape[1]):
             inputs[index, i] = (states[row, i] - head.centres[kind, i]) * head.scales[kind, i]
-    product = _times(inputs, head.matrices[kind])
+    product = _linear(inputs, head.matrices[kind])
     for index in range(len(rows)):
         for i in range(out.shape[1]):
             out[index, i] = product[index, i]
@@ -124,7 +132,10 @@ def _project_states(head: PackedHead, states: Array, rows: Array, kind: int, out
 
 @entry_point()
 def read(fields: tuple[Any, ...], logits: Array, states: Array, rows: Array, favourites: int) -> tuple[Array, ...]:
-    """Return the fields of a `RowsRead`. Numba is much quicker to accept a plain tuple than a named one."""
+    """Return the fields of a `RowsRead`, for some `rows` of `logits` [rows read, vocab] and `states` [rows read, D].
+
+    `fields` are those of a `PackedHead`. Numba is much quicker to accept a plain tuple than a named one.
+    """
     head = PackedHead(*fields)
     from_states = np.empty((len(rows), head.codes.shape[1] + head.vectors.shape[1]), F32)
     _project_states(head, states, rows[:1], np.int64(VERIFIER), from_states[:1])
@@ -140,9 +151,14 @@ def read(fields: tuple[Any, ...], logits: Array, states: Array, rows: Array, fav
 
 @compiled
 def _queries(head: PackedHead, seen: RowsRead, mask: int, tokens: Array, codes: Array) -> tuple[Array, Array]:
-    """This is `SequentialHead.step`. `tokens` is [n, 3]: the last, the second last, and the repeat or `NO_TOKEN`."""
+    """Return the queries and gates of n guesses, as `SequentialHead.step` does.
+
+    `tokens` [n, 3] holds the last token, the second last, and the repeat or `NO_TOKEN`. Each row of `codes` begins with
+    what `code_rows` gave.
+    """
     count, rank, hidden = len(tokens), head.vectors.shape[1], head.codes.shape[1] // 2
-    last_two, repeated, any_repeat = _room(count, 2 * rank), _room(count, rank), False
+    last_two, repeated = _padded_zeros(count, 2 * rank), _padded_zeros(count, rank)
+    any_repeat = False
     for guess in range(count):
         any_repeat |= tokens[guess, 2] != NO_TOKEN
         for i in range(rank):
@@ -150,20 +166,21 @@ def _queries(head: PackedHead, seen: RowsRead, mask: int, tokens: Array, codes: 
             last_two[guess, rank + i] = head.vectors[tokens[guess, 1], i]
             if tokens[guess, 2] != NO_TOKEN:
                 repeated[guess, i] = head.vectors[tokens[guess, 2], i]
-    inputs = _times(last_two, head.matrices[FROM_TOKENS])
+    inputs = _linear(last_two, head.matrices[FROM_TOKENS])
     if any_repeat:
-        inputs += _times(repeated, head.matrices[FROM_REPEAT])
+        inputs += _linear(repeated, head.matrices[FROM_REPEAT])
     from_states = seen.from_states[0].copy()
     if mask != NO_MASK:
         from_states += seen.from_states[mask + 1]
 
-    activations = _room(count, hidden)
+    activations = _padded_zeros(count, hidden)
     for guess in range(count):
         a, b, c = head.codes[codes[guess, 0]], head.codes[codes[guess, 1]], head.codes[codes[guess, 2]]
         for i in range(2 * hidden):
             inputs[guess, i] += from_states[i] + a[i] + b[i] + c[i]
         swiglu(inputs[guess, :hidden], inputs[guess, hidden : 2 * hidden], activations[guess])
-    outputs, queries = _times(activations, head.matrices[TO_QUERY]), _room(count, rank)
+    outputs = _linear(activations, head.matrices[TO_QUERY])
+    queries = _padded_zeros(count, rank)
     for guess in range(count):
         for i in range(len(head.query_bias)):
             outputs[guess, i] += head.query_bias[i]
@@ -190,7 +207,11 @@ def _column(head: PackedHead, token: int, query: Array, rare_gate: Any, rare: li
 def _score(
     head: PackedHead, seen: RowsRead, mask: int, text: Array, repeat: int, query: Array, gates: Array, products: Array
 ) -> tuple[Array, list[int]]:
-    """Return the scores of one guess's candidates, the common tokens first, and which rare tokens follow them."""
+    """Return the scores of one guess's candidates, the common tokens first, and which rare tokens follow them.
+
+    `text` [tokens] is all that precedes the guess. `query` begins with its R values, `gates` with one for each of
+    `GATES`, and `products` with the query's dot product with each common token.
+    """
     common = len(head.common)
     rare = [common][:0]  # Numba takes the empty list's type from that entry.
     scores = np.empty(common + 3 * seen.favourites.shape[1] + len(text) + 1, F32)
@@ -203,6 +224,7 @@ def _score(
         if not has_bonus[column]:
             has_bonus[column] = True
             scores[column] += gates[IN_THE_TEXT]
+    # Gates 0 to 2 act on the favourites of the verifier row, the mask and the mask before it, where those exist.
     for gate, row in enumerate((0, mask + 1, mask)):
         if gate == 0 or row > 0:
             for i, token in enumerate(seen.favourites[row]):
@@ -225,21 +247,25 @@ def guess(
     kept: int,
     logits: Array,
 ) -> tuple[Array, Array]:
-    """Return the `kept` likeliest tokens after each path, and their probabilities.
+    """Return the `kept` likeliest tokens after each path, and their probabilities, each [paths, kept].
 
-    A row of `table` holds a path's three codes, its repeated token or `NO_TOKEN`, and then the path. If `logits` has
-    any rows, each candidate's score is also written there.
+    `text` [tokens] precedes every path. A row of `table` [paths, 4 + path length] holds a path's three codes, its
+    repeated token or `NO_TOKEN`, and then the path. `logits` is [paths, vocab] or empty. If it has rows, each
+    candidate's score is also written there.
     """
-    head, seen, count = PackedHead(*fields), RowsRead(*rows_read), len(table)
-    texts, tokens = np.empty((count, len(text) + table.shape[1] - 4), np.int64), np.empty((count, 3), np.int64)
+    head, seen = PackedHead(*fields), RowsRead(*rows_read)
+    count = len(table)
+    texts = np.empty((count, len(text) + table.shape[1] - PATH_COLUMN), np.int64)
+    tokens = np.empty((count, 3), np.int64)
     for path in range(count):
         for i in range(texts.shape[1]):
-            texts[path, i] = text[i] if i < len(text) else table[path, 4 + i - len(text)]
-        tokens[path, 0], tokens[path, 1], tokens[path, 2] = texts[path, -1], texts[path, -2], table[path, 3]
+            texts[path, i] = text[i] if i < len(text) else table[path, PATH_COLUMN + i - len(text)]
+        tokens[path, 0], tokens[path, 1], tokens[path, 2] = texts[path, -1], texts[path, -2], table[path, REPEAT_COLUMN]
     queries, gates = _queries(head, seen, mask, tokens, table)
-    products = _times(queries, head.matrices[COMMON_OUTPUTS])
+    products = _linear(queries, head.matrices[COMMON_OUTPUTS])
 
-    common, best, chances = len(head.common), np.empty((count, kept), np.int64), np.empty((count, kept), F32)
+    common = len(head.common)
+    best, chances = np.empty((count, kept), np.int64), np.empty((count, kept), F32)
     for path in range(count):
         scores, rare = _score(
             head, seen, mask, texts[path], tokens[path, 2], queries[path], gates[path], products[path]

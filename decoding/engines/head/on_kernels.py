@@ -1,4 +1,4 @@
-"""Packs a sequential head for its compiled functions, and calls them."""
+"""These classes pack a sequential head for its compiled functions, and call them."""
 
 from collections.abc import Sequence
 
@@ -17,8 +17,12 @@ NO_LOGITS = np.empty((0, 0), np.float32)
 
 
 class KernelHead:
+    """This is the `Head` of core/proposing.py, on the CPU kernels."""
+
     def __init__(self, head: LoadedHead, in_int8: bool) -> None:
-        weights, self.vocab, self._packer = head.weights, len(head.vectors), Packer()
+        weights = head.weights
+        self.vocab = len(head.vectors)
+        self._packer = Packer()
         from_last_two, from_repeat = weights.from_tokens.split(2 * weights.rank, dim=1)
         matrices = [*weights.from_states, from_last_two, from_repeat, weights.to_query, weights.common_outputs]
         columns = np.full(self.vocab, -1, np.int32)
@@ -43,12 +47,15 @@ class KernelHead:
     def read(
         self, logits: Tensor, states: Tensor, rows: Sequence[int] | Tensor, text: list[int] | Tensor
     ) -> "KernelGuesser":
+        """Read `rows` of `logits` [rows read, vocab] and `states` [rows read, D]. The verifier's row is first."""
         results = np.ascontiguousarray(logits.numpy()), np.ascontiguousarray(states.numpy())
         rows_read = kernels.read(self.fields, *results, np.asarray(rows, np.int64), min(FAVOURITES, self.vocab))
         return KernelGuesser(self, rows_read, np.asarray(text, np.int64))
 
 
 class KernelGuesser:
+    """This guesser does what `TorchGuesser` does, on the CPU kernels."""
+
     def __init__(self, head: KernelHead, rows_read: tuple[Array, ...], text: Array) -> None:
         self._head, self._rows_read, self._text = head, rows_read, text
 
@@ -76,12 +83,13 @@ class KernelGuesser:
         kept: int,
         logits: Array = NO_LOGITS,
     ) -> tuple[Array, Array]:
+        """Return the tokens and the probabilities that `kernels.guess` finds, each [paths, kept]."""
         table = [
             [*code_rows(len(path), mask, repeat.strength), repeat.token if repeat.strength else NO_TOKEN, *path]
             for path, repeat in zip(paths, repeats, strict=True)
         ]
-        number = NO_MASK if mask is None else mask
+        mask_number = NO_MASK if mask is None else mask
         found: tuple[Array, Array] = kernels.guess(
-            self._head.fields, self._rows_read, number, self._text, np.array(table, np.int64), kept, logits
+            self._head.fields, self._rows_read, mask_number, self._text, np.array(table, np.int64), kept, logits
         )
         return found
