@@ -1,1 +1,1 @@
-"""Stand-in models and measurements for the lessons and the lab."""
+"""This package holds the stand-in models and the measurements of the lessons and the Lab."""

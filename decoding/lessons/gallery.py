@@ -1,4 +1,4 @@
-"""The recorded races that ship with the page."""
+"""The gallery lists the recorded races that ship with the page."""
 
 import json
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from decoding.races.settings import RaceOptions
 
 
 def gallery() -> dict[str, Json]:
-    """By name. A race with no `prompt` is run on the typical problem."""
+    """Return each recorded race's settings, by name. A race with no `prompt` is run on the typical problem."""
     return dict(json.loads(asset("gallery.json").read_text(encoding="utf-8")))
 
 
 def typical_problem(model: Model, questions: Sequence[str], options: RaceOptions) -> str:
-    """The question with the median ratio of Packed-SS's calls to Linear-SS's, so that nobody picks a flattering one."""
+    """Return the question with the median ratio of Packed-SS's calls to Linear-SS's, so that none is cherry-picked."""
     lanes = {lane.schedule: lane for lane in options.lanes(model.profile)}
 
     def ratio(question: str) -> float:

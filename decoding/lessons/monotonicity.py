@@ -1,4 +1,4 @@
-"""Assumption 3.1, measured: which positions the drafter gets right from which prefix lengths."""
+"""This module measures the paper's Assumption 3.1, that a longer prefix never spoils a guess that was right."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -10,12 +10,15 @@ from decoding.models.model import Model
 from decoding.races.racing import RacePlan
 from decoding.races.runner import Runner
 
+DRAFTING_SHARE, LANE_SHARE = 0.6, 0.2
+"""Of the progress bar, drafting from every prefix takes the first share, and each of the two lanes the second."""
+
 
 def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, None]:
-    """For the one greedy Packed-SS lane of `plan`. Yields progress after each call or two, then the result.
+    """Draft from every prefix of the answer to `plan`, which has one greedy Packed-SS lane.
 
-    `right[c][j]` says whether the draft made from c verified tokens has token c + j right. `paths` holds each
-    schedule's verified length after every call.
+    It yields progress after each call or two, and then the result. `right[c][j]` says whether the draft made from c
+    verified tokens has token c + j right. `paths` holds each schedule's verified length after every call.
     """
     (settings,) = plan.lanes
     drafts: list[list[int]] = []
@@ -27,20 +30,23 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
             if lane.output.tokens or layout.any_order or layout.drafts_from_prompt:
                 drafting = lane.propose()
                 lane.step(Draft())
-            else:  # a block model's first draft comes with the prompt
+            else:  # A block model's first draft comes with the prompt.
                 drafting = lane.forward(Draft(), [lane.branch_ahead()])
                 lane.verify(drafting)
                 lane.commit(drafting)
             drafts.append(drafting.outcome.proposal.tokens)
-            yield {"event": "progress", "fraction": 0.6 * len(drafts) / settings.max_new_tokens}
+            yield {"event": "progress", "fraction": DRAFTING_SHARE * len(drafts) / settings.max_new_tokens}
         tokens = lane.output.in_order()
     paths: dict[str, list[int]] = {"linear": [], "packed": []}
     for number, (schedule, path) in enumerate(paths.items()):
         with Runner(model, plan.encoded.ids, replace(settings, schedule=schedule)) as runner:
             for _ in runner:
                 path.append(len(runner.lane.output.tokens))
-                yield {"event": "progress", "fraction": 0.6 + 0.2 * (number + path[-1] / len(tokens))}
-    right = [[int(a == b) for a, b in zip(draft, tokens[c:], strict=False)] for c, draft in enumerate(drafts)]
+                lanes_done = number + path[-1] / len(tokens)
+                yield {"event": "progress", "fraction": DRAFTING_SHARE + LANE_SHARE * lanes_done}
+    right = []
+    for prefix, draft in enumerate(drafts):
+        right.append([int(guess == token) for guess, token in zip(draft, tokens[prefix:], strict=False)])
     yield {
         "event": "result",
         "result": {
@@ -57,7 +63,7 @@ def measure_monotonicity(model: Model, plan: RacePlan) -> Generator[Json, None, 
 
 
 def violations(right: Sequence[Sequence[int]]) -> list[tuple[int, int]]:
-    """Each (prefix length, position) that is drafted wrongly although a shorter prefix had that position right."""
+    """Return each (prefix length, position) that is drafted wrongly although a shorter prefix had it right."""
     once_right: set[int] = set()
     found = []
     for prefix, row in enumerate(right):

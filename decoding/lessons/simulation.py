@@ -1,4 +1,4 @@
-"""Stand-in models with no weights, on which the real schedules run: for the lab and the lessons."""
+"""The Lab and the lessons run the real schedules on these stand-in models, which have no weights."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,19 +18,23 @@ from decoding.layouts import BlockLayout
 from decoding.models.model import Model
 
 Guess = tuple[int, float]
-"""A token and its probability. The next token id has a third of the rest, and the others share what is left."""
-Verify = Callable[[int, int], Guess]
-"""(a row's token, the position it predicts)."""
-Propose = Callable[[int, int], Guess]
-"""(how many leading positions the drafter can see, the position it predicts)."""
+"""A guess is a token and its probability.
 
-# After a surprise that it has not seen, the share of tokens that the simulated drafter still gets right.
+The next token id has a third of the rest, and the others share what is left.
+"""
+Verify = Callable[[int, int], Guess]
+"""A verifier's rule is given a row's token, and the position that the row predicts."""
+Propose = Callable[[int, int], Guess]
+"""A drafter's rule is given how many leading positions it can see, and the position that it predicts."""
+
+# After a surprise that it has not seen, the simulated drafter still gets this share of tokens right.
 RECOVERY = 0.5
 SIMULATED_WORDS = 500
-FADING = 0.15  # the chance of a miss grows by this share of the surprise rate with each position further ahead
+FADING = 0.15  # The chance of a miss grows by this share of the surprise rate with each position further ahead.
 
 
 def distribution(vocab: int, guess: Guess) -> NDArray[np.float64]:
+    """Return the probabilities [vocab] that a guess stands for."""
     token, probability = guess
     chances = np.full(vocab, (1 - probability) * 2 / 3 / (vocab - 2))
     chances[token : token + 2] = probability, (1 - probability) / 3
@@ -38,7 +42,7 @@ def distribution(vocab: int, guess: Guess) -> NDArray[np.float64]:
 
 
 class SimulatedEngine(Engine):
-    """Answers calls in the block layout from two rules."""
+    """This engine answers calls in the block layout from two rules, a verifier's and a drafter's."""
 
     mode = "simulated"
 
@@ -49,7 +53,7 @@ class SimulatedEngine(Engine):
         return Cache(None)
 
     def move(self, cache: Cache, slots: Sequence[int], to: int) -> None:
-        """It stores no keys."""
+        """Do nothing, since this engine stores no keys."""
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
         drafting_from = min((s.start for s in rows.segments if s.role == "proposal"), default=len(rows))
@@ -57,7 +61,7 @@ class SimulatedEngine(Engine):
         for index, row in enumerate(rows.read):
             if row < drafting_from:
                 guess = self._verify(rows.tokens[row], rows.positions[row] + 1)
-            else:  # a block that sees no verifier row has its own copy of the last token
+            else:  # A block that sees no verifier row has its own copy of the last token.
                 guess = self._propose(cache.length + max(rows.sees[row], 1), rows.positions[row])
             chances[index] = distribution(self._vocab, guess)
         return torch.from_numpy(np.log(chances))
@@ -65,7 +69,7 @@ class SimulatedEngine(Engine):
 
 @dataclass(frozen=True)
 class Words:
-    """A tokenizer over a fixed list of words; the last is the mask."""
+    """This is a tokenizer over a fixed list of words, of which the last is the mask."""
 
     words: Sequence[str]
 
@@ -101,7 +105,7 @@ def simulated_model(words: Sequence[str], verify: Verify, propose: Propose) -> M
 
 
 def drafter_of_quality(quality: float, length: int, seed: int = 0) -> Model:
-    """A text in which a share 1 - `quality` of the tokens are surprises that no draft foresees.
+    """Return a model whose text has a share 1 - `quality` of surprises, which are tokens that no draft foresees.
 
     A surprise also spoils half of what follows it until the drafter has seen it, and foresight fades with distance.
     More context never hurts, so Assumption 3.1 holds. The words are drawn at random, so that nothing can be won by
@@ -111,14 +115,18 @@ def drafter_of_quality(quality: float, length: int, seed: int = 0) -> Model:
     surprising, spoilable, doubt = rng.random((3, length + 200))
     positions = np.arange(len(surprising))
     last_surprise = np.maximum.accumulate(np.where(surprising >= quality, positions, -1))
-    needs = np.where((spoilable >= RECOVERY) | (last_surprise == positions), last_surprise + 1, 0)
-    needs = np.maximum(needs, positions - rng.geometric(FADING * (1 - quality), len(positions))).tolist()
+    # A position's guess is right once the drafter sees `needs` leading positions.
+    waits_for_surprise = (spoilable >= RECOVERY) | (last_surprise == positions)
+    foresight = rng.geometric(FADING * (1 - quality), len(positions))
+    needs = np.maximum(np.where(waits_for_surprise, last_surprise + 1, 0), positions - foresight).tolist()
     text = rng.integers(SIMULATED_WORDS, size=len(positions)).tolist()
 
     def propose(seen: int, position: int) -> Guess:
-        right = seen >= needs[position]
-        doubted = doubt[position] ** 4
-        return (text[position], 0.99 - 0.4 * doubted) if right else (text[position] + 1, 0.26 + 0.6 * doubted)
+        # Most right guesses are confident and most wrong ones are not, but a few of each mislead.
+        misleading = doubt[position] ** 4
+        if seen >= needs[position]:
+            return text[position], 0.99 - 0.4 * misleading
+        return text[position] + 1, 0.26 + 0.6 * misleading
 
     words = [str(word) for word in range(SIMULATED_WORDS + 1)]
     return simulated_model(words, lambda token, position: (text[position], 0.99), propose)

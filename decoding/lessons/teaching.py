@@ -1,4 +1,4 @@
-"""The figures of the lessons and the lab. Each comes from the real layouts, schedules and acceptance rule."""
+"""The figures of the lessons and the Lab come from the real layouts, schedules and acceptance rule, by way of these."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -26,21 +26,22 @@ from decoding.traces.schema import Step
 LAYOUTS = {layout.name: layout(mask_id=1) for layout in (BlockLayout, AlignedLayout, AdaptedLayout)}
 EXAMPLE_PREFIX = 20
 EXAMPLE_WORDS = ["cat", "sat", "on", "a", "warm", "mat", "and", "slept", "until", "the", "sun", "set", "on", "the"]
-SECOND_GUESSES = {"sat": "lay", "on": "in"}  # where a tree forks
+SECOND_GUESSES = {"sat": "lay", "on": "in"}  # A tree's second guess at a position gets these words.
 
 
 def mask_choices() -> list[Json]:
-    """The schedules whose masks can be drawn. A draft model's lane has the same as Lookup."""
+    """List the schedules whose attention masks can be drawn. A draft model's lane has the same as Lookup."""
     names = [name for name, schedule in SCHEDULES.items() if not (schedule.needs_any_order or name == "draft")]
     colours = schedule_colours(names)
     return [{"name": name, "title": SCHEDULES[name].title, "colour": colours[name]} for name in names]
 
 
 def mask_examples(layout: str, name: str, width: object, draft_length: object) -> list[Json]:
-    """The calls of one steady iteration, as a trace would hold them, and a word or a blank to name each row."""
+    """Return the calls of one steady iteration, as a trace would hold them, with a word or a blank for each row."""
     if layout not in LAYOUTS:
         raise unknown_name("layout", layout, LAYOUTS)
-    schedule, checked_width = schedule_named(name), limits.whole_number("width", width, 1, limits.MAX_WIDTH)
+    schedule = schedule_named(name)
+    checked_width = limits.whole_number("width", width, 1, limits.MAX_WIDTH)
     if schedule.needs_left_to_right and LAYOUTS[layout].any_order:
         return []
     drafted = limits.whole_number("The draft length", draft_length, 0, checked_width)
@@ -56,11 +57,11 @@ def _example_call(rows: Rows) -> Json:
         if position in taken:
             word = SECOND_GUESSES.get(word, word)
         taken.add(position)
-        words.append("▢" if token else word)  # every real token of an example is 0
+        words.append("▢" if token else word)  # Every real token of an example is 0.
     return {"cached": EXAMPLE_PREFIX, "rows": len(rows), "segments": describe_rows(rows), "words": words}
 
 
-# A toy language for Figure 2: the verifier knows which word follows which, and the drafter guesses by position.
+# Figure 2 uses a toy language. The verifier knows which word follows which, and the drafter guesses by position.
 NEXT_WORD = {
     "The": "cat", "cat": "sat", "sat": "on", "on": "a", "a": "warm", "warm": "mat", "mat": "today",
     "today": "too", "too": "The", "dog": "ran", "ran": "to", "to": "a", "in": "a", "red": "rug", "rug": "today",
@@ -73,7 +74,7 @@ TOY_CHOICES = [["dog", "ran", "sat", "too"], ["a", "in", "on", "to"], ["a", "mat
 
 
 def iterations_by_hand() -> Json:
-    """Every draft that the learner can choose, so that the lesson needs no server."""
+    """Return the iterations for every draft that the learner can choose, so that the lesson needs no server."""
     drafts = [draft for length in range(TOY_WIDTH) for draft in product(*TOY_CHOICES[:length])]
     return {
         "steps": {" ".join(draft): iteration_by_hand(draft) for draft in drafts},
@@ -84,7 +85,7 @@ def iterations_by_hand() -> Json:
 
 
 def iteration_by_hand(draft_words: Sequence[str]) -> list[Step | None]:
-    """One real Packed-SS iteration after "The cat", on this draft, and the one after it."""
+    """Run one real Packed-SS iteration on this draft after "The cat", and the next one. Return both steps."""
 
     def verify(token: int, position: int) -> Guess:
         return TOY_WORDS.index(NEXT_WORD[TOY_WORDS[token]]), 0.9
@@ -97,7 +98,8 @@ def iteration_by_hand(draft_words: Sequence[str]) -> list[Step | None]:
         lane = runner.lane
         lane.step(Draft())
         tokens = [TOY_WORDS.index(word) for word in draft_words]
-        draft, steps = Draft(list(lane.unresolved[: len(tokens)]), tokens), []
+        draft = Draft(list(lane.unresolved[: len(tokens)]), tokens)
+        steps = []
         for _ in range(2):
             call = lane.forward(draft, [lane.branch_ahead()], TOY_WIDTH)
             lane.verify(call)
@@ -114,11 +116,13 @@ STORED_QS = {"very stale": [0.1, 0.15, 0.25, 0.5], "a little stale": [0.3, 0.25,
 
 
 def sampling_trials(draws: int = 6000) -> Json:
-    """Draft tokens drawn from a stored q, judged against that q and, wrongly, against a newer one.
+    """Draw tokens from a stored q, and judge each against that q and, wrongly, against a newer one.
 
     Each trial is [draft token, the uniform draw, what the right test emits, what the wrong test emits].
     """
-    rng, p, cases = np.random.default_rng(0), torch.tensor([SAMPLING_TARGET]), []
+    rng = np.random.default_rng(0)
+    p = torch.tensor([SAMPLING_TARGET])
+    cases = []
     for name, stored in STORED_QS.items():
         trials = []
         for uniforms in torch.from_numpy(rng.random((draws, 3))):
@@ -135,7 +139,7 @@ SIMULATED_WIDTHS = (1, 2, 3, 4, 5, 7, 11, 15, 23, 31)
 
 
 def simulated_costs(quality: float, tokens: int = 1500, widths: Sequence[int] = SIMULATED_WIDTHS) -> Json:
-    """Schedule -> for each width, [calls, rows] a token. Any tau and delta then give a throughput."""
+    """Return each schedule's [calls, rows] a token, at each width. Any tau and delta then give a throughput."""
     model = drafter_of_quality(quality, tokens)
 
     def cost(schedule: str, width: int) -> list[float]:
@@ -145,5 +149,7 @@ def simulated_costs(quality: float, tokens: int = 1500, widths: Sequence[int] = 
             list(runner)
         return [round(total / tokens, 4) for total in (len(runner.rows), sum(runner.rows))]
 
-    speculative = {name: [cost(name, w) for w in widths] for name in ("linear", "quadratic", "packed", "tree")}
-    return {"ar": [cost("ar", 1)] * len(widths)} | speculative
+    costs = {"ar": [cost("ar", 1)] * len(widths)}
+    for name in ("linear", "quadratic", "packed", "tree"):
+        costs[name] = [cost(name, width) for width in widths]
+    return costs

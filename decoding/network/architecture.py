@@ -1,4 +1,4 @@
-"""The shape of a Llama-style decoder, which covers Nemotron, Llama, Mistral, Qwen2, Qwen3 (SetDLM) and SmolLM2."""
+"""An architecture is the shape of a Llama-style decoder: Nemotron, Llama, Mistral, Qwen2, Qwen3 (SetDLM) or SmolLM2."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +15,8 @@ ROTARY_SCALINGS = ("default", "linear", "dynamic", "yarn", "llama3")
 
 @dataclass(frozen=True)
 class Architecture:
+    """These are the sizes and options of a config.json that our own engines need."""
+
     layers: int
     hidden: int
     intermediate: int
@@ -31,7 +33,7 @@ class Architecture:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Architecture":
-        """From a config as transformers completes it. What the engines do not compute is refused."""
+        """Read a config as transformers completes it, and refuse what our own engines do not compute."""
         unsupported = [key for key in ("attention_bias", "mlp_bias", "quantization_config") if config.get(key)]
         rope = {"rope_theta": config.get("rope_theta", 10000.0)}
         rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
@@ -66,7 +68,7 @@ class Architecture:
         )
 
     def projection_shapes(self) -> dict[str, tuple[int, int]]:
-        """[out, in] of a layer's four products; q, k, v are fused, and so are gate and up."""
+        """Return [out, in] of a layer's four projections. q, k and v are stacked, and so are gate and up."""
         return {
             "qkv": ((self.heads + 2 * self.kv_heads) * self.head_dim, self.hidden),
             "out": (self.hidden, self.heads * self.head_dim),
@@ -76,14 +78,17 @@ class Architecture:
 
     @property
     def weights_read(self) -> int:
-        """How many weights one call reads: every projection and the head, but only a few rows of the embedding."""
+        """Count the weights that one call reads: every projection and the output matrix, but not the embedding."""
         return self.layers * sum(a * b for a, b in self.projection_shapes().values()) + self.vocab * self.hidden
 
     def vector_sizes(self) -> dict[str, int]:
-        """Those of a layer's norms and bias."""
+        """Return the lengths of a layer's norms and bias."""
         sizes = {"attention_norm": self.hidden, "mlp_norm": self.hidden}
-        sizes |= {"qkv_bias": self.projection_shapes()["qkv"][0]} if self.qkv_bias else {}
-        return sizes | ({"q_norm": self.head_dim, "k_norm": self.head_dim} if self.qk_norm else {})
+        if self.qkv_bias:
+            sizes["qkv_bias"] = self.projection_shapes()["qkv"][0]
+        if self.qk_norm:
+            sizes |= {"q_norm": self.head_dim, "k_norm": self.head_dim}
+        return sizes
 
     @property
     def size(self) -> ModelSize:
@@ -94,7 +99,10 @@ class Architecture:
 
     @cached_property
     def rotary(self) -> tuple[torch.Tensor, float]:
-        """The frequencies, always in float32 since BF16 would shift far positions, and the factor on cos and sin."""
+        """Return the rotary frequencies [head_dim / 2], and the factor on cos and sin.
+
+        The frequencies are always in float32, since BF16 would shift far positions.
+        """
         kind = self.rope.get("rope_type", self.rope.get("type", "default"))
         if kind == "default":
             pairs = torch.arange(self.head_dim // 2, dtype=torch.float32, device="cpu")
@@ -111,5 +119,5 @@ class Architecture:
 
     @property
     def query_scaling(self) -> tuple[float, int]:
-        """(beta, period): Nemotron multiplies queries by 1 + beta * ln(1 + position // period)."""
+        """Return (beta, period). Nemotron multiplies its queries by 1 + beta * ln(1 + position // period)."""
         return float(self.rope.get("llama_4_scaling_beta") or 0), self.rope.get("original_max_position_embeddings", 1)

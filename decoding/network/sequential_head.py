@@ -1,4 +1,4 @@
-"""The sequential head: a small network that guesses a token from its mask and from the tokens chosen before it.
+"""The sequential head is a small network that guesses a token from its mask and from the tokens chosen before it.
 
 Masks guess side by side, so none knows what its neighbour chose, and two of them often give the same word. The head
 runs after the model's call, one position at a time. A step has three parts:
@@ -11,6 +11,7 @@ Only candidates get a score: the common tokens, the rows' favourites, and the to
 costs a small part of what the model's own output matrix does.
 
 In the shapes below, D is the width of the model's states, R that of a token's vector, and H that of the hidden layer.
+C is the number of common tokens.
 """
 
 from collections.abc import Callable
@@ -24,7 +25,7 @@ from torch.nn import functional as F
 from decoding.core.proposing import REPEAT_LENGTHS
 
 FAVOURITES = 32
-"""How many of a row's likeliest tokens are candidates."""
+"""This many of a row's likeliest tokens are candidates. They are called its favourites."""
 DISTANCES = MASK_NUMBERS = 8
 """Further distances and later masks count as the last of these."""
 GATES = ("verifier", "mask", "previous mask", "last token", "second last token", "repeat", "in the text", "rare")
@@ -33,11 +34,12 @@ IN_THE_TEXT, RARE = GATES.index("in the text"), GATES.index("rare")
 VERIFIER, MASK = 0, 1
 """The two kinds of row, as indices of `centres`, `spreads` and `from_states`."""
 CODES = DISTANCES + (1 + MASK_NUMBERS) + (1 + len(REPEAT_LENGTHS))
+"""A code is a learnt embedding of a guess's distance, its mask's number or the strength of its repeat."""
 ROWS_AT_ONCE = 4096
 
 
 class Readout(NamedTuple):
-    """What the head reads of some rows of a call."""
+    """This is what the head reads of some rows of a call."""
 
     states: Tensor
     """[rows, D]. They are the inputs of the model's output matrix."""
@@ -48,16 +50,19 @@ class Readout(NamedTuple):
 
     @classmethod
     def of(cls, logits: Tensor, states: Tensor) -> "Readout":
+        """Make the readout of `logits` [..., vocab] and `states` [..., D]."""
         best = logits.topk(min(FAVOURITES, logits.shape[-1]))
         return cls(states, best.indices, best.values.float() - best.values[..., -1:].float())
 
 
 @dataclass(frozen=True)
 class SequentialHead:
+    """These are a head's weights, as they are stored."""
+
     common: Tensor
     """[C]. These tokens are always candidates, and have vectors of their own."""
     token_centre: Tensor
-    """[D]."""
+    """[D]. This is the mean of the common tokens' rows of the model's output matrix."""
     token_basis: Tensor
     """[R, D]. It turns a row of the model's output matrix, less `token_centre`, into that token's vector."""
     centres: Tensor
@@ -82,6 +87,7 @@ class SequentialHead:
 
     @staticmethod
     def shapes(common: int, width: int, rank: int, hidden: int) -> dict[str, tuple[int, ...]]:
+        """Return each field's shape. The arguments are C, D, R and H."""
         return {
             "common": (common,),
             "token_centre": (width,),
@@ -113,6 +119,7 @@ class SequentialHead:
         return SequentialHead(**{name: convert(tensor) for name, tensor in self.tensors().items()})
 
     def standardised(self, states: Tensor, kind: int) -> Tensor:
+        """Standardise `states` [..., D] of one kind of row, `VERIFIER` or `MASK`."""
         return (states.float() - self.centres[kind]) / self.spreads[kind]
 
     def step(self, from_states: Tensor, tokens: Tensor, codes: Tensor, dropout: float = 0) -> tuple[Tensor, Tensor]:
@@ -140,7 +147,7 @@ def code_rows(distance: int, mask: int | None, repeat: int) -> tuple[int, int, i
 
 
 def gated_bonuses(gates: Tensor, leads: Tensor, has_repeat: Tensor) -> Tensor:
-    """Return what the first six gates add to their tokens, as [n, 3 * FAVOURITES + 3].
+    """Return what the first six of `gates` [n, gates] add to their tokens, as [n, 3 * FAVOURITES + 3].
 
     `leads` is [n, 3, FAVOURITES], with zeros for a row that is absent. `has_repeat` is boolean [n].
     """
@@ -149,7 +156,10 @@ def gated_bonuses(gates: Tensor, leads: Tensor, has_repeat: Tensor) -> Tensor:
 
 
 def token_vectors(output_matrix: Tensor, centre: Tensor, basis: Tensor) -> Tensor:
-    """Return [vocab, R] in float32. The matrix is read in parts, so that it is never copied whole."""
+    """Return each token's vector, as [vocab, R] in float32. `centre` is [D], and `basis` is [R, D].
+
+    `output_matrix` [vocab, D] is read in parts, so that it is never copied whole.
+    """
     vectors = torch.empty(len(output_matrix), len(basis))
     for first in range(0, len(vectors), ROWS_AT_ONCE):
         rows = output_matrix[first : first + ROWS_AT_ONCE].detach().to("cpu", torch.float32)
@@ -158,7 +168,7 @@ def token_vectors(output_matrix: Tensor, centre: Tensor, basis: Tensor) -> Tenso
 
 
 class LoadedHead(NamedTuple):
-    """A head with the vectors of its base model's tokens, which are worked out on loading and never stored."""
+    """This is a head with the vectors of its base model's tokens, which are worked out on loading and never stored."""
 
     weights: SequentialHead
     vectors: Tensor
@@ -166,6 +176,7 @@ class LoadedHead(NamedTuple):
 
     @classmethod
     def of(cls, weights: SequentialHead, output_matrix: Tensor) -> "LoadedHead":
+        """Work out the tokens' vectors from the base model's `output_matrix` [vocab, D]."""
         vectors = token_vectors(output_matrix, weights.token_centre, weights.token_basis)
         vectors[weights.common] = weights.common_inputs
         return cls(weights, vectors)

@@ -1,4 +1,4 @@
-"""The shapes of some known models, for timing and projecting without their weights."""
+"""These are the shapes of some known models, for timing and projecting without their weights."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ _YARN = {
     "mscale_all_dim": 1.0,
     "llama_4_scaling_beta": 0.1,
 }
+# The columns are layers, hidden, intermediate, heads, kv_heads, head_dim, vocab, context, norm_eps and rope.
 _NEMOTRON_3B = Architecture(26, 3072, 9216, 32, 8, 128, 131072, 262144, 1e-5, _YARN)
 _LLAMA_8B = Architecture(32, 4096, 14336, 32, 8, 128, 128256, 131072, 1e-5, {"rope_theta": 5e5})
 SHAPES = {

@@ -1,4 +1,4 @@
-"""Any causal language model as transformers runs it, with what drafting adds: masks' embeddings, and a LoRA."""
+"""A stock network is any causal LM as transformers runs it. Hooks add what drafting needs: masks, and a LoRA."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -16,15 +16,16 @@ from decoding.network.survey import cache_in, cache_name, survey
 from decoding.network.transformer import Drafter, without_cudnn_attention
 
 ATTENTION_OUTPUTS = ("o_proj", "out_proj", "c_proj", "dense", "wo")
+"""These are the names that model families give to attention's output projection."""
 FUSED = {"qkv": ("q_proj", "k_proj", "v_proj"), "gate_up": ("gate_proj", "up_proj"), "down": ("down_proj",)}
-"""The projections that our own engines stack. A drafter that was trained on those may have a LoRA for each."""
+"""Our own engines stack these projections. A drafter that was trained on them may have a LoRA for each stack."""
 SAMPLED_EMBEDDINGS = 4096
 STATES_IN_LAYERS = ("conv1d_state", "recurrent_states")
 """RecurrentGemma's layers keep their states under these names."""
 
 
 def _weight(module: Any) -> Tensor:
-    """[out, in]. GPT-2 stores its own the other way round."""
+    """Return a linear module's weight as [out, in]. GPT-2 stores its own the other way round."""
     weight: Tensor = module.weight
     return weight.T if type(module).__name__ == "Conv1D" else weight
 
@@ -35,10 +36,11 @@ class StockResult(NamedTuple):
     states: Tensor
     """[batch, rows read, width]. These are the inputs of the output matrix. Unless asked for, the width is 0."""
     past: Any
+    """This is the model's cache after the call, or None if it returns none that we recognise."""
 
 
 class PastInLayers(NamedTuple):
-    """The past of a model that returns none, because it keeps its recurrent states in its own layers.
+    """This is the cache of a model that returns none, because it keeps its recurrent states in its own layers.
 
     Lanes take turns on one model, so each must put its own states back before a call.
     """
@@ -49,6 +51,8 @@ class PastInLayers(NamedTuple):
 
 @dataclass(frozen=True)
 class StockNetwork:
+    """This wraps a transformers model in what training and loading ask of a `Network`, whose docstrings apply."""
+
     model: Any
     context: int
     fingerprint: str = ""
@@ -76,26 +80,32 @@ class StockNetwork:
 
     @cached_property
     def embedding(self) -> Tensor:
-        """The inputs of a sample of the tokens, scaled as the model scales them."""
+        """Return [sampled tokens, hidden]: the inputs of a sample of the tokens, scaled as the model scales them."""
         embed = self.model.get_input_embeddings()
         tokens = torch.linspace(0, len(embed.weight) - 1, min(SAMPLED_EMBEDDINGS, len(embed.weight)))
         return torch.as_tensor(embed(tokens.long().to(self.model.device)))
 
     @cached_property
     def _projections(self) -> list[dict[str, list[nn.Module]]]:
-        """For each layer that has attention."""
-        modules, found = dict(self.model.get_decoder().named_modules()), []
-        for name, module in modules.items():
-            parent, _, last = name.rpartition(".")
-            if last in ATTENTION_OUTPUTS and "Attention" in type(modules[parent]).__name__:
-                layer = modules[parent.rpartition(".")[0]]
-                beside = {inner.rpartition(".")[2]: each for inner, each in layer.named_modules()}
-                fused = {key: [beside[n] for n in names] for key, names in FUSED.items() if beside.keys() >= {*names}}
-                found.append({"out": [module], **fused})
+        """For each layer that has attention, map our name for a projection to the modules that make it up."""
+        modules = dict(self.model.get_decoder().named_modules())
+        found = []
+        for path, module in modules.items():
+            parent, _, name = path.rpartition(".")
+            if name not in ATTENTION_OUTPUTS or "Attention" not in type(modules[parent]).__name__:
+                continue
+            layer = modules[parent.rpartition(".")[0]]
+            in_layer = {inner.rpartition(".")[2]: each for inner, each in layer.named_modules()}
+            projections = {"out": [module]}
+            for stack, parts in FUSED.items():
+                if all(part in in_layer for part in parts):
+                    projections[stack] = [in_layer[part] for part in parts]
+            found.append(projections)
         return found
 
     @property
     def layers(self) -> list[dict[str, Tensor]]:
+        """Return each layer's attention output matrix [out, in], which is all that training reads of a layer."""
         return [{"out": _weight(layer["out"][0])} for layer in self._projections]
 
     def lora_shapes(self) -> list[dict[str, tuple[int, int]]]:
@@ -105,15 +115,23 @@ class StockNetwork:
         return [{name: shape(modules) for name, modules in layer.items()} for layer in self._projections]
 
     def to(self, device: str, dtype: torch.dtype) -> "StockNetwork":
-        """It was loaded on its device, and keeps its dtypes: rotary frequencies would lose digits in another."""
+        """Change nothing.
+
+        The model was loaded on its device, and in another dtype its rotary frequencies lose digits.
+        """
         return self
 
     @cached_property
     def arguments(self) -> set[str]:
+        """Return the names of the arguments that the model's forward pass takes."""
         return set(inspect.signature(self.model.forward).parameters)
 
     def attention_masks(self, visible: Tensor, positions: Tensor, key_positions: Tensor) -> Tensor | dict[str, Tensor]:
-        """From booleans [batch, rows, keys]. transformers passes a mask on as it is, so windows are applied here."""
+        """Turn `visible`, booleans [batch, rows, keys], into an additive mask [batch, 1, rows, keys].
+
+        transformers passes such a mask on as it is, so sliding windows are applied here, from `positions` [batch, rows]
+        and `key_positions` [batch, keys]. A model with several kinds of layer gets a mask for each kind.
+        """
         window = getattr(self.config, "sliding_window", None)
         kinds = set(getattr(self.config, "layer_types", None) or ["sliding_attention" if window else "full_attention"])
 
@@ -129,16 +147,21 @@ class StockNetwork:
     def run(
         self, tokens: Tensor, read: Tensor, past: Any = None, with_states: bool = False, **inputs: Any
     ) -> StockResult:
-        """Run the tokens, and keep the results of the rows `read`. Without `past`, the model makes its own cache."""
+        """Run `tokens` [batch, rows], and keep the results of the rows whose indices are in `read` [rows read].
+
+        Without `past`, the model makes its own cache. `inputs` go to its forward pass as they are.
+        """
         if self._places_of_states:
             past = self._put_back(past)
-        picks = "logits_to_keep" in self.arguments
-        inputs |= {self._cache_name: past, "use_cache": True} | ({"logits_to_keep": read} if picks else {})
+        inputs |= {self._cache_name: past, "use_cache": True}
+        model_picks_rows = "logits_to_keep" in self.arguments
+        if model_picks_rows:
+            inputs["logits_to_keep"] = read
         states: list[Tensor] = []
         watch = self.model.get_output_embeddings().register_forward_pre_hook
         with watch(lambda _, given: states.append(given[0])) if with_states else nullcontext():
             output = self.model(input_ids=tokens, **inputs)
-        rows = slice(None) if picks else read
+        rows = slice(None) if model_picks_rows else read
         logits = output.logits[:, rows]
         kept = [getattr(layer, name) for layer, name in self._places_of_states]
         past = PastInLayers(past, kept) if kept else cache_in(output)
@@ -164,8 +187,12 @@ class StockNetwork:
 
     @contextmanager
     def drafting(self, drafter: Drafter, tokens: Tensor, first_row: int) -> Iterator[Tensor]:
-        """Gives the tokens to run. Meanwhile a mask's id gets its embedding, and rows from `first_row` on the LoRA."""
-        masks, is_mask = drafter.mask_embeddings, tokens >= self.vocab
+        """Hook the drafter into the model, and yield `tokens` [batch, rows] with each mask's id replaced by 0.
+
+        While the hooks are in place, a mask gets its own embedding, and the rows from `first_row` on get the LoRA.
+        """
+        masks = drafter.mask_embeddings
+        is_mask = tokens >= self.vocab
         assert masks is not None
 
         def embed(_: nn.Module, __: Any, embedded: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""What a call of a transformers model costs, found by watching one. On the meta device that needs no weights."""
+"""A survey finds what a transformers model's call costs by watching one. On the meta device it needs no weights."""
 
 import inspect
 from contextlib import ExitStack
@@ -12,33 +12,38 @@ from decoding.core.cost import ModelSize
 
 TOKENS = 3
 CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
-"""What a model's forward pass may call it."""
+"""A model's forward pass may take and return its cache under any of these names."""
 
 
 def cache_name(model: Any) -> str:
+    """Return the name of the argument by which the model takes its cache."""
     arguments = inspect.signature(model.forward).parameters
     return next((name for name in CACHE_NAMES if name in arguments), CACHE_NAMES[0])
 
 
 def cache_in(output: Any) -> Any:
+    """Return the cache in a forward pass's output, or None."""
     return next((output[name] for name in CACHE_NAMES if name in output), None)
 
 
-def _numbers(tensors: Any) -> int:
+def _count_elements(tensors: Any) -> int:
     return sum(tensor.numel() for tensor in tensors if isinstance(tensor, Tensor))
 
 
 @torch.no_grad()
 def survey(model: Any) -> ModelSize:
-    """Whatever does not run, such as a vision tower, takes memory but no time."""
+    """Count a model's weights, those that a call reads, and its cache's widths.
+
+    Whatever does not run, such as a vision tower, takes memory but no time.
+    """
     from transformers import DynamicCache
 
     config = model.config.get_text_config(decoder=True)
     called: set[nn.Module] = set()
-    chosen: dict[nn.Module, int] = {}
+    chosen: dict[nn.Module, int] = {}  # For each set of experts, this is how many a token goes through.
 
     def route(experts: nn.Module) -> Any:
-        """In place of the experts' own code, which needs real numbers to choose among them."""
+        """Return a stand-in for the experts' own code, which needs real numbers to choose among them."""
 
         def forward(hidden: Tensor, indices: Tensor, *_: Any, **__: Any) -> Tensor:
             chosen[experts] = indices.shape[-1]
@@ -60,24 +65,28 @@ def survey(model: Any) -> ModelSize:
 
     dense = [module for module in called if module not in chosen and not isinstance(module, nn.Embedding)]
     matrices = {part for module in dense for part in module.parameters(recurse=False) if part.dim() > 1}
-    experts = sum(_numbers(module.parameters()) for module in chosen)
-    active = sum(_numbers(module.parameters()) * k // len(next(module.parameters())) for module, k in chosen.items())
+    experts = sum(_count_elements(module.parameters()) for module in chosen)
+    active = 0
+    for module, experts_a_token in chosen.items():
+        expert_count = len(next(module.parameters()))
+        active += _count_elements(module.parameters()) * experts_a_token // expert_count
 
     full = windowed = window = state = head_widths = 0
     for layer in cache_in(output).layers:
-        width = _numbers([getattr(layer, "keys", None), getattr(layer, "values", None)]) // (2 * TOKENS)
+        width = _count_elements([getattr(layer, "keys", None), getattr(layer, "values", None)]) // (2 * TOKENS)
         head_widths += layer.keys.shape[-1] if width else 0  # Gemma 4's heads are wider in some layers than in others.
         if getattr(layer, "is_sliding", False):
-            windowed, window = windowed + width, max(window, layer.sliding_window)
+            windowed += width
+            window = max(window, layer.sliding_window)
         else:
             full += width
         for kind in ("conv_states", "recurrent_states"):
-            state += _numbers(getattr(layer, kind, {}).values())
+            state += _count_elements(getattr(layer, kind, {}).values())
     layers, heads = config.num_hidden_layers, getattr(config, "num_attention_heads", 1)
     return ModelSize(
         layers,
         model.num_parameters(),
-        _numbers(matrices) + active,
+        _count_elements(matrices) + active,
         query_width=round(heads * head_widths / layers),
         key_width=round(full / layers),
         window_width=round(windowed / layers),

@@ -1,1 +1,1 @@
-"""Training: a drafter for any supported causal LM, and the two classroom models."""
+"""This package trains a drafter for any supported causal LM, and the classroom models."""

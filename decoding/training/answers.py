@@ -1,6 +1,7 @@
-"""A drafter's training text: the base model's own greedy answers, made in batches and kept in the run's folder."""
+"""A drafter trains on the base model's own greedy answers, which are made in batches and kept in the run's folder."""
 
 import json
+import math
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -20,26 +21,43 @@ from decoding.training.observations import Observation, ObservationStore, compac
 from decoding.training.prompts import TrainingPrompts
 
 Example = tuple[list[int], list[int]]
-"""(prompt ids, answer ids)."""
+"""An example is a prompt's token ids and its answer's."""
 
 MOST_HELD_OUT = 12
+"""A tenth of the prompts, up to this many, are kept out of training to judge the drafter on."""
 SHORTEST_ANSWER = 8
-PREFILL_TOKENS = 16  # of each prompt, in one call
-WORTH_SHRINKING = 0.75  # dropping finished answers copies the whole cache, so it waits until only this share goes on
+PREFILL_TOKENS = 16  # One call reads this many tokens of each prompt.
+WORTH_SHRINKING = 0.75
+"""Dropping finished answers copies the whole cache, so it waits until less than this share of a batch goes on."""
+
+
+def _shared_length(prompts: list[list[int]]) -> int:
+    """Count the tokens that all prompts begin with. Each prompt's last token is left out, since its row is read."""
+    most = min(map(len, prompts)) - 1
+    for position in range(most):
+        if len({prompt[position] for prompt in prompts}) > 1:
+            return position
+    return most
 
 
 def greedy_answers(
     engine: Engine, prompts: list[list[int]], stops: set[int], cap: int, keep_going: Callable[[], bool] = lambda: True
 ) -> list[Observation]:
-    """All sequences advance together, so none is padded: one that is still in its prompt just reads on."""
-    shortest, texts = min(map(len, prompts)), [list(prompt) for prompt in prompts]
+    """Answer the prompts in one batch, each until a token in `stops` or for `cap` tokens.
+
+    All sequences advance together, so none is padded: one that is still in its prompt just reads on. Once `keep_going`
+    returns False the answers end early, and a prompt that has none yet is left out.
+    """
+    shortest = min(map(len, prompts))
+    texts = [list(prompt) for prompt in prompts]
     cache = engine.new_cache(max(map(len, prompts)) + cap)
     # What every prompt begins with, such as a system message, is read once.
-    shared = next((at for at in range(shortest - 1) if len({prompt[at] for prompt in prompts}) > 1), shortest - 1)
+    shared = _shared_length(prompts)
     if shared:
         engine.continue_sequences(torch.tensor([prompts[0][:shared]]), cache)
     engine.pick_sequences(cache, [0] * len(prompts))
-    batch, finished = list(range(len(prompts))), set[int]()
+    batch = list(range(len(prompts)))  # These are the prompts whose sequences the cache still holds.
+    finished: set[int] = set()
     readouts: list[list[list[Tensor]]] = [[] for _ in prompts]
     while len(finished) < len(prompts):
         start = cache.length
@@ -69,15 +87,16 @@ def greedy_answers(
 
 
 class Answers:
-    """Those of one run. `recipe` identifies it."""
+    """These are one run's prompts and answers, as its folder stores them. `recipe` identifies the run."""
 
     def __init__(self, folder: Path, prompts: TrainingPrompts, recipe: dict[str, Any]) -> None:
-        self._path, self._seed = folder / ANSWERS_FILE, recipe["seed"]
+        self._path = folder / ANSWERS_FILE
+        self._seed = recipe["seed"]
         if self._path.exists():
             self._saved = read_json(self._path)
             return
         distinct = [list(ids) for ids in dict.fromkeys(map(tuple, prompts.ids))]
-        count = min(MOST_HELD_OUT, -(-len(distinct) // 10), len(distinct) - 1)
+        count = min(MOST_HELD_OUT, math.ceil(len(distinct) / 10), len(distinct) - 1)
         self._saved = {
             "recipe": recipe,
             "seconds": 0.0,
@@ -105,13 +124,16 @@ class Answers:
         seconds: float,
         report: Callable[[str, float], None],
     ) -> None:
-        """Answer prompts until this run has spent `seconds` on that. A batch's cache has room for `slots` tokens.
+        """Answer prompts until this run has spent `seconds` on that. A batch's cache holds at most `slots` tokens.
 
         `report` is given what is happening, and the seconds that were spent.
         """
-        saved, cap = self._saved, self._saved["recipe"]["answer_tokens"]
-        started, saved_at = time.perf_counter() - self.seconds, self.seconds
-        count, tokens = len(self.examples), sum(len(answer) for _, answer in self.examples)
+        saved = self._saved
+        cap = saved["recipe"]["answer_tokens"]
+        started = time.perf_counter() - self.seconds
+        saved_at = self.seconds
+        count = len(self.examples)
+        tokens = sum(len(answer) for _, answer in self.examples)
 
         def keep_going() -> bool:
             spent = time.perf_counter() - started
@@ -125,6 +147,7 @@ class Answers:
 
         try:
             for prompts in self._batches(slots, cap):
+                # A batch begins only if half of a usual batch's time is left.
                 if count and seconds - self.seconds < self.seconds / len(saved["batches"]) / 2:
                     break
                 observations = greedy_answers(engine, prompts, stops, cap, keep_going)
@@ -133,7 +156,8 @@ class Answers:
                 answers = [each.answer for each in observations]
                 saved["batches"].append([(each.prompt, each.answer) for each in observations])
                 saved["seconds"] = time.perf_counter() - started
-                count, tokens = count + len(answers), tokens + sum(map(len, answers))
+                count += len(answers)
+                tokens += sum(map(len, answers))
                 if self.seconds - saved_at > SAVE_EVERY_SECONDS:
                     save()
                     saved_at = self.seconds
@@ -141,7 +165,10 @@ class Answers:
             save()
 
     def _batches(self, slots: int, cap: int) -> Iterator[list[list[int]]]:
-        """Each holds prompts of similar lengths. They come in a random order, so any first few are a fair sample."""
+        """Yield the unanswered prompts, batched by length.
+
+        The batches are shuffled, so any first few are a fair sample.
+        """
         done = {tuple(ids) for ids in [*self._saved["held_out"], *(prompt for prompt, _ in self.examples)]}
         waiting = sorted(set(map(tuple, self._saved["prompts"])) - done)
         random.Random(self._seed).shuffle(waiting)
@@ -154,4 +181,5 @@ class Answers:
 
 
 def held_out_prompts(folder: Path) -> list[list[int]]:
+    """Return the ids of the prompts that the run in `folder` kept out of training."""
     return list(read_json(folder / ANSWERS_FILE)["held_out"])

@@ -1,5 +1,6 @@
-"""What a drafter learns from: masks at random places in the model's answers must predict what the model did there."""
+"""A drafter learns by distillation: masks at random places in the model's answers predict what the model did there."""
 
+import math
 import random
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,27 +16,51 @@ from decoding.training.answers import Example
 from decoding.training.loop import training_dtype
 from decoding.training.observations import Observation, ObservedMasks, compact
 
-MASK_ROWS = 240  # for each answer of a step, at most
-PLACES_A_BLOCK = 2  # Neighbouring blocks teach much the same, so the time is better spent on another answer.
-SHORT_BLOCKS = (2, 3, 4)  # the first masks win most of the tokens, so three steps in four train only those
+MASK_ROWS = 240  # Each answer of a step gets at most this many masks.
+PLACES_A_BLOCK = 2
+"""An answer gets one block of masks for this many tokens. Neighbours teach much the same, so more would waste time."""
+SHORT_BLOCKS = (2, 3, 4)  # The first masks win most of the tokens, so three steps in four train only those.
 TEACHER_TEMPERATURE = 0.5
 TEACHER_TOP_K = 8
 WEIGHT_AFTER_MISS = 0.5
+"""A mask that is surely wrong multiplies the weight of the later masks in its block by this."""
 
 
 class MaskRows(NamedTuple):
+    """These are the mask rows of one step. Each text's rows are blocks of consecutive masks."""
+
     masks: Tensor
-    """[texts, rows]: which mask each row is."""
+    """[texts, rows]. This is each row's number in its block, and so which mask it is."""
     positions: Tensor
+    """[texts, rows]."""
     visible: Tensor
-    """[texts, rows, a text's tokens and then the rows]."""
+    """[texts, rows, longest text + rows]. These booleans say which tokens, and then which masks, each row sees."""
 
 
 class Pass(NamedTuple):
-    """The results of some rows, each [texts, rows, ...]."""
+    """These are the logits [texts, rows, vocab] and the states [texts, rows, hidden] of some rows."""
 
     logits: Tensor
     states: Tensor
+
+
+def _place_masks(
+    places: Sequence[range], longest: int, masks: int, rng: random.Random, device: torch.device
+) -> MaskRows:
+    """Start blocks of `masks` masks at a random choice of each text's `places`. Texts are padded to `longest`."""
+    blocks = min(MASK_ROWS // masks, math.ceil(max(map(len, places)) / PLACES_A_BLOCK))
+    chosen = []
+    for of_text in places:
+        sampled = rng.sample(of_text, min(blocks, len(of_text)))
+        # A short answer has fewer places than blocks. Its spare blocks lie past its end, and count for nothing.
+        chosen.append(sampled + [longest] * (blocks - len(sampled)))
+    starts = torch.tensor(chosen, device=device).repeat_interleave(masks, dim=1)
+    slots, rows = torch.arange(longest, device=device), torch.arange(blocks * masks, device=device)
+    # A block may run past the end of its answer, and so past the model's last position. Such masks count for nothing.
+    positions = (starts + rows % masks).clamp(max=longest)
+    own_block = (rows // masks == rows[:, None] // masks) & (rows <= rows[:, None])
+    visible = torch.cat([slots < starts[..., None], own_block.expand(len(places), -1, -1)], dim=2)
+    return MaskRows((rows % masks).expand(len(places), -1), positions, visible)
 
 
 def distillation_loss(
@@ -43,46 +68,41 @@ def distillation_loss(
 ) -> tuple[Tensor, list[Observation]]:
     """Return the loss of one step, and what its rows held, from which the sequential head learns later."""
     assert drafter.mask_embeddings is not None
-    device, most = network.embedding.device, len(drafter.mask_embeddings)
+    device = network.embedding.device
+    most = len(drafter.mask_embeddings)
     masks = min(most, rng.choice([*SHORT_BLOCKS, most]))
     texts = [prompt + answer[:-1] for prompt, answer in examples]
     longest = max(map(len, texts))
     padded = torch.tensor([text + [0] * (longest - len(text)) for text in texts], device=device)
 
-    # A short answer has fewer places than there are blocks. Its spare blocks lie past its end, and count for nothing.
     places = [range(len(prompt), len(text)) for (prompt, _), text in zip(examples, texts, strict=True)]
-    blocks = min(MASK_ROWS // masks, -(-max(map(len, places)) // PLACES_A_BLOCK))
-    chosen = [[*rng.sample(each, min(blocks, len(each))), *[longest] * blocks][:blocks] for each in places]
-    starts = torch.tensor(chosen, device=device).repeat_interleave(masks, dim=1)
-    slots, rows = torch.arange(longest, device=device), torch.arange(blocks * masks, device=device)
-    # A block may run past the end of its answer, and so past the model's last position. Such masks count for nothing.
-    positions = (starts + rows % masks).clamp(max=longest)
-    own_block = (rows // masks == rows[:, None] // masks) & (rows <= rows[:, None])
-    visible = torch.cat([slots < starts[..., None], own_block.expand(len(texts), -1, -1)], dim=2)
+    call = _place_masks(places, longest, masks, rng, device)
+    positions = call.positions
 
     # The mask at a position stands in for the token there, and predicts what that token's row did.
     first = min(each.start for each in places) - 1
-    call = MaskRows((rows % masks).expand(len(texts), -1), positions, visible)
     passes = _own_passes if isinstance(network, Network) else _stock_passes
     taught, drafted = passes(network, drafter, padded, first, call)
     verifier, of_masks = (Readout.of(each.logits.detach(), each.states.detach()) for each in (taught, drafted))
     target_rows = (positions.clamp(max=longest - 1) - first)[..., None]
-    wanted = (verifier.leads[..., :TEACHER_TOP_K].take_along_dim(target_rows, 1) / TEACHER_TEMPERATURE).softmax(-1)
-    log_q = drafted.logits.log_softmax(-1).gather(
-        2, verifier.favourites[..., :TEACHER_TOP_K].take_along_dim(target_rows, 1)
-    )
+    # These four are [texts, rows, TEACHER_TOP_K].
+    teacher_tokens = verifier.favourites[..., :TEACHER_TOP_K].take_along_dim(target_rows, 1)
+    teacher_leads = verifier.leads[..., :TEACHER_TOP_K].take_along_dim(target_rows, 1)
+    wanted = (teacher_leads / TEACHER_TEMPERATURE).softmax(-1)
+    log_q = drafted.logits.log_softmax(-1).gather(2, teacher_tokens)
     cross_entropy = -(log_q.float() * wanted).sum(-1)
 
     # A draft token only counts when those before it are accepted, so weigh it by how likely they are.
-    chances = log_q[..., 0].detach().float().exp().unflatten(1, (blocks, masks))
+    chances = log_q[..., 0].detach().float().exp().unflatten(1, (-1, masks))
     reach = WEIGHT_AFTER_MISS + (1 - WEIGHT_AFTER_MISS) * chances
     ends = torch.tensor([len(text) for text in texts], device=device)
-    counts = positions < ends[:, None]
-    weights = (reach.cumprod(-1) / reach).flatten(1) * counts
+    in_answer = positions < ends[:, None]
+    weights = (reach.cumprod(-1) / reach).flatten(1) * in_answer
 
     observations = []
     for index, (prompt, answer) in enumerate(examples):
-        answer_rows, kept = slice(len(prompt) - 1 - first, len(texts[index]) - first), counts[index]
+        answer_rows = slice(len(prompt) - 1 - first, len(texts[index]) - first)
+        kept = in_answer[index]
         observed = ObservedMasks(
             compact(Readout(*(part[index, kept] for part in of_masks))),
             numbers=call.masks[index, kept].cpu(),
@@ -94,10 +114,12 @@ def distillation_loss(
 
 
 def _own_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call: MaskRows) -> tuple[Pass, Pass]:
-    """Run the texts and then the masks. Of the texts, only the rows from `first` on are kept."""
+    """Run `texts` [texts, longest text] and then the masks. Of the texts, only the rows from `first` on are kept."""
     assert drafter.mask_embeddings is not None
-    dtype, slots = training_dtype(str(texts.device)), torch.arange(texts.shape[1], device=texts.device)
-    causal, mask = (grouped_mask(each, network.arch, dtype) for each in ((slots <= slots[:, None])[None], call.visible))
+    dtype = training_dtype(str(texts.device))
+    slots = torch.arange(texts.shape[1], device=texts.device)
+    causal = grouped_mask((slots <= slots[:, None])[None], network.arch, dtype)
+    mask = grouped_mask(call.visible, network.arch, dtype)
     context: list[tuple[Tensor, Tensor]] = []
 
     def remember(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -117,10 +139,11 @@ def _own_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call:
 
 
 def _stock_passes(network: Any, drafter: Drafter, texts: Tensor, first: int, call: MaskRows) -> tuple[Pass, Pass]:
-    """The same, through transformers."""
+    """Do what `_own_passes` does, through transformers."""
     from transformers import DynamicCache
 
-    slots, rows = (torch.arange(each.shape[1], device=texts.device) for each in (texts, call.masks))
+    slots = torch.arange(texts.shape[1], device=texts.device)
+    rows = torch.arange(call.masks.shape[1], device=texts.device)
     with torch.no_grad():
         taught = network.run(texts, slots[first:], DynamicCache(), with_states=True)
     key_positions = torch.cat([slots.expand(len(texts), -1), call.positions], 1)

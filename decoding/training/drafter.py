@@ -34,29 +34,35 @@ from decoding.training.observations import ObservationStore
 from decoding.training.prompts import TrainingPrompts
 
 METHOD = 4
-"""It changes whenever an unfinished run would not go on as it began."""
+"""This number changes whenever an unfinished run would not go on as it began."""
 PROJECTIONS = ("out",)
-"""A LoRA on each further projection would be one more stage in every layer of every drafting call."""
-ANSWER_SHARE, HEAD_SHARE = 0.25, 0.15  # of the time budget, at most
-CPU_SLOTS = 8192  # tokens in the cache of a batch of answers; more rows than this gives are no quicker there
+"""The LoRA acts on these. Each further one would add a stage to every layer of every drafting call."""
+ANSWER_SHARE, HEAD_SHARE = 0.25, 0.15  # Answering and the head get at most these shares of the time budget.
+CPU_SLOTS = 8192
+"""The cache of a batch of answers holds this many tokens. On a CPU, a larger batch is no quicker."""
 GPU_SLOTS = 2**20
+CACHE_MEMORY_FACTOR = 2.5
+"""Free memory must be this many times a batch's cache, which is there twice while finished answers are dropped."""
 BATCHES_SORTED_TOGETHER = 8
 A_RATE, B_RATE, MASK_RATE = 0.02, 5e-3, 0.1
-"""Each is in units of the weights beside it, so that they suit any model."""
-RATE_SHARE_WHEN_CONTINUING = 0.5  # full rates would undo much of what a trained drafter knows
+"""These learning rates are in units of the weights beside each tensor, so that they suit any model."""
+RATE_SHARE_WHEN_CONTINUING = 0.5  # Full rates would undo much of what a trained drafter knows.
 
 
 @dataclass(frozen=True)
 class DrafterRecipe:
+    """A recipe holds the settings that a user chooses for a run. Its fields are stored, and must match on resuming."""
+
     masks: int = 7
     rank: int = 128
     answer_tokens: int = 160
     seed: int = 0
     batch: int = 1
-    """Answers in one step."""
+    """One step learns from this many answers."""
 
 
 def require_resumable(folder: Path) -> None:
+    """Refuse a folder whose run began under another `METHOD`."""
     if (folder / ANSWERS_FILE).exists() and read_json(folder / ANSWERS_FILE)["recipe"].get("method") != METHOD:
         raise InputError(
             f"{folder} holds a run that another release began, and this one trains in another way. Its drafter still "
@@ -65,6 +71,7 @@ def require_resumable(folder: Path) -> None:
 
 
 def _slot_bytes(base: Base, device: str) -> int:
+    """Return the bytes of one token's keys and values, in the cache that answers prompts."""
     size = base.size
     return 2 * size.layers * (size.key_width + size.window_width) * answering_dtype(device).itemsize
 
@@ -74,6 +81,7 @@ def _learns_in_int8(base: Base, device: str) -> bool:
 
 
 def _for_learning(base: Base, device: str, in_int8: bool) -> Base:
+    """Return the base model in the form that is quickest to train a drafter beside."""
     if not (in_int8 and isinstance(base, Network)):
         return base.to(device, training_dtype(device))
     from decoding.engines.cpu.frozen import frozen
@@ -82,10 +90,12 @@ def _for_learning(base: Base, device: str, in_int8: bool) -> Base:
 
 
 def bytes_to_train(base: Base, recipe: DrafterRecipe, device: str, longest_prompt: int) -> float:
-    """The peak of the stage that needs most: answering, or learning."""
+    """Estimate the peak memory of the stage that needs most, which is answering or learning."""
     size, hidden = base.size, base.embedding.shape[1]
-    itemsize, tokens = training_dtype(device).itemsize, longest_prompt + recipe.answer_tokens
-    # What the backward pass keeps of one mask row in each layer, and the logits with their gradients.
+    itemsize = training_dtype(device).itemsize
+    tokens = longest_prompt + recipe.answer_tokens
+    # These count the numbers that the backward pass keeps of one row in each layer, with its logits and their
+    # gradients.
     mask_row = 2 * size.weights_read // hidden + 6 * size.layers * hidden + 2 * base.vocab
     text_row = 6 * size.layers * (size.key_width + size.window_width) + base.vocab
     # transformers has its weights in memory already.
@@ -99,7 +109,10 @@ def bytes_to_train(base: Base, recipe: DrafterRecipe, device: str, longest_promp
 
 @dataclass
 class DrafterRun:
-    """One run in its folder. Each stage saves as it goes, and goes on from what the folder holds."""
+    """A run answers prompts, trains the masks and the LoRA, and then trains the head.
+
+    Each stage saves as it goes, and goes on from what the folder holds.
+    """
 
     base: Base
     base_name: str
@@ -109,9 +122,10 @@ class DrafterRun:
     device: str
     report: Report
     start: Drafter | None = None
-    """A drafter to go on from, in place of a fresh one of the recipe's masks and rank."""
+    """The run goes on from this drafter, in place of a fresh one of the recipe's masks and rank."""
 
     def train(self, prompts: TrainingPrompts, stops: set[int]) -> None:
+        """Run the three stages. An answer ends at any token in `stops`."""
         identity = asdict(self.recipe) | {
             "method": METHOD,
             "base": self.base.digest(),
@@ -120,7 +134,8 @@ class DrafterRun:
         }
         if (self.folder / ANSWERS_FILE).exists():
             require_same_recipe(self.folder, read_json(self.folder / ANSWERS_FILE)["recipe"], identity)
-        answers, store = Answers(self.folder, prompts, identity), ObservationStore(self.folder)
+        answers = Answers(self.folder, prompts, identity)
+        store = ObservationStore(self.folder)
         in_int8 = self._answer(answers, stops, store)
         memory.return_freed_memory()
         drafter, notes = self._train_lora(answers, store, identity, in_int8)
@@ -128,9 +143,11 @@ class DrafterRun:
         self._train_head(drafter, store, identity, notes)
 
     def _answer(self, answers: Answers, stops: set[int], store: ObservationStore) -> bool:
-        """Return whether the model ran in int8. It does not where that would spoil it."""
+        """Answer the prompts, and return whether the model ran in int8. It does not where that would spoil it."""
         engine = quickest_engine(self.base, self.device)
-        slots_in_memory = int(memory.free_bytes(self.device) / 2.5 / _slot_bytes(self.base, self.device))
+        slots_in_memory = int(
+            memory.free_bytes(self.device) / CACHE_MEMORY_FACTOR / _slot_bytes(self.base, self.device)
+        )
         answers.make(
             engine,
             stops,
@@ -145,27 +162,39 @@ class DrafterRun:
         self, answers: Answers, store: ObservationStore, identity: Json, in_int8: bool
     ) -> tuple[Drafter, Json]:
         """Train the masks and the LoRA. Return them, with what drafter.json says of their training."""
-        examples = [example for example in answers.examples if len(example[1]) > 1]
+        examples = [(prompt, answer) for prompt, answer in answers.examples if len(answer) > 1]
         if not examples:
             raise InputError(
                 "The model ends every answer at once, so there is nothing to learn from. Use other prompts."
             )
-        network, seed = _for_learning(self.base, self.device, in_int8), self.recipe.seed
+        network = _for_learning(self.base, self.device, in_int8)
+        seed = self.recipe.seed
         drafter = self.start or fresh_drafter(self.base, self.recipe)
         drafter = drafter.map(lambda tensor: tensor.to(self.device, torch.float32).requires_grad_())
-        batches_of = lru_cache(1)(lambda epoch: _batches(examples, self.recipe.batch, random.Random(f"{seed}/{epoch}")))
+
+        @lru_cache(1)
+        def batches_of(epoch: int) -> list[list[Example]]:
+            return _batches(examples, self.recipe.batch, random.Random(f"{seed}/{epoch}"))
+
         steps_an_epoch = len(batches_of(0))
 
         def loss_at(step: int) -> Tensor:
             epoch, index = divmod(step, steps_an_epoch)
             rng = random.Random(f"{seed}/step/{step}")
             loss, observations = distillation_loss(network, drafter, batches_of(epoch)[index], rng)
-            for observation in observations if loss.isfinite() else ():
-                store.add(observation)
+            if loss.isfinite():
+                for observation in observations:
+                    store.add(observation)
             return loss
 
-        notes = {"base": self.base_name, "answers": len(examples), "answer_tokens": sum(len(a) for _, a in examples)}
-        notes |= {"batch": self.recipe.batch} | ({"start_from": identity["start_from"]} if self.start else {})
+        notes = {
+            "base": self.base_name,
+            "answers": len(examples),
+            "answer_tokens": sum(len(answer) for _, answer in examples),
+            "batch": self.recipe.batch,
+        }
+        if self.start:
+            notes["start_from"] = identity["start_from"]
         # Until a new head is trained, the folder keeps the one that it had.
         is_resumed = (self.folder / STATE_FILE).exists() and (self.folder / DRAFTER_CONFIG).exists()
         head = _head_of(load_drafter(self.folder, self.base) if is_resumed else self.start)
@@ -193,7 +222,8 @@ class DrafterRun:
         if not observations:  # Their files were deleted, and the LoRA had no time left to make more.
             return
         # A head fits the LoRA whose masks it saw. If that has learnt more since, the head begins again.
-        recipe, state_path = identity | {"after_steps": notes["steps"]}, self.folder / HEAD_STATE_FILE
+        recipe = identity | {"after_steps": notes["steps"]}
+        state_path = self.folder / HEAD_STATE_FILE
         if state_path.exists() and saved_state(state_path)["recipe"] != recipe:
             state_path.unlink()
 
@@ -219,32 +249,40 @@ def _head_of(drafter: Drafter | None) -> SequentialHead | None:
 
 
 def _batches(examples: list[Example], size: int, rng: random.Random) -> list[list[Example]]:
-    """One epoch. A batch's texts are of roughly one length, since all are padded to the longest."""
-    shuffled, batches, together = rng.sample(examples, len(examples)), [], size * BATCHES_SORTED_TOGETHER
+    """Return the batches of one epoch.
+
+    A batch's texts are of roughly one length, since all are padded to the longest.
+    """
+    shuffled = rng.sample(examples, len(examples))
+    together = size * BATCHES_SORTED_TOGETHER
+    batches = []
     for first in range(0, len(shuffled), together):
         by_length = sorted(shuffled[first : first + together], key=lambda example: sum(map(len, example)))
         batches += [by_length[at : at + size] for at in range(0, len(by_length), size)]
     return rng.sample(batches, len(batches))
 
 
-def _typical_size(weights: Tensor) -> float:
+def _root_mean_square(weights: Tensor) -> float:
     return float(weights.float().square().mean().sqrt())
 
 
 def drafter_optimisers(network: Base, drafter: Drafter, rate_share: float = 1) -> list[torch.optim.Optimizer]:
-    groups = [{"params": [drafter.mask_embeddings], "lr": rate_share * MASK_RATE * _typical_size(network.embedding)}]
+    """Return the optimiser of the masks and the LoRA, with every learning rate multiplied by `rate_share`."""
+    mask_rate = rate_share * MASK_RATE * _root_mean_square(network.embedding)
+    groups = [{"params": [drafter.mask_embeddings], "lr": mask_rate}]
     for name, (a, _) in drafter.lora[0].items():
         rank, inputs = a.shape
-        size = sum(_typical_size(layer[name]) for layer in network.layers) / len(drafter.lora)
-        rates = A_RATE / inputs**0.5, B_RATE * size * (inputs / rank) ** 0.5
-        groups += [
-            {"params": [layer[name][which] for layer in drafter.lora], "lr": rate_share * rate}
-            for which, rate in enumerate(rates)
-        ]
+        size = sum(_root_mean_square(layer[name]) for layer in network.layers) / len(drafter.lora)
+        a_rate = A_RATE / inputs**0.5
+        b_rate = B_RATE * size * (inputs / rank) ** 0.5
+        pairs = [layer[name] for layer in drafter.lora]
+        groups.append({"params": [a for a, _ in pairs], "lr": rate_share * a_rate})
+        groups.append({"params": [b for _, b in pairs], "lr": rate_share * b_rate})
     return [torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)]
 
 
 def fresh_drafter(network: Base, recipe: DrafterRecipe) -> Drafter:
+    """Return an untrained drafter. Its LoRA changes nothing yet, and each mask is the mean embedding."""
     generator = torch.Generator().manual_seed(recipe.seed)
 
     def pair(outputs: int, inputs: int) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """Train a drafter's sequential head on the observations of its run."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 
 from decoding.network.sequential_head import GATES, SequentialHead, token_vectors
-from decoding.training.head_lessons import Guesses, head_loss, random_guesses
+from decoding.training.head_examples import GuessBatch, head_loss, random_guesses
 from decoding.training.loop import Budget, Report, optimise
 from decoding.training.observations import Observation
 
@@ -22,14 +23,18 @@ ANSWERS_A_STEP = 8
 EPOCHS = 5
 """An epoch takes some guesses from every answer. With more, the head begins to learn its answers by heart."""
 FEWEST_STEPS = 100
-ANSWERS_SAMPLED = 200  # for the mean and spread of the states
+ANSWERS_SAMPLED = 200  # The states' mean and spread are taken from this many answers.
 MATRIX_RATE, VECTOR_RATE, BIAS_RATE = 1.2e-3, 2e-2, 1e-2
 WEIGHT_DECAY = 0.1
 
 
 def fresh_head(output_matrix: Tensor, observations: Sequence[Observation], seed: int) -> SequentialHead:
-    """Return a head that only follows its mask's favourites, and so guesses as a drafter with no head does."""
-    (vocab, width), generator = output_matrix.shape, torch.Generator().manual_seed(seed)
+    """Return a head that only follows its mask's favourites, and so guesses as a drafter with no head does.
+
+    `output_matrix` is the base model's, [vocab, D].
+    """
+    vocab, width = output_matrix.shape
+    generator = torch.Generator().manual_seed(seed)
     rank, hidden = min(RANK, width), min(HIDDEN, 2 * width)
     counts = Counter(token for each in observations for token in each.answer)
     common = torch.tensor(sorted(range(vocab), key=lambda token: -counts[token])[:COMMON_TOKENS])
@@ -43,7 +48,8 @@ def fresh_head(output_matrix: Tensor, observations: Sequence[Observation], seed:
 
     verifier = torch.cat([each.verifier.states for each in observations[:ANSWERS_SAMPLED]]).float()
     masks = [each.masks.rows.states for each in observations if each.masks][:ANSWERS_SAMPLED]
-    states = verifier, torch.cat(masks).float() if masks else verifier
+    of_masks = torch.cat(masks).float() if masks else verifier
+    states = verifier, of_masks
 
     shapes = SequentialHead.shapes(len(common), width, rank, hidden)
     head = SequentialHead(**{name: torch.zeros(shape) for name, shape in shapes.items()})
@@ -63,6 +69,7 @@ def fresh_head(output_matrix: Tensor, observations: Sequence[Observation], seed:
 
 
 def head_optimiser(head: SequentialHead) -> torch.optim.Optimizer:
+    """Make the head's learnt tensors require gradients, and return their optimiser."""
     groups: list[dict[str, Any]] = [
         {
             "params": [head.from_states, head.from_tokens, head.to_query],
@@ -79,9 +86,14 @@ def head_optimiser(head: SequentialHead) -> torch.optim.Optimizer:
 
 
 def _an_epoch(observations: Sequence[Observation]) -> list[Observation]:
-    """Only the answers that the LoRA reached have masks. If they are few, they come twice, lest masks be neglected."""
+    """Return the answers of one epoch.
+
+    Only those that the LoRA reached have masks. If they are under a third, they come twice, so that masks are learnt.
+    """
     with_masks = [each for each in observations if each.masks]
-    return [*observations, *(with_masks if 3 * len(with_masks) < len(observations) else [])]
+    if 3 * len(with_masks) < len(observations):
+        return [*observations, *with_masks]
+    return list(observations)
 
 
 def train_head(
@@ -96,17 +108,20 @@ def train_head(
     publish: Callable[[SequentialHead, dict[str, Any]], None],
     report: Report,
 ) -> None:
-    """Train a copy of `start`, or a fresh head, until the budget or `EPOCHS` ends it. `recipe` identifies the run."""
+    """Train a copy of `start`, or a fresh head, until the budget or `EPOCHS` ends it. `recipe` identifies the run.
+
+    `output_matrix` is the base model's, [vocab, D]. `publish` is given the head and its progress at each checkpoint.
+    """
     seed = recipe["seed"]
     first = start or fresh_head(output_matrix, observations, seed)
     head = first.map(lambda tensor: tensor.to(device, copy=True))
     vectors = token_vectors(output_matrix, first.token_centre, first.token_basis).to(device)
-    lessons = _an_epoch(observations)
-    steps_an_epoch = -(-len(lessons) // ANSWERS_A_STEP)
+    an_epoch = _an_epoch(observations)
+    steps_an_epoch = math.ceil(len(an_epoch) / ANSWERS_A_STEP)
 
     @lru_cache(1)
     def shuffled(epoch: int) -> list[Observation]:
-        return random.Random(f"{seed}/head/{epoch}").sample(lessons, len(lessons))
+        return random.Random(f"{seed}/head/{epoch}").sample(an_epoch, len(an_epoch))
 
     def loss_at(step: int) -> Tensor:
         epoch, index = divmod(step, steps_an_epoch)
@@ -114,7 +129,7 @@ def train_head(
         rng = random.Random(f"{seed}/head/step/{step}")
         batch = random_guesses(first, answers, rng)
         torch.manual_seed(rng.getrandbits(63))  # Dropout draws from torch's own generator.
-        return head_loss(head, vectors, Guesses(*(part.to(device) for part in batch)))
+        return head_loss(head, vectors, GuessBatch(*(part.to(device) for part in batch)))
 
     enough = max(FEWEST_STEPS, EPOCHS * steps_an_epoch)
     optimise(

@@ -1,4 +1,4 @@
-"""Is a drafter any good? Packed-SS races on prompts that it never saw, before training and after."""
+"""A drafter is judged by Packed-SS's tokens a call on prompts that it never saw, before training and after."""
 
 import time
 from collections.abc import Sequence
@@ -10,11 +10,13 @@ from decoding.traces.verdict import counted
 
 NEW_TOKENS = 64
 FEWEST_TOKENS = 8
-LEAST_USEFUL = 1.15  # tokens a call; below this, no machine's rows are cheap enough
+LEAST_USEFUL = 1.15  # Below this many tokens a call, no machine's rows are cheap enough.
 LEAST_GAIN = 1.03
+"""Training has helped if it multiplies the tokens a call by at least this."""
 
 
 def _run(model: Model, prompt: list[int], schedule: str, tokens: int, deadline: float = float("inf")) -> Run:
+    """Decode up to `tokens` tokens. After `deadline`, stop as soon as there are enough to judge by."""
     with Runner(model, prompt, RaceOptions([schedule], max_new_tokens=tokens).lanes(model.profile)[0]) as runner:
         for _ in runner:
             if time.monotonic() > deadline and len(runner.lane.output.tokens) >= FEWEST_TOKENS:
@@ -23,7 +25,7 @@ def _run(model: Model, prompt: list[int], schedule: str, tokens: int, deadline: 
 
 
 def judge(before: Model, after: Model, prompts: Sequence[list[int]], seconds: float) -> str:
-    """It uses as many prompts as `seconds` allow, and at least the start of one."""
+    """Return a verdict in words. It uses as many prompts as `seconds` allow, and at least the start of one."""
     if not prompts:
         return "Every prompt was trained on, so this drafter has not been judged. Run `packed-ss bench` on others."
     started = time.monotonic()

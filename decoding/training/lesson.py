@@ -1,4 +1,4 @@
-"""The figure of the lesson on training: a new drafter for the classroom model, looked at as it learns."""
+"""The lesson on training shows a new drafter for the classroom model as it learns. This module makes its data."""
 
 import random
 from collections.abc import Sequence
@@ -22,13 +22,15 @@ from decoding.training.distillation import distillation_loss
 from decoding.training.drafter import DrafterRecipe, drafter_optimisers, fresh_drafter
 
 SNAPSHOTS = (0, 3, 10, 30, 100, 300)
+"""The drafter is shown after these numbers of steps."""
 TRAINING_PROBLEMS, TEST_PROBLEMS = 500, 20
 SHOWN_BEFORE = 6
+"""This many tokens of the shown answer come before the masks' guesses."""
 RECIPE = DrafterRecipe()
 
 
 def _snapshot(model: Model, prompts: Sequence[list[int]], answer: list[int]) -> Json:
-    """The masks' guesses after the first tokens of one answer, and the calls over all of `prompts`."""
+    """Return the masks' guesses after the first tokens of `answer`, and the tokens a call over all of `prompts`."""
     (settings,) = RaceOptions(["packed"], RECIPE.masks + 1, RECIPE.answer_tokens).lanes(model.profile)
     # The last visible row predicts the first mask's own token, and each mask the token after it.
     with Runner(model, prompts[0] + answer[: SHOWN_BEFORE - 1], settings) as runner:
@@ -45,18 +47,20 @@ def _snapshot(model: Model, prompts: Sequence[list[int]], answer: list[int]) -> 
 
 
 def learning_to_draft(snapshots: Sequence[int] = SNAPSHOTS) -> Json:
+    """Train a drafter, and return its guesses on one unseen problem after each number of steps in `snapshots`."""
     base = load("classroom", device="cpu", draft_model=False)
     network = read_network(asset("models", "classroom"))
     unseen = classroom.problems(TEST_PROBLEMS, "test")
-    training, tests = (
-        [base.prompt_ids(problem.question, RECIPE.answer_tokens) for problem in problems]
-        for problems in (classroom.problems(min(TRAINING_PROBLEMS, 1 + snapshots[-1]), "train"), unseen)
-    )
+    seen = classroom.problems(min(TRAINING_PROBLEMS, 1 + snapshots[-1]), "train")
+    training = [base.prompt_ids(problem.question, RECIPE.answer_tokens) for problem in seen]
+    tests = [base.prompt_ids(problem.question, RECIPE.answer_tokens) for problem in unseen]
     stops = {marker[0] for marker in base.stops}
     answered = greedy_answers(base.engine, [*training, tests[0]], stops, RECIPE.answer_tokens)
     *answers, shown = (each.answer for each in answered)
     drafter = fresh_drafter(network, RECIPE).map(torch.Tensor.requires_grad_)
-    optimisers, rng, found = drafter_optimisers(network, drafter), random.Random(0), []
+    optimisers = drafter_optimisers(network, drafter)
+    rng = random.Random(0)
+    found = []
     for step in range(snapshots[-1] + 1):
         if step in snapshots:
             engine = EagerEngine(network, drafter.map(torch.Tensor.detach), "cpu", torch.float32)

@@ -1,4 +1,4 @@
-"""The optimisation loop that every trainer shares: a time budget, a rate schedule and resume."""
+"""Every trainer shares this optimisation loop, with its time budget, its learning-rate schedule and its resuming."""
 
 import io
 import pickle
@@ -16,13 +16,15 @@ from decoding.errors import InputError, RunError
 from decoding.files import write_atomically
 
 Report = Callable[[str, float | None], None]
-"""(what is happening, fraction done)."""
+"""A report is given what is happening, and the fraction that is done if that is known."""
 
 STATE_FILE = "training-state.pt"
 SAVE_EVERY_SECONDS = 60
 WARM_UP_STEPS = 20
 DECAY_SHARE = 0.6
+"""The learning rate falls in a straight line to zero over this last share of the budget."""
 MOST_FAILURES_IN_A_ROW = 10
+SMOOTHING_STEPS = 100  # The reported loss is a moving average over about this many steps.
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,10 @@ class Budget:
     minutes: float
     steps: int | None = None
     deadline: float = float("inf")
-    """On `time.monotonic`'s clock. Unlike `minutes`, it counts loading and saving too."""
+    """The deadline is on `time.monotonic`'s clock. Unlike `minutes`, it counts loading and saving too."""
 
     def used(self, seconds: float, steps: int) -> float:
+        """Return the share of the budget that this much work takes."""
         return max(seconds / (60 * self.minutes), steps / self.steps if self.steps else 0)
 
     def less(self, minutes: float) -> "Budget":
@@ -43,7 +46,7 @@ class Budget:
 
 
 def training_dtype(device: str) -> torch.dtype:
-    """Without support in the hardware, BF16 products are far slower than float32's."""
+    """Return BF16 where the hardware supports it, and else float32. Emulated BF16 products are far slower."""
     is_quick = torch.cpu._is_avx512_bf16_supported() if device == "cpu" else has_bfloat16(device)
     return torch.bfloat16 if is_quick else torch.float32
 
@@ -67,7 +70,8 @@ def optimise(
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
     rates = [group["lr"] for group in groups]
     parameters = [parameter for group in groups for parameter in group["params"]]
-    step, smoothed, failures = 0, 0.0, 0
+    step = failures = 0
+    smoothed = 0.0
     if state_path.exists():
         state = saved_state(state_path)
         require_same_recipe(state_path.parent, state["recipe"], recipe)
@@ -76,6 +80,7 @@ def optimise(
             parameter.data.copy_(saved)
         for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
+        # Loading has replaced the groups with new dictionaries.
         groups = [group for optimiser in optimisers for group in optimiser.param_groups]
 
     def save() -> None:
@@ -87,12 +92,13 @@ def optimise(
         write_atomically(state_path, content.getvalue())
         publish({"steps": step, "minutes": round(seconds / 60, 1), "loss": round(smoothed, 4)})
 
+    def another_step_fits(step_seconds: float) -> bool:
+        return budget.used(seconds + step_seconds, step) < 1 and time.monotonic() + step_seconds < budget.deadline
+
     saved_at = seconds
     try:
-        last_step = 0.0
-        while (
-            budget.used(seconds + last_step, step) < 1 and time.monotonic() + last_step < budget.deadline
-        ) or not step:
+        last_step_seconds = 0.0
+        while step == 0 or another_step_fits(last_step_seconds):
             used = budget.used(seconds, step)
             started = time.perf_counter()
             for group, rate in zip(groups, rates, strict=True):
@@ -100,7 +106,8 @@ def optimise(
             loss = loss_at(step)
             loss.backward()
             is_finite = (loss + torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)).isfinite()
-            step, failures = step + 1, 0 if is_finite else failures + 1
+            step += 1
+            failures = 0 if is_finite else failures + 1
             if failures == MOST_FAILURES_IN_A_ROW:
                 raise _diverged(step)
             for optimiser in optimisers:
@@ -108,9 +115,9 @@ def optimise(
                     optimiser.step()
                 optimiser.zero_grad()
             if is_finite:
-                smoothed += (loss.item() - smoothed) / min(step, 100)
-            last_step = time.perf_counter() - started
-            seconds += last_step
+                smoothed += (loss.item() - smoothed) / min(step, SMOOTHING_STEPS)
+            last_step_seconds = time.perf_counter() - started
+            seconds += last_step_seconds
             report(f"step {step}, loss {smoothed:.3f}", min(1.0, budget.used(seconds, step)))
             if seconds - saved_at > SAVE_EVERY_SECONDS:
                 save()
@@ -129,6 +136,7 @@ def _diverged(step: int) -> RunError:
 
 
 def saved_state(path: Path) -> Any:
+    """Return what `optimise` saved at `path`, or raise `InputError` if the file is damaged."""
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, KeyError, pickle.UnpicklingError):
@@ -139,6 +147,7 @@ def saved_state(path: Path) -> Any:
 
 
 def require_same_recipe(folder: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:
+    """Refuse to resume a run under other settings, and name those that differ."""
     if changed := sorted(key for key in saved.keys() | wanted.keys() if saved.get(key) != wanted.get(key)):
         raise InputError(
             f"{folder} holds a run with other settings ({', '.join(changed)}). "

@@ -1,4 +1,4 @@
-"""The README.md of a drafter's folder. It says what the drafter is, which files to share, and which are private."""
+"""The card is the README.md of a drafter's folder. It says what the drafter is, and which files are safe to share."""
 
 from pathlib import Path
 

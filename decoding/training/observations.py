@@ -1,4 +1,4 @@
-"""What the model's rows held while it answered, and while its drafter learnt.
+"""An observation is what the model's rows held while it answered, and while its drafter learnt.
 
 The sequential head learns from these alone. So it needs no pass of the model of its own, and can go through them
 several times in a few minutes.
@@ -18,10 +18,12 @@ from decoding.network.sequential_head import Readout
 FILES = "training-states-*.pt"
 FILE_BYTES = 2**26
 MOST_BYTES = 2**31
-"""Beyond this, the oldest files go. Their masks are those of the least trained drafter."""
+"""Beyond this many bytes, the oldest files are deleted. Their masks are those of the least trained drafter."""
 
 
 class ObservedMasks(NamedTuple):
+    """This is what the masks held in one step on one answer."""
+
     rows: Readout
     numbers: Tensor
     """[masks]. The masks of one block are consecutive, and count from 0."""
@@ -30,10 +32,12 @@ class ObservedMasks(NamedTuple):
 
 
 class Observation(NamedTuple):
+    """An observation is one answer, with the readouts of its rows."""
+
     prompt: list[int]
     answer: list[int]
     verifier: Readout
-    """Row i predicted token i of the answer."""
+    """This has a row for each token of the answer. Row i predicted token i."""
     masks: ObservedMasks | None = None
     """An answer has none until the drafter has learnt from it."""
 
@@ -44,8 +48,15 @@ def compact(rows: Readout) -> Readout:
     return Readout(*(part.detach().to("cpu", kind, copy=True) for part, kind in zip(rows, kinds, strict=True)))
 
 
+def _from_stored(stored: dict[str, Any]) -> Observation:
+    masks = None
+    if "masks" in stored:
+        masks = ObservedMasks(Readout(*stored["masks"]), stored["numbers"], stored["targets"])
+    return Observation(stored["prompt"], stored["answer"], Readout(*stored["verifier"]), masks)
+
+
 class ObservationStore:
-    """The observations of one run, in numbered files in its folder."""
+    """The store keeps the observations of one run in numbered files in its folder."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -65,7 +76,8 @@ class ObservationStore:
     def save(self) -> None:
         if not self._unsaved:
             return
-        files, content = self._files(), io.BytesIO()
+        files = self._files()
+        content = io.BytesIO()
         torch.save(self._unsaved, content)
         number = int(files[-1].stem.rpartition("-")[2]) + 1 if files else 1
         write_atomically(self._folder / FILES.replace("*", f"{number:05}"), content.getvalue())
@@ -82,14 +94,7 @@ class ObservationStore:
             except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
                 continue  # A damaged file costs only its own answers.
             for each in stored:
-                masks = (
-                    ObservedMasks(Readout(*each["masks"]), each["numbers"], each["targets"])
-                    if "masks" in each
-                    else None
-                )
-                by_prompt[tuple(each["prompt"])] = Observation(
-                    each["prompt"], each["answer"], Readout(*each["verifier"]), masks
-                )
+                by_prompt[tuple(each["prompt"])] = _from_stored(each)
         return list(by_prompt.values())
 
     def _files(self) -> list[Path]:

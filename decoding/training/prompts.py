@@ -1,4 +1,4 @@
-"""The prompts of a drafter's run, as ids. A run that has begun keeps those that it began with."""
+"""This module turns the prompts of a drafter's run into ids. A run that has begun keeps those that it began with."""
 
 import hashlib
 import json
@@ -17,6 +17,8 @@ MOST_SKIPS_SHOWN = 5
 
 @dataclass(frozen=True)
 class TrainingPrompts:
+    """These are a run's prompts. `digest` is part of the run's identity, and `origin` says how their file was read."""
+
     ids: list[list[int]]
     digest: str
     origin: Json
@@ -27,7 +29,7 @@ def digest_of(ids: list[list[int]]) -> str:
 
 
 class PromptsToTrainOn:
-    """The file is read at once, so that a bad one costs no download."""
+    """This reads the prompts' file at once, so that a bad one costs no download, and encodes them later."""
 
     def __init__(self, request: FileRequest, template_options: Json, folder: Path, say: Say) -> None:
         self._request, self._options, self._say = request, template_options, say
@@ -40,6 +42,7 @@ class PromptsToTrainOn:
         self._prompts = [] if self._is_kept else request.prompts(say)
 
     def encoded(self, tokenizer: TextCodec, longest: int) -> TrainingPrompts:
+        """Return the prompts' ids. Skip, and report, those that cannot be encoded or have over `longest` tokens."""
         digest = self._begun.get("recipe", {}).get("prompts")
         if self._is_kept:
             return TrainingPrompts(self._begun["prompts"], digest, self._begun["origin"])

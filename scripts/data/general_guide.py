@@ -34,12 +34,13 @@ from decoding.schedules.tree.guide import SCORER_PARTS, Guide
 from decoding.training.answers import Example
 
 Guessed = tuple[Example, list[tuple[int, list[Guesses]]]]
-"""An example, and the drafter's guesses after several lengths of its answer."""
+"""This is an example, with the drafter's guesses after several lengths of its answer."""
 Case = tuple[Features, int]
-"""One position's candidates, by their features, and which was right: 0 for none, 1 for the first, and so on."""
+"""A case is the features of one position's candidates, and which was right: 0 for none, 1 for the first, and so on."""
 
-STRIDE = 3  # tokens between the places at which the drafter is asked
-PAST_THE_MASKS = 2  # further positions to learn from, where only the text and the phrases can help
+STRIDE = 3  # The drafter is asked once in this many tokens.
+# The guide also learns from this many further positions, where only the text and the phrases can help.
+PAST_THE_MASKS = 2
 CASES_A_STEP = 256
 EPOCHS = 12
 HIDDEN = 48
@@ -53,7 +54,10 @@ def observe(model: Model, example: Example) -> Guessed:
     guessed = []
     with Runner(model, prompt, settings) as runner:
         lane = runner.lane
-        while not lane.finished and lane.output.in_order() == answer[: (done := len(lane.output.tokens))]:
+        while not lane.finished:
+            done = len(lane.output.tokens)
+            if lane.output.in_order() != answer[:done]:  # Rounding has led the model away from the stored answer.
+                break
             known = answer[done : done + STRIDE - 1]
             chain = Draft(list(lane.unresolved[: len(known)]), known, parents=list(range(-1, len(known) - 1)))
             call = lane.forward(chain, [lane.layout.branch(0, lane.width)])
@@ -63,7 +67,7 @@ def observe(model: Model, example: Example) -> Guessed:
 
 
 def cases(guide: Guide, observations: Sequence[Guessed], with_guesses: bool = True) -> Iterator[Case]:
-    """Every position that a tree could have reached from each stored guess, had it been right so far."""
+    """Yield a case for each position that a tree could have reached from a stored guess, had it been right so far."""
     for (prompt, answer), guessed in observations:
         sources = Candidates(prompt, guide.phrase_shares)
         yield from _case(sources, [], answer[0])
@@ -77,14 +81,17 @@ def cases(guide: Guide, observations: Sequence[Guessed], with_guesses: bool = Tr
 
 
 def _case(sources: Candidates, path: list[int], right: int) -> list[Case]:
-    """Empty, if there is no candidate to learn about."""
+    """Return the case after `path` in a list, which is empty if there is no candidate to learn about."""
     clues = sources.clues(path)
     tokens = list(clues.candidates)
-    return [(features(clues), tokens.index(right) + 1 if right in tokens else 0)] if tokens else []
+    if not tokens:
+        return []
+    label = tokens.index(right) + 1 if right in tokens else 0
+    return [(features(clues), label)]
 
 
 def fit_scorer(start: Guide, learnt_from: Sequence[Case], seed: int = 0) -> Guide:
-    """Goes on from `start`'s network, so that a few cases are enough."""
+    """Return the guide with its network fitted to the cases. It goes on from `start`'s, so that a few are enough."""
     if not learnt_from:
         return start
     weights = [torch.tensor(start.scorer[part], requires_grad=True) for part in SCORER_PARTS]
@@ -106,7 +113,10 @@ def fit_scorer(start: Guide, learnt_from: Sequence[Case], seed: int = 0) -> Guid
 
 
 def _log_odds(weights: Sequence[Tensor], inputs: list[Tensor]) -> Tensor:
-    """`Guide.rate` for a batch, before its softmax. Column 0 stands for none of the candidates."""
+    """Return what `Guide.rate` has before its softmax, as [cases, 1 + most candidates].
+
+    Each of `inputs` is one case's [candidates, features]. Column 0 stands for none of the candidates.
+    """
     hidden_weights, hidden_bias, output_weights, output_bias = weights
     scores = (torch.cat(inputs) @ hidden_weights + hidden_bias).relu() @ output_weights + output_bias
     by_case = scores.split([len(candidates) for candidates in inputs])

@@ -25,16 +25,17 @@ def main() -> None:
             place = SLIDER_PLACES * frame // FRAMES
             page.get_by_label("Playback position").fill(str(place))
             page.evaluate("document.activeElement.blur()")
-            page.wait_for_timeout(700)  # the charts redraw after the track does
+            page.wait_for_timeout(700)  # The charts redraw after the track does.
             frames.append(Image.open(io.BytesIO(page.screenshot())).resize(SIZE, Image.Resampling.LANCZOS))
     width, height = SIZE
-    strip = Image.new("RGB", (width, height * FRAMES))  # quantised as one, so that the frames share a palette
+    # The frames are quantised as one picture, so that they share a palette.
+    strip = Image.new("RGB", (width, height * FRAMES))
     for i, picture in enumerate(frames):
         strip.paste(picture, (0, i * height))
     strip = strip.quantize(255, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
-    order = [FRAMES - 1, *range(FRAMES - 1)]  # where animations do not play, readers see the finished race
-    first, *rest = (strip.crop((0, i * height, width, (i + 1) * height)) for i in order)
-    durations = [5000 if i == FRAMES - 1 else 600 for i in order]
+    sequence = [FRAMES - 1, *range(FRAMES - 1)]  # Where animations do not play, readers see the finished race.
+    first, *rest = (strip.crop((0, i * height, width, (i + 1) * height)) for i in sequence)
+    durations = [5000 if i == FRAMES - 1 else 600 for i in sequence]
     first.save(ROOT / "docs/race.gif", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
 
 

@@ -45,14 +45,15 @@ def own_measuring_prompts() -> list[str]:
     return everyday + shown + [entry["prompt"] for entry in [*gallery.values(), *held_out] if "prompt" in entry]
 
 
-def telling_words(prompt: str) -> frozenset[str]:
+def content_words(prompt: str) -> frozenset[str]:
+    """Return the prompt's words without the filler, and without a plural's s."""
     return frozenset(word.removesuffix("s") for word in re.findall(r"\w+", prompt.lower()) if word not in FILLER)
 
 
 def unlike(measuring: Iterable[str], prompts: Iterable[str]) -> list[str]:
-    """Keep the prompts that do not hold every telling word of a measuring prompt. So a rewording is left out too."""
-    subjects = [telling_words(prompt) for prompt in measuring]
-    return [prompt for prompt in prompts if not any(map(telling_words(prompt).issuperset, subjects))]
+    """Keep the prompts that do not hold every content word of a measuring prompt. So a rewording is left out too."""
+    subjects = [content_words(prompt) for prompt in measuring]
+    return [prompt for prompt in prompts if not any(map(content_words(prompt).issuperset, subjects))]
 
 
 def main() -> None:

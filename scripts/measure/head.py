@@ -1,4 +1,4 @@
-"""What a drafter's sequential head adds: tokens a call, and guesses that repeat their neighbour. Nothing is timed.
+"""Measure what a sequential head adds: tokens a call, and guesses that repeat their neighbour. Nothing is timed.
 
     python -m scripts.measure.head MODEL PROMPTS_FILE HOW_MANY NEW_TOKENS WIDTH
 

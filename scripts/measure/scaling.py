@@ -1,4 +1,4 @@
-"""Time and memory of one Packed-SS answer at ten times the usual prompt and output: a table of docs/performance.md.
+"""Measure a Packed-SS answer's time and memory at ten times the usual prompt and output, for docs/performance.md.
 
 python -m scripts.measure.scaling
 """
@@ -13,6 +13,7 @@ from decoding.races.runner import Runner, cache_capacity, warm_up
 from decoding.races.settings import RaceOptions
 
 SIZES = [(200, 128), (2000, 128), (200, 1280), (2000, 1280)]
+"""Each pair is a prompt's tokens and an answer's."""
 REQUEST = "Count from 1 to 1000, one number on each line."
 FILLER = "The mill stands by the river, and the ducks swim past it. "
 
@@ -24,7 +25,8 @@ def main() -> None:
         prompt = FILLER * (prompt_tokens // filler_tokens) + REQUEST
         plan = plan_race(model, prompt, RaceOptions(["packed"], max_new_tokens=new_tokens))
         list(warm_up(model, plan.encoded.ids, plan.lanes, cache_capacity(model, plan.encoded.ids, plan.lanes)))
-        with Runner(replace(model, stops=()), plan.encoded.ids, plan.lanes[0]) as runner:  # so it reaches its cap
+        # Without stop markers, the answer reaches its cap.
+        with Runner(replace(model, stops=()), plan.encoded.ids, plan.lanes[0]) as runner:
             runner.advance()
             prefill = runner.seconds
             resident = max(process.memory_info().rss for _ in runner)

@@ -1,4 +1,4 @@
-"""Packed-Tree's tokens a call if rows were free and planning were not, as on a GPU. Nothing is timed.
+"""Measure Packed-Tree's tokens a call if rows were free and planning were not, as on a GPU. Nothing is timed.
 
     python -m scripts.measure.tree RESULTS_FOLDER BUDGET
 
@@ -16,6 +16,7 @@ from decoding.files import Json
 
 
 def with_free_rows(model: decoding.Model, response: Json, budget: int) -> Json:
+    """Decode a stored response's prompt again, and return the response with the new counts of calls."""
     model.engine.cost_curve = FREE_ROWS
     prompt = response.get("messages", response["prompt"])
     run = decoding.generate(model, prompt, "tree", max_new_tokens=response["max_new_tokens"], max_rows=budget)

@@ -21,7 +21,7 @@ from decoding.models.drafters import load_drafter, save_drafter
 from decoding.models.families import read_network
 from decoding.network.sequential_head import Readout
 from decoding.schedules.repeats import Repeats
-from decoding.training.head_lessons import RULED_OUT, Place, candidate_scores, guesses_at
+from decoding.training.head_examples import RULED_OUT, Place, candidate_scores, guesses_at
 from decoding.training.observations import Observation, ObservedMasks
 from tests.conftest import CAUSAL, DATA
 from tests.heads import random_head
@@ -36,12 +36,13 @@ def kernel_head(in_int8):
 
 
 def results(seed, rows):
+    """Return a call's random logits [rows, VOCAB] and states [rows, WIDTH]."""
     generator = torch.Generator().manual_seed(seed)
     return 2 * torch.randn(rows, VOCAB, generator=generator), torch.randn(rows, WIDTH, generator=generator)
 
 
 def tokens(seed, count):
-    """Some are common, some are rare, and some come twice."""
+    """Return random tokens, of which some are common, some are rare, and some come twice."""
     rng = random.Random(seed)
     return rng.choices([*HEAD.weights.common[:4].tolist(), *rng.sample(range(VOCAB), 6)], k=count)
 

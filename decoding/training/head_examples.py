@@ -1,4 +1,4 @@
-"""What a sequential head learns from: guesses at random places of observed answers, given the true tokens before.
+"""A sequential head learns from guesses at random places of observed answers, given the true tokens before them.
 
 The head serves two kinds of lane. A *chain* reads the verifier row just before its masks. A *tree* is grown after
 verifying, so it reads a later verifier row, gets a hint from repeated phrases, and may run past its masks.
@@ -29,61 +29,67 @@ from decoding.training.observations import Observation
 
 GUESSES_AN_ANSWER = 64
 TREE_SHARE = 0.5
-MASKLESS_SHARE = 0.1  # of the guesses in an answer that has masks
+MASKLESS_SHARE = 0.1  # In an answer that has masks, this share of the guesses gets none.
 DISTANCE_WEIGHTS = [0.6**distance for distance in range(DISTANCES)]
 DROPOUT = 0.1
 RULED_OUT = -1e4  # Minus infinity would make NaN where the teacher gives a token no weight.
 
 
-class Guesses(NamedTuple):
-    """A batch of n guesses. Where a guess has no mask, its mask's state and leads are zero."""
+class GuessBatch(NamedTuple):
+    """This is a batch of n guesses. Where a guess has no mask, its mask's state and leads are zero."""
 
     verifier_states: Tensor
     mask_states: Tensor
-    """[n, D]. Both kinds are standardised."""
+    """[n, D], as is `verifier_states`. Both are standardised."""
     codes: Tensor
-    """[n, 3]."""
+    """[n, 3]. These are what `code_rows` gave."""
     tokens: Tensor
     """[n, 3]. These are the last token, the second last, and the repeat or else the last again."""
     has_repeat: Tensor
+    """[n]. This is true where earlier text suggests a token."""
     favourites: Tensor
     leads: Tensor
-    """[n, 3, FAVOURITES]."""
+    """[n, 3, FAVOURITES], as is `favourites`. They are those of the verifier row, the mask and the mask before it."""
     texts: Tensor
     """[n, longest text]. These are the tokens before each guess, padded with the last of them."""
     wanted: Tensor
     weights: Tensor
-    """[n, TEACHER_TOP_K]. These are the model's own likeliest tokens there, and their sharpened probabilities."""
+    """[n, TEACHER_TOP_K]. `wanted` are the model's own likeliest tokens, and these their sharpened probabilities."""
 
 
 class Place(NamedTuple):
+    """A place says where in an answer one guess is made, and what it may read."""
+
     target: int
-    """The index in the answer of the token to guess."""
+    """This is the index in the answer of the token to guess."""
     distance: int
+    """The verifier row that the guess reads predicted the token this far before the target."""
     mask_row: int | None
+    """This is the index of its mask among the observed ones, if it has one."""
     is_tree: bool
 
 
 def _random_places(observation: Observation, rng: random.Random) -> list[Place]:
+    """Choose up to `GUESSES_AN_ANSWER` places: first at observed masks, and then the rest without one."""
     masks, length = observation.masks, len(observation.answer)
-    numbers, targets = (masks.numbers.tolist(), masks.targets.tolist()) if masks else ([], [])
+    numbers = masks.numbers.tolist() if masks else []
+    targets = masks.targets.tolist() if masks else []
     rows = rng.sample(range(len(numbers)), min(len(numbers), round((1 - MASKLESS_SHARE) * GUESSES_AN_ANSWER)))
     places = []
     for row in rows:
         is_tree = rng.random() < TREE_SHARE
-        places.append(
-            Place(targets[row], rng.randint(1, numbers[row] + 1) if is_tree else numbers[row] + 1, row, is_tree)
-        )
+        chain_distance = numbers[row] + 1
+        distance = rng.randint(1, chain_distance) if is_tree else chain_distance
+        places.append(Place(targets[row], distance, row, is_tree))
     maskless = rng.sample(range(1, length), min(length - 1, GUESSES_AN_ANSWER - len(places)))
-    for target, distance in zip(
-        maskless, rng.choices(range(1, DISTANCES + 1), DISTANCE_WEIGHTS, k=len(maskless)), strict=True
-    ):
+    distances = rng.choices(range(1, DISTANCES + 1), DISTANCE_WEIGHTS, k=len(maskless))
+    for target, distance in zip(maskless, distances, strict=True):
         places.append(Place(target, min(distance, target), None, is_tree=True))
     return places
 
 
 def _repeats(observation: Observation) -> list[Repeat]:
-    """Return the hint for each token of the answer."""
+    """Return, for each token of the answer, what the text before it suggests."""
     repeats, found = Repeats(observation.prompt), []
     for token in observation.answer:
         found.append(repeats.after())
@@ -91,10 +97,11 @@ def _repeats(observation: Observation) -> list[Repeat]:
     return found
 
 
-def guesses_at(head: SequentialHead, observation: Observation, places: Sequence[Place], longest: int) -> Guesses:
+def guesses_at(head: SequentialHead, observation: Observation, places: Sequence[Place], longest: int) -> GuessBatch:
     """Gather all that the head is given at these places of one answer. Texts are padded to `longest`."""
     prompt, answer, verifier, masks = observation
-    numbers, all_repeats = masks.numbers.tolist() if masks else [], _repeats(observation)
+    numbers = masks.numbers.tolist() if masks else []
+    all_repeats = _repeats(observation)
     mask_numbers = [None if place.mask_row is None else numbers[place.mask_row] for place in places]
     repeats = [all_repeats[place.target] if place.is_tree else NO_REPEAT for place in places]
     codes = [
@@ -102,12 +109,14 @@ def guesses_at(head: SequentialHead, observation: Observation, places: Sequence[
         for place, number, repeat in zip(places, mask_numbers, repeats, strict=True)
     ]
     targets, distances, own_rows = torch.tensor([(p.target, p.distance, p.mask_row or 0) for p in places]).T
-    anchors, lasts, text = targets - distances, len(prompt) + targets - 1, torch.tensor(prompt + answer)
+    text = torch.tensor(prompt + answer)
+    verifier_rows = targets - distances
+    lasts = len(prompt) + targets - 1  # These index, in `text`, the token before each guess.
     repeated, strengths = torch.tensor(repeats).T
 
     # Where a mask is absent, the verifier's favourites stand in for its own, with no lead.
-    favourites = verifier.favourites[anchors, None].repeat(1, 3, 1)
-    leads = F.pad(verifier.leads[anchors, None], (0, 0, 0, 2))
+    favourites = verifier.favourites[verifier_rows, None].repeat(1, 3, 1)
+    leads = F.pad(verifier.leads[verifier_rows, None], (0, 0, 0, 2))
     mask_states = torch.zeros(len(places), verifier.states.shape[1])
     if masks:
         has_mask, has_previous = torch.tensor([(number is not None, bool(number)) for number in mask_numbers]).T
@@ -115,8 +124,8 @@ def guesses_at(head: SequentialHead, observation: Observation, places: Sequence[
         for gate, present, rows in ((1, has_mask, own_rows), (2, has_previous, own_rows - 1)):
             favourites[present, gate] = masks.rows.favourites[rows[present]]
             leads[present, gate] = masks.rows.leads[rows[present]]
-    return Guesses(
-        verifier_states=head.standardised(verifier.states[anchors], VERIFIER),
+    return GuessBatch(
+        verifier_states=head.standardised(verifier.states[verifier_rows], VERIFIER),
         mask_states=mask_states,
         codes=torch.tensor(codes),
         tokens=torch.stack([text[lasts], text[lasts - 1], torch.where(strengths > 0, repeated, text[lasts])], dim=1),
@@ -129,14 +138,15 @@ def guesses_at(head: SequentialHead, observation: Observation, places: Sequence[
     )
 
 
-def random_guesses(head: SequentialHead, observations: Sequence[Observation], rng: random.Random) -> Guesses:
+def random_guesses(head: SequentialHead, observations: Sequence[Observation], rng: random.Random) -> GuessBatch:
+    """Return one batch of guesses, from random places of each answer."""
     longest = max(len(each.prompt) + len(each.answer) for each in observations)
     by_answer = [guesses_at(head, each, _random_places(each, rng), longest) for each in observations]
-    return Guesses(*map(torch.cat, zip(*by_answer, strict=True)))
+    return GuessBatch(*map(torch.cat, zip(*by_answer, strict=True)))
 
 
 def candidate_scores(
-    head: SequentialHead, vectors: Tensor, batch: Guesses, dropout: float = 0
+    head: SequentialHead, vectors: Tensor, batch: GuessBatch, dropout: float = 0
 ) -> tuple[Tensor, Tensor]:
     """Return the scores [n, columns] of all tokens that are a candidate in any guess, and each token's column [vocab].
 
@@ -145,8 +155,11 @@ def candidate_scores(
     """
     gated = torch.cat([batch.favourites.flatten(1), batch.tokens], dim=1)
     is_rare = torch.zeros(len(vectors), dtype=torch.bool, device=vectors.device)
-    is_rare[gated], is_rare[batch.texts], is_rare[head.common] = True, True, False
-    rare, common = is_rare.nonzero()[:, 0], len(head.common)
+    is_rare[gated] = True
+    is_rare[batch.texts] = True
+    is_rare[head.common] = False
+    rare = is_rare.nonzero()[:, 0]
+    common = len(head.common)
     columns = torch.full_like(is_rare, common + len(rare), dtype=torch.long)
     columns[torch.cat([head.common, rare])] = torch.arange(common + len(rare), device=vectors.device)
 
@@ -168,8 +181,12 @@ def candidate_scores(
     return scores.scatter_add_(1, columns[gated], gated_bonuses(gates, batch.leads, batch.has_repeat)), columns
 
 
-def head_loss(head: SequentialHead, vectors: Tensor, batch: Guesses, dropout: float = DROPOUT) -> Tensor:
-    """Return the cross-entropy against the model's own choices, among those that the head could have made."""
+def head_loss(head: SequentialHead, vectors: Tensor, batch: GuessBatch, dropout: float = DROPOUT) -> Tensor:
+    """Return the cross-entropy against the model's own choices, among those that the head could have made.
+
+    `vectors` is [vocab, R].
+    """
     scores, columns = candidate_scores(head, vectors, batch, dropout)
     log_q = scores.log_softmax(-1).gather(1, columns[batch.wanted])
-    return -(log_q * batch.weights * (log_q > RULED_OUT / 2)).sum(-1).mean()
+    is_candidate = log_q > RULED_OUT / 2
+    return -(log_q * batch.weights * is_candidate).sum(-1).mean()
