@@ -19,14 +19,15 @@ from decoding.costs import workloads
 from decoding.costs.depths import Depth, Figures, depths_of, explain, workload_at
 from decoding.costs.machines import PRECISIONS, hardware_table, machine_named, read_costs
 from decoding.costs.pricing import USABLE_MEMORY, Machine
-from decoding.costs.projection import PLANNING_MS, Setup, caveats, in_proportion, project
+from decoding.costs.projection import PLANNING_MS, Projection, Setup, caveats, in_proportion, project
 from decoding.costs.shapes import find_size
 from decoding.costs.workloads import Workload
 from decoding.files import Json, read_own
 from decoding.traces.loops import loops
 from decoding.traces.reader import parse_trace
 
-MOST_BATCH, MOST_CONTEXT = 10**5, 10**7
+MOST_BATCH = 10**5
+MOST_CONTEXT = 10**7
 OWN_FIGURES = ("acceptance", "tokens", "guesses", "drafted_share", "draft_cost")
 
 
@@ -35,7 +36,9 @@ def rate(text: str) -> float:
 
 
 def rates(text: str) -> list[float]:
-    return [rate(each) for each in re.findall(r"[^,;\s()\[\]]+", re.sub(r"\s+%", "%", text))]
+    """Read a list such as "0.6, 0.3", "[0.8, 0.6]" or "70 %", as `readRates` does in the Lab."""
+    text = re.sub(r"\s+%", "%", text)
+    return [rate(each) for each in re.findall(r"[^,;\s()\[\]]+", text)]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,17 +62,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _read(source: Path) -> tuple[list[Workload], Any, list[list[int]]]:
-    """The lanes' work, the notes on the model that did it, and the answers."""
+    """Return each lane's workload, the notes on the model, and every answer's tokens, from a race or a benchmark."""
     if source.is_dir():
         folder = ResultFolder(source)
-        if not (run := folder.begun()):
+        run = folder.begun()
+        if not run:
             raise InputError(f"{source} has no {RUN}. Name a saved race, or a folder that `packed-ss bench` wrote.")
         responses = folder.responses()
-    elif b'"responses"' in (data := read_own(source)) and b'"steps"' not in data:  # the page's results.json
-        run, responses = parse_run_and_responses(data.decode("utf-8-sig", "replace"), source.name, math.inf)
     else:
-        trace = parse_trace(data, source.name)
-        return workloads.of_race(trace), trace["model"], [lane["tokens"] for lane in trace["lanes"]]
+        data = read_own(source)
+        # The Benchmark tab saves a whole benchmark as one results.json.
+        is_benchmark = b'"responses"' in data and b'"steps"' not in data
+        if not is_benchmark:
+            trace = parse_trace(data, source.name)
+            return workloads.of_race(trace), trace["model"], [lane["tokens"] for lane in trace["lanes"]]
+        run, responses = parse_run_and_responses(data.decode("utf-8-sig", "replace"), source.name, math.inf)
     if not all("after_prompt" in response for response in responses):
         say("This folder keeps only each response's largest call, so every call is priced as that one.")
     return workloads.of_benchmark(responses), run["model"], [response["tokens"] for response in responses]
@@ -85,12 +92,20 @@ def _machine(options: argparse.Namespace) -> Machine:
 
 
 def _setup(options: argparse.Namespace, raced: Json) -> tuple[str, Setup]:
-    machine, own = _machine(options), ModelSize(**raced["size"]) if "size" in raced else None
-    name, size = (raced["name"], own) if own and not options.model else find_size(options.model or raced["name"])
-    draft = find_size(options.draft_model)[1] if options.draft_model else None
-    if not draft and own and "size" in raced.get("draft_model", {}):
-        draft = in_proportion(ModelSize(**raced["draft_model"]["size"]), own, size)
-    return name, Setup(machine, size, draft, limits.real_number("--planning-ms", options.planning_ms, 0, 1000))
+    """Return the model's name and the setup to project on. `raced` has the notes on the model that raced, if any."""
+    machine = _machine(options)
+    raced_size = ModelSize(**raced["size"]) if "size" in raced else None
+    if raced_size and not options.model:
+        name, size = raced["name"], raced_size
+    else:
+        name, size = find_size(options.model or raced["name"])
+    draft_size = None
+    if options.draft_model:
+        _, draft_size = find_size(options.draft_model)
+    elif raced_size and "size" in raced.get("draft_model", {}):
+        draft_size = in_proportion(ModelSize(**raced["draft_model"]["size"]), raced_size, size)
+    planning_ms = limits.real_number("--planning-ms", options.planning_ms, 0, 1000)
+    return name, Setup(machine, size, draft_size, planning_ms)
 
 
 def _from_figures(options: argparse.Namespace) -> tuple[list[Depth], list[Workload], list[str]]:
@@ -108,6 +123,7 @@ def _from_figures(options: argparse.Namespace) -> tuple[list[Depth], list[Worklo
 
 
 def _from_race(options: argparse.Namespace) -> tuple[list[Workload], Json, list[str]]:
+    """Return the lanes to project, the notes on the model that raced, and what is assumed."""
     if given := [name for name in OWN_FIGURES if getattr(options, name) is not None]:
         flag = given[0].replace("_", "-")
         raise InputError(f"--{flag} goes with your own engine's figures. A race has its own drafts, so leave it out.")
@@ -115,8 +131,9 @@ def _from_race(options: argparse.Namespace) -> tuple[list[Workload], Json, list[
     lanes = [work for work in found if work.calls and work.tokens]
     if not lanes:
         raise InputError(f"No lane of {options.source.name} got past its prompt. Race for more new tokens.")
-    for work in (work for work in found if work not in lanes):
-        say(f"{work.label} wrote nothing after its prompt's call, so it is left out.")
+    for work in found:
+        if work not in lanes:
+            say(f"{work.label} wrote nothing after its prompt's call, so it is left out.")
     notes = [f"It assumes that drafts are accepted as often as they were on {raced['name']}, the model that was raced."]
     if looping := sum(map(loops, answers)):
         notes.append(f"{looping} of the {len(answers)} answers loop, which flatters speculation.")
@@ -131,15 +148,17 @@ def run(options: argparse.Namespace) -> None:
     if options.source:
         lanes, raced, assumed = _from_race(options)
     else:
-        raced, (depths, lanes, assumed) = {}, _from_figures(options)
+        raced = {}
+        depths, lanes, assumed = _from_figures(options)
     name, setup = _setup(options, raced)
     if setup.draft_size is None and any(work.draft_calls for work in lanes):
         raise InputError("The size of this race's draft model is not recorded. Name one with --draft-model.")
-    points = [project(lanes, setup, *where) for where in product(batches, contexts)]
-    lines = [] if options.source else [explain(depths, lanes, setup, *where) for where in product(batches, contexts)]
+    grid = list(product(batches, contexts))
+    points = [project(lanes, setup, batch, context) for batch, context in grid]
+    lines = [] if options.source else [explain(depths, lanes, setup, batch, context) for batch, context in grid]
     if not all(point["fits"] for row in points for point in row):
-        room = f"{USABLE_MEMORY:.0%} of its {setup.machine['memory_bytes'] / 2**30:.3g} GiB"
-        lines.insert(0, f"* does not fit in this hardware's memory: weights and caches may take {room}.")
+        usable = f"{USABLE_MEMORY:.0%} of its {setup.machine['memory_bytes'] / 2**30:.3g} GiB"
+        lines.insert(0, f"* does not fit in this hardware's memory: weights and caches may take {usable}.")
     lines.append(" ".join(["This is a projection, not a measurement.", *assumed, *caveats(setup, max(contexts))]))
     if options.json:
         print(json.dumps([point for by_lane in zip(*points, strict=True) for point in by_lane]))
@@ -152,12 +171,18 @@ def run(options: argparse.Namespace) -> None:
         print(printable(line))
 
 
-def _table(lanes: list[Workload], points: list[list[Json]]) -> Table:
-    def cell(point: Json) -> str:
-        speeds = "–".join(dict.fromkeys(f"{point[f'tokens_per_s_{end}']:,.0f}" for end in ("low", "high")))
-        return f"{point['speed_over_plain']:.2f}×{' ' if point['fits'] else '*'}\n{speeds} "
+def _cell(point: Projection) -> str:
+    """Return the speed over plain decoding, with a star if it does not fit, above the range of tokens a second."""
+    low = f"{point['tokens_per_s_low']:,.0f}"
+    high = f"{point['tokens_per_s_high']:,.0f}"
+    speeds = low if low == high else f"{low}–{high}"
+    mark = " " if point["fits"] else "*"
+    return f"{point['speed_over_plain']:.2f}×{mark}\n{speeds} "
 
-    shared = len({work.label for work in lanes}) < len(lanes)
-    labels = [work.label + (f" (W = {work.width:g})" if shared and work.width else "") for work in lanes]
-    rows = ([f"{row[0]['batch']:,}", f"{row[0]['context']:,}", *map(cell, row)] for row in points)
+
+def _table(lanes: list[Workload], points: list[list[Projection]]) -> Table:
+    """Return a table with a column for each lane, and a row for each batch and context."""
+    labels_repeat = len({work.label for work in lanes}) < len(lanes)
+    labels = [f"{work.label} (W = {work.width:g})" if labels_repeat and work.width else work.label for work in lanes]
+    rows = ([f"{row[0]['batch']:,}", f"{row[0]['context']:,}", *map(_cell, row)] for row in points)
     return table(["Batch", "Context", *labels], rows)

@@ -1,1 +1,1 @@
-"""One model of what a call costs, for any model, machine, batch and context. docs/costs.md explains it."""
+"""This package prices a call for any model, machine, batch and context. docs/costs.md explains the model of cost."""

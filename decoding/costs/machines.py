@@ -1,4 +1,4 @@
-"""The machines that a race can be projected on: those of assets/hardware.json, and one that a user has measured."""
+"""Look up the machine that a race is projected on: one from assets/hardware.json, or one that a user has measured."""
 
 import json
 import re
@@ -14,13 +14,19 @@ from decoding.files import Json, first_fault, parse_saved, read_limited
 from decoding.network.shapes import SHAPES
 
 COSTS_FORMAT = 1
-# What a tuned engine reaches of the datasheet. One set serves every device. The shares of the bandwidth and the fixed
-# cost were chosen to fit the table's speeds "fitted_to"; the shares of the arithmetic are usual values.
-BANDWIDTH_SHARE, INT8_BANDWIDTH_SHARE, FLOPS_SHARE, ATTENTION_SHARE = 0.82, 0.65, 0.65, 0.4
-LAYER_SECONDS, OVERLAP = 30e-6, 3.0
+# A tuned engine reaches these shares of a datasheet's figures, and one set serves every device. The shares of the
+# bandwidth and the fixed cost were chosen to fit the speeds under "fitted_to" in assets/hardware.json. The shares of
+# the arithmetic are usual values.
+BANDWIDTH_SHARE = 0.82
+INT8_BANDWIDTH_SHARE = 0.65
+FLOPS_SHARE = 0.65
+ATTENTION_SHARE = 0.4
+LAYER_SECONDS = 30e-6
+OVERLAP = 3.0
 PRECISIONS = {"bfloat16": (2, 2), "float16": (2, 2), "float32": (4, 4), "int8": (1, 2)}
-"""Bytes for a weight, and for a number in the cache. On a GPU, int8 stands for weights that are widened as they go."""
+"""Each has the bytes of a weight and of a number in the cache. On a GPU, int8 weights are widened as they are read."""
 PUBLISHED_CONTEXT = 256
+"""A published speed that states no context is taken to have had this many tokens of it."""
 
 
 @cache
@@ -29,7 +35,8 @@ def hardware_table() -> Json:
 
 
 def _from_datasheet(key: str, precision: str, accuracy: str = "") -> Machine:
-    device, (weight_bytes, cache_bytes) = hardware_table()["devices"][key], PRECISIONS[precision]
+    device = hardware_table()["devices"][key]
+    weight_bytes, cache_bytes = PRECISIONS[precision]
     flops = 1e12 * device["tflops_32" if precision == "float32" else "tflops_16"]
     return {
         "name": device["name"],
@@ -48,7 +55,10 @@ def _from_datasheet(key: str, precision: str, accuracy: str = "") -> Machine:
 
 
 def published_errors(which: str) -> list[Json]:
-    """Speeds of plain decoding at batch 1, "fitted_to" or "tested_on", with ours for each and how far off that is."""
+    """Return published speeds of plain decoding at batch 1, each with our projection and its share of that.
+
+    `which` is "fitted_to" or "tested_on", the two lists of assets/hardware.json.
+    """
     rows = []
     for row in hardware_table()[which]:
         machine = _from_datasheet(row["hardware"], row["precision"])
@@ -59,12 +69,15 @@ def published_errors(which: str) -> list[Json]:
 
 
 def precisions_of(key: str) -> list[str]:
-    """The usual one first. Where a device has both kinds of 16 bits, they cost the same."""
-    return ["bfloat16" if hardware_table()["devices"][key].get("has_bfloat16", True) else "float16", "float32", "int8"]
+    """Return a device's precisions, the usual one first. Its two kinds of 16 bits cost the same, so one is listed."""
+    has_bfloat16 = hardware_table()["devices"][key].get("has_bfloat16", True)
+    return ["bfloat16" if has_bfloat16 else "float16", "float32", "int8"]
 
 
 def machine_named(name: str, precision: str | None = None) -> Machine:
-    devices, key = hardware_table()["devices"], re.sub(r"[\W_]", "", name.lower())
+    """Return a device of assets/hardware.json, such as "H100" or "rtx-4090", at this precision or its usual one."""
+    devices = hardware_table()["devices"]
+    key = re.sub(r"[\W_]", "", name.lower())
     if key not in devices:
         raise unknown_name("hardware", name, devices)
     precision = precision or precisions_of(key)[0]
@@ -73,17 +86,18 @@ def machine_named(name: str, precision: str | None = None) -> Machine:
     if precision not in ("float16", *precisions_of(key)):
         raise InputError(f"The {devices[key]['name']} has no {precision}. Use float16.")
     tested = published_errors("tested_on")
-    shares, eager = ([row["share"] for row in tested if row.get("eager", False) == kind] for kind in (False, True))
+    shares = [row["share"] for row in tested if not row.get("eager")]
+    eager_shares = [row["share"] for row in tested if row.get("eager")]
     accuracy = (
         f"It is for tuned engines, such as SGLang, gpt-fast and llama.cpp. {len(shares)} published speeds at batch 1 "
         f"that it was not fitted to were {min(shares):.0%} to {max(shares):.0%} of its figure, which gives its range. "
-        f"An eager engine reached only {min(eager):.0%}. Larger batches have been checked only on a CPU."
+        f"An eager engine reached only {min(eager_shares):.0%}. Larger batches have been checked only on a CPU."
     )
     return {**_from_datasheet(key, precision, accuracy), "range": [min(*shares, 1), max(*shares, 1)]}
 
 
 def read_costs(path: Path) -> Machine:
-    """A file from `packed-ss profile --out`."""
+    """Return the machine in a file that `packed-ss profile --out` wrote."""
     advice = "Make one with `packed-ss profile --model MODEL --out FILE`."
     content = parse_saved(read_limited(path), path.name, advice)
     if not isinstance(content, dict) or "machine" not in content:

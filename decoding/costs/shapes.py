@@ -1,6 +1,6 @@
-"""A model's size, from its config alone. transformers builds it with no weights, and one call of it is watched.
+"""Find a model's size from its config alone: transformers builds it with no weights, and one call is watched.
 
-`python -m decoding.costs.shapes CONFIG` prints it, so that the page can do this apart from its server.
+`python -m decoding.costs.shapes CONFIG` prints the size, so that the page can do this outside its server's process.
 """
 
 import json
@@ -27,24 +27,29 @@ from decoding.network.survey import survey
 BITS_BY_METHOD = {"fp8": 8, "fbgemm_fp8": 8, "eetq": 8, "mxfp4": 4}
 
 
-def _weight_bits(stated: Json) -> int:
-    groups = [group.get("weights") or {} for group in (stated.get("config_groups") or {}).values()]
-    found = [
-        stated.get("bits"),
-        4 if stated.get("load_in_4bit") else 8 if stated.get("load_in_8bit") else None,
-        max((group.get("num_bits", 0) for group in groups), default=None),
-        BITS_BY_METHOD.get(stated.get("quant_method", "")),
-    ]
-    if bits := next((bits for bits in found if isinstance(bits, int) and 0 < bits <= 16), None):
-        return bits
+def _weight_bits(quantization: Json) -> int:
+    """Return the bits of a weight. Each quantisation library states them in its own way in `quantization_config`."""
+    candidates = [quantization.get("bits")]
+    if quantization.get("load_in_4bit"):
+        candidates.append(4)
+    if quantization.get("load_in_8bit"):
+        candidates.append(8)
+    groups = [group.get("weights") or {} for group in (quantization.get("config_groups") or {}).values()]
+    candidates.append(max((group.get("num_bits", 0) for group in groups), default=None))
+    candidates.append(BITS_BY_METHOD.get(quantization.get("quant_method", "")))
+    for bits in candidates:
+        if isinstance(bits, int) and 0 < bits <= 16:
+            return bits
     raise InputError("This model's quantization_config does not say how many bits a weight has, so it is not priced.")
 
 
 def size_from_config(path: Path) -> ModelSize:
+    """Return the size of the model that a config.json describes, with the bits that it is quantised to."""
     saved = read_json(path)
     with explain_config_errors(path):
-        bits = _weight_bits(stated) if (stated := saved.get("quantization_config")) else 0
-        if saved.get("model_type") == NEMOTRON_TYPE:  # transformers has no class for it
+        quantization = saved.get("quantization_config")
+        bits = _weight_bits(quantization) if quantization else 0
+        if saved.get("model_type") == NEMOTRON_TYPE:  # There is no class for it in transformers.
             return Architecture.from_config(saved | {"quantization_config": None}).size._replace(weight_bits=bits)
     config = stock_config(path)
     with asking_transformers(f"the model of {path.name}") as transformers, torch.device("meta"):
@@ -64,33 +69,41 @@ def size_from_config(path: Path) -> ModelSize:
 
 
 def _locate(source: str) -> tuple[str, Architecture | Path]:
-    """A name to show, and the shape or the config of: a short name, a folder, a config.json or a Hub id."""
+    """Return a name to show, and either a known shape or the path of a config.
+
+    `source` is a short name, a folder, a config.json or a Hub id.
+    """
     known = next((name for name, entry in CATALOG.items() if entry.repo == source), source)
-    path, entry = Path(source).expanduser(), CATALOG.get(source)
+    path = Path(source).expanduser()
+    entry = CATALOG.get(source)
     if known in SHAPES:
         return source, SHAPES[known]
     if entry and not entry.repo:
         return source, asset("models", str(entry.shipped), "config.json")
+    if path.is_dir():
+        return path.resolve().name, path / "config.json"
     if path.exists():
-        folder = path.resolve() if path.is_dir() else path.resolve().parent
-        name = path.stem if path.is_file() and path.name != "config.json" else folder.name
-        return name, path / "config.json" if path.is_dir() else path
+        has_own_name = path.is_file() and path.name != "config.json"
+        name = path.stem if has_own_name else path.resolve().parent.name
+        return name, path
     if entry or is_hub_id(source):
         return source, hub.download_config(str(entry.repo) if entry else source)
     raise unknown_name("model", source, [*SHAPES, "a Hub id", "a folder with a config.json"])
 
 
 def find_size(source: str) -> tuple[str, ModelSize]:
+    """Return a name to show and the size of any model that `_locate` finds."""
     name, found = _locate(source)
     return name, found.size if isinstance(found, Architecture) else size_from_config(found)
 
 
 def find_shape(source: str) -> tuple[str, Architecture]:
-    """For timing random weights, which only our own engines do."""
+    """Return a name to show and a model's architecture, for timing random weights. Only our own engines do that."""
     name, found = _locate(source)
     if isinstance(found, Architecture):
         return name, found
-    if (saved := read_json(found)).get("model_type") == NEMOTRON_TYPE:
+    saved = read_json(found)
+    if saved.get("model_type") == NEMOTRON_TYPE:
         return name, Architecture.from_config(saved)
     config = stock_config(found)
     config.quantization_config = None

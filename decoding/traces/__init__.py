@@ -1,1 +1,1 @@
-"""The record of a race: its schema, how it is written and read, and its verdict."""
+"""A trace is the record of a race. This package defines it, writes it, reads it and gives its verdict."""

@@ -1,4 +1,4 @@
-"""The events that a race streams, and how they add up to a trace."""
+"""A race streams these events, and together they add up to its trace."""
 
 from collections.abc import Iterable
 from typing import Literal, cast
@@ -9,17 +9,21 @@ from decoding.traces.schema import LaneResult, Spellings, Step, Trace, Verdict
 
 
 class CallEvent(TypedDict):
-    """A model call that completed no step."""
+    """A lane made a model call that completed no step."""
 
     event: Literal["call"]
 
 
 class StartEvent(TypedDict):
+    """The race began. Its trace has no steps yet."""
+
     event: Literal["start"]
     trace: Trace
 
 
 class StepEvent(TypedDict):
+    """A lane completed an iteration. `vocabulary` has only the tokens that no earlier event showed."""
+
     event: Literal["step"]
     lane: int
     step: Step
@@ -28,12 +32,16 @@ class StepEvent(TypedDict):
 
 
 class FinishEvent(TypedDict):
+    """A lane finished its answer."""
+
     event: Literal["finish"]
     lane: int
     result: LaneResult
 
 
 class VerdictEvent(TypedDict):
+    """The race ended, and this is its result in words."""
+
     event: Literal["verdict"]
     verdict: Verdict | None
 
@@ -49,15 +57,19 @@ Event = CallEvent | StartEvent | StepEvent | FinishEvent | VerdictEvent | CutEve
 
 
 def apply_event(trace: Trace, event: Event) -> None:
-    """Bring `trace` up to date. assets/js/trace/events.js does the same, and one fixture tests both."""
+    """Update `trace` in place with one event.
+
+    assets/js/trace/events.js is the browser's copy, and tests/data/shared-rules.json tests both.
+    """
     if event["event"] == "start":
         trace.update(event["trace"])
     elif event["event"] == "step":
-        lane, step = trace["lanes"][event["lane"]], event["step"]
+        lane = trace["lanes"][event["lane"]]
+        step = event["step"]
         lane["steps"].append(step)
         lane["nfe"] += len(step["calls"])
         lane["seconds"] = step["calls"][-1]["seconds"]
-        if "tuned_calls" in event:  # a program may have stored the events of an earlier release
+        if "tuned_calls" in event:  # Events that were stored by an earlier release lack it.
             lane["tuned_calls"] = event["tuned_calls"]
         trace["vocabulary"].update(event["vocabulary"])
     elif event["event"] == "finish":
@@ -71,7 +83,7 @@ def apply_event(trace: Trace, event: Event) -> None:
 
 def collect(events: Iterable[Event]) -> Trace:
     """Run a race to its end and return its trace."""
-    trace = cast(Trace, {})  # the start event fills it
+    trace = cast(Trace, {})  # The start event fills it.
     for event in events:
         apply_event(trace, event)
     return trace

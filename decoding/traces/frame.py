@@ -1,4 +1,4 @@
-"""A trace as a table, for a notebook."""
+"""Turn a trace into a pandas table, for use in a notebook."""
 
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def to_frame(trace: Trace) -> "pandas.DataFrame":
-    """One row for each iteration of each lane. `nfe`, `seconds` and `tokens` are the lane's totals so far."""
+    """Return a row for each iteration of each lane. `nfe`, `seconds` and `tokens` are the lane's totals so far."""
     import pandas
 
     require_trace(trace, "to_frame")

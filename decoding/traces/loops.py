@@ -1,14 +1,18 @@
-"""Whether an answer goes round in a loop, which flatters any lane that copies earlier text."""
+"""Detect an answer that repeats itself, since that flatters any lane that copies earlier text.
+
+assets/js/trace/loops.js is the browser's copy, and tests/data/shared-costs.json tests both.
+"""
 
 from collections.abc import Sequence
 
 RUN = 12
-"""Tokens. Prose and code repeat shorter runs than this for good reasons."""
+"""A repeat counts if it has this many tokens. Prose and code repeat shorter runs for good reasons."""
 LEAST_SHARE = 0.3
+"""An answer loops if more than this share of its tokens lie in repeats."""
 
 
 def loops(tokens: Sequence[int]) -> bool:
-    """Whether much of the answer lies in runs that it has already written."""
+    """Return whether much of the answer lies in runs of tokens that it has already written."""
     seen: set[tuple[int, ...]] = set()
     repeated: set[int] = set()
     for start in range(len(tokens) - RUN + 1):

@@ -1,4 +1,7 @@
-"""Turns a lane's calls into the steps of a trace. It runs off the clock. docs/formats.md describes the result."""
+"""Turn a lane's calls into the steps of a trace.
+
+No lane's clock runs meanwhile. docs/formats.md describes the result.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -24,16 +27,22 @@ from decoding.traces.schema import (
     shown_tokens,
 )
 
+CLOCK_DECIMALS = 7
+
 _Distributions = dict[int, tuple[Tensor, int]]
-"""For each position, a table of probabilities and its row there."""
+"""This maps a position to a table of probabilities, [rows, vocab], and to the position's row in that table."""
 
 
 def describe_rows(rows: Rows) -> list[SegmentTrace]:
-    """The mask that a call was given, by segment. Lists that merely count up, or repeat, become one number."""
+    """Describe a call's rows and attention mask by segment.
+
+    A list that only counts up, or repeats, becomes a number.
+    """
     segments: list[SegmentTrace] = []
     for segment in rows.segments:
         part = slice(segment.start, segment.end)
-        positions, sees = rows.positions[part], rows.sees[part]
+        positions = rows.positions[part]
+        sees = rows.sees[part]
         consecutive = positions == list(range(positions[0], positions[0] + len(positions)))
         segments.append(
             {
@@ -50,7 +59,7 @@ def describe_rows(rows: Rows) -> list[SegmentTrace]:
 
 
 class Vocabulary:
-    """Spells out each token the first time a race shows it, so that a replay needs no tokenizer."""
+    """A vocabulary spells out each token the first time that a race shows it, so that a replay needs no tokenizer."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -73,71 +82,52 @@ class Vocabulary:
 
 
 class Recorder:
+    """A recorder collects the calls of one lane, and makes a step of them whenever an iteration ends."""
+
     def __init__(self, lane: Lane, kind: Kind) -> None:
-        self._lane, self._kind = lane, kind
+        self._lane = lane
+        self._kind = kind
         self._calls: list[CallTrace] = []
         self._branches: list[BranchTrace] = []
         self._proposed: _Distributions = {}
-        """What the newest chosen proposal was drawn from."""
+        """The latest proposal that the lane chose was drawn from these distributions."""
 
     def record(self, call: Call, seconds: float, planning: float = 0.0) -> Step | None:
-        """The finished step, or None if this call did not end an iteration.
+        """Take in one call. Return the finished step, or None if this call did not end an iteration.
 
         `seconds` is the lane's clock, and `planning` is the part of this call's time that the schedule's own code took.
         """
-        plan, outcome, output = call.plan, call.outcome, self._lane.output
-        self._calls.append(
-            {
-                "kind": _kind(call),
-                "seconds": round(seconds, 7),
-                "cached": call.cached,
-                "rows": len(plan.rows),
-                "segments": describe_rows(plan.rows),
-                "planning": round(planning, 7),
-            }
-        )
-        if call.draft_calls:
-            self._calls[-1]["draft_calls"] = [{"rows": rows, "took": round(took, 7)} for rows, took in call.draft_calls]
-        logits = call.logits[: plan.verifier_count]
+        self._calls.append(_describe_call(call, seconds, planning))
+        output = self._lane.output
+        logits = call.logits[: call.plan.verifier_count]
         table = self._lane.settings.sampling.probabilities(logits)
-        best = (logits.numpy() if logits.is_cpu else logits).argmax(-1).tolist()
+        likeliest = (logits.numpy() if logits.is_cpu else logits).argmax(-1).tolist()
         line = _line_shown(call)
-        line_rows = [0, *(node + 1 for node in line)][: plan.verifier_count]
+        # Row 0 predicts the first unresolved position, and the row of each draft token predicts the one after it.
+        line_rows = [0, *(node + 1 for node in line)][: call.plan.verifier_count]
         verifier = {call.unresolved[rank]: (table, row) for rank, row in enumerate(line_rows)}
-        cells, drafter = _Cells(output.start, output.end, verifier), self._drawn_from(call.draft)
+        drafter = self._drawn_from(call.draft)
+        cells = _Cells(output.start, output.end, verifier)
 
-        draft = cells.row(
-            [call.draft.positions[node] for node in line], [call.draft.tokens[node] for node in line], drafter
-        )
-        for cell, node in zip(draft, line if call.draft.sources else [], strict=False):
-            cell["source"] = call.draft.sources[node]
-        for cell, uniform in zip(draft, outcome.uniforms, strict=False):
-            cell["u"] = _rounded(uniform)
+        draft = _draft_cells(call, line, cells, drafter)
         # Past the first rejection nothing is drawn, so those cells show the verifier's likeliest token.
-        predicted = cells.row(
-            list(verifier), outcome.tokens + [best[row] for row in line_rows[len(outcome.tokens) :]], drafter
-        )
-        if plan.proposals:
-            self._branches = []  # where an iteration drafts more than once, the last proposal is the one that counts
-        for index, (branch, rows) in enumerate(plan.proposals):
-            positions, chosen = call.unresolved[branch.start : branch.stop], index == outcome.chosen
-            tokens, proposed = self._branch(call, rows, branch.after, outcome.proposal.tokens if chosen else [])
-            q = {position: (proposed, row) for row, position in enumerate(positions)}
-            self._branches.append({"after": branch.after, "chosen": chosen, "cells": cells.row(positions, tokens, q)})
-            if chosen:
-                self._proposed = q
+        drawn = call.outcome.tokens
+        predicted = cells.row(list(verifier), drawn + [likeliest[row] for row in line_rows[len(drawn) :]], drafter)
+        if call.plan.proposals:
+            # Where an iteration drafts more than once, the last proposal is the one that counts.
+            self._record_branches(call, cells)
         cells.fill_probabilities()
         if not call.committed:
             return None
 
-        for drafted in self._branches:  # Linear-SS drafts before its verifying call finds the end
-            drafted["cells"] = [cell for cell in drafted["cells"] if output.start + cell["position"] < output.end]
+        for branch in self._branches:  # Linear-SS drafts before its verifying call finds the end.
+            branch["cells"] = [cell for cell in branch["cells"] if output.start + cell["position"] < output.end]
         step: Step = {
             "calls": self._calls,
             "draft": draft,
             "verifier": predicted,
             "branches": self._branches,
-            "accepted": sum(position < output.end for position in call.unresolved[: outcome.accepted]),
+            "accepted": sum(position < output.end for position in call.unresolved[: call.outcome.accepted]),
             "emitted": [self._emitted(call, position, token, drafter) for position, token in call.emitted],
             "kept": [position - output.start for position in call.kept if position < output.end],
             "end": output.end - output.start,
@@ -147,15 +137,31 @@ class Recorder:
         if call.draft.parents is not None and len(line) < len(call.draft):
             nodes = zip(call.draft.positions, call.draft.tokens, call.draft.parents, call.draft.sources, strict=True)
             step["tree"] = [
-                {"position": at - output.start, "id": token, "parent": parent, "source": source}
-                for at, token, parent, source in nodes
+                {"position": position - output.start, "id": token, "parent": parent, "source": source}
+                for position, token, parent, source in nodes
             ]
             step["path"] = line
-        self._calls, self._branches = [], []
+        self._calls = []
+        self._branches = []
         return step
 
+    def _record_branches(self, call: Call, cells: "_Cells") -> None:
+        """Replace the step's branches with this call's, and keep the distributions of the chosen one."""
+        self._branches = []
+        for index, (branch, rows) in enumerate(call.plan.proposals):
+            positions = call.unresolved[branch.start : branch.stop]
+            chosen = index == call.outcome.chosen
+            tokens, table = self._branch(call, rows, branch.after, call.outcome.proposal.tokens if chosen else [])
+            q = {position: (table, row) for row, position in enumerate(positions)}
+            self._branches.append({"after": branch.after, "chosen": chosen, "cells": cells.row(positions, tokens, q)})
+            if chosen:
+                self._proposed = q
+
     def _branch(self, call: Call, rows: list[int], after: int, known: list[int]) -> tuple[list[int], Tensor]:
-        """Return a branch's tokens and their distributions. Where the lane chose none, they are the likeliest."""
+        """Return a branch's tokens, and their distributions as [tokens, vocab].
+
+        `known` has the tokens that the lane chose. For a branch that it did not use, the likeliest are shown.
+        """
 
         def choose(logits: Tensor, first: int) -> tuple[Tensor, Tensor]:
             tokens = send(known[first : first + len(logits)], logits) if known else logits.argmax(-1)
@@ -165,6 +171,7 @@ class Recorder:
         return known or tokens.tolist(), table
 
     def _drawn_from(self, draft: Draft) -> _Distributions:
+        """Return the distributions that a draft's tokens were drawn from."""
         if not draft.own:
             return self._proposed
         return {} if draft.q is None else {position: (draft.q, row) for row, position in enumerate(draft.positions)}
@@ -193,14 +200,16 @@ class Recorder:
 
 
 class _Cells:
-    """Makes grid cells, then looks up all of their probabilities together."""
+    """This makes the cells of a step, and then looks up all of their probabilities together."""
 
     def __init__(self, start: int, end: int, verifier: _Distributions) -> None:
-        self._start, self._end, self._verifier = start, end, verifier
+        self._start = start
+        self._end = end
+        self._verifier = verifier
         self._wanted: dict[int, tuple[Tensor, list[tuple[Cell, Literal["p", "q"], int]]]] = {}
 
     def row(self, positions: Sequence[int], tokens: Sequence[int], q: _Distributions) -> list[Cell]:
-        """Nothing past the end is shown."""
+        """Return a cell for each position before the answer's end. `fill_probabilities` adds their p and q later."""
         cells: list[Cell] = []
         for position, token in zip(positions, tokens, strict=True):
             if position < self._end:
@@ -221,14 +230,47 @@ class _Cells:
                 cell[key] = _rounded(value)
 
 
+def _describe_call(call: Call, seconds: float, planning: float) -> CallTrace:
+    described: CallTrace = {
+        "kind": _kind(call),
+        "seconds": round(seconds, CLOCK_DECIMALS),
+        "cached": call.cached,
+        "rows": len(call.plan.rows),
+        "segments": describe_rows(call.plan.rows),
+        "planning": round(planning, CLOCK_DECIMALS),
+    }
+    if call.draft_calls:
+        described["draft_calls"] = [
+            {"rows": rows, "took": round(took, CLOCK_DECIMALS)} for rows, took in call.draft_calls
+        ]
+    return described
+
+
+def _draft_cells(call: Call, line: list[int], cells: _Cells, drafter: _Distributions) -> list[Cell]:
+    """Return the cells of the draft tokens in `line`, each with its source and acceptance draw if it has them."""
+    draft = call.draft
+    row = cells.row([draft.positions[node] for node in line], [draft.tokens[node] for node in line], drafter)
+    if draft.sources:
+        for cell, node in zip(row, line, strict=False):
+            cell["source"] = draft.sources[node]
+    for cell, uniform in zip(row, call.outcome.uniforms, strict=False):
+        cell["u"] = _rounded(uniform)
+    return row
+
+
 def _line_shown(call: Call) -> list[int]:
-    """The draft tokens that the grid shows in a row. Of a tree: the path taken, and on from there its favourites."""
+    """Return the indices of the draft tokens that the grid shows in one row.
+
+    For a tree, those are the path that was accepted, continued by each node's first child, which is its likeliest.
+    """
     parents = call.draft.parents
     if parents is None:
         return list(range(len(call.draft)))
     line = list(call.outcome.path)
-    while (last := line[-1] if line else -1) in parents:
-        line.append(parents.index(last))
+    last = line[-1] if line else -1
+    while last in parents:
+        last = parents.index(last)
+        line.append(last)
     return line
 
 
@@ -237,7 +279,7 @@ def _rounded(value: float) -> float:
 
 
 def _kind(call: Call) -> CallKind:
-    verifies, drafts = call.plan.verifier_count > 0, bool(call.plan.proposals)
-    if verifies:
+    drafts = bool(call.plan.proposals)
+    if call.plan.verifier_count > 0:
         return "both" if drafts else "verify"
     return "draft" if drafts else "prefill"

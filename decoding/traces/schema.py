@@ -1,9 +1,14 @@
-"""A trace, as mypy, the reader and the browser's type checker all know it. Whatever passes can be drawn."""
+"""These types define a trace, for mypy, for the reader and for the browser. Whatever passes them can be drawn.
+
+docs/formats.md says what each key means. The browser's types and the static site's JSON Schema are generated from this
+file. The `_consistent` checks cannot be, so assets/js/trace/reader.js repeats them, and tests/data/shared-rules.json
+tests both.
+"""
 
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, with_config
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic needs this one.
 
 from decoding import limits
 from decoding.core.conversation import Message
@@ -15,14 +20,16 @@ from decoding.limits import Count, Label, Seconds, Text
 from decoding.models.model import ModelNotes
 
 NEWEST_FORMAT = 3
+CLOCK_TOLERANCE = 1e-6
+"""A call's clock is stored rounded, so it may differ from its lane's by this many seconds."""
 
 Position = Annotated[int, Field(ge=0, le=limits.MAX_NEW_TOKENS)]
 Probability = Annotated[float, Field(ge=0, le=1.001)]
 Parent = Annotated[int, Field(ge=-1, le=limits.MAX_ROWS)]
-"""The index of an earlier entry in the same list, or -1 for a child of the verified text."""
+"""A parent is the index of an earlier entry in the same list, or -1 for the verified text."""
 Width = Annotated[int, Field(ge=1, le=limits.MAX_WIDTH)]
 Spellings = dict[Label, Label | Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(max_length=1000)]]
-"""Each token's text by its id, or its bytes where it is part of a character."""
+"""This maps a token's id to its text, or to its bytes if it is only part of a character."""
 CallKind = Literal["prefill", "draft", "verify", "both"]
 Origin = Literal["draft", "correction", "bonus", "fill", "plain", "unverified"]
 StopReason = Literal["eos", "length"]
@@ -31,6 +38,8 @@ strict = with_config(ConfigDict(strict=True, allow_inf_nan=False))
 
 @strict
 class SegmentTrace(TypedDict):
+    """A segment is a run of a call's rows that have one role, with their part of the attention mask."""
+
     role: Role
     tokens: Annotated[list[Count], Field(min_length=1)]
     positions: Count | list[Count]
@@ -41,12 +50,16 @@ class SegmentTrace(TypedDict):
 
 @strict
 class DraftCallTrace(TypedDict):
+    """This is one call of the draft model, with the seconds that it took."""
+
     rows: Count
     took: Seconds
 
 
 @strict
 class CallTrace(TypedDict):
+    """This is one call of the main model. `seconds` is the lane's clock when the call ended."""
+
     kind: CallKind
     seconds: Seconds
     cached: Count
@@ -56,24 +69,30 @@ class CallTrace(TypedDict):
     draft_calls: NotRequired[Annotated[list[DraftCallTrace], Field(max_length=limits.MAX_DRAFT_CALLS)]]
 
 
+def _parents_come_first(parents: list[int]) -> bool:
+    return all(parent < node for node, parent in enumerate(parents))
+
+
 def _consistent_call(call: CallTrace) -> CallTrace:
     for segment in call["segments"]:
         for values in (segment["positions"], segment["sees"]):
             if isinstance(values, list) and len(values) != len(segment["tokens"]):
                 raise ValueError("a segment's lists differ in length")
-        parents = segment.get("parents", [])
-        if any(parent >= node for node, parent in enumerate(parents)):
+        if not _parents_come_first(segment.get("parents", [])):
             raise ValueError("a row of a tree comes before its parent")
-    sizes = [(segment["role"] == "prompt", len(segment["tokens"])) for segment in call["segments"]]
-    if call["rows"] != sum(size for _, size in sizes):
+    if call["rows"] != sum(len(segment["tokens"]) for segment in call["segments"]):
         raise ValueError("its row count is not that of its segments")
-    if call["rows"] - (sizes[0][1] if sizes[0][0] else 0) > limits.MAX_ROWS + limits.MAX_WIDTH:
+    first = call["segments"][0]
+    prompt_rows = len(first["tokens"]) if first["role"] == "prompt" else 0
+    if call["rows"] - prompt_rows > limits.MAX_ROWS + limits.MAX_WIDTH:
         raise ValueError("it has more rows than any call can")
     return call
 
 
 @strict
 class Cell(TypedDict):
+    """A cell is a token at a position, with the verifier's p, the drafter's q and the acceptance draw u."""
+
     position: Position
     id: Count
     p: NotRequired[Probability]
@@ -92,6 +111,8 @@ Cells = Annotated[list[Cell], Field(max_length=limits.MAX_WIDTH + 1)]
 
 @strict
 class BranchTrace(TypedDict):
+    """A branch is a group of masks that drafted from the verified text and the first `after` draft tokens."""
+
     after: Annotated[int, Field(ge=0, le=limits.MAX_WIDTH)]
     chosen: bool
     cells: Cells
@@ -99,6 +120,8 @@ class BranchTrace(TypedDict):
 
 @strict
 class Emitted(TypedDict):
+    """This token was added to the answer. A correction has the `rank` that the drafter had given it."""
+
     position: Position
     id: Count
     origin: Origin
@@ -107,6 +130,8 @@ class Emitted(TypedDict):
 
 @strict
 class Step(TypedDict):
+    """A step is one iteration of a lane: its calls, the draft that it verified, and the tokens that it added."""
+
     calls: Annotated[
         list[Annotated[CallTrace, AfterValidator(_consistent_call)]],
         Field(min_length=1, max_length=limits.MAX_IDLE_CALLS + 1),
@@ -124,6 +149,7 @@ class Step(TypedDict):
 
 
 def shown_tokens(step: Step) -> set[int]:
+    """Return the id of every token that a view of this step can show."""
     cells = [
         *step["draft"],
         *step["verifier"],
@@ -143,12 +169,12 @@ class LaneDescription(TypedDict):
 
 
 CallsByRows = list[Annotated[list[Count], Field(min_length=2, max_length=2)]]
-"""Pairs of a number of rows, and how many calls had it."""
+"""Each pair is a number of rows, and how many calls had that many."""
 
 
 @strict
 class AfterPrompt(TypedDict):
-    """A lane's work after its first call, which is what a projection replays."""
+    """This sums up a lane's work after its first call, which is what a projection replays."""
 
     tokens: Count
     calls: CallsByRows
@@ -158,7 +184,7 @@ class AfterPrompt(TypedDict):
 
 @strict
 class RunDetails(TypedDict):
-    """Fields of `Run` that a race's lane and a benchmark's response both hold, unless an earlier release wrote them."""
+    """A race's lane and a benchmark's response both hold these fields of `Run`. Earlier releases wrote none."""
 
     draft_calls: NotRequired[Count]
     draft_seconds: NotRequired[Seconds]
@@ -196,10 +222,13 @@ def _consistent_lane(lane: LaneTrace) -> LaneTrace:
     clock = [call["seconds"] for step in lane["steps"] for call in step["calls"]]
     if len(clock) != lane["nfe"]:
         raise ValueError("its NFE is not the number of its calls")
-    if clock != sorted(clock) or (clock and abs(clock[-1] - lane["seconds"]) > 1e-6):
+    if clock != sorted(clock) or (clock and abs(clock[-1] - lane["seconds"]) > CLOCK_TOLERANCE):
         raise ValueError("its clock does not match its calls")
     if any(step["accepted"] > len(step["draft"]) for step in lane["steps"]):
         raise ValueError("a step accepts more tokens than it drafted")
+    for step in lane["steps"]:
+        if not _parents_come_first([node["parent"] for node in step.get("tree", [])]):
+            raise ValueError("a node of a tree comes before its parent")
     emitted = {token["position"]: token["id"] for step in lane["steps"] for token in step["emitted"]}
     if lane["stop_reason"]:
         if not clock or lane["seconds"] < 1e-9:
@@ -220,6 +249,8 @@ class Settings(TypedDict):
 
 
 class Verdict(TypedDict):
+    """The verdict is a finished race's result in words. After a tie, `winner` is the fastest of the tied lanes."""
+
     winner: str | None
     fair: bool
     headline: str
@@ -258,15 +289,17 @@ def _consistent_trace(trace: Trace) -> Trace:
     lanes = trace["lanes"]
     if len({lane["key"] for lane in lanes}) < len(lanes):
         raise ValueError("two of its lanes have the same key")
-    for step in (step for lane in lanes for step in lane["steps"]):
-        if missing := [token for token in shown_tokens(step) if str(token) not in trace["vocabulary"]]:
-            raise ValueError(f"token {missing[0]} is not in its vocabulary")
+    for lane in lanes:
+        for step in lane["steps"]:
+            if missing := [token for token in shown_tokens(step) if str(token) not in trace["vocabulary"]]:
+                raise ValueError(f"token {min(missing)} is not in its vocabulary")
     return trace
 
 
 TRACE_SCHEMA: TypeAdapter[Trace] = TypeAdapter(Annotated[Trace, AfterValidator(_consistent_trace)])
 
 
-def require_trace(trace: object, user: str) -> None:
+def require_trace(trace: object, caller: str) -> None:
+    """Raise `InputError` unless the public function named `caller` was given a trace."""
     if not isinstance(trace, dict) or "lanes" not in trace:
-        raise InputError(f"{user} needs a trace, from decoding.collect(decoding.race(...)) or decoding.read_trace().")
+        raise InputError(f"{caller} needs a trace, from decoding.collect(decoding.race(...)) or decoding.read_trace().")

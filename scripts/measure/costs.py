@@ -1,4 +1,4 @@
-"""How well the model of cost foretells calls that it was not fitted on: the last figures of docs/costs.md.
+"""Measure how well the model of cost predicts calls that it was not fitted on. docs/costs.md ends with the result.
 
     python -m scripts.measure.costs [float32 | int8]
 
@@ -16,9 +16,12 @@ from decoding.engines.hardware import choose_dtype
 from decoding.engines.timing import causal_rows, settled_timings
 from decoding.network.shapes import SHAPES
 
-SMALL, LARGE = SHAPES["smollm2-135m"], SHAPES["smollm2-1.7b"]
-MIDDLE = replace(SMALL, layers=32, hidden=960, intermediate=2560, heads=15, kv_heads=5)  # SmolLM2-360M
+SMALL = SHAPES["smollm2-135m"]
+LARGE = SHAPES["smollm2-1.7b"]
+MIDDLE = replace(SMALL, layers=32, hidden=960, intermediate=2560, heads=15, kv_heads=5)  # This is SmolLM2-360M.
+# A model with almost no weights shows the fixed cost of a call.
 THIN = replace(MIDDLE, hidden=64, intermediate=64, heads=1, kv_heads=1, vocab=64)
+# Each call is (batch, context, rows).
 FITTED_ON = list(product((1, 4), (16, 1024), (1, 8, 32)))
 TESTED_ON = list(product((1, 2, 6), (200, 600), (2, 5, 12)))
 PLAN = {
@@ -50,4 +53,4 @@ def main(dtype: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if sys.argv[1:] else "float32")
+    main(sys.argv[1] if len(sys.argv) > 1 else "float32")
