@@ -1,21 +1,23 @@
-// tests/costs/test_projection.py sets the projections themselves against Python's.
+// tests/costs/test_shared_costs.py holds Python to the same fixture, and tests/costs/test_projection.py compares the
+// two languages on random setups.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { facts, usualSetup } from "../../assets/js/state/facts.js";
-import { costOfSetup, costs, linkedCost } from "../../assets/js/trace/cost-model.js";
-import { depthsOf } from "../../assets/js/trace/depths.js";
-import { loopsFrom } from "../../assets/js/trace/doubts.js";
-import { readLog } from "../../assets/js/trace/engine-logs.js";
+import { costOfSetup, costs, draftSize, linkedCost } from "../../assets/js/trace/cost-model.js";
+import { depthsOf, explain, workloadAt } from "../../assets/js/trace/depths.js";
+import { whyItLoses } from "../../assets/js/trace/diagnosis.js";
+import { readLog, readRates } from "../../assets/js/trace/engine-logs.js";
 import { LaneIndex } from "../../assets/js/trace/lane-index.js";
-import { crossings } from "../../assets/js/trace/projection.js";
+import { loopsFrom } from "../../assets/js/trace/loops.js";
+import { crossings, pricingNotes, project, workloadsOf } from "../../assets/js/trace/projection.js";
 import { standings, whoWon } from "../../assets/js/trace/ranking.js";
 import { json, lanesOf, recording } from "./recordings.js";
 
 const shared = json("tests/data/shared-costs.json");
 
-const rounded = (value) => value && Number(value.toFixed(2));
+const rounded = (value) => (value === null ? null : Number(value.toFixed(2)));
 
-/** The tokens, guesses, rates and share that a paste puts in the fields. */
+/** Return the tokens, guesses, rates and share that a paste puts in the fields. */
 function fields(text) {
   const { tokens, guesses, rates, share } = readLog(text);
   return [rounded(tokens), rounded(guesses), rates.map(rounded), rounded(share)];
@@ -133,4 +135,44 @@ test("every crossing is the first value on its other side", () => {
     crossings((value) => value >= 8 && value < 200, 1, 1024),
     [8, 200],
   );
+});
+
+test("a race gets the same projection", () => {
+  const workloads = workloadsOf(json("tests/data/format-3/draft-race.json"));
+  for (const { size, batch, context, planning_ms: planningMs, points, notes } of shared.projections) {
+    const setup = { machine: shared.machine, size, batch, context, planningMs };
+    const found = project(workloads, setup);
+    assert.equal(found.length, points.length);
+    for (const [lane, [tokensPerSecond, overPlain, fits]] of points.entries()) {
+      assert.ok(Math.abs(found[lane].tokensPerSecond / tokensPerSecond - 1) < 1e-9);
+      assert.ok(Math.abs(found[lane].overPlain / overPlain - 1) < 1e-9);
+      assert.equal(found[lane].fits, fits);
+    }
+    assert.deepEqual(pricingNotes(setup, facts.planning), notes);
+  }
+});
+
+test("a draft model is scaled to the same size", () => {
+  for (const { draft, raced, wanted, size } of shared.draft_sizes) {
+    const found = draftSize({ size: raced, draft_model: { size: draft } }, wanted);
+    assert.deepEqual(found, { ...size, weight_bits: wanted.weight_bits });
+  }
+});
+
+test("a loss gets the same diagnosis", () => {
+  for (const [figures, said] of shared.losses) assert.equal(whyItLoses(...figures), said);
+});
+
+test("an engine's figures get the same advice", () => {
+  const { size } = shared.sizes[0];
+  for (const { figures, draft_cost: draftCost, batch, context, said } of shared.depths) {
+    const setup = { machine: shared.machine, size, batch, context, planningMs: facts.planning.ms };
+    const { depths, assumed } = depthsOf(figures);
+    const workloads = depths.map((depth) => workloadAt(depth, figures.share, draftCost));
+    assert.deepEqual([explain(depths, workloads, setup), ...assumed], said);
+  }
+});
+
+test("typed rates are read alike", () => {
+  for (const [text, rates] of shared.rates) assert.deepEqual(readRates(text), rates);
 });

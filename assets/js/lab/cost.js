@@ -1,4 +1,4 @@
-// Which schedule wins, for any cost of a call and any drafter. Calls and rows come from the real schedules.
+// This shows which schedule wins, for any cost of a call and any drafter. Calls and rows come from the real schedules.
 import { raceTab } from "../bridge/navigation.js";
 import { fixed, percent } from "../lib/format.js";
 import { leastBy, range, sum, throttled } from "../lib/tools.js";
@@ -9,37 +9,63 @@ import { laneStyle, Plot } from "../ui/plot.js";
 import { explained } from "../ui/tips.js";
 
 /** @typedef {import("../trace/cost-model.js").Points} Points */
-/** @typedef {{lanes: LaneDescription[], qualities: number[], widths: number[], costs: Record<string, [calls: number, rows: number][]>[]}} Simulation */
+/**
+ * @typedef {object} Simulation This records how the real schedules fared with a simulated drafter.
+ * @property {LaneDescription[]} lanes
+ * @property {number[]} qualities
+ * @property {number[]} widths
+ * @property {Record<string, [calls: number, rows: number][]>[]} costs A token took this much, by quality, lane and width.
+ */
 
-// Powers of ten. The map of delta / tau grows beyond its usual range to reach the sliders.
+// These limits are powers of ten. The map of delta / tau grows beyond its usual range to reach the sliders.
 const TAU = { min: -1, max: 3 };
 const DELTA = { min: -3, max: 2 };
 const USUAL_SHARES = { min: -3.3, max: 0 };
+/** The map has this many columns for each power of ten. */
+const COLUMNS_A_DECADE = 10;
+/** A name this near to the map's edge, in powers of ten, is anchored there so that it stays inside. */
+const NEAR_EDGE = 0.4;
+const USUAL_QUALITY = 0.85;
 const PAPER_LANES = ["ar", "linear", "quadratic", "packed"];
 const ABOUT =
   "Quality is the share of tokens that a {drafter} can foresee. The others are surprises, and until the drafter has " +
   "seen one, half of what follows it is wrong too. Foresight also fades with distance. The text never repeats itself, so " +
   "nothing is won by copying. Packed-Tree gets the {rows} that Packed-SS uses at the same {W}.";
 
-/** @param {number} power */
+/** Return the cost at a slider's power of ten, to two figures. @param {number} power */
 const milliseconds = (power) => Number((10 ** power).toPrecision(2));
 
-/** A straight line, as a curve of cost. @param {number} tau @param {number} delta @returns {Points} */
+/**
+ * Return the curve of cost tau + delta * rows.
+ * @param {number} tau
+ * @param {number} delta
+ * @returns {Points}
+ */
 const straight = (tau, delta) => [
   [0, tau],
   [1, tau + delta],
 ];
 
-/** Tokens a second, at each width. @param {[number, number][]} perToken @param {number} tau @param {number} delta */
+/**
+ * Return the tokens a second at each width.
+ * @param {[number, number][]} perToken
+ * @param {number} tau
+ * @param {number} delta
+ */
 const speeds = (perToken, tau, delta) =>
   perToken.map(([calls, rows]) => 1000 / (calls * millisecondsAt(straight(tau, delta), rows / calls)));
 
-/** For each region of the map, its cell nearest the middle. @param {number[][]} winners @param {number[]} shares */
+/**
+ * Return the cell nearest the middle of each region of the map, where its winner's name goes.
+ * @param {number[][]} winners
+ * @param {number[]} shares
+ */
 function regionCentres(winners, shares) {
   const cells = winners.flatMap((row, y) => row.map((winner, column) => ({ winner, x: shares[column], y })));
   return [...Map.groupBy(cells, (cell) => cell.winner).values()].map((own) => {
     const x = sum(own.map((cell) => cell.x)) / own.length;
     const y = sum(own.map((cell) => cell.y)) / own.length;
+    // A unit of x is a whole power of ten, so it weighs more than a unit of y, which is one row.
     return leastBy(own, (cell) => Math.hypot(3 * (cell.x - x), cell.y - y));
   });
 }
@@ -60,7 +86,7 @@ export class CostLab {
     this.tau = this.#costSlider("Fixed cost τ", TAU);
     this.delta = this.#costSlider("Cost of a row δ", DELTA);
     const format = (/** @type {number} */ level) => percent(qualities[level]);
-    const levels = { min: 0, max: qualities.length - 1, value: qualities.indexOf(0.85), format };
+    const levels = { min: 0, max: qualities.length - 1, value: qualities.indexOf(USUAL_QUALITY), format };
     this.quality = slider("Drafter quality", levels, this.#draw);
     this.withTree = checkbox("Add Packed-Tree", false, this.#draw);
     this.element = h(
@@ -90,13 +116,17 @@ export class CostLab {
     this.#preset(costs.paper.points, "The authors' width probe of Nemotron 8B on an A100 is flat and then rises.");
   }
 
-  /** It slides over powers of ten. @param {string} label @param {typeof TAU} limits */
+  /**
+   * Return a slider over powers of ten.
+   * @param {string} label
+   * @param {typeof TAU} limits
+   */
   #costSlider(label, limits) {
     const format = (/** @type {number} */ power) => `${milliseconds(power)} ms`;
     return slider(label, { ...limits, step: 0.01, value: 0, format }, () => this.#draw());
   }
 
-  /** The sliders are the one record of the costs, as they show them, whether a preset or a person set them. */
+  /** The sliders are the only record of the costs, rounded as they show them, whether a preset or a person set them. */
   get #line() {
     return { tau: milliseconds(this.tau.input.valueAsNumber), delta: milliseconds(this.delta.input.valueAsNumber) };
   }
@@ -108,7 +138,11 @@ export class CostLab {
     return { name: `τ = ${tau} ms and δ = ${delta} ms`, about, points: straight(tau, delta) };
   }
 
-  /** @param {Points} points @param {string} about */
+  /**
+   * Set the sliders to the line that best fits these measured points.
+   * @param {Points} points
+   * @param {string} about
+   */
   #preset(points, about) {
     const { tau, delta, worstError } = fitLine(points);
     this.tau.set(Math.log10(tau));
@@ -145,17 +179,20 @@ export class CostLab {
     // One column lies exactly under the ring, so the map and the curves beside it name the same winner.
     const here = Math.log10(delta / tau);
     const [before, after] = [here - USUAL_SHARES.min, USUAL_SHARES.max - here].map((gap) =>
-      Math.max(0, Math.ceil(10 * gap)),
+      Math.max(0, Math.ceil(COLUMNS_A_DECADE * gap)),
     );
-    const shares = range(before + 1 + after).map((column) => here + (column - before) / 10);
+    const shares = range(before + 1 + after).map((column) => here + (column - before) / COLUMNS_A_DECADE);
     const [left, right] = [shares[0], shares[shares.length - 1]];
-    const winners = perToken.map((level) =>
-      shares.map((power) =>
-        lanes.indexOf(leastBy(lanes, ({ key }) => -Math.max(...speeds(level[key], tau, tau * 10 ** power)))),
-      ),
-    );
+    /** Return the index of the fastest lane. @param {Simulation["costs"][number]} level @param {number} power */
+    function winnerAt(level, power) {
+      const bestSpeeds = lanes.map(({ key }) => Math.max(...speeds(level[key], tau, tau * 10 ** power)));
+      return bestSpeeds.indexOf(Math.max(...bestSpeeds));
+    }
+    const winners = perToken.map((level) => shares.map((power) => winnerAt(level, power)));
     const names = regionCentres(winners, shares).map(({ winner, x, y }) => {
-      const xanchor = x > right - 0.4 ? "right" : x < left + 0.4 ? "left" : "center";
+      let xanchor = "center";
+      if (x > right - NEAR_EDGE) xanchor = "right";
+      else if (x < left + NEAR_EDGE) xanchor = "left";
       return { x, y, xanchor, text: lanes[winner].label, showarrow: false, bgcolor: colour("card") };
     });
     const regions = {

@@ -1,11 +1,12 @@
-// The fields of "Why is mine slower?". A paste only fills them, and the answer is worked out from them alone.
+// These are the fields of "Why is mine slower?". A pasted log only fills them, and the answer is worked out from them
+// alone.
 import { depthsOf, workloadAt } from "../trace/depths.js";
 import { readLog, readRates } from "../trace/engine-logs.js";
 import { field, Status } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { recall, remember } from "../ui/memory.js";
 
-const KEPT = "packed-ss own figures";
+const STORAGE_KEY = "packed-ss own figures";
 const WHAT_TO_TYPE =
   "Paste vLLM's or llama.cpp's log, or fill in what you know. One overall rate of acceptance is enough. " +
   "Rates by position are the shares of calls that accept at least 1, 2, 3… guesses.";
@@ -13,7 +14,10 @@ const WHAT_TO_TYPE =
 /** @param {number | null} value @param {number} digits */
 const shown = (value, digits) => (value === null ? "" : String(Number(value.toFixed(digits))));
 
-/** An empty field is unknown, and one that holds no number is NaN, which is refused. @param {HTMLInputElement} input */
+/**
+ * Return a field's number, or null if it is empty. One that holds no number gives NaN, which is refused later.
+ * @param {HTMLInputElement} input
+ */
 const numberIn = (input) => (input.value || input.validity.badInput ? input.valueAsNumber : null);
 
 export class FiguresForm {
@@ -52,19 +56,20 @@ export class FiguresForm {
 
   /** @param {(HTMLInputElement | HTMLTextAreaElement)[]} inputs */
   #keepAcrossReloads(inputs) {
-    const kept = recall(KEPT) ?? {};
+    const kept = recall(STORAGE_KEY) ?? {};
     for (const input of inputs) input.value = kept[input.name] ?? input.value;
-    const keep = () => remember(KEPT, Object.fromEntries(inputs.map(({ name, value }) => [name, value])));
+    const keep = () => remember(STORAGE_KEY, Object.fromEntries(inputs.map(({ name, value }) => [name, value])));
     this.element.addEventListener("input", keep);
   }
 
+  /** Fill the fields from the pasted log. */
   #fill() {
     if (!this.log.value.trim()) return this.#pasted.say("");
     try {
       const { tokens, guesses, rates, share, notes } = readLog(this.log.value);
       this.rates.value = rates.map((rate) => shown(rate, 4)).join(", ");
       this.tokens.value = shown(tokens, 2);
-      this.share.value = shown(share && 100 * share, 1);
+      this.share.value = shown(share === null ? null : 100 * share, 1);
       if (guesses !== null || this.#guessesWerePasted || rates.length > 1) this.guesses.value = shown(guesses, 2);
       this.#guessesWerePasted = guesses !== null;
       this.#pasted.say(notes.join(" "));
@@ -75,6 +80,7 @@ export class FiguresForm {
     }
   }
 
+  /** Return the depths that the fields give, their workloads, and what is assumed. Bad figures throw an error. */
   read() {
     const rates = readRates(this.rates.value);
     if (rates.some(Number.isNaN)) throw new Error("Type the acceptance as rates, such as 0.6, 0.3, 0.1 or 70%.");

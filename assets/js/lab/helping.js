@@ -1,13 +1,14 @@
-// "Would it help me?" A race's calls, or an engine's own acceptance, priced for a model, machine, batch and context.
+// This answers "Would it help me?": it prices a race's calls, or an engine's own acceptance, for any model, machine,
+// batch and context.
 import { raceTab } from "../bridge/navigation.js";
 import { fixed, shorten } from "../lib/format.js";
 import { leastBy, range, throttled } from "../lib/tools.js";
 import { facts } from "../state/facts.js";
 import { callSeconds, costOfSetup, costs } from "../trace/cost-model.js";
 import { explain } from "../trace/depths.js";
-import { loopsFrom } from "../trace/doubts.js";
 import { promptText } from "../trace/lane-index.js";
-import { assumption, project, warnings, workloadsOf } from "../trace/projection.js";
+import { loopsFrom } from "../trace/loops.js";
+import { assumption, pricingNotes, project, warnings, workloadsOf } from "../trace/projection.js";
 import { button, choice, narration, Status, table } from "../ui/controls.js";
 import { h, setChildren, setQuoted, setText } from "../ui/dom.js";
 import { recall, remember } from "../ui/memory.js";
@@ -19,16 +20,29 @@ import { SetupControls } from "./setup.js";
 /** @typedef {import("../trace/cost-model.js").Setup} Setup */
 /** @typedef {import("../trace/projection.js").Workload} Workload */
 
+// The menu of races has these two values beside the recordings' names, none of which is empty or has a space.
 const OWN = "";
-const FIGURES = " figures"; // no recording's name has a space
+const FIGURES = " figures";
 const SHOWS_FIGURES = "packed-ss shows own figures";
 const USUAL_RECORDING = "code";
+/** The chart of one call's time has a point at 1 row, and at every 8 up to 272. */
 const ROW_COUNTS = range(35).map((step) => Math.max(1, 8 * step));
 
-/** @param {number} speed @param {Setup} setup */
+/** @param {number} value */
+const isPowerOfTwo = (value) => Number.isInteger(Math.log2(value));
+
+/**
+ * Write the range that a projected speed may have on this machine, such as "70 to 160".
+ * @param {number} speed
+ * @param {Setup} setup
+ */
 const speedRange = (speed, { machine }) => (machine.range ?? [1]).map((share) => fixed(share * speed, 0)).join(" to ");
 
-/** The best lane at one point, in a few sentences. @param {Workload[]} workloads @param {Setup} setup */
+/**
+ * Say in a few sentences which lane is best on one setup, and whether it pays.
+ * @param {Workload[]} workloads
+ * @param {Setup} setup
+ */
 export function advice(workloads, setup) {
   const drafting = workloads.filter(({ lane }) => lane.kind === "speculative");
   if (!drafting.length) return "This race has no lane that drafts past its prompt. Choose another.";
@@ -46,18 +60,14 @@ export function advice(workloads, setup) {
   return [verdict, ...warnings([drafting[points.indexOf(best)]], setup)].join(" ");
 }
 
-/** @param {string} assumed @param {Setup} setup */
-export function caveat(assumed, { machine, size, planningMs }) {
-  const source = planningMs === facts.planning.ms ? `, which is ${facts.planning.source}` : "";
-  return [
-    `This is a projection, not a measurement. It assumes ${assumed}.`,
-    `A lane that drafts pays ${planningMs} ms a call for planning${source}.`,
-    size.weight_bits && `Its weights are priced at ${size.weight_bits} bits, as its quantization_config says.`,
-    size.experts && "Each row is taken to choose its experts evenly.",
-    machine.accuracy,
-  ]
-    .filter(Boolean)
-    .join(" ");
+/**
+ * Say what a projection rests on. `assumed` is a clause about the acceptance.
+ * @param {string} assumed
+ * @param {Setup} setup
+ */
+export function caveat(assumed, setup) {
+  const opening = `This is a projection, not a measurement. It assumes ${assumed}.`;
+  return [opening, ...pricingNotes(setup, facts.planning), setup.machine.accuracy].filter(Boolean).join(" ");
 }
 
 export class HelpLab {
@@ -69,7 +79,7 @@ export class HelpLab {
   #status = new Status();
   /** @type {Trace | null} */
   #trace = null;
-  /** The visitor's race when the Lab last looked. @type {Trace | null} */
+  /** This was the visitor's race when the Lab last looked. @type {Trace | null} */
   #lastOwn = null;
   #widths = h("div");
   #results = h("div.stack");
@@ -95,6 +105,7 @@ export class HelpLab {
     this.#followOwnRace();
   }
 
+  /** Switch to the visitor's own race if the Race tab has a new one. */
   #followOwnRace() {
     const own = raceTab.ownRace();
     if (this.#trace && own === this.#lastOwn) return;
@@ -126,14 +137,15 @@ export class HelpLab {
     return {
       depths: null,
       workloads: workloadsOf(trace),
-      about: `${asked}${loops ? " The answer loops, which flatters guessing." : ""}`,
+      about: `${asked}${loops ? " The answer loops, which flatters speculation." : ""}`,
     };
   }
 
-  /** Figures that are refused leave no earlier result on show. @param {Setup} setup */
+  /** Draw the results for a setup. Figures that are refused leave no earlier result on show. @param {Setup} setup */
   #show(setup) {
-    const trace = this.race.input.value === FIGURES ? undefined : this.#trace;
-    if (trace === null) return;
+    const usesFigures = this.race.input.value === FIGURES;
+    const trace = usesFigures ? null : this.#trace;
+    if (!usesFigures && !trace) return; // The race is still loading.
     this.#results.hidden = true;
     const { depths, workloads, about } = trace ? this.#ofRace(trace) : this.#figures.read();
     this.#results.hidden = false;
@@ -153,8 +165,8 @@ export class HelpLab {
       table([trace ? "Lane" : "Width", "Over plain decoding", "Tokens/s", "Fits in memory"], rows),
     );
     setText(this.#caveat, `${caveat(assumed, setup)} The hardware's figures are from ${this.controls.source}.`);
-    // A chart of every depth would be a tangle, so it has the user's own and those that double.
-    const charted = workloads.filter((_, at) => !depths || depths[at].isOwn || Math.log2(depths[at].width) % 1 === 0);
+    // A chart of every depth would be a tangle, so it has the user's own and the powers of two.
+    const charted = workloads.filter((_, at) => !depths || depths[at].isOwn || isPowerOfTwo(depths[at].width));
     for (const chart of this.#charts) chart.show(charted, setup);
     const curve = xy(ROW_COUNTS.map((rows) => [rows, 1000 * callSeconds(setup, rows)]));
     this.#rows.draw((colour) => {

@@ -1,4 +1,4 @@
-// Attention masks side by side at one scale, from the server's real layout code.
+// This draws attention masks side by side at one scale. The masks come from the real layout code in Python.
 import { sum } from "../lib/tools.js";
 import { heatmap, LEGIBLE } from "../race/heatmap.js";
 import { laneColour } from "../race/track.js";
@@ -7,44 +7,65 @@ import { h, setChildren } from "../ui/dom.js";
 import { explained } from "../ui/tips.js";
 
 const LAYOUTS = { block: "Block (Nemotron)", aligned: "Aligned (SetDLM)", adapted: "Adapted (SmolLM2 + drafter)" };
-const LARGEST_SQUARE = 30; // pixels
+// These sizes are in pixels. A square is one entry of a mask.
+const LARGEST_SQUARE = 30;
 const TALLEST_MASK = 480;
-const AROUND_A_MASK = 190; // for its labels
-const SMALLEST_SHARED = 1; // below this many pixels a row, each mask gets a scale of its own
+/** A mask's labels take this much width beside it. */
+const AROUND_A_MASK = 190;
+/** If shared squares would be smaller than this, each mask gets a scale of its own. */
+const SMALLEST_SHARED = 1;
 const APART = "These differ too much in size to share a scale, so compare their counts of rows.";
 
 /** @typedef {{layout: string, width: number, draft: number, schedules: string[]}} Asked */
+/**
+ * @typedef {{name: string, title: string, colour: LaneDescription["colour"]}} MaskChoice This is a schedule on offer.
+ */
 
-/** The side of a square at which these masks fill one line, or else can be read on several. @param {number[]} sizes @param {number} room */
-function sharedSquare(sizes, room) {
+/**
+ * Return the side of a square at which these masks fill one line, or else can be read on several.
+ * @param {number[]} sizes Each mask has this many rows.
+ * @param {number} available A line is this many pixels wide.
+ */
+function sharedSquare(sizes, available) {
   const largest = Math.max(...sizes);
-  const inOneLine = (room - AROUND_A_MASK * sizes.length) / sum(sizes);
-  const legible = Math.min(LEGIBLE, (room - AROUND_A_MASK / 1.5) / largest);
+  const inOneLine = (available - AROUND_A_MASK * sizes.length) / sum(sizes);
+  const legible = Math.min(LEGIBLE, (available - AROUND_A_MASK / 1.5) / largest);
   return Math.min(LARGEST_SQUARE, TALLEST_MASK / largest, Math.max(inOneLine, legible));
 }
 
-/** The masks themselves, without controls. @param {Page} page @param {boolean} named Whether a title says whose call it is. */
+/**
+ * Return the masks' element, without controls, and a function that shows other masks in it.
+ * @param {Page} page
+ * @param {boolean} named If this is true, a title says whose call it is.
+ */
 export function maskPanels(page, named = true) {
-  const [panels, status] = [h("div.mask-panels"), new Status()];
+  const panels = h("div.mask-panels");
+  const status = new Status();
+  /** @type {MaskChoice[]} */
+  const offered = page.data.masks;
   let requests = 0;
 
   /** @param {Asked} asked */
   async function refresh({ schedules, ...shape }) {
-    const mine = ++requests;
-    /** @type {(LaneDescription & {name: string, title: string})[]} */
-    const chosen = page.data.masks.filter((/** @type {Json} */ { name }) => schedules.includes(name));
+    const request = ++requests;
+    const chosen = offered.filter(({ name }) => schedules.includes(name));
     /** @type {CallTrace[][]} */
     const answers = await Promise.all(chosen.map(({ name }) => page.ask("masks", { ...shape, schedule: name })));
-    if (mine !== requests) return;
+    if (request !== requests) return; // A later request has overtaken this one.
     const sizes = answers.flat().map(({ rows }) => rows);
-    const room = panels.clientWidth || innerWidth;
-    const shared = sharedSquare(sizes, room);
+    const available = panels.clientWidth || innerWidth;
+    const shared = sharedSquare(sizes, available);
     const figures = chosen.map((lane, index) =>
       answers[index].map((call, number, calls) => {
-        const job = number ? "checking" : "drafting";
-        const title = calls.length === 1 ? lane.title : named ? `${lane.title}, ${job}` : `A ${job} call`;
-        const square = shared < SMALLEST_SHARED ? sharedSquare([call.rows], room / 2) : shared;
-        return h("div", { style: laneColour(lane) }, heatmap(title, call, square));
+        const job = number === 0 ? "drafting" : "checking";
+        const titleOfOne = named ? `${lane.title}, ${job}` : `A ${job} call`;
+        const title = calls.length === 1 ? lane.title : titleOfOne;
+        const square = shared < SMALLEST_SHARED ? sharedSquare([call.rows], available / 2) : shared;
+        return h(
+          "div",
+          { style: laneColour({ key: lane.name, label: lane.title, colour: lane.colour }) },
+          heatmap(title, call, square),
+        );
       }),
     );
     setChildren(panels, figures);
@@ -58,7 +79,7 @@ export function maskPanels(page, named = true) {
   return { element: h("div.stack", status.element, panels), show };
 }
 
-/** @param {Page} page */
+/** Return the masks with the controls that choose them. @param {Page} page */
 export function masksLab(page) {
   /** @type {Asked} */
   const asked = { layout: "block", width: 4, draft: 3, schedules: ["linear", "quadratic", "packed"] };
@@ -74,7 +95,7 @@ export function masksLab(page) {
     draft.set(Math.min(asked.draft, value - 1));
     change({ width: value, draft: draft.input.valueAsNumber });
   });
-  const boxes = page.data.masks.map((/** @type {{name: string, title: string}} */ { name, title }) =>
+  const boxes = page.data.masks.map((/** @type {MaskChoice} */ { name, title }) =>
     checkbox(title, asked.schedules.includes(name), (on) =>
       change({ schedules: on ? [...asked.schedules, name] : asked.schedules.filter((other) => other !== name) }),
     ),

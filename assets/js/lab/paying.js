@@ -1,4 +1,4 @@
-// Where speculation stops paying: each lane's speed over plain decoding, against the batch or against the context.
+// This charts where speculation stops paying: each lane's speed over plain decoding, against the batch or the context.
 import { fixed, listed } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { crossings, project } from "../trace/projection.js";
@@ -13,7 +13,7 @@ const AXES = {
   context: { ...CONTEXT, title: "context: tokens before each answer" },
 };
 
-/** @param {number} value */
+/** Write a power of two for an axis, such as "8k". @param {number} value */
 const short = (value) => (value >= 1024 ? `${value / 1024}k` : String(value));
 
 export class PayingChart {
@@ -41,12 +41,11 @@ export class PayingChart {
         return { lane, own: points.map((point) => point[index]), turns: turns.filter((turn) => at(turn)[index].fits) };
       })
       .filter(({ lane }) => lane.kind !== "plain");
-    /** @param {typeof lanes[number]} lane */
+    /** Say where along the axis one lane pays. @param {typeof lanes[number]} lane */
     function finding({ own, turns }) {
       const pays = own[0].overPlain > 1;
-      const changes = turns.map(
-        (turn, index) => `${pays === (index % 2 === 0) ? "stops" : "starts"} paying at ${fixed(turn, 0)}`,
-      );
+      const alternating = pays ? ["stops", "starts"] : ["starts", "stops"];
+      const changes = turns.map((turn, index) => `${alternating[index % 2]} paying at ${fixed(turn, 0)}`);
       if (!own[0].fits) return "never fits in memory";
       if (turns.length) return changes.join(", then ");
       if (own.every(({ fits }) => fits)) return pays ? "pays throughout" : "never pays";
@@ -55,11 +54,10 @@ export class PayingChart {
     const findings = [...Map.groupBy(lanes, finding)].map(
       ([what, alike]) => `${listed(alike.map(({ lane }) => lane.label))}: ${what}`,
     );
-    const key = [
-      lanes.some(({ turns }) => turns.length) && " An upright stroke is where a lane breaks even.",
-      points.flat().some(({ fits }) => !fits) && " An open mark does not fit in memory.",
-    ].filter(Boolean);
-    setText(this.#words, `${findings.join(". ") || "This race has no lane that drafts"}.${key.join("")}`);
+    const sentences = [findings.length ? `${findings.join(". ")}.` : "This race has no lane that drafts."];
+    if (lanes.some(({ turns }) => turns.length)) sentences.push("An upright stroke is where a lane breaks even.");
+    if (points.flat().some(({ fits }) => !fits)) sentences.push("An open mark does not fit in memory.");
+    setText(this.#words, sentences.join(" "));
     this.plot.draw((colour) => ({
       data: lanes.flatMap(({ lane, own, turns }) => {
         const { marker, ...style } = laneStyle(lane, colour);

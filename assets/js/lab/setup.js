@@ -1,5 +1,6 @@
-// The controls that choose what a race is projected on.
+// These controls choose the machine, the model and the load that a race is projected on.
 import { shorten } from "../lib/format.js";
+import { isObject } from "../lib/json.js";
 import { firstFault } from "../lib/schema.js";
 import { facts, usualSetup } from "../state/facts.js";
 import { choice, field, Status, slider } from "../ui/controls.js";
@@ -10,9 +11,17 @@ import { fileButton, jsonIn } from "../ui/files.js";
 
 export const BATCH = { least: 1, most: 1024 };
 export const CONTEXT = { least: 128, most: 131_072 };
+/** This is `COSTS_FORMAT` of decoding/costs/machines.py. */
+const COSTS_FORMAT = 1;
 const FILES = { accept: ".json", maxBytes: 2 ** 22 };
 
-/** It moves by doubling. @param {string} label @param {typeof BATCH} limits @param {number} value @param {(value: number) => void} onChange */
+/**
+ * Return a slider on which each step doubles the value.
+ * @param {string} label
+ * @param {typeof BATCH} limits
+ * @param {number} value
+ * @param {(value: number) => void} onChange
+ */
 export function doublingSlider(label, { least, most }, value, onChange) {
   const format = (/** @type {number} */ power) => (2 ** power).toLocaleString("en");
   const scale = { min: Math.log2(least), max: Math.log2(most), value: Math.log2(value), format };
@@ -55,6 +64,7 @@ export class SetupControls {
     this.#drawMenus();
   }
 
+  /** This says where the chosen hardware's figures come from. */
   get source() {
     return this.#hardware[this.#device].source;
   }
@@ -65,7 +75,7 @@ export class SetupControls {
     this.onChange();
   }
 
-  /** It keeps the precision, where that device has it. @param {string} device */
+  /** Choose a device, and keep the precision if that device has it. @param {string} device */
   #useDevice(device, precision = this.setup.machine.precision) {
     const { machines } = this.#hardware[device];
     this.#device = device;
@@ -84,28 +94,39 @@ export class SetupControls {
         this.#change({ model, size: this.#sizes[model] }),
       ),
     ];
+    // The menus are made anew, so the focus must be handed on.
     const focused = [...this.#menus.children].findIndex((menu) => menu.contains(document.activeElement));
     setChildren(this.#menus, menus);
     menus[focused]?.input.focus();
   }
 
-  /** @param {import("../ui/files.js").SentFile} file */
+  /** Open a file of costs or a config.json, whichever this is. @param {import("../ui/files.js").SentFile} file */
   async #open(file) {
-    const [name, saved] = [shorten(file.name, 40), await jsonIn(file)];
-    if (saved?.machine) {
-      if (saved.format !== 1) throw new Error(`${name} was saved by a newer release.`);
-      const fault = firstFault(saved.machine, this.page.data.machineRule, {});
-      if (fault) throw new Error(`${name} is damaged at machine.${fault.join(".")}. Measure the machine again.`);
-      this.#hardware[`file ${name}`] = { source: `your file ${name}`, machines: [saved.machine] };
-      this.#useDevice(`file ${name}`);
-    } else {
-      this.#status.say("Building the model, with no weights…", null);
-      const size = await this.page.ask("model_size", saved);
-      const model = `${name} (${(size.parameters / 1e9).toPrecision(2)}B)`;
-      this.#sizes[model] = size;
-      this.#change({ model, size });
-    }
+    const name = shorten(file.name, 40);
+    const saved = await jsonIn(file);
+    if (isObject(saved) && saved.machine) this.#useCosts(name, saved);
+    else await this.#useConfig(name, saved);
     this.#status.say("");
     this.#drawMenus();
+  }
+
+  /** Add and choose the machine in a file of costs. @param {string} name @param {Record<string, unknown>} saved */
+  #useCosts(name, saved) {
+    if (saved.format !== COSTS_FORMAT) throw new Error(`${name} was saved by a newer release.`);
+    const fault = firstFault(saved.machine, this.page.data.machineRule);
+    if (fault) throw new Error(`${name} is damaged at ${["machine", ...fault].join(".")}. Measure the machine again.`);
+    const machine = /** @type {MachineRecord} */ (saved.machine);
+    this.#hardware[`file ${name}`] = { source: `your file ${name}`, machines: [machine] };
+    this.#useDevice(`file ${name}`);
+  }
+
+  /** Add and choose the model that a config.json describes. @param {string} name @param {unknown} config */
+  async #useConfig(name, config) {
+    this.#status.say("Building the model, with no weights…", null);
+    /** @type {Setup["size"]} */
+    const size = await this.page.ask("model_size", config);
+    const model = `${name} (${(size.parameters / 1e9).toPrecision(2)}B)`;
+    this.#sizes[model] = size;
+    this.#change({ model, size });
   }
 }

@@ -1,4 +1,4 @@
-// The Lab tab: projections, masks, a simulation and Theorem 3.2.
+// This starts the Lab tab, which has projections, attention masks, a simulation and Theorem 3.2.
 
 import { raceTab } from "../bridge/navigation.js";
 import { liveAppLink } from "../race/recordings.js";
@@ -13,8 +13,10 @@ import { theoremLab } from "./theorem.js";
 
 const ABOUT_HELP =
   "Choose a race, and what you would run it on. Each {call} is priced by the weights and the {cache} that it must " +
-  "read, and by its arithmetic. A {batch} is answers written at once, and the {context} is the text before each.";
-const ABOUT_MASKS = "One {iteration} of each {schedule}, at one scale. Point at a {row} to see what it may read.";
+  "read, and by its arithmetic. The {batch} is how many answers are written at once, and the {context} is the text " +
+  "before each.";
+const ABOUT_MASKS =
+  "These are the attention masks of one {iteration} of each {schedule}. Point at a {row} to see what it may read.";
 const ABOUT_COST =
   "Suppose that a {call} costs {τ} + {δ} × {rows}. The real schedules ran on a simulated {drafter}; choose the " +
   "costs, and see who wins.";
@@ -43,7 +45,11 @@ export function start(page) {
         }
       },
     });
-    /** @param {string} measure @param {HTMLElement} beside */
+    /**
+     * Start a measurement, and move the status line to the card that asked for it.
+     * @param {string} measure
+     * @param {HTMLElement} beside
+     */
     function run(measure, beside) {
       beside.before(status.element);
       status.attempt(() => jobs.start({ measure, settings: raceTab.settings() }));

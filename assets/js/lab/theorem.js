@@ -1,4 +1,5 @@
-// Theorem 3.2 on one prompt: where the drafter is right, where Assumption 3.1 fails, and the two schedules' paths.
+// This shows Theorem 3.2 on one prompt: where the drafter is right, where Assumption 3.1 fails, and the paths of the
+// two schedules.
 import { count, fixed, shorten, spell } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
 import { unknownWordsNotice } from "../state/notice.js";
@@ -7,15 +8,15 @@ import { h, setChildren } from "../ui/dom.js";
 import { escaped, laneStyle, Plot, xy } from "../ui/plot.js";
 
 /**
- * @typedef {object} Measurement From decoding/lessons/monotonicity.py.
+ * @typedef {object} Measurement decoding/lessons/monotonicity.py makes this.
  * @property {string} prompt
  * @property {string} model
  * @property {string[]} [unknown_words]
  * @property {number} width
  * @property {string[]} tokens
- * @property {number[][]} right
+ * @property {number[][]} right Entry [n][k] is 1 if guess k from a prefix of n tokens is right, and otherwise 0.
  * @property {[prefix: number, position: number][]} violations
- * @property {Record<string, number[]>} paths
+ * @property {Record<string, number[]>} paths For each schedule, this has the verified tokens after each call.
  */
 
 /** @type {LaneDescription[]} */
@@ -24,10 +25,19 @@ const LANES = [
   { key: "packed", label: "Packed-SS", colour: "rose" },
 ];
 
-/** From each prefix where an iteration starts, across to where it ends, and down. @param {number[]} path */
+/**
+ * Return a schedule's path as a line: from each prefix where an iteration starts, across to where it ends, and down.
+ * @param {number[]} path
+ */
 function staircase(path) {
-  const points = [...new Set([0, ...path])];
-  return xy(points.flatMap((reached, i) => (i ? [points[i - 1], reached] : [0]).map((y) => [reached, y])));
+  const points = [[0, 0]];
+  let prefix = 0;
+  for (const reached of new Set(path)) {
+    if (reached === 0) continue;
+    points.push([reached, prefix], [reached, reached]);
+    prefix = reached;
+  }
+  return xy(points);
 }
 
 /** @param {Measurement} measurement */
@@ -37,8 +47,9 @@ function conclusion({ tokens, right, violations, paths: { linear, packed } }) {
     ? "The theorem's conclusion holds here even so."
     : "As the theorem promises, Packed-SS needs no more.";
   if (packed.length > linear.length) outcome = "The theorem's conclusion fails here, which the violations allow.";
+  const share = fixed((100 * violations.length) / cells, 1);
   return [
-    `${count(violations.length, "violation")} of Assumption 3.1 in ${count(cells, "drafted token")} (${fixed((100 * violations.length) / cells, 1)}%).`,
+    `${count(violations.length, "violation")} of Assumption 3.1 in ${count(cells, "drafted token")} (${share}%).`,
     `For ${count(tokens.length, "token")}, Packed-SS made ${count(packed.length, "call")} and Linear-SS ${linear.length}.`,
     outcome,
   ].join(" ");
@@ -90,7 +101,11 @@ function figure({ tokens, right, violations, paths }, colour) {
   };
 }
 
-/** @param {() => void} measure @param {() => void} stop */
+/**
+ * Return the theorem's element, and a function that shows a measurement in it.
+ * @param {() => void} measure
+ * @param {() => void} stop
+ */
 export function theoremLab(measure, stop) {
   const plot = new Plot("Which tokens the drafter gets right, from which prefix", "theorem");
   const summary = h("div.stack");
@@ -107,7 +122,7 @@ export function theoremLab(measure, stop) {
     plot.draw((colour) => figure(measurement, colour));
   }
   const buttons = [button("Measure my prompt", measure, { class: "primary" }), button("Stop measuring", stop)];
-  const about = "Uses the Race tab's whole conversation, model and Packed-SS width, greedily, for up to 96 tokens.";
+  const about = "It uses the Race tab's conversation, model and Packed-SS width, and decodes up to 96 tokens greedily.";
   const tools = h("div.tools", buttons, h("span.muted", about));
   return { element: h("div.stack", tools, summary, plot.element), show };
 }

@@ -1,44 +1,39 @@
-// Checks a value against the JSON Schema that pydantic writes, for files that are opened with no server.
+// This finds where a file breaks a JSON Schema that pydantic wrote, for files that the browser opens with no server.
+// The validator interprets the schema, so it needs no `eval`, which the static site's security policy forbids.
+import { Validator } from "./vendor/json-schema/validator.js";
 
-/** @type {Record<string, (value: Json) => boolean>} */
-const TYPES = {
-  object: (value) => value?.constructor === Object,
-  array: Array.isArray,
-  string: (value) => typeof value === "string",
-  boolean: (value) => typeof value === "boolean",
-  integer: Number.isInteger,
-  number: Number.isFinite,
-  null: (value) => value === null,
-};
+/** @typedef {import("./vendor/json-schema/types.js").Schema} JsonSchema */
 
-/** @param {Json} value @param {Json} rule */
-const isOutOfBounds = (value, rule) =>
-  value < rule.minimum ||
-  value > rule.maximum ||
-  value <= rule.exclusiveMinimum ||
-  value?.length < rule.minItems ||
-  value?.length > (rule.maxItems ?? rule.maxLength);
+/** An error with one of these keywords says only that something inside the value is wrong. The next error says what. */
+const ENCLOSING = ["$ref", "properties", "additionalProperties", "items"];
+/** A key comes from the file, so a message shows only this many of its characters, as decoding/files.py does. */
+const LONGEST_KEY = 30;
+
+/** Return the keys in a JSON Pointer, such as "#/lanes/0". @param {string} pointer */
+function keysOf(pointer) {
+  const encoded = pointer.split("/").slice(1);
+  return encoded.map((key) => decodeURIComponent(key).replaceAll("~1", "/").replaceAll("~0", "~"));
+}
 
 /**
- * The path to the first part of `value` that breaks the rule, or null.
- * @param {Json} value
- * @param {Json} rule
- * @param {Record<string, Json>} definitions
+ * Return the path of keys to the first part of `value` that breaks the schema, or null if no part does.
+ * @param {unknown} value
+ * @param {JsonSchema} schema
  * @returns {string[] | null}
  */
-export function firstFault(value, rule, definitions) {
-  if (rule.$ref) return firstFault(value, definitions[rule.$ref.split("/").pop()], definitions);
-  if (rule.anyOf)
-    return rule.anyOf.some((/** @type {Json} */ option) => !firstFault(value, option, definitions)) ? null : [];
-  if (rule.type && (!TYPES[rule.type](value) || isOutOfBounds(value, rule))) return [];
-  if ((rule.enum && !rule.enum.includes(value)) || ("const" in rule && rule.const !== value)) return [];
-  const missing = rule.required?.find((/** @type {string} */ key) => !Object.hasOwn(value, key));
-  if (missing) return [missing];
-  for (const [key, part] of rule.type === "array" || rule.type === "object" ? Object.entries(value) : []) {
-    const inner =
-      rule.items ?? (Object.hasOwn(rule.properties ?? {}, key) ? rule.properties[key] : rule.additionalProperties);
-    const fault = inner?.constructor === Object && firstFault(part, inner, definitions);
-    if (fault) return [key.slice(0, 30), ...fault];
+export function firstFault(value, schema) {
+  let errors;
+  try {
+    ({ errors } = new Validator(schema, "2020-12").validate(value));
+  } catch (error) {
+    // The validator cannot write a pointer to a key that is not well-formed Unicode.
+    if (error instanceof URIError) return [];
+    throw error;
   }
-  return null;
+  const fault = errors.find(({ keyword }) => !ENCLOSING.includes(keyword));
+  if (!fault) return null;
+  const path = keysOf(fault.instanceLocation);
+  // The validator names a missing key only in its message, where the key stands in quotes.
+  if (fault.keyword === "required") path.push(fault.error.split('"')[1]);
+  return path.map((key) => key.slice(0, LONGEST_KEY));
 }

@@ -1,4 +1,4 @@
-// Small helpers that JavaScript lacks.
+// These are small helpers that JavaScript lacks.
 
 /** @param {number} length */
 export const range = (length) => Array.from({ length: Math.max(0, length) }, (_, index) => index);
@@ -7,7 +7,7 @@ export const range = (length) => Array.from({ length: Math.max(0, length) }, (_,
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /**
- * The first item with the lowest score, of a list that is not empty.
+ * Return the first item with the lowest score. The list must not be empty.
  * @template T
  * @param {T[]} items
  * @param {(item: T) => number} score
@@ -15,7 +15,7 @@ export const sum = (values) => values.reduce((total, value) => total + value, 0)
 export const leastBy = (items, score) => items.reduce((best, item) => (score(item) < score(best) ? item : best));
 
 /**
- * Runs `action` soon after the first request, and then at most once in `milliseconds`.
+ * Return a function that runs `action` soon after its first call, and then at most once in `milliseconds`.
  * @param {() => void} action
  * @param {number} milliseconds
  */

@@ -1,4 +1,4 @@
-// Which of the paper's claims held in one race, with that race's figures and, where one did not, the cause.
+// This says which of the paper's claims held in one race, with that race's figures and the cause of any that failed.
 import { count, fixed, listed, percent } from "../lib/format.js";
 import { leastBy, sum } from "../lib/tools.js";
 import { clockName } from "./cost-model.js";
@@ -8,13 +8,14 @@ import { acceptanceByPosition } from "./statistics.js";
 /**
  * @typedef {import("./ranking.js").Standing} Standing
  * @typedef {{held: boolean | null, title: string, detail: string}} Claim `held` is null where this race cannot say.
- * @typedef {{featured: string, rivals: {calls: string, rows: string}}} Cast The schedules that the claims are about.
+ * @typedef {{featured: string, rivals: {calls: string, rows: string}}} Subjects These name the schedules that the claims
+ *   are about: the paper's own, and those that it should beat in calls and in rows.
  */
 
 /** @param {Standing[]} table */
 const namesOf = (table) => listed(table.map(({ label }) => label));
 
-/** @param {Standing} standing */
+/** Return the share of a lane's drafts whose first guess was accepted. @param {Standing} standing */
 function firstGuessPasses({ index }) {
   const { passed, reached } = acceptanceByPosition(index.lane);
   return passed[0] / reached[0] || 0;
@@ -34,7 +35,10 @@ function fewerCalls(own, rival) {
   return { held: false, title: `No fewer calls than ${rival.label}`, detail: `${figures} ${cause}` };
 }
 
-/** The first call is left out, since it reads the prompt. @param {Standing} standing */
+/**
+ * Return a lane's mean rows a call. The first call is left out, since it reads the prompt.
+ * @param {Standing} standing
+ */
 const rowsPerCall = ({ index: { calls } }) => sum(calls.slice(1).map(({ made }) => made.rows)) / (calls.length - 1);
 
 /** @param {Standing} own @param {Standing} rival @returns {Claim} */
@@ -59,7 +63,13 @@ function sameText(own, others) {
     : { held, title: "Not the same text", detail: trace.verdict?.outputs ?? "" };
 }
 
-/** @param {Standing} own @param {Standing[]} others @param {Clock} clock @param {Standing} fastest Of all the lanes. @returns {Claim} */
+/**
+ * @param {Standing} own
+ * @param {Standing[]} others
+ * @param {Clock} clock
+ * @param {Standing} fastest This is the fastest of all the race's lanes, whether or not the paper has it.
+ * @returns {Claim}
+ */
 function faster(own, others, clock, fastest) {
   const { trace } = own.index;
   if (!isRankable(trace, clock)) return { held: null, title: "Speed", detail: trace.verdict?.headline ?? "" };
@@ -76,29 +86,27 @@ function faster(own, others, clock, fastest) {
 }
 
 /**
- * Null if the race lacks the paper's schedule, or anything to set it beside. Of several widths, each schedule's
- * fastest is taken.
- * @param {LaneIndex[]} lanes Of a finished race.
- * @param {Clock} shown
- * @param {Cast} cast
+ * Return the claims, or null if the race lacks the paper's schedule or anything to compare it with. Where a schedule
+ * ran at several widths, its fastest lane is taken.
+ * @param {LaneIndex[]} lanes The race must have finished.
+ * @param {Clock} shown This is the clock on show. Speed is judged by measured time if it counts calls.
+ * @param {Subjects} subjects
  */
 export function claimsOf(lanes, shown, { featured, rivals }) {
   const clock = shown === "calls" ? "time" : shown;
   const fastestFirst = standings(lanes, clock).toSorted((a, b) => b.rate - a.rate);
   /** @param {(lane: LaneTrace) => boolean} test */
-  const best = (test) => fastestFirst.find(({ index }) => test(index.lane))?.index ?? [];
-  const named = [rivals.calls, rivals.rows, featured].map((name) => best(({ schedule }) => schedule === name));
-  const table = standings([best(({ kind }) => kind === "plain"), ...named].flat(), clock);
+  const fastestWhere = (test) => fastestFirst.find(({ index }) => test(index.lane))?.index;
+  const plain = fastestWhere(({ kind }) => kind === "plain");
+  const named = [rivals.calls, rivals.rows, featured].map((name) => fastestWhere(({ schedule }) => schedule === name));
+  const present = [plain, ...named].filter((index) => index !== undefined);
+  const table = standings(present, clock);
   const [byCalls, byRows, own] = named.map((index) => table.find((standing) => standing.index === index));
   const others = table.filter((standing) => standing !== own);
   if (!own || !others.length) return null;
-  const claims = [byCalls && fewerCalls(own, byCalls), byRows && fewerRows(own, byRows)];
-  return {
-    subject: own.label,
-    claims: [
-      ...claims.filter((claim) => claim !== undefined),
-      sameText(own, others),
-      faster(own, others, clock, fastestFirst[0]),
-    ],
-  };
+  const claims = [];
+  if (byCalls) claims.push(fewerCalls(own, byCalls));
+  if (byRows) claims.push(fewerRows(own, byRows));
+  claims.push(sameText(own, others), faster(own, others, clock, fastestFirst[0]));
+  return { subject: own.label, claims };
 }

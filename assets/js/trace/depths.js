@@ -1,36 +1,48 @@
-// "Why is mine slower?" From the figures of someone's own engine to its speed at each depth of draft, and the reason.
-// decoding/costs/depths.py does the same for `packed-ss project`, and a test holds the two to the same words.
-import { fixed, percent } from "../lib/format.js";
+// This answers "Why is mine slower?": it turns the figures of a user's own engine into its speed at each depth of
+// draft. decoding/costs/depths.py does the same for `packed-ss project`, and tests/data/shared-costs.json holds the two
+// to the same words.
+import { fixed } from "../lib/format.js";
 import { leastBy, range, sum } from "../lib/tools.js";
-import { whyItLoses } from "./diagnosis.js";
+import { hundredths, wholePercent, whyItLoses } from "./diagnosis.js";
 import { crossings, project } from "./projection.js";
 
 /**
  * @typedef {import("./projection.js").Workload} Workload
  * @typedef {import("./cost-model.js").Setup} Setup
  *
- * @typedef {object} Figures The first three are of the calls that verified a draft.
+ * @typedef {object} Figures These are what a user knows of their engine. The first three are means over the calls
+ *   that verified a draft.
  * @property {number | null} tokens
  * @property {number | null} guesses
- * @property {number[]} rates Entry n is the share that accepted at least n + 1 guesses. A lone rate is the share of all guesses that passed.
+ * @property {number[]} rates Entry n is the share that accepted at least n + 1 guesses. A lone rate is
+ *   the share of all guesses that passed.
  * @property {number} share This share of all calls verified a draft.
  *
- * @typedef {{width: number, guesses: number, accepted: number, isOwn: boolean}} Depth The average drafting call, if drafts had at most `width` guesses.
+ * @typedef {{width: number, guesses: number, accepted: number, isOwn: boolean}} Depth A depth describes the average
+ *   call that verifies a draft, if drafts had at most `width` guesses.
  * @typedef {{depths: Depth[], assumed: string[]}} Depths
  */
 
+/** Without rates by position, depths are compared up to this one, or up to the user's own if that is deeper. */
 const DEPTHS_COMPARED = 8;
 const MOST_GUESSES = 256;
-const ROUNDING = 0.05; // Logs round their figures, so two that differ by less than this agree.
+/** Logs round their figures, so two that differ by less than this agree. */
+const ROUNDING = 0.05;
+/** Another depth is recommended only if it is this many times as fast as the user's own. */
 const WORTH_CHANGING = 1.02;
 const LARGEST_BATCH = 1024;
+const BISECTIONS = 50;
 /** @type {LaneDescription["colour"][]} */
 const COLOURS = ["teal", "purple", "brown", "red", "green", "indigo"];
 
-/** Finds the number from 0 to 1 at which a rising function reaches `wanted`. @param {(x: number) => number} rising @param {number} wanted */
+/**
+ * Return the number from 0 to 1 at which a rising function reaches `wanted`.
+ * @param {(x: number) => number} rising
+ * @param {number} wanted
+ */
 function solve(rising, wanted) {
   let [low, high] = [0, 1];
-  for (let step = 0; step < 50; step++) {
+  for (let step = 0; step < BISECTIONS; step++) {
     const middle = (low + high) / 2;
     if (rising(middle) < wanted) low = middle;
     else high = middle;
@@ -60,21 +72,31 @@ function requirePossible({ tokens, guesses, rates, share }) {
 function requireAgreement(tokens, accepted) {
   if (tokens !== null && Math.abs(tokens - 1 - accepted) > ROUNDING)
     throw new Error(
-      `The acceptance gives ${(1 + accepted).toFixed(2)} tokens a call, and you gave ${tokens.toFixed(2)}. Correct one of them, or leave it out.`,
+      `The acceptance gives ${hundredths(1 + accepted)} tokens a call, and you gave ${hundredths(tokens)}. Correct one of them, or leave it out.`,
     );
 }
 
-/** A shallower draft would have the first of the same guesses, so its acceptance is known exactly. @param {Figures} figures @returns {Depths} */
+/**
+ * Work out the depths from rates by position. A shallower draft would have the first of the same guesses, so its
+ * acceptance is known exactly.
+ * @param {Figures} figures
+ * @returns {Depths}
+ */
 function byPosition({ tokens, guesses: given, rates }) {
   requireAgreement(tokens, sum(rates));
   const longest = rates.length;
   const guesses = given ?? longest;
+  // Every draft has a first guess, and it has at least the later ones that were accepted.
   const fewest = 1 + sum(rates.slice(1));
   if (guesses < fewest - ROUNDING || guesses > longest + ROUNDING)
     throw new Error(
-      `With these ${longest} rates a call has from ${fewest.toFixed(2)} to ${longest} guesses, and you gave ${guesses.toFixed(2)}. Correct one of them, or leave the guesses out.`,
+      `With these ${longest} rates a call has from ${hundredths(fewest)} to ${longest} guesses, and you gave ${hundredths(guesses)}. Correct one of them, or leave the guesses out.`,
     );
-  /** Gives the share of drafts that reach each position. Those that were accepted there certainly did. @param {number} fading */
+  /**
+   * Return the share of drafts that reach each position. Those that were accepted there certainly did. The others
+   * dwindle by the factor `fading` at each position.
+   * @param {number} fading
+   */
   const drafted = (fading) => rates.map((rate, position) => rate + (1 - rate) * fading ** position);
   const stopsEarly = guesses < longest - ROUNDING;
   const reached = drafted(stopsEarly ? solve((fading) => sum(drafted(fading)), guesses) : 1);
@@ -88,15 +110,19 @@ function byPosition({ tokens, guesses: given, rates }) {
   return { depths, assumed: stopsEarly ? [assumed] : [] };
 }
 
-/** Each guess is taken to pass as often as the one before it. @param {Figures} figures @returns {Depths} */
+/**
+ * Work out the depths from overall figures, supposing that each guess passes as often as the one before it.
+ * @param {Figures} figures
+ * @returns {Depths}
+ */
 function overall({ tokens, guesses, rates: [rate] }) {
   if (guesses === null && tokens !== null && rate) {
     guesses = (tokens - 1) / rate;
     if (guesses < 1 - ROUNDING || guesses > MOST_GUESSES)
       throw new Error(
-        `That rate and those tokens would take ${guesses.toFixed(2)} guesses a call. Correct one of them.`,
+        `That rate and those tokens would take ${hundredths(guesses)} guesses a call. Correct one of them.`,
       );
-    guesses = Math.max(1, Number(guesses.toFixed(2)));
+    guesses = Math.max(1, Number(hundredths(guesses)));
   }
   const own = guesses ?? 1;
   let accepted = rate * own;
@@ -105,7 +131,11 @@ function overall({ tokens, guesses, rates: [rate] }) {
   else throw new Error("Give the acceptance, or both the tokens and the guesses a call.");
   if (accepted > own) throw new Error(`${own} guesses win at most ${own + 1} tokens a call, and you gave ${tokens}.`);
 
-  /** A depth that is not whole is a mixture of its two neighbours. @param {number} chance @param {number} depth */
+  /**
+   * Return the mean number of accepted guesses. A depth that is not whole is a mixture of its two neighbours.
+   * @param {number} chance
+   * @param {number} depth
+   */
   const passing = (chance, depth) =>
     sum(range(Math.ceil(depth)).map((before) => Math.min(1, depth - before) * chance ** (before + 1)));
   const chance = solve((each) => passing(each, own), accepted);
@@ -113,18 +143,21 @@ function overall({ tokens, guesses, rates: [rate] }) {
   const depths = [...new Set([...whole, own])]
     .sort((a, b) => a - b)
     .map((width) => ({ width, guesses: width, accepted: passing(chance, width), isOwn: width === guesses }));
-  const assumed = `There are no rates by position, so each guess is taken to pass ${percent(chance)} of the time once those before it have. Real drafts often fade faster, so trust the deeper ones less.`;
+  const assumed = `There are no rates by position, so each guess is taken to pass ${wholePercent(chance)} of the time once those before it have. Real drafts often fade faster, so trust the deeper ones less.`;
   return { depths, assumed: [assumed] };
 }
 
-/** Gives the depths to compare, and what had to be assumed. Figures that contradict each other are refused. @param {Figures} figures */
+/**
+ * Return the depths to compare, and what had to be assumed. Figures that contradict each other are refused.
+ * @param {Figures} figures
+ */
 export function depthsOf(figures) {
   requirePossible(figures);
   return figures.rates.length > 1 ? byPosition(figures) : overall(figures);
 }
 
 /**
- * Gives one average call.
+ * Return the workload of one average call.
  * @param {Depth} depth
  * @param {number} share
  * @param {number} draftCost This is the cost of one guess, in one-row calls of the main model.
@@ -132,7 +165,9 @@ export function depthsOf(figures) {
  */
 export function workloadAt({ width, guesses, accepted, isOwn }, share, draftCost) {
   if (!(draftCost >= 0 && draftCost <= 100)) throw new Error("The cost of a guess must be a number from 0 to 100.");
-  const [whole, part] = [Math.floor(guesses), guesses % 1];
+  // A call has one row more than it has guesses. A mean that is not whole is a mixture of its two neighbours.
+  const whole = Math.floor(guesses);
+  const part = guesses % 1;
   /** @type {Workload["calls"]} */
   const mixture = [
     [1, 1 - share],
@@ -150,7 +185,11 @@ export function workloadAt({ width, guesses, accepted, isOwn }, share, draftCost
   };
 }
 
-/** Says at which batches a depth pays, as far as it fits in memory. @param {Workload} work @param {Setup} setup */
+/**
+ * Say at which batches a depth pays, as far as it fits in memory.
+ * @param {Workload} work
+ * @param {Setup} setup
+ */
 function byBatch(work, setup) {
   /** @param {number} batch */
   const at = (batch) => project([work], { ...setup, batch })[0];
@@ -160,12 +199,13 @@ function byBatch(work, setup) {
   const turns = crossings((batch) => at(batch).overPlain > 1, 1, largest).map(
     (batch) => `${at(batch).overPlain > 1 ? "starts" : "stops"} paying at batch ${fixed(batch, 0)}`,
   );
-  const course = turns.join(" and then ") || (at(1).overPlain > 1 ? "pays at every batch" : "pays at no batch");
+  const steady = at(1).overPlain > 1 ? "pays at every batch" : "pays at no batch";
+  const course = turns.length ? turns.join(" and then ") : steady;
   return `At this context and up to batch ${fixed(largest, 0)}, W = ${work.lane.width} ${course}.`;
 }
 
 /**
- * Says what the user's own depth gives and why, which depth is best, and where it starts and stops paying.
+ * Say what the user's own depth gives and why, which depth is best, and where it starts and stops paying.
  * @param {Depth[]} depths
  * @param {Workload[]} workloads
  * @param {Setup} setup
@@ -183,21 +223,28 @@ export function explain(depths, workloads, setup) {
   const best = leastBy(fitting, ({ overPlain }) => -overPlain);
   const own = points.find(({ isOwn }) => isOwn);
 
-  const found = `${best.width}, at ${best.overPlain.toFixed(2)}× plain decoding.`;
-  const sentences = [`${where}, the best width is ${found}`];
-  if (best.overPlain <= 1) {
+  const found = `${best.width}, at ${hundredths(best.overPlain)}× plain decoding.`;
+  const sentences = [];
+  if (best.overPlain > 1) {
+    sentences.push(`${where}, the best width is ${found}`);
+  } else {
     const guesses = sum(best.work.calls.map(([rows, count]) => (rows - 1) * count));
-    sentences[0] = `${where}, no width pays: the best is ${found}`;
-    sentences.push(whyItLoses(best.tokens, guesses, best.tokens - 1, best.spent.own - 1, best.spent.drafting));
+    const why = whyItLoses(best.tokens, guesses, best.tokens - 1, best.spent.own - 1, best.spent.drafting);
+    sentences.push(`${where}, no width pays: the best is ${found}`, why);
   }
+  // If the user's own depth is the best and still loses, its figures have just been given.
   if (own && (own !== best || best.overPlain > 1)) {
     sentences.push(
-      `Yours, W = ${own.width}, runs at ${own.overPlain.toFixed(2)}×${own.fits ? "" : " if it fits"}: a call wins ${own.tokens.toFixed(2)} tokens and costs ${own.cost.toFixed(2)} plain calls, of which ${(own.spent.own - 1).toFixed(2)} is for its extra rows and ${own.spent.drafting.toFixed(2)} for the draft.`,
+      `Yours, W = ${own.width}, runs at ${hundredths(own.overPlain)}×${own.fits ? "" : " if it fits"}: ` +
+        `a call wins ${hundredths(own.tokens)} tokens and costs ${hundredths(own.cost)} plain calls, of which ` +
+        `${hundredths(own.spent.own - 1)} is for its extra rows and ${hundredths(own.spent.drafting)} for the draft.`,
     );
     const [shallow, deep] = own.width > best.width ? [best, own] : [own, best];
     if (best.overPlain > WORTH_CHANGING * own.overPlain)
       sentences.push(
-        `Your draft is too ${own === deep ? "deep" : "shallow"}: the guesses from W = ${shallow.width} to W = ${deep.width} add ${(deep.tokens - shallow.tokens).toFixed(2)} tokens for ${(deep.cost - shallow.cost).toFixed(2)} plain calls.`,
+        `Your draft is too ${own === deep ? "deep" : "shallow"}: the guesses from W = ${shallow.width} to ` +
+          `W = ${deep.width} add ${hundredths(deep.tokens - shallow.tokens)} tokens for ` +
+          `${hundredths(deep.cost - shallow.cost)} plain calls.`,
       );
   }
   return [...sentences, byBatch((own ?? best).work, setup)].filter(Boolean).join(" ");

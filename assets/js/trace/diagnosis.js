@@ -1,24 +1,41 @@
-// Why a lane that drafts is slower than plain decoding.
-import { percent } from "../lib/format.js";
+// This explains why a lane that drafts is slower than plain decoding. decoding/traces/diagnosis.py does the same, and
+// tests/data/shared-costs.json holds the two to the same words.
+import { fixedAsPython } from "../lib/format.js";
 
+/** Below this share of accepted guesses, the acceptance is blamed, provided that a higher one would be enough. */
 const LOW_ACCEPTANCE = 1 / 3;
 
+/** @param {number} value */
+export const hundredths = (value) => fixedAsPython(value, 2);
+
+/** @param {number} share */
+export const wholePercent = (share) => `${fixedAsPython(100 * share, 0)}%`;
+
 /**
- * In the words of decoding/traces/diagnosis.py.
+ * Return sentences that name the main cause of the loss, and the acceptance that would break even. Each figure is the
+ * mean for one call. The two costs are what the call takes beyond a plain call, in plain calls.
  * @param {number} tokens
  * @param {number} guesses
- * @param {number} accepted Each of these is for an average call.
+ * @param {number} accepted
  * @param {number} rowsCost
- * @param {number} draftCost These are beyond the cost of a plain call, and in such calls.
+ * @param {number} draftCost
  */
 export function whyItLoses(tokens, guesses, accepted, rowsCost, draftCost) {
-  const [cost, rate] = [1 + rowsCost + draftCost, accepted / guesses];
-  const needed = (accepted + cost - tokens) / guesses;
-  const dearest = rowsCost > draftCost ? "the rows' cost" : "the draft's cost";
-  const cause = rate < LOW_ACCEPTANCE && needed <= 1 ? "low acceptance" : dearest;
-  const remedy = needed <= 1 ? `It would break even at ${percent(needed)}` : "Even 100% would not break even";
+  // A measured cost can come out a little below zero.
+  const forRows = Math.max(0, rowsCost);
+  const forDraft = Math.max(0, draftCost);
+  const cost = 1 + forRows + forDraft;
+  const rate = guesses ? accepted / guesses : 0;
+  const breakEvenRate = guesses ? (accepted + cost - tokens) / guesses : Infinity;
+  const canBreakEven = breakEvenRate <= 1;
+  const dearest = forRows > forDraft ? "the rows' cost" : "the draft's cost";
+  const cause = rate < LOW_ACCEPTANCE && canBreakEven ? "low acceptance" : dearest;
+  const remedy = canBreakEven
+    ? `It would break even at ${wholePercent(breakEvenRate)}`
+    : "Even 100% would not break even";
   return (
-    `The main cause is ${cause}: a call wins ${tokens.toFixed(2)} tokens but costs ${cost.toFixed(2)} plain calls, of which ` +
-    `${rowsCost.toFixed(2)} is for its extra rows and ${draftCost.toFixed(2)} for the draft. Of its guesses, ${percent(rate)} are accepted. ${remedy}.`
+    `The main cause is ${cause}: a call wins ${hundredths(tokens)} tokens but costs ${hundredths(cost)} plain calls, ` +
+    `of which ${hundredths(forRows)} is for its extra rows and ${hundredths(forDraft)} for the draft. ` +
+    `Of its guesses, ${wholePercent(rate)} are accepted. ${remedy}.`
   );
 }

@@ -1,22 +1,24 @@
-// Reads what vLLM and llama.cpp log about speculation, over all the lines that are pasted.
+// This reads what vLLM and llama.cpp log about speculation, and adds it up over all the lines that are pasted.
 import { count } from "../lib/format.js";
 import { range, sum } from "../lib/tools.js";
 
 /**
- * @typedef {object} Tally The counts of one request, one interval or one whole run.
+ * @typedef {object} Tally A tally has the counts of one request, one interval or one whole run.
  * @property {number} accepted
  * @property {number} drafted
- * @property {number} [drafts] How many calls verified a draft.
- * @property {number[]} [rates] Of those calls, the share that accepted each position.
- * @property {number} [calls] How many calls there were after the prompt's, with a draft or without.
+ * @property {number} [drafts] This many calls verified a draft.
+ * @property {number[]} [rates] These shares of those calls accepted each position.
+ * @property {number} [calls] There were this many calls after the prompt's, with a draft or without.
  *
  * @typedef {{tokens: number | null, guesses: number | null, rates: number[], share: number | null, notes: string[]}} Stated
  */
 
+/** Rates by position are kept only if they give the logged tokens a call to within this much. */
+const AGREEMENT = 0.04;
 const BY_POSITION =
   /(?:Per-position acceptance rate:|acc per pos =|acceptance rate per position =|#acc rate\/pos =)\s*[([]?([\d.,\s]+)/;
 
-/** Reads a list such as "0.6, 0.3", "[0.8, 0.6]" or "70%". Anything else in it gives NaN. @param {string} text */
+/** Read a list such as "0.6, 0.3", "[0.8, 0.6]" or "70%". Anything else in it gives NaN. @param {string} text */
 export const readRates = (text) =>
   text
     .replace(/\s+%/g, "%")
@@ -24,7 +26,11 @@ export const readRates = (text) =>
     .filter(Boolean)
     .map((rate) => (rate.endsWith("%") ? Number(rate.slice(0, -1)) / 100 : Number(rate)));
 
-/** @param {string} line @param {RegExp} pattern Its first group is a number. */
+/**
+ * Return the number that the pattern's first group finds in a line, if it matches.
+ * @param {string} line
+ * @param {RegExp} pattern
+ */
 function numberIn(line, pattern) {
   const found = line.match(pattern);
   return found ? Number(found[1]) : undefined;
@@ -36,18 +42,27 @@ function ratesIn(line) {
   return found ? readRates(found[1]) : undefined;
 }
 
-/** Works out how many calls verified a draft, from the most precise figure that is stated. @param {Tally} tally @param {number} [meanLength] */
+/**
+ * Add how many calls verified a draft to a tally, from the most precise figure that is stated.
+ * @param {Tally} tally
+ * @param {number} [meanLength]
+ */
 function withDrafts(tally, meanLength) {
   const { accepted, drafted, rates } = tally;
   // Some releases of vLLM leave the model's own token out of the mean length, so the rates are trusted first.
   const acceptedACall = rates ? sum(rates) : (meanLength ?? 1) - 1;
   // Rounding must not make a draft longer than its rates.
   const fewest = rates ? drafted / rates.length : 0;
-  const drafts = Math.min(drafted, Math.max(fewest, acceptedACall > 0 ? accepted / acceptedACall : 0));
+  const implied = acceptedACall > 0 ? accepted / acceptedACall : 0;
+  const drafts = Math.min(drafted, Math.max(fewest, implied));
   return drafts ? { ...tally, drafts } : tally;
 }
 
-/** Its first engine logs totals since the start, so only the last line counts. @param {string[]} lines @returns {Tally[]} */
+/**
+ * Read vLLM's first engine. It logs totals since the start, so only the last line counts.
+ * @param {string[]} lines
+ * @returns {Tally[]}
+ */
 function oldVllm(lines) {
   const line = lines.findLast((each) => each.includes("Number of emitted tokens"));
   const [width, drafted, emitted] = ["speculative", "draft", "emitted"].map((kind) =>
@@ -58,16 +73,25 @@ function oldVllm(lines) {
   return [{ accepted: emitted - drafted / width, drafted, drafts: drafted / width }];
 }
 
-/** Its present engine logs each interval once. @param {string[]} lines @returns {Tally[]} */
+/**
+ * Read vLLM's present engine, which logs each interval once.
+ * @param {string[]} lines
+ * @returns {Tally[]}
+ */
 function vllm(lines) {
   return lines.flatMap((line) => {
-    const [accepted, drafted] = [numberIn(line, /Accepted: (\d+) tokens/), numberIn(line, /Drafted: (\d+) tokens/)];
+    const accepted = numberIn(line, /Accepted: (\d+) tokens/);
+    const drafted = numberIn(line, /Drafted: (\d+) tokens/);
     if (accepted === undefined || !drafted) return [];
     return withDrafts({ accepted, drafted, rates: ratesIn(line) }, numberIn(line, /Mean acceptance length: ([\d.]+)/));
   });
 }
 
-/** Its server logs each request's tokens, then its drafts, and then perhaps their rates. @param {string[]} lines @returns {Tally[]} */
+/**
+ * Read llama.cpp's server. It logs each request's tokens, then its drafts, and then perhaps their rates.
+ * @param {string[]} lines
+ * @returns {Tally[]}
+ */
 function llamaCppRequests(lines) {
   /** @type {(Tally & {meanLength?: number})[]} */
   const requests = [];
@@ -75,18 +99,28 @@ function llamaCppRequests(lines) {
   for (const line of lines) {
     const written = numberIn(line, /(?<!prompt )eval time =\s*[\d.]+ ms \/\s*(\d+) tokens/);
     const [, accepted, drafted] = line.match(/(\d+) accepted \/\s*(\d+) generated/)?.map(Number) ?? [];
-    if (written) requests.push({ accepted: 0, drafted: 0, calls: written - 1 });
-    else if (drafted !== undefined) {
-      const calls = awaitsDrafts ? requests.pop()?.calls : undefined;
+    if (written) {
+      // The prompt's call wrote the first token. Until a line says otherwise, each of the others took a call.
+      requests.push({ accepted: 0, drafted: 0, calls: written - 1 });
+      awaitsDrafts = true;
+    } else if (drafted !== undefined) {
+      const plainCalls = awaitsDrafts ? requests.pop()?.calls : undefined;
+      const calls = plainCalls ? plainCalls - accepted : plainCalls;
       const meanLength = numberIn(line, /mean (?:len|acceptance length) =\s*([\d.]+)/);
-      requests.push({ accepted, drafted, meanLength, rates: ratesIn(line), calls: calls && calls - accepted });
-    } else if (requests.length && line.includes("acc per pos")) requests[requests.length - 1].rates = ratesIn(line);
-    awaitsDrafts = Boolean(written) || (awaitsDrafts && drafted === undefined);
+      requests.push({ accepted, drafted, meanLength, rates: ratesIn(line), calls });
+      awaitsDrafts = false;
+    } else if (requests.length && line.includes("acc per pos")) {
+      requests[requests.length - 1].rates = ratesIn(line);
+    }
   }
   return requests.map(({ meanLength, ...tally }) => withDrafts(tally, meanLength));
 }
 
-/** These are totals since the start, for each way of drafting. @param {string[]} lines @returns {Tally[]} */
+/**
+ * Read llama.cpp's statistics, which are totals since the start for each way of drafting.
+ * @param {string[]} lines
+ * @returns {Tally[]}
+ */
 function llamaCppTotals(lines) {
   const latest = new Map(lines.map((line) => [line.match(/statistics\s+(\S+): #calls/)?.[1], line]));
   return [...latest].flatMap(([method, line]) => {
@@ -100,7 +134,11 @@ function llamaCppTotals(lines) {
 /** @param {Tally[]} tallies @param {"accepted" | "drafted" | "drafts" | "calls"} key */
 const total = (tallies, key) => sum(tallies.map((tally) => tally[key] ?? 0));
 
-/** Weighs each line's rates by its calls. Lines without any would make the mean another run's. @param {Tally[]} tallies */
+/**
+ * Return the mean rates by position, weighing each line by its calls. If a line has none, return no rates, since the
+ * mean of the rest would describe another run.
+ * @param {Tally[]} tallies
+ */
 function meanRates(tallies) {
   if (!tallies.length || !tallies.every(({ rates, drafts }) => rates && drafts)) return [];
   const longest = tallies.reduce((most, { rates = [] }) => Math.max(most, rates.length), 0);
@@ -109,10 +147,15 @@ function meanRates(tallies) {
   );
 }
 
-/** Gives the figures that a log states, or that a plain list of rates does. @param {string} text @returns {Stated} */
+/**
+ * Return the figures that a log states, or that a plain list of rates does.
+ * @param {string} text
+ * @returns {Stated}
+ */
 export function readLog(text) {
   const lines = text.split("\n");
-  const [requests, totals] = [llamaCppRequests(lines), llamaCppTotals(lines)];
+  const requests = llamaCppRequests(lines);
+  const totals = llamaCppTotals(lines);
   const periods = [...oldVllm(lines), ...vllm(lines), ...requests].filter(({ drafted }) => drafted);
   const tallies = periods.length ? periods : totals;
   if (!tallies.length) {
@@ -142,6 +185,7 @@ export function readLog(text) {
   const share = guessesACall ? Math.min(1, guessesACall / guesses) : null;
   if (share === null) notes.push("It does not count the calls that had no draft.");
   const tokens = 1 + rate * guesses;
-  const rates = [tallies, totals].map(meanRates).find((each) => each.length && Math.abs(1 + sum(each) - tokens) < 0.04);
+  const agrees = (/** @type {number[]} */ rates) => rates.length > 0 && Math.abs(1 + sum(rates) - tokens) < AGREEMENT;
+  const rates = [tallies, totals].map(meanRates).find(agrees);
   return { tokens, guesses, rates: rates ?? [], share, notes };
 }

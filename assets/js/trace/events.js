@@ -1,6 +1,11 @@
-// How a race's events add up to a trace. decoding/traces/events.py does the same, and one fixture tests both.
+// This adds a race's events up to a trace. decoding/traces/events.py does the same, and tests/data/shared-rules.json
+// tests both.
 
-/** @param {Trace} trace @param {RaceEvent} event */
+/**
+ * Update `trace` in place with one event.
+ * @param {Trace} trace
+ * @param {RaceEvent} event
+ */
 export function applyEvent(trace, event) {
   if (event.event === "start") {
     Object.assign(trace, event.trace);
@@ -10,7 +15,8 @@ export function applyEvent(trace, event) {
     lane.steps.push(event.step);
     lane.nfe += calls.length;
     lane.seconds = calls[calls.length - 1].seconds;
-    lane.tuned_calls = event.tuned_calls;
+    // Events that were stored by an earlier release lack this count.
+    if (event.tuned_calls !== undefined) lane.tuned_calls = event.tuned_calls;
     Object.assign(trace.vocabulary, event.vocabulary);
   } else if (event.event === "finish") {
     Object.assign(trace.lanes[event.lane], event.result);

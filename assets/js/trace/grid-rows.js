@@ -1,11 +1,11 @@
-// What the paper's Figure 2 would show for one iteration: rows of cells, each with its fate.
+// This turns one iteration into the grid of the paper's Figure 2: rows of cells, each with its fate.
 import { shorten, spell } from "../lib/format.js";
 import { range } from "../lib/tools.js";
 import { chosenBranch, draftedPastEnd, isComplete, verificationRanks } from "./iteration.js";
 import { branchName } from "./mask.js";
 import { treeOf } from "./tree-layout.js";
 
-/** Each fate's mark, so that colour is never the only signal, and its meaning. */
+/** Each state of a cell has a meaning, and a mark, so that colour is never the only signal. */
 export const STATES = {
   draft: { mark: "✓", meaning: "accepted draft" },
   rejected: { mark: "✗", meaning: "rejected" },
@@ -36,10 +36,10 @@ const LONGEST_TOKEN = 20;
  *
  * @typedef {object} Fate
  * @property {State} state
- * @property {string} [text] It stands in place of a token.
- * @property {boolean} [carried] Whether an earlier call guessed this draft token.
- * @property {number} [node] Its place in a tree.
- * @property {GridCell[]} [folded] The run of cells that it stands for.
+ * @property {string} [text] This is shown in place of a token.
+ * @property {boolean} [carried] This is true if an earlier call guessed this draft token.
+ * @property {number} [node] This is the cell's index in its tree.
+ * @property {GridCell[]} [folded] A folded cell stands for this run of cells.
  *
  * @typedef {Cell & Fate} GridCell
  *
@@ -48,16 +48,20 @@ const LONGEST_TOKEN = 20;
  * @property {"draft" | "fork" | "verifier" | "proposal" | "result" | "text" | "note"} kind
  * @property {GridCell[]} cells
  * @property {Iteration} [iteration]
- * @property {number} [call] The lane's call that computed it.
- * @property {number} [branch] Its place among the proposals of that call.
- * @property {boolean} [minor] A branch that was not taken.
- * @property {boolean} [thin] Such a branch, drawn as a bar.
+ * @property {number} [call] This call of the lane computed the row.
+ * @property {number} [branch] This is the row's index among the proposals of that call.
+ * @property {boolean} [minor] This is true of a branch that was not taken.
+ * @property {boolean} [thin] This is true if such a branch is drawn as a bar.
  */
 
 /** @param {Cell[]} cells @param {(cell: Cell) => State} fate @returns {GridCell[]} */
 const withStates = (cells, fate) => cells.map((cell) => ({ ...cell, state: fate(cell) }));
 
-/** @param {number} position @returns {GridCell} */
+/**
+ * Return a cell that lies past the answer's end.
+ * @param {number} position
+ * @returns {GridCell}
+ */
 const voidCell = (position) => ({ position, id: -1, state: "void", text: "∅" });
 
 /** @param {string | number[] | undefined} piece */
@@ -67,7 +71,7 @@ export const cellText = (piece) => shorten(spell(piece), LONGEST_TOKEN);
 export const textOf = (cell, row) => cell.text ?? cellText(row.iteration?.vocabulary[cell.id]);
 
 /**
- * A line of small figures.
+ * Return a row of small figures, such as positions.
  * @param {string} label
  * @param {[position: number, text: string][]} entries
  * @returns {GridRow}
@@ -76,7 +80,7 @@ export function noteRow(label, entries) {
   return { label, kind: "note", cells: entries.map(([position, text]) => ({ position, id: -1, state: "note", text })) };
 }
 
-/** Every position from the first that these rows use to the last. @param {GridRow[]} rows */
+/** Return every position from the first that these rows use to the last. @param {GridRow[]} rows */
 export function positionsOf(rows) {
   const used = rows.flatMap(({ cells }) => cells.map(({ position }) => position));
   const first = Math.min(...used);
@@ -90,14 +94,22 @@ export const positionRow = (positions) =>
     positions.map((position) => [position, String(position + 1)]),
   );
 
-/** The guesses that a step leaves for the next one. @param {Step} step */
+/** Return the guesses that a step leaves for the next one. @param {Step} step */
 export const keptCells = (step) =>
   chosenBranch(step)?.cells.filter(({ position }) => step.kept.includes(position)) ?? [];
 
-/** A lane that builds its own drafts may use the stored guesses, or others. @param {Step} step */
+/**
+ * A lane that builds its own drafts may use the stored guesses or others, so for it they are only hints.
+ * @param {Step} step
+ */
 const keptState = (step) => (step.own_draft ? "hint" : "kept");
 
-/** The path that was taken, with the rest of its tree on the lines below. @param {Step} step @param {GridRow} taken @returns {GridRow[]} */
+/**
+ * Return the row of the path that was taken and, for a tree, rows below it with the other nodes.
+ * @param {Step} step
+ * @param {GridRow} taken
+ * @returns {GridRow[]}
+ */
 function withForks(step, taken) {
   const tree = treeOf(step);
   if (!tree) return [taken];
@@ -107,15 +119,20 @@ function withForks(step, taken) {
     line ? { label: "", kind: "fork", cells: [], call: taken.call } : { ...taken, label: "Tree", cells: [] },
   );
   for (const [node, cell] of nodes.entries()) {
-    const state = cell.position < step.end ? "untaken" : "void";
-    const judged = cell.position < step.end ? taken.cells[path.indexOf(node)] : undefined;
+    const isBeforeEnd = cell.position < step.end;
+    const state = isBeforeEnd ? "untaken" : "void";
+    const judged = isBeforeEnd ? taken.cells[path.indexOf(node)] : undefined;
     rows[lines[node]].cells.push({ ...cell, state, ...judged, node });
   }
   if (!step.tree) rows[0].cells.push(...taken.cells.slice(nodes.length));
   return rows;
 }
 
-/** @param {Iteration} iteration @returns {GridRow[]} */
+/**
+ * Return the rows of the draft and of the verifier, once the verifying call has been made.
+ * @param {Iteration} iteration
+ * @returns {GridRow[]}
+ */
 function verifyingRows(iteration) {
   const { step, callsBefore, kind } = iteration;
   if (!step.verifier.length || !isComplete(iteration)) return [];
@@ -142,10 +159,16 @@ function verifyingRows(iteration) {
     "check order",
     ranks.map(([position, rank]) => [position, `#${rank}`]),
   );
-  return [...withForks(step, draft), verifier, ...(ranks.length ? [{ ...order, call }] : [])];
+  const rows = [...withForks(step, draft), verifier];
+  if (ranks.length) rows.push({ ...order, call });
+  return rows;
 }
 
-/** @param {Iteration} iteration @returns {GridRow[]} */
+/**
+ * Return a row for each branch that the iteration drafted.
+ * @param {Iteration} iteration
+ * @returns {GridRow[]}
+ */
 function proposingRows({ step, callsBefore }) {
   const origins = new Map(step.emitted.map(({ position, origin }) => [position, origin]));
   const afters = step.branches.map((branch) => branch.after);
@@ -169,8 +192,8 @@ function proposingRows({ step, callsBefore }) {
 }
 
 /**
- * What an iteration's calls computed, in the order of those calls. The branch that is kept comes last, so that it can
- * fall straight into the next call.
+ * Return what an iteration's calls computed, in the order of those calls. The branch that is kept comes last, so that
+ * it lies directly above the next call's draft.
  * @param {Iteration} iteration
  * @returns {GridRow[]}
  */
@@ -182,7 +205,7 @@ export function callRows(iteration) {
 }
 
 /**
- * The paper's Figure 2: one iteration, and the text that results.
+ * Return the paper's Figure 2 for one iteration: the positions, what was computed, and the text that results.
  * @param {Iteration} iteration
  * @returns {GridRow[]}
  */

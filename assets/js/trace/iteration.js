@@ -1,4 +1,4 @@
-// One iteration of one lane, with all that the grid, the mask and the narration need in order to agree about it.
+// This describes one iteration of one lane, so that the grid, the mask and the narration agree about it.
 import { count } from "../lib/format.js";
 import { rowsOf } from "./mask.js";
 
@@ -8,23 +8,29 @@ import { rowsOf } from "./mask.js";
  * @property {Spellings} vocabulary
  * @property {LaneTrace["kind"]} kind
  * @property {number} promptLength
- * @property {number} callsBefore The lane's calls before this iteration.
- * @property {number} callsDone How many of the iteration's own calls have been made.
+ * @property {number} callsBefore The lane made this many calls before this iteration.
+ * @property {number} callsDone This many of the iteration's own calls have been made.
  * @property {string} name
  * @property {Step} [previous]
  * @property {Step} [next]
- * @property {string} [layout] How the model's rows stand to the tokens that they predict.
+ * @property {string} [layout] The model's layout says which row predicts which token.
  * @property {boolean} [sampled]
  * @property {boolean} [byConfidence]
- * @property {string} [ending] Why the answer ends here, if it does.
- * @property {(position: number) => Cell | undefined} [earlier] A token that was verified before this iteration.
+ * @property {string} [ending] This says why the answer ends here, if it does.
+ * @property {(position: number) => Cell | undefined} [earlier] This gives a token that an earlier iteration verified.
  */
 
-/** The iteration that holds a lane's `calls`-th call. @param {LaneIndex} index @param {number} calls @returns {Iteration} */
+/**
+ * Return the iteration that holds a lane's `calls`-th call, as it stood after that call.
+ * @param {LaneIndex} index
+ * @param {number} calls
+ * @returns {Iteration}
+ */
 export function iterationAt(index, calls) {
   const { trace, lane } = index;
   const { step: number, within } = index.calls[calls - 1];
   const step = lane.steps[number];
+  // Where the first call has no draft to check, it is the start-up, and the iterations are counted after it.
   const startsUp = !lane.steps[0].draft.length && lane.kind === "speculative";
   const endings = {
     eos: "That ends the answer.",
@@ -54,7 +60,11 @@ export function iterationAt(index, calls) {
 /** @param {Iteration} iteration */
 export const isComplete = ({ step, callsDone }) => callsDone === step.calls.length;
 
-/** @param {Iteration} iteration @param {number} number Among the lane's calls. */
+/**
+ * Return one call of an iteration, by its number among all of the lane's calls.
+ * @param {Iteration} iteration
+ * @param {number} number
+ */
 export const callOf = ({ step, callsBefore }, number) => step.calls[number - callsBefore - 1];
 
 /** @param {Step} step */
@@ -63,7 +73,10 @@ export const chosenBranch = (step) => step.branches.find((branch) => branch.chos
 /** @param {Step} step */
 const verifyingRows = (step) => rowsOf(step.calls[step.calls.length - 1]);
 
-/** Draft tokens that went through the model, but lie past the stop marker or the cap. @param {Iteration} iteration */
+/**
+ * Return the positions of draft tokens that went through the model, but lie past the stop marker or the cap.
+ * @param {Iteration} iteration
+ */
 export function draftedPastEnd({ step, promptLength, vocabulary }) {
   const call = step.calls[step.calls.length - 1];
   // In the aligned layout, masks pad the old draft.
@@ -74,16 +87,16 @@ export function draftedPastEnd({ step, promptLength, vocabulary }) {
   return tokens.map((row) => row.position - promptLength).filter((position) => position >= step.end);
 }
 
-/** Under confidence order: each position's rank in the order that the verifier was given. @param {Iteration} iteration */
+/**
+ * Return each position's rank in the order that the verifier was given. It is empty unless the order is by confidence.
+ * @param {Iteration} iteration
+ */
 export function verificationRanks({ step, promptLength, byConfidence }) {
   const queries = byConfidence ? verifyingRows(step).filter((row) => row.region === "M: verifier") : [];
   return new Map(queries.map((row, rank) => [row.position - promptLength, rank + 1]));
 }
 
-/**
- * For example, "Iteration 2 · calls 4–5".
- * @param {Iteration} iteration
- */
+/** Return a heading such as "Iteration 2 · calls 4–5". @param {Iteration} iteration */
 export function iterationHeading({ name, callsBefore, callsDone }) {
   const first = callsBefore + 1;
   const last = callsBefore + callsDone;

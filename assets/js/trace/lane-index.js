@@ -1,31 +1,34 @@
-// An index over one lane of a trace, which answers "what was known at this moment" without scanning.
+// This indexes one lane of a trace, to answer "what was known at this moment" without scanning.
 import { count } from "../lib/format.js";
 import { sum } from "../lib/tools.js";
 import { draftShare, secondsAt } from "./cost-model.js";
-import { loopsFrom } from "./doubts.js";
+import { loopsFrom } from "./loops.js";
 
 const SHORTEST_TRACK = 32;
+/** A growing track stays this many times as long as the furthest lane has got. */
+const TRACK_MARGIN = 1.1;
 
 /**
  * @typedef {object} IndexedCall
  * @property {number} step
- * @property {number} within Its place among the calls of that step.
+ * @property {number} within This is the call's index among the calls of that step.
  * @property {CallTrace} made
- * @property {number} tokens The verified tokens after it.
- * @property {number} gain How many of them it added.
- * @property {number} draftCalls The draft model's calls so far.
+ * @property {number} tokens The lane had this many verified tokens after the call.
+ * @property {number} gain The call added this many of them.
+ * @property {number} draftCalls The draft model had made this many calls by then.
  *
  * @typedef {Step["emitted"][number] & {step: number, call: number, text: string}} Token
  */
 
+/** A lane's index has its calls and tokens in flat lists, with each clock's readings. Calls are numbered from 1. */
 export class LaneIndex {
   /** @type {IndexedCall[]} */
   calls = [];
-  /** For each step, the number of its last call. @type {number[]} */
+  /** This has the number of each step's last call. @type {number[]} */
   stepEnds = [];
   /** By position in the answer. Any-order text has holes. @type {(Token | undefined)[]} */
   tokens = [];
-  /** When each call ended. @type {Map<Clock, number[]>} */
+  /** This has each clock's reading at the end of each call. @type {Map<Clock, number[]>} */
   #stamps = new Map();
   /** @type {number | null | undefined} */
   #loopsAt;
@@ -50,7 +53,7 @@ export class LaneIndex {
     this.#decode();
   }
 
-  /** The position from which a finished answer loops, or null. */
+  /** This is the position from which a finished answer loops, or null. */
   get loopsAt() {
     if (this.finished && this.#loopsAt === undefined) this.#loopsAt = loopsFrom(this.lane.tokens);
     return this.#loopsAt ?? null;
@@ -67,13 +70,17 @@ export class LaneIndex {
     const voids = this.tokens.length > step.end;
     const after = voids ? this.tokens.slice(0, step.end).filter(Boolean).length : before + step.emitted.length;
     for (const [within, made] of step.calls.entries()) {
+      /** These are by position in the answer. Text that is written in any order has holes. */
       const tokens = within === step.calls.length - 1 ? after : before;
       const draftCalls = (this.calls.at(-1)?.draftCalls ?? 0) + (made.draft_calls?.length ?? 0);
       this.calls.push({ step: number, within, made, tokens, gain: tokens - before, draftCalls });
     }
   }
 
-  /** A character split over tokens belongs to the token that completes it, so the text is never broken. */
+  /**
+   * Give each token its text. A character that is split over tokens belongs to the token that completes it, so the text
+   * is never broken.
+   */
   #decode() {
     let decoder = null;
     for (const token of this.tokens) {
@@ -93,12 +100,16 @@ export class LaneIndex {
     return this.calls[calls - 1]?.tokens ?? 0;
   }
 
-  /** The clock's reading once the lane had made `calls` calls. @param {Clock} clock */
+  /** Return the clock's reading once the lane had made `calls` calls. @param {Clock} clock */
   timeAfter(clock, calls = this.calls.length) {
     return this.#stampsOf(clock)[calls - 1] ?? 0;
   }
 
-  /** How many calls had ended at `moment`. @param {Clock} clock @param {number} moment */
+  /**
+   * Return how many calls had ended at `moment`.
+   * @param {Clock} clock
+   * @param {number} moment
+   */
   callsAt(clock, moment) {
     const stamps = this.#stampsOf(clock);
     let low = 0;
@@ -111,7 +122,11 @@ export class LaneIndex {
     return low;
   }
 
-  /** What the draft model's calls cost, of those that went before one call. @param {Clock} clock @param {CallTrace} call */
+  /**
+   * Return the cost of each call that the draft model made before this call of the main model.
+   * @param {Clock} clock
+   * @param {CallTrace} call
+   */
   draftCosts(clock, { draft_calls: calls = [] }) {
     const { model } = this.trace;
     return calls.map(({ rows, took }) => {
@@ -127,12 +142,17 @@ export class LaneIndex {
     return stamps;
   }
 
-  /** A lane's clock covers all of its work: a draft model's calls, and on a projected clock its planning. @param {Clock} clock */
+  /**
+   * Work out a clock's readings. They cover all of a lane's work: a draft model's calls, and on a projected clock the
+   * planning too.
+   * @param {Clock} clock
+   */
   #stamp(clock) {
     if (clock === "time") return this.calls.map(({ made }) => made.seconds);
     const cost = clock === "calls" ? null : clock;
     // Measured points have their engine's own time between calls in them already.
-    const planning = cost && "setup" in cost && this.lane.kind !== "plain" ? cost.setup.planningMs / 1000 : 0;
+    const paysForPlanning = cost !== null && "setup" in cost && this.lane.kind !== "plain";
+    const planning = paysForPlanning ? cost.setup.planningMs / 1000 : 0;
     let total = 0;
     return this.calls.map(({ made }) => {
       total += cost ? secondsAt(cost, this.trace.model, made.rows) + planning : 1;
@@ -142,7 +162,10 @@ export class LaneIndex {
   }
 }
 
-/** Whether all lanes have the same token wherever they have one. Sampled lanes soon part. @param {LaneIndex[]} lanes */
+/**
+ * Return whether all lanes have the same token wherever they have one. Sampled lanes soon differ.
+ * @param {LaneIndex[]} lanes
+ */
 export function agree(lanes) {
   const longest = lanes.reduce((a, b) => (b.tokens.length > a.tokens.length ? b : a));
   return lanes.every((lane) =>
@@ -154,7 +177,7 @@ export function agree(lanes) {
 }
 
 /**
- * How many tokens the track is long, and whether its end is a finish line. While no lane has finished, it grows.
+ * Return the track's length in tokens, and whether its end is a finish line. Until that is known, a live track grows.
  * @param {LaneIndex[]} lanes
  * @param {boolean} live
  */
@@ -162,10 +185,11 @@ export function trackLength(lanes, live) {
   const furthest = Math.max(1, ...lanes.map((lane) => lane.tokensAfter(lane.calls.length)));
   const finishes = lanes.filter((lane) => lane.finished).map((lane) => lane.lane.tokens.length);
   const { max_new_tokens: cap, temperature } = lanes[0].trace.settings;
-  if (finishes.length === lanes.length || (finishes.includes(furthest) && !temperature))
-    return { tokens: furthest, known: true };
-  const roomy = Math.max(SHORTEST_TRACK, 2 ** Math.ceil(Math.log2(1.1 * furthest)));
-  return { tokens: live ? Math.min(cap, roomy) : furthest, known: false };
+  // Greedy lanes write the same text, so the first to finish shows where the others will.
+  const isEndKnown = finishes.length === lanes.length || (finishes.includes(furthest) && !temperature);
+  if (isEndKnown) return { tokens: furthest, known: true };
+  const grown = Math.max(SHORTEST_TRACK, 2 ** Math.ceil(Math.log2(TRACK_MARGIN * furthest)));
+  return { tokens: live ? Math.min(cap, grown) : furthest, known: false };
 }
 
 /** @param {Trace} trace */

@@ -1,19 +1,23 @@
-// The attention mask that a call was given. The rule is that of decoding/core/rows.py, and one fixture tests both.
+// This rebuilds the attention mask that a call was given. The rule is that of decoding/core/rows.py, and
+// tests/data/shared-rules.json tests both.
 
 const PROMPT_ROWS_SHOWN = 6;
 
 /**
  * @typedef {object} Row
  * @property {number} token
- * @property {number} position Its position id.
+ * @property {number} position This is the row's position id.
  * @property {"prompt" | "verifier" | "padding" | "proposal"} part
  * @property {CallTrace["segments"][number]["role"]} role
- * @property {number} branch Its place among the call's proposals, or -1.
- * @property {string} region The name of its run of rows.
- * @property {[from: number, to: number][]} reads The runs of this call's rows that it may read.
+ * @property {number} branch This is the index of its proposal in the call, or -1.
+ * @property {string} region This names the run of rows that it belongs to.
+ * @property {[from: number, to: number][]} reads It may read these runs of this call's rows.
  */
 
-/** @type {Record<CallTrace["segments"][number]["role"], [Row["part"], string]>} */
+/**
+ * Each role of a segment has the part that it plays in a call, and a name to show.
+ * @type {Record<CallTrace["segments"][number]["role"], [Row["part"], string]>}
+ */
 const ROLES = {
   prompt: ["prompt", "Prompt"],
   last: ["verifier", "Verifier"],
@@ -26,16 +30,25 @@ const ROLES = {
   R: ["proposal", "R: proposal"],
 };
 
-/** The name of a branch, in the grid and in the mask alike. @param {number} after @param {number[]} afters */
+/**
+ * Name a branch, such as "If 2 pass", for the grid and the mask alike. `afters` has the `after` of every branch.
+ * @param {number} after
+ * @param {number[]} afters
+ */
 export function branchName(after, afters) {
   const exact = afters.includes(after + 1) || afters.every((value, index) => value === index);
   return `If ${after}${exact ? "" : "+"} pass`;
 }
 
-/** @param {number | number[]} values @param {number} index */
+/**
+ * Return one row's value, where a single number stands for all the rows of a segment.
+ * @param {number | number[]} values
+ * @param {number} index
+ */
 const entry = (values, index) => (Array.isArray(values) ? values[index] : values);
 
 /**
+ * Return the runs of its own segment that row `index` may read. The segment begins at row `start` of the call.
  * @param {CallTrace["segments"][number]} segment
  * @param {number} start
  * @param {number} index
@@ -49,10 +62,13 @@ function ownRows({ within, tokens, parents = [] }, start, index) {
   return line.map((row) => [start + row, start + row + 1]);
 }
 
-/** A wide call has a thousand rows, and every token that is pointed at asks for them. @type {WeakMap<object, Row[]>} */
+/**
+ * Rows are cached by call, because a wide call has a thousand, and every token that is pointed at asks for them.
+ * @type {WeakMap<object, Row[]>}
+ */
 const known = new WeakMap();
 
-/** @param {Pick<CallTrace, "segments">} call */
+/** Return a call's rows, each with what it may read. @param {Pick<CallTrace, "segments">} call */
 export function rowsOf({ segments }) {
   const rows = known.get(segments) ?? readRows(segments);
   known.set(segments, rows);
@@ -61,6 +77,7 @@ export function rowsOf({ segments }) {
 
 /** @param {CallTrace["segments"]} segments */
 function readRows(segments) {
+  // The pending rows hold verified tokens that are not yet in the cache. What a branch sees beyond them is draft.
   const pending = ["prompt", "last", "N"].includes(segments[0].role) ? segments[0].tokens.length : 0;
   const branches = segments.filter((segment) => ROLES[segment.role][0] === "proposal");
   const afters = branches.map((segment) => Math.max(0, entry(segment.sees, 0) - pending));
@@ -72,7 +89,8 @@ function readRows(segments) {
     let region = name;
     if (branch >= 0 && branches.length > 1) {
       // The aligned layout keeps a branch for every width of draft, even one longer than this call's.
-      region = afters.indexOf(afters[branch]) < branch ? "Spare" : branchName(afters[branch], [...new Set(afters)]);
+      const repeatsEarlier = afters.indexOf(afters[branch]) < branch;
+      region = repeatsEarlier ? "Spare" : branchName(afters[branch], [...new Set(afters)]);
     }
     const start = rows.length;
     for (const [index, token] of segment.tokens.entries()) {
@@ -94,12 +112,18 @@ function readRows(segments) {
 /** @param {Row} row @param {number} column */
 export const canRead = (row, column) => row.reads.some(([from, to]) => from <= column && column < to);
 
-/** How many rows of a long prompt are folded into the band that stands for the cache. @param {Pick<CallTrace, "segments">} call */
+/**
+ * Return how many rows of a long prompt are folded into the band that stands for the cache.
+ * @param {Pick<CallTrace, "segments">} call
+ */
 export function foldedRows({ segments: [first] }) {
   return first.role === "prompt" ? Math.max(0, first.tokens.length - PROMPT_ROWS_SHOWN) : 0;
 }
 
-/** A mask as it is drawn: `earlier` tokens in one band, and the rows after them. @param {Pick<CallTrace, "segments" | "cached">} call */
+/**
+ * Return a mask as it is drawn: `earlier` tokens in one band, and the rows after them.
+ * @param {Pick<CallTrace, "segments" | "cached">} call
+ */
 export function maskOf(call) {
   const folded = foldedRows(call);
   /** @param {Row} row @returns {Row} */
@@ -113,12 +137,17 @@ export function maskOf(call) {
 
 /** @typedef {ReturnType<typeof maskOf>} Mask */
 
-/** Runs of rows under one name. @param {Row[]} rows @param {(row: Row, index: number) => string} nameOf */
+/**
+ * Group consecutive rows that have the same name.
+ * @param {Row[]} rows
+ * @param {(row: Row, index: number) => string} nameOf
+ */
 export function regionsOf(rows, nameOf = ({ region }) => region) {
   /** @type {{name: string, start: number, end: number}[]} */
   const regions = [];
   for (const [index, row] of rows.entries()) {
-    const [last, name] = [regions.at(-1), nameOf(row, index)];
+    const last = regions.at(-1);
+    const name = nameOf(row, index);
     if (last?.name === name) last.end = index + 1;
     else regions.push({ name, start: index, end: index + 1 });
   }
@@ -129,19 +158,21 @@ export function regionsOf(rows, nameOf = ({ region }) => region) {
 export const isDraft = ({ role }) => role === "draft" || role === "O";
 
 /**
- * The proposal's rows and the draft's columns, each as [from, to), if none of the one may read any of the other.
+ * Return the proposal's rows and the draft's columns, each as [from, to), if the proposal may read none of the draft.
+ * Otherwise return null.
  * @param {Row[]} rows
  */
 export function unreadDraft(rows) {
   /** @param {(row: Row) => boolean} test */
   const span = (test) => [rows.findIndex(test), rows.findLastIndex(test) + 1];
-  const [proposal, draft] = [span(({ part }) => part === "proposal"), span(isDraft)];
+  const proposal = span(({ part }) => part === "proposal");
+  const draft = span(isDraft);
   if (proposal[0] < 0 || draft[0] < 0) return null;
   const readsIt = (/** @type {Row} */ { reads }) => reads.some(([from, to]) => from < draft[1] && to > draft[0]);
   return rows.slice(...proposal).some(readsIt) ? null : { rows: proposal, columns: draft };
 }
 
-/** How many of a call's rows have each part. @param {CallTrace} call */
+/** Count how many of a call's rows play each part. @param {CallTrace} call */
 export function rowsByPart(call) {
   const counts = { prompt: 0, verifier: 0, padding: 0, proposal: 0 };
   for (const { role, tokens } of call.segments) counts[ROLES[role][0]] += tokens.length;

@@ -1,8 +1,11 @@
-// One iteration in words, and as the algorithm's lines with its values. Both go by what the step holds, not its name.
+// This tells one iteration in words, and as the algorithm's lines with their values. Both go by what the step holds,
+// and not by the name of its schedule.
 import { count, shorten, spell, word } from "../lib/format.js";
 import { chosenBranch, draftedPastEnd, isComplete, verificationRanks } from "./iteration.js";
 
-/** @param {Iteration} iteration */
+const TOKENS_LISTED = 6;
+
+/** Say how the draft fared, and which token the verifier added. @param {Iteration} iteration */
 function verification(iteration) {
   const { step, vocabulary } = iteration;
   const own = step.emitted.find(({ origin }) => origin !== "draft");
@@ -20,7 +23,7 @@ function verification(iteration) {
   return `${accepted}, and adds ${own.origin === "bonus" ? "the bonus " : ""}${added}.`;
 }
 
-/** @param {Step} step */
+/** Say what was drafted for the next iteration. @param {Step} step */
 function drafting(step) {
   const chosen = chosenBranch(step);
   if (step.calls.length > 1) return `That is ${count(step.emitted.length, "token")} for ${step.calls.length} calls.`;
@@ -31,31 +34,40 @@ function drafting(step) {
   return `The same call drafted ${step.branches.length} branches: ${kept} of the one that fits.`;
 }
 
-/** @param {Step} step */
+/** Say how many calls the draft model made, or nothing if it made none. @param {Step} step */
 function byDraftModel({ calls }) {
   const small = calls.flatMap((call) => call.draft_calls ?? []).length;
   return small ? `The draft model makes ${count(small, "small call")}.` : "";
 }
 
-/** @param {Iteration} iteration */
+/** Tell an iteration in a few sentences, as far as its calls have been made. @param {Iteration} iteration */
 export function narrate(iteration) {
   const { step, vocabulary, kind, ending } = iteration;
   const guesses = count(chosenBranch(step)?.cells.length ?? 0, "guess", "guesses");
   if (!step.verifier.length && !step.branches.length) return "This call reads the prompt, and predicts nothing yet.";
   if (!isComplete(iteration)) return `This call only drafts: ${guesses}, which the next call must check.`;
-  const sentences = {
-    plain: () => [`One call, one token: “${word(vocabulary[step.emitted[0]?.id])}”.`, ending],
-    unverified: () => [
-      `Commits ${step.emitted.length} of ${guesses}, the most confident. Nothing checks them.`,
-      ending,
-    ],
-    speculative: () => [byDraftModel(step), verification(iteration), ending ?? drafting(step)],
-  };
-  return sentences[kind]().filter(Boolean).join(" ");
+  const sentences = [];
+  if (kind === "plain") {
+    sentences.push(`One call, one token: “${word(vocabulary[step.emitted[0]?.id])}”.`, ending);
+  } else if (kind === "unverified") {
+    sentences.push(`Commits ${step.emitted.length} of ${guesses}, the most confident. Nothing checks them.`, ending);
+  } else {
+    sentences.push(byDraftModel(step), verification(iteration), ending ?? drafting(step));
+  }
+  return sentences.filter(Boolean).join(" ");
+}
+
+/** Return the algorithm's line for where a step of one call got its draft. @param {Step} step */
+function draftSource(step) {
+  if (step.tree) return "build a {tree}; {D} is the path shown";
+  if (!step.own_draft) return "read the stored draft {D}";
+  if (byDraftModel(step)) return "make a draft {D} with the {draft model}, a small call for each token";
+  return "make a draft {D} from what is known";
 }
 
 /**
- * Our own condensed wording of the paper's algorithms. `{h}` marks a symbol of the glossary.
+ * Return our own condensed wording of the paper's algorithms, each line with its value in this iteration. Braces, as in
+ * `{h}`, mark a symbol of the glossary.
  * @param {Iteration} iteration
  * @returns {[line: string, value: string][]}
  */
@@ -63,10 +75,10 @@ export function algorithmLines(iteration) {
   const { step, vocabulary, kind, sampled } = iteration;
   /** @param {Cell[]} cells */
   function list(cells) {
-    const first = cells.slice(0, 6).map((cell) => shorten(spell(vocabulary[cell.id]), 10));
-    return `[${first.join(" ")}${cells.length > 6 ? ` … ${cells.length} in all` : ""}]`;
+    const first = cells.slice(0, TOKENS_LISTED).map((cell) => shorten(spell(vocabulary[cell.id]), 10));
+    return `[${first.join(" ")}${cells.length > TOKENS_LISTED ? ` … ${cells.length} in all` : ""}]`;
   }
-  /** @param {string} value */
+  /** Hide a value until the iteration's last call has been made. @param {string} value */
   const later = (value) => (isComplete(iteration) ? value : "…");
   const proposal = chosenBranch(step)?.cells ?? [];
   /** @type {[string, string][]} */
@@ -78,18 +90,14 @@ export function algorithmLines(iteration) {
     lines.push([proposal.length ? "{C} ← the most confident" : "call: {C} ← one token after {P}", list(step.emitted)]);
   } else {
     const twoCalls = step.calls.length > 1;
-    const source = step.tree
-      ? "build a {tree}; {D} is the path shown"
-      : step.own_draft
-        ? `make a draft {D} ${byDraftModel(step) ? "with the {draft model}, a small call for each token" : "from what is known"}`
-        : "read the stored draft {D}";
-    lines.push([twoCalls ? "call: draft {D} from {P}" : source, `D = ${list(twoCalls ? proposal : step.draft)}`]);
+    if (twoCalls) lines.push(["call: draft {D} from {P}", `D = ${list(proposal)}`]);
+    else lines.push([draftSource(step), `D = ${list(step.draft)}`]);
     lines.push([`call: verify {D}, giving ${sampled ? "{p}" : "{v}"}`, later(list(step.verifier))]);
-    if (!twoCalls && step.branches.length === 1)
-      lines.push([
-        `same call: propose {Z} from {P} ${step.branches[0].after ? `and the likeliest ${step.branches[0].after} of {D}` : "alone"}`,
-        `Z = ${list(step.branches[0].cells)}`,
-      ]);
+    if (!twoCalls && step.branches.length === 1) {
+      const [{ after, cells }] = step.branches;
+      const seen = after ? `and the likeliest ${after} of {D}` : "alone";
+      lines.push([`same call: propose {Z} from {P} ${seen}`, `Z = ${list(cells)}`]);
+    }
     if (step.branches.length > 1)
       lines.push(["same call: propose a {Z} for several {h}", `${step.branches.length} branches`]);
     const tested = step.draft.some((cell) => cell.u !== undefined);
@@ -106,7 +114,7 @@ export function algorithmLines(iteration) {
   return lines;
 }
 
-/** How a lane works, in a line. Like the rest, it goes by what the steps hold. @param {LaneTrace} lane */
+/** Say in a line how a lane works, judging by what its steps hold. @param {LaneTrace} lane */
 export function habit({ steps, tagline, kind }) {
   const step = steps.find(({ draft }) => draft.length);
   if (kind !== "speculative" || !step || step.own_draft || !step.branches.length) return tagline;

@@ -1,19 +1,21 @@
-// A lane's calls after the prompt, replayed on the model of cost, as in decoding/costs/projection.py.
+// This replays a lane's calls after the prompt on the model of cost. decoding/costs/projection.py does the same, and
+// tests/data/shared-costs.json tests both.
 import { fixed, percent } from "../lib/format.js";
 import { range, sum } from "../lib/tools.js";
 import { bytesNeeded, callSeconds, draftSize, USABLE_MEMORY } from "./cost-model.js";
 
 /**
  * @typedef {import("./cost-model.js").Setup} Setup
- * @typedef {[rows: number, calls: number][]} Calls
+ * @typedef {[rows: number, calls: number][]} Calls These count calls by their number of rows.
  *
- * @typedef {object} Workload
+ * @typedef {object} Workload A workload is the calls that one lane made, and the tokens that they won.
  * @property {LaneDescription & Pick<LaneTrace, "kind" | "width">} lane
  * @property {number} tokens
  * @property {Calls} calls
  * @property {Calls} draftCalls
- * @property {Trace["model"]} [raced] Where there are calls of a draft model.
- * @property {number} [draftCost] In one-row calls of the main model, where that is stated in place of any calls.
+ * @property {Trace["model"]} [raced] This is needed where there are calls of a draft model.
+ * @property {number} [draftCost] Where a user states it in place of `draftCalls`, all drafts cost this many
+ *   one-row calls of the main model.
  */
 
 const STEPS_A_DOUBLING = 8;
@@ -28,11 +30,16 @@ function byRows(calls) {
   return [...counts];
 }
 
-/** Those of the lanes that wrote something after their prompt's call. @param {Trace} trace @returns {Workload[]} */
+/**
+ * Return a workload for each lane that wrote something after its prompt's call.
+ * @param {Trace} trace
+ * @returns {Workload[]}
+ */
 export function workloadsOf(trace) {
   const workloads = trace.lanes.map((lane) => {
     const calls = laterCalls(lane);
-    const steps = lane.steps.filter((step, number) => number || step.calls.length > 1);
+    // The first step counts only if it made another call after the prompt's.
+    const steps = lane.steps.filter((step, number) => number > 0 || step.calls.length > 1);
     return {
       lane,
       tokens: sum(steps.map(({ emitted }) => emitted.length)),
@@ -44,7 +51,11 @@ export function workloadsOf(trace) {
   return workloads.filter(({ tokens }) => tokens);
 }
 
-/** @param {Workload[]} workloads @param {Setup} setup */
+/**
+ * Return each lane's speed on `setup`, supposing that every sequence of the batch does as the lane did.
+ * @param {Workload[]} workloads
+ * @param {Setup} setup
+ */
 export function project(workloads, setup) {
   /** @param {Setup} model @param {Calls} calls */
   const seconds = (model, calls) => sum(calls.map(([rows, count]) => count * callSeconds(model, rows)));
@@ -52,16 +63,17 @@ export function project(workloads, setup) {
   const bytes = (model, calls) => (calls.length ? bytesNeeded(model, Math.max(...calls.map(([rows]) => rows))) : 0);
   const plain = callSeconds(setup, 1);
   return workloads.map(({ lane, tokens, calls, draftCalls, raced, draftCost = 0 }) => {
-    const small = raced ? { ...setup, size: draftSize(raced, setup.size) } : setup;
+    const draftSetup = raced ? { ...setup, size: draftSize(raced, setup.size) } : setup;
     const planning = lane.kind === "plain" ? 0 : (sum(calls.map(([, count]) => count)) * setup.planningMs) / 1000;
-    const [own, drafting] = [seconds(setup, calls), seconds(small, draftCalls) + draftCost * plain + planning];
-    const needed = bytes(setup, calls) + bytes(small, draftCalls);
+    const own = seconds(setup, calls);
+    const drafting = seconds(draftSetup, draftCalls) + draftCost * plain + planning;
+    const needed = bytes(setup, calls) + bytes(draftSetup, draftCalls);
     return {
       lane,
       tokens,
       tokensPerSecond: (setup.batch * tokens) / (own + drafting),
       overPlain: lane.kind === "plain" ? 1 : (tokens * plain) / (own + drafting),
-      /** In plain calls. */
+      /** These are the times of the main model's calls and of the drafting, in plain calls. */
       spent: { own: own / plain, drafting: drafting / plain },
       needed,
       fits: needed <= USABLE_MEMORY * setup.machine.memory_bytes,
@@ -69,24 +81,45 @@ export function project(workloads, setup) {
   });
 }
 
-/** What must go wherever a figure for these lanes goes. @param {Workload[]} workloads @param {Setup} setup */
+/**
+ * Return the warnings that must go wherever a figure for these lanes goes.
+ * @param {Workload[]} workloads
+ * @param {Setup} setup
+ */
 export function warnings(workloads, setup) {
   const { machine, size, context, model } = setup;
   const tooLarge = project(workloads, setup).filter(({ fits }) => !fits);
   /** @param {number} bytes */
   const gibibytes = (bytes) => `${fixed(bytes / 2 ** 30, 1)} GiB`;
-  const room = `${gibibytes(USABLE_MEMORY * machine.memory_bytes)}, which is ${percent(USABLE_MEMORY)} of its ${gibibytes(machine.memory_bytes)}`;
-  const needed = Math.max(...tooLarge.map((point) => point.needed));
-  return [
-    tooLarge.length > 0 && `But it does not fit in memory: it needs ${gibibytes(needed)}, and may take ${room}.`,
-    size.context &&
-      context > size.context &&
-      `${model} was made for at most ${fixed(size.context, 0)} tokens of context.`,
-  ].filter((warning) => typeof warning === "string");
+  const found = [];
+  if (tooLarge.length) {
+    const needed = gibibytes(Math.max(...tooLarge.map((point) => point.needed)));
+    const usable = gibibytes(USABLE_MEMORY * machine.memory_bytes);
+    const share = `${percent(USABLE_MEMORY)} of its ${gibibytes(machine.memory_bytes)}`;
+    found.push(`But it does not fit in memory: it needs ${needed}, and may take ${usable}, which is ${share}.`);
+  }
+  if (size.context && context > size.context)
+    found.push(`${model} was made for at most ${fixed(size.context, 0)} tokens of context.`);
+  return found;
 }
 
 /**
- * Finds each whole number at which `pays` changes. Two within a tenth of each other may be missed.
+ * Return a sentence for each assumption about planning, quantisation and experts that applies.
+ * @param {Setup} setup
+ * @param {{ms: number, source: string}} usualPlanning This is the default time for planning, and where it comes from.
+ */
+export function pricingNotes({ size, planningMs }, usualPlanning) {
+  const source = planningMs === usualPlanning.ms ? `, which is ${usualPlanning.source}` : "";
+  const notes = [`A lane that drafts pays ${planningMs} ms a call for planning${source}.`];
+  if (size.weight_bits)
+    notes.push(`Its weights are priced at ${size.weight_bits} bits, as its quantization_config says.`);
+  if (size.experts) notes.push("Each row is taken to choose its experts evenly.");
+  return notes;
+}
+
+/**
+ * Return each whole number from `least` to `most` at which `pays` changes. It tries a geometric grid and then bisects,
+ * so two changes within a tenth of each other may be missed.
  * @param {(value: number) => boolean} pays
  * @param {number} least
  * @param {number} most
@@ -95,7 +128,8 @@ export function crossings(pays, least, most) {
   const steps = range(Math.ceil(STEPS_A_DOUBLING * Math.log2(most / least)) + 1);
   const grid = steps.map((step) => Math.min(most, Math.floor(least * 2 ** (step / STEPS_A_DOUBLING))));
   return grid.slice(1).flatMap((end, index) => {
-    let [low, high] = [grid[index], end];
+    let low = grid[index];
+    let high = end;
     const before = pays(low);
     if (pays(high) === before) return [];
     while (high - low > 1) {
@@ -107,6 +141,6 @@ export function crossings(pays, least, most) {
   });
 }
 
-/** @param {Trace} trace */
+/** Say what a projection of this race assumes, as a clause that can follow "It assumes". @param {Trace} trace */
 export const assumption = ({ model }) =>
   `that drafts are accepted as often as they were on ${model.name}, the model that was raced`;

@@ -1,4 +1,4 @@
-// The story of one token in a grid: where it came from, what it attended to, and what became of it.
+// This tells the story of one token in a grid: where it came from, what it attended to, and what became of it.
 import { count, listed, probability, word } from "../lib/format.js";
 import { STATES } from "./grid-rows.js";
 import { callOf } from "./iteration.js";
@@ -10,11 +10,11 @@ import { treeOf } from "./tree-layout.js";
 
 const MOST_NAMED = 4;
 
-/** @param {GridRow} row */
+/** Return the call that computed a row of the grid, if one did. @param {GridRow} row */
 const callBehind = ({ iteration, call }) => (iteration && call ? callOf(iteration, call) : undefined);
 
 /**
- * The row of its call that holds a draft token, or that predicted any other. It is -1 if there is none.
+ * Return the row of the attention mask that holds a draft token, or that predicted any other token, or else -1.
  * @param {GridCell} cell
  * @param {GridRow} row
  */
@@ -29,21 +29,34 @@ export function maskRowOf(cell, row) {
   /** @param {number} wanted @param {(row: import("./mask.js").Row) => boolean} test */
   const find = (wanted, test) => rows.findIndex((each) => each.position === wanted && test(each));
 
-  /** An ordinary row predicts the token after its own. @param {number[]} path */
+  /**
+   * Return the row that predicted the cell. An ordinary row predicts the token after its own.
+   * @param {number[]} path
+   */
   function rowBefore(path) {
     const node = path.find((each) => tree?.nodes[each].position === cell.position - 1);
     return tree && node !== undefined ? tree.firstRow + node : find(position - 1, ({ part }) => part !== "proposal");
   }
-  if (kind === "verifier")
-    return layout === "aligned" ? find(position, ({ role }) => role === "M") : rowBefore(tree?.path ?? []);
-  if (kind !== "proposal") return tree && cell.node !== undefined ? tree.firstRow + cell.node : find(position, isDraft);
+  if (kind === "verifier") {
+    if (layout === "aligned") return find(position, ({ role }) => role === "M");
+    return rowBefore(tree?.path ?? []);
+  }
+  if (kind !== "proposal") {
+    if (tree && cell.node !== undefined) return tree.firstRow + cell.node;
+    return find(position, isDraft);
+  }
   if (layout !== "adapted") return find(position, (each) => each.branch === branch);
-  // So does the mask of an adapted model, and a branch's first guess is the verifier's own token.
+  // An adapted model's mask also predicts the token after its own, and a branch's first guess is the verifier's token.
   const mask = find(position - 1, (each) => each.branch === branch);
   return mask >= 0 ? mask : rowBefore([...(tree?.nodes.keys() ?? [])]);
 }
 
-/** @param {GridCell} cell @param {GridRow} row @param {Iteration} iteration */
+/**
+ * Say where a token came from.
+ * @param {GridCell} cell
+ * @param {GridRow} row
+ * @param {Iteration} iteration
+ */
 function origin(cell, { kind, call = 0 }, { step }) {
   if (kind === "verifier") return `The verifier predicted it in call ${call}.`;
   if (kind === "proposal") return `Call ${call} guessed it.`;
@@ -52,7 +65,12 @@ function origin(cell, { kind, call = 0 }, { step }) {
   return step.calls.some((made) => made.draft_calls) ? "The draft model guessed it." : "It was guessed between calls.";
 }
 
-/** @param {GridCell} cell @param {GridRow} row @param {Iteration} iteration */
+/**
+ * Say what a token's row could read.
+ * @param {GridCell} cell
+ * @param {GridRow} row
+ * @param {Iteration} iteration
+ */
 function attention(cell, row, { vocabulary }) {
   const number = maskRowOf(cell, row);
   const call = callBehind(row);
@@ -62,29 +80,35 @@ function attention(cell, row, { vocabulary }) {
   const drafted = read.filter(isDraft);
   const masks = read.filter(({ role, part }) => part === "proposal" || role === "M");
   const names = drafted.map(({ token }) => `“${word(vocabulary[token])}”`).join(" ");
-  const parts = [
-    "the verified text",
-    drafted.length > 0 && (drafted.length > MOST_NAMED ? count(drafted.length, "draft token") : `the draft's ${names}`),
-    masks.length > 0 && count(masks.length, "mask"),
-  ].filter((part) => part !== false);
+  const parts = ["the verified text"];
+  if (drafted.length > MOST_NAMED) parts.push(count(drafted.length, "draft token"));
+  else if (drafted.length) parts.push(`the draft's ${names}`);
+  if (masks.length) parts.push(count(masks.length, "mask"));
   return `Its row, number ${number + 1} of ${rows.length}, reads ${parts.length > 1 ? "" : "only "}${listed(parts)}.`;
 }
 
-/** @param {GridCell} cell @param {GridRow} row @param {Iteration} iteration */
+/**
+ * Say what becomes of a guess.
+ * @param {GridCell} cell
+ * @param {GridRow} row
+ * @param {Iteration} iteration
+ */
 function fate({ state, position, id }, { call = 0 }, { step, next }) {
-  if (state === "discarded") return "It is dropped: this call has settled that position, or the draft has no room.";
+  if (state === "discarded") return "It is dropped: this call has settled that position, or the draft is full.";
   if (state === "unused") return "It is thrown away: the check stopped elsewhere than this branch supposed.";
   if (state === "unreached") return "It is thrown away, since it follows a guess that failed.";
   if (state === "hint")
     return `Call ${call + 1}'s draft is built afresh, and this is one of the things that it goes by.`;
-  const judge = state === "proposed" ? step : state === "kept" ? next : undefined;
-  if (!judge) return "";
-  const written = judge.emitted.find((token) => token.position === position);
+  if (state !== "proposed" && state !== "kept") return "";
+  const checkingStep = state === "proposed" ? step : next;
+  if (!checkingStep) return "";
+  const written = checkingStep.emitted.find((token) => token.position === position);
   if (!written) return `Call ${call + 1} does not get as far as checking it.`;
-  return `Call ${call + 1} ${written.id === id && written.origin === "draft" ? "accepts it" : "writes a token of its own there"}.`;
+  const isAccepted = written.id === id && written.origin === "draft";
+  return `Call ${call + 1} ${isAccepted ? "accepts it" : "writes a token of its own there"}.`;
 }
 
-/** @param {GridCell} cell */
+/** Give a token's probabilities and, under sampling, its acceptance test. @param {GridCell} cell */
 function chances({ p, q, u, state }) {
   const lines = [];
   if (p !== undefined) lines.push(`verifier p = ${probability(p)}`);
@@ -97,7 +121,11 @@ function chances({ p, q, u, state }) {
   return lines.join(", ");
 }
 
-/** @param {GridCell} cell @param {GridRow} row */
+/**
+ * Return the lines that are shown when a cell is pointed at.
+ * @param {GridCell} cell
+ * @param {GridRow} row
+ */
 export function describeCell(cell, row) {
   const { iteration } = row;
   if (cell.state === "void") return `Position ${cell.position + 1} lies past the answer's end.`;
@@ -108,7 +136,7 @@ export function describeCell(cell, row) {
 }
 
 /**
- * What one row of a drawn mask may read.
+ * Say what one row of a drawn mask may read.
  * @param {Pick<CallTrace, "segments" | "cached">} call
  * @param {number} index
  * @param {(index: number) => string} nameOf
@@ -121,5 +149,6 @@ export function describeRow(call, index, nameOf) {
     read.length === 1 ? `“${nameOf(read[0])}”` : `${read.length} rows of “${name}”`,
   );
   const reads = earlier ? [`the ${count(earlier, "earlier token")}`, ...parts] : parts;
-  return `Row ${folded + index + 1}, “${nameOf(index)}” (${row.region}), reads ${reads.length ? `${reads.join(", ")} and ` : "only "}itself.`;
+  const what = reads.length ? `${reads.join(", ")} and itself` : "only itself";
+  return `Row ${folded + index + 1}, “${nameOf(index)}” (${row.region}), reads ${what}.`;
 }

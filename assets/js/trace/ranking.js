@@ -1,12 +1,21 @@
-// Who leads, who won and why. One rule serves every badge and sentence: most tokens for each unit of the chosen clock.
+// This says who leads, who won and why. One rule serves every badge and sentence: the most tokens for each unit of the
+// chosen clock. decoding/traces/verdict.py applies the same rule to measured time, and tests/data/shared-rules.json
+// holds the two to the same results.
 import { duration, fixed, listed, percent } from "../lib/format.js";
 import { leastBy } from "../lib/tools.js";
-import { doubts } from "./doubts.js";
+import { warnings, workloadsOf } from "./projection.js";
 
-const TIE = 1.02; // closer than this, one run cannot tell two times apart
+/** One run cannot tell two lanes apart if the ratio of their speeds is no more than this. */
+const TIE = 1.02;
+/** Counts of calls are exact, so they tie only within the error of floating point. */
+const TIE_BY_CALLS = 1 + 1e-9;
+/** A difference below this share would be written as 0%. */
+const NEGLIGIBLE = 0.005;
+const LOOPS = "But the answer loops, and text that repeats itself flatters speculation.";
+const BUSY = "Other programs slowed it, so these times are rough.";
 
 /**
- * A lane shares the place of the fastest one that it cannot be told from, as in decoding/traces/verdict.py.
+ * Return each rate's place, from 1. A lane shares the place of the fastest one that it cannot be told from.
  * @param {number[]} rates
  */
 export function places(rates, margin = TIE) {
@@ -20,18 +29,18 @@ export function places(rates, margin = TIE) {
 }
 
 /**
- * @typedef {object} Standing
+ * @typedef {object} Standing A standing is how far one lane had got at some moment.
  * @property {LaneIndex} index
  * @property {string} label
  * @property {number} calls
  * @property {number} tokens
- * @property {number} time The clock's reading after those calls.
- * @property {number} rate
+ * @property {number} time This is the clock's reading after those calls.
+ * @property {number} rate This is the tokens for each unit of the clock.
  * @property {number} place
  */
 
 /**
- * The lanes in their own order, as they stood at `moment`.
+ * Return how each lane stood at `moment`, in the lanes' own order.
  * @param {LaneIndex[]} lanes
  * @param {Clock} clock
  * @returns {Standing[]}
@@ -41,26 +50,32 @@ export function standings(lanes, clock, moment = Infinity) {
     const calls = index.callsAt(clock, moment);
     const tokens = index.tokensAfter(calls);
     const time = index.timeAfter(clock, calls);
-    const elapsed = calls === index.calls.length && (index.finished || moment === Infinity) ? time : moment;
+    // A lane's rate stops falling once the lane has ended.
+    const hasEnded = calls === index.calls.length && (index.finished || moment === Infinity);
+    const elapsed = hasEnded ? time : moment;
     return { index, label: index.lane.label, calls, tokens, time, rate: tokens / elapsed || 0 };
   });
   const ranks = places(
     figures.map(({ rate }) => rate),
-    clock === "calls" ? 1 + 1e-9 : TIE,
+    clock === "calls" ? TIE_BY_CALLS : TIE,
   );
   return figures.map((figure, lane) => ({ ...figure, place: ranks[lane] }));
 }
 
-/** Lanes that ran on different paths of the engine are not ranked by measured time. @param {Trace} trace @param {Clock} clock */
+/**
+ * Return whether a winner can be named. By measured time it cannot, if lanes ran on different paths of the engine.
+ * @param {Trace} trace
+ * @param {Clock} clock
+ */
 export const isRankable = (trace, clock) => clock !== "time" || trace.verdict?.fair !== false;
 
 /** @param {Standing[]} table */
 const fastestFirst = (table) => table.toSorted((a, b) => b.rate - a.rate);
 
-/** @param {Standing[]} table */
+/** Return the lanes that share first place, the fastest first. @param {Standing[]} table */
 export const winners = (table) => fastestFirst(table).filter(({ place }) => place === 1);
 
-/** @param {Standing} standing */
+/** Return whether a lane had finished its answer at the moment of this standing. @param {Standing} standing */
 export const isHome = ({ index, calls }) => index.finished && calls === index.calls.length;
 
 /** @param {Standing} standing */
@@ -69,7 +84,11 @@ const tokensPerCall = ({ tokens, calls }) => tokens / calls;
 /** @param {Standing} standing */
 const callCost = ({ time, calls }) => time / calls;
 
-/** A race in progress: who leads, and why. @param {Standing[]} table @param {Clock} clock */
+/**
+ * Return a sentence that names the leader of a race in progress, and one that says why it leads.
+ * @param {Standing[]} table
+ * @param {Clock} clock
+ */
 export function whoLeads(table, clock) {
   const [leader, rival] = fastestFirst(table).filter(({ calls }) => calls);
   if (!leader?.tokens) return ["No token is written yet.", "A lane's first call must read the whole prompt."];
@@ -78,7 +97,7 @@ export function whoLeads(table, clock) {
   if (!rival) return [`${leader.label} leads.`, "Its first call was the first to end."];
   const level = winners(table);
   if (level.length > 1) return [`${listed(level.map(({ label }) => label))} are level.`, whyItWon(level, clock)];
-  // A sampled lane with a short answer can be home before one that is faster.
+  // A sampled lane with a short answer can finish before one that is faster.
   const done = isHome(leader) && !table.some((other) => isHome(other) && other.time < leader.time);
   const headline = `${leader.label} ${done ? "is home first" : "leads"}.`;
   const gain = tokensPerCall(leader) / tokensPerCall(rival);
@@ -86,41 +105,56 @@ export function whoLeads(table, clock) {
     if (gain > 1) return [headline, `It wins ${pace}, against ${rival.label}'s ${fixed(tokensPerCall(rival), 2)}.`];
     return [headline, `Its latest call has ended, and ${rival.label}'s has not yet.`];
   }
-  const [own, other] = [leader, rival].map((each) => duration(callCost(each)));
+  const own = duration(callCost(leader));
+  const other = duration(callCost(rival));
   return [headline, `Its calls are quicker: ${own} against ${rival.label}'s ${other}.`];
 }
 
-/** A finished race. @param {Standing[]} table @param {Clock} clock */
+/**
+ * Return the headline of a finished race, with any reasons to doubt it.
+ * @param {Standing[]} table
+ * @param {Clock} clock
+ */
 export function whoWon(table, clock) {
   const lanes = table.map(({ index }) => index);
-  return [crowning(table, clock), ...doubts(lanes, clock)].join(" ");
+  return [winnerSentence(table, clock), ...doubts(lanes, clock)].join(" ");
+}
+
+/** Return the warnings that must go wherever a winner is named. @param {LaneIndex[]} lanes @param {Clock} clock */
+function doubts(lanes, clock) {
+  const isPriced = typeof clock === "object" && "setup" in clock;
+  const found = isPriced ? warnings(workloadsOf(lanes[0].trace), clock.setup) : [];
+  if (lanes.some(({ loopsAt }) => loopsAt !== null)) found.push(LOOPS);
+  if (clock === "time" && lanes.some(({ lane }) => lane.busy)) found.push(BUSY);
+  return found;
 }
 
 /** @param {Standing[]} table @param {Clock} clock */
-function crowning(table, clock) {
+function winnerSentence(table, clock) {
   const first = winners(table);
   if (table.length === 1) return `${table[0].label} wrote ${fixed(tokensPerCall(table[0]), 2)} tokens a call.`;
   if (first.length > 1) return `${listed(first.map(({ label }) => label))} tie.`;
-  const plain = table.find(({ index }) => index.lane.kind === "plain");
-  if (!plain || plain === first[0]) return `${first[0].label} wins.`;
-  const ratio = fixed(first[0].rate / plain.rate, 2);
-  const margin = clock === "calls" ? `${ratio}× the tokens a call of` : `${ratio}× as fast as`;
-  return `${first[0].label} wins, ${clock === "calls" ? "with " : ""}${margin} ${plain.label}.`;
+  const [winner, ...losers] = fastestFirst(table);
+  const plain = losers.find(({ index }) => index.lane.kind === "plain");
+  if (!plain) return `${winner.label} wins.`;
+  const ratio = fixed(winner.rate / plain.rate, 2);
+  if (clock === "calls") return `${winner.label} wins, with ${ratio}× the tokens a call of ${plain.label}.`;
+  return `${winner.label} wins, ${ratio}× as fast as ${plain.label}.`;
 }
 
-/** "30% more", or "2.4 times as much". @param {number} ratio */
+/** Write a ratio of costs, as in "30% more" or "2.4 times as much". @param {number} ratio */
 function dearer(ratio) {
   if (ratio >= 2) return `${fixed(ratio, 1)} times as much`;
-  if (Math.abs(ratio - 1) < 0.005) return "the same";
+  if (Math.abs(ratio - 1) < NEGLIGIBLE) return "the same";
   return ratio > 1 ? `${percent(ratio - 1)} more` : `${percent(1 - ratio)} less`;
 }
 
 /**
- * Speed is tokens a call over the cost of a call, so those two ratios are the whole cause. The winner is set beside
- * the lane that made fewer calls and still lost, or failing that beside the runner-up.
+ * Say why the winner won. Speed is tokens a call over the cost of a call, so those two ratios are the whole cause. The
+ * winner is compared with the lane that made fewer calls and still lost, or failing that with the runner-up.
  * @param {Standing[]} table
  * @param {Clock} clock
- * @param {string} [where] Such as "on this processor".
+ * @param {string} [where] This names the hardware, as in "on this processor".
  */
 export function whyItWon(table, clock, where) {
   const [winner, ...others] = fastestFirst(table);
@@ -130,17 +164,18 @@ export function whyItWon(table, clock, where) {
   const [thrifty, other] = tokensPerCall(rival) > tokensPerCall(winner) ? [rival, winner] : [winner, rival];
   const saved = 1 - tokensPerCall(other) / tokensPerCall(thrifty);
   const calls =
-    saved < 0.005 ? `needed as many calls as ${other.label}` : `saved ${percent(saved)} of ${other.label}'s calls`;
-  const sentence = `${thrifty.label} ${calls}${thrifty.tokens === other.tokens ? "" : ", token for token"}`;
-  const drafted = [thrifty, other].find(({ index, calls }) => index.calls[calls - 1]?.draftCalls);
-  if (clock === "calls")
-    return `${sentence}.${drafted ? ` The draft model's own calls add ${percent(callCost(drafted) - 1)} to that lane's count.` : ""}`;
+    saved < NEGLIGIBLE ? `needed as many calls as ${other.label}` : `saved ${percent(saved)} of ${other.label}'s calls`;
+  const saving = `${thrifty.label} ${calls}${thrifty.tokens === other.tokens ? "" : ", token for token"}`;
+  if (clock === "calls") {
+    const withDraftModel = [thrifty, other].find(({ index, calls }) => index.calls[calls - 1]?.draftCalls);
+    if (!withDraftModel) return `${saving}.`;
+    return `${saving}. The draft model's own calls add ${percent(callCost(withDraftModel) - 1)} to that lane's count.`;
+  }
   const cost = callCost(thrifty) / callCost(other);
-  const outcome =
-    thrifty.place === other.place
-      ? "which evens it out"
-      : thrifty === winner
-        ? `${cost > 1.005 ? "and it still" : "so it"} came out ahead`
-        : "so it lost";
-  return `${sentence}, ${cost > 1.005 ? "but" : "and"} each cost ${dearer(cost)}${where ? ` ${where}` : ""}, ${outcome}.`;
+  const costsMore = cost > 1 + NEGLIGIBLE;
+  let outcome = "so it lost";
+  if (thrifty.place === other.place) outcome = "which evens it out";
+  else if (thrifty === winner) outcome = costsMore ? "and it still came out ahead" : "so it came out ahead";
+  const price = where ? `${dearer(cost)} ${where}` : dearer(cost);
+  return `${saving}, ${costsMore ? "but" : "and"} each cost ${price}, ${outcome}.`;
 }

@@ -1,4 +1,5 @@
-// The picture of a race, as rows of cells. Columns are positions in the answer, and each iteration is one stair.
+// This builds the picture of a race as rows of cells. Columns are positions in the answer, so each iteration lies below
+// and to the right of the one before it, and is called a stair.
 import { leastBy, range, sum } from "../lib/tools.js";
 import { callRows, cellText } from "./grid-rows.js";
 import { isComplete, iterationAt } from "./iteration.js";
@@ -7,34 +8,36 @@ import { agree } from "./lane-index.js";
 /**
  * @typedef {import("./grid-rows.js").GridRow} GridRow
  *
- * @typedef {object} Band One lane's part of the picture. It ends with the lane's current call.
+ * @typedef {object} Band A band is one lane's part of the picture. It ends with the lane's current call.
  * @property {LaneIndex} index
  * @property {Iteration[]} iterations
  * @property {GridRow[]} rows
- * @property {(positions: number[]) => GridRow} textAt The lane's text after that call.
- * @property {boolean} [isWhole] For a lesson or a question: it keeps all of its stairs, and numbers its columns.
+ * @property {(positions: number[]) => GridRow} textAt This gives the lane's text after that call.
+ * @property {boolean} [isWhole] Such a band keeps all of its stairs and numbers its columns, for a lesson or a question.
  *
  * @typedef {object} Picture
  * @property {Band[]} bands
- * @property {number | null} word The position at which the lanes are compared, if they are.
- * @property {boolean} [aligned] Whether the bands can share their columns and one line of text.
+ * @property {number | null} word The lanes are compared at this position, if they are compared.
+ * @property {boolean} [aligned] This is true if the bands can share their columns and one line of text.
  * @property {LaneIndex} [focus]
  * @property {boolean} [isQuestion]
  * @property {boolean} [isUnfolded] Every token is shown, in as many lines as it takes. Folds would point to an answer.
- * @property {boolean} [countsRows] For a question about cost.
+ * @property {boolean} [countsRows] Each call's number of rows is shown, for a question about cost.
  */
 
 const PREFIX_TOKENS = 12;
+/** A lane is narrow if its width is at most this. */
 const NARROW = 3;
 
-/** The lanes that get stairs. Plain decoding does only where it races alone. @param {LaneIndex[]} lanes */
+/** Return the lanes that get stairs. Plain decoding gets them only where it races alone. @param {LaneIndex[]} lanes */
 export function climbers(lanes) {
   const drafting = lanes.filter(({ lane }) => lane.kind !== "plain");
   return drafting.length ? drafting : lanes;
 }
 
 /**
- * Two stairs are the fewest that show a draft being carried. A narrow lane by itself has room for more.
+ * Return how many stairs each band shows. Two are the fewest that show a draft being carried, and a narrow lane by
+ * itself has space for a third.
  * @param {LaneIndex[]} lanes
  */
 export function stairsFor(lanes) {
@@ -42,19 +45,29 @@ export function stairsFor(lanes) {
   return !others.length && (lane.width ?? 0) <= NARROW ? 3 : 2;
 }
 
-/** A lane's last iterations after `calls` calls. The newest may be half made. @param {LaneIndex} index @param {number} calls @param {number} stairs */
+/**
+ * Return a lane's last `stairs` iterations after `calls` calls. The newest may be half made.
+ * @param {LaneIndex} index
+ * @param {number} calls
+ * @param {number} stairs
+ */
 export function stairsUpTo(index, calls, stairs) {
   const last = index.calls[calls - 1]?.step ?? -1;
   const ends = index.stepEnds.slice(Math.max(0, last + 1 - stairs), last + 1);
   return ends.map((end) => iterationAt(index, Math.min(end, calls)));
 }
 
-/** The call in which a lane wrote a position, or its last if it never got there. @param {LaneIndex} index @param {number} word */
+/**
+ * Return the call in which a lane wrote a position, or its last call if it never got there.
+ * @param {LaneIndex} index
+ * @param {number} word
+ */
 export const callThatWrote = (index, word) => index.tokens[word]?.call ?? index.calls.length;
 
 /**
- * A word of the last call in a lane's most telling stretch: one in which guesses are carried, some pass and one is
- * corrected. Of those it takes one whose pace is the lane's usual one. It never looks at how the other lanes fared.
+ * Return the last position that a lane wrote in its most instructive stretch of iterations: one in which guesses are
+ * carried, some pass and one is corrected. Of those it takes one whose pace is the lane's usual one. It never looks at
+ * how the other lanes fared.
  * @param {LaneIndex} index
  * @param {number} stairs
  */
@@ -63,6 +76,7 @@ export function tellingWord({ lane: { steps }, trace }, stairs) {
   const best = leastBy(range(Math.max(1, steps.length - stairs + 1)), (first) => {
     const stretch = steps.slice(first, first + stairs);
     const written = stretch.flatMap(({ emitted }) => emitted);
+    // These are in order of importance: each outweighs all those after it together.
     const wanted = [
       first + stairs < steps.length,
       stretch.every(({ draft }) => draft.length),
@@ -72,17 +86,16 @@ export function tellingWord({ lane: { steps }, trace }, stairs) {
       written.every(({ id }) => /\p{L}/u.test(String(trace.vocabulary[id]))),
     ];
     const lacking = sum(wanted.map((has, rank) => (has ? 0 : 2 ** (wanted.length - rank))));
-    return 100 * lacking + Math.abs(written.length / stairs - usual) + first / steps.length / 100;
+    const unusualPace = Math.abs(written.length / stairs - usual);
+    const lateness = first / steps.length;
+    // The weights make the pace matter only between equal stretches, and the earlier stretch wins what is still tied.
+    return 100 * lacking + unusualPace + lateness / 100;
   });
-  return (
-    steps
-      .slice(best, best + stairs)
-      .flatMap(({ emitted }) => emitted)
-      .at(-1)?.position ?? 0
-  );
+  const written = steps.slice(best, best + stairs).flatMap(({ emitted }) => emitted);
+  return written.at(-1)?.position ?? 0;
 }
 
-/** @param {Iteration[]} iterations */
+/** Return the number of the last call that these iterations have made, or 0. @param {Iteration[]} iterations */
 export function lastCall(iterations) {
   const last = iterations.at(-1);
   return last ? last.callsBefore + last.callsDone : 0;
@@ -92,7 +105,7 @@ export function lastCall(iterations) {
 export const tokensWon = (iterations) => sum(iterations.filter(isComplete).map(({ step }) => step.emitted.length));
 
 /**
- * A lane's text after `calls` calls. Its label is the text before the picture's first column.
+ * Return a lane's text after `calls` calls. The row's label is the text before the picture's first column.
  * @param {LaneIndex} index
  * @param {number} calls
  * @param {number[]} positions
@@ -116,15 +129,22 @@ function textRow({ tokens, trace }, calls, positions) {
   };
 }
 
-/** @param {LaneIndex} index @param {number} calls @param {number} stairs @returns {Band} */
+/**
+ * Return a lane's band as it stood after `calls` calls.
+ * @param {LaneIndex} index
+ * @param {number} calls
+ * @param {number} stairs
+ * @returns {Band}
+ */
 export function bandOf(index, calls, stairs) {
   const iterations = stairsUpTo(index, calls, stairs);
   return { index, iterations, rows: iterations.flatMap(callRows), textAt: (at) => textRow(index, calls, at) };
 }
 
 /**
+ * Return the picture of a race, with a band for each lane that gets stairs.
  * @param {LaneIndex[]} lanes
- * @param {(index: LaneIndex) => number} callsOf The number of each lane's current call.
+ * @param {(index: LaneIndex) => number} callsOf This gives the number of each lane's current call.
  * @param {number | null} word
  * @returns {Picture}
  */
@@ -135,7 +155,13 @@ export function pictureOf(lanes, callsOf, word = null) {
   return { bands, word, aligned: haveWritten && !temperature && order === "ltr" && agree(lanes) };
 }
 
-/** Some iterations of one lane, for a lesson or a question. @param {LaneIndex} index @param {number} first @param {number} stairs @returns {Picture} */
+/**
+ * Return a picture of `stairs` iterations of one lane from step `first` on, for a lesson or a question.
+ * @param {LaneIndex} index
+ * @param {number} first
+ * @param {number} stairs
+ * @returns {Picture}
+ */
 export function stretchOf(index, first, stairs) {
   const ends = index.stepEnds.slice(first, first + stairs);
   return { bands: [{ ...bandOf(index, ends[ends.length - 1], ends.length), isWhole: true }], word: null };
@@ -147,7 +173,7 @@ export function currentCall({ iterations }) {
   return iteration && { iteration, call: lastCall(iterations) };
 }
 
-/** The rows of the largest call of any lane, the prompt's aside. @param {Picture} picture */
+/** Return the rows of the largest call of any lane, apart from the prompt's call. @param {Picture} picture */
 export const mostRows = ({ bands }) =>
   Math.max(
     1,

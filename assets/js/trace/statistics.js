@@ -1,11 +1,17 @@
-// How a lane's drafts fared over a whole race, and the race as a table.
+// These count how a lane's drafts fared over a whole race, and turn a race into a table.
 import { range, sum } from "../lib/tools.js";
 
-/** For each place in a draft: how often verification reached it, and how often it passed. @param {LaneTrace} lane */
+/** A guess is tested only if all those before it passed. @param {Step} step @param {number} place */
+const wasTested = ({ draft, accepted }, place) => draft.length > place && accepted >= place;
+
+/**
+ * Count, for each place in a draft, how often verification reached it and how often it passed.
+ * @param {LaneTrace} lane
+ */
 export function acceptanceByPosition({ steps }) {
   const longest = Math.max(0, ...steps.map((step) => Math.min(step.draft.length, step.accepted + 1)));
   return {
-    reached: range(longest).map((place) => steps.filter((s) => s.draft.length > place && s.accepted >= place).length),
+    reached: range(longest).map((place) => steps.filter((step) => wasTested(step, place)).length),
     passed: range(longest).map((place) => steps.filter((step) => step.accepted > place).length),
   };
 }
@@ -19,14 +25,20 @@ export const RANK_BINS = [
   { name: "lower", upTo: Infinity },
 ];
 
-/** For each of `RANK_BINS`, the rejections at which the drafter had ranked the right token there. @param {LaneTrace} lane */
+/**
+ * Count, for each of `RANK_BINS`, the rejections at which the drafter had ranked the right token there.
+ * @param {LaneTrace} lane
+ */
 export function rankCounts({ steps }) {
   const ranks = steps.flatMap((step) => step.emitted.flatMap((token) => token.rank ?? []));
   const bins = ranks.map((rank) => RANK_BINS.findIndex(({ upTo }) => rank <= upTo));
   return RANK_BINS.map((_, bin) => bins.filter((found) => found === bin).length);
 }
 
-/** A row for each iteration. Tokens are in the order of the text. @param {LaneIndex[]} lanes */
+/**
+ * Return a record for each iteration of each lane. Its tokens are in the order of the text.
+ * @param {LaneIndex[]} lanes
+ */
 export const iterationTable = (lanes) =>
   lanes.flatMap(({ lane, tokens, stepEnds }) =>
     lane.steps.map((step, number) => {

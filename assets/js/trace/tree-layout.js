@@ -1,18 +1,19 @@
-// A draft that is a tree: its nodes, the path that the verifier took, and a line for each node to be drawn on.
+// This lays out a draft that is a tree: its nodes, the path that the verifier took, and the line that each node is
+// drawn on.
 import { range } from "../lib/tools.js";
 
 /**
  * @typedef {object} Tree
- * @property {(Cell & {parent: number})[]} nodes In the order of their rows in the call. A parent of -1 is the text.
- * @property {number[]} path The nodes that were accepted, and on from there the favourites.
- * @property {number[]} lines For each node. The path is line 0.
- * @property {number} firstRow Of the call, which node 0 has.
+ * @property {(Cell & {parent: number})[]} nodes These are in the order of their rows. A parent of -1 is the text.
+ * @property {number[]} path This has the nodes that were accepted, continued by each node's likeliest child.
+ * @property {number[]} lines Each node is drawn on this line. The path is line 0.
+ * @property {number} firstRow Node 0 has this row of the call.
  */
 
 /** @type {WeakMap<Step, Tree | null>} */
 const trees = new WeakMap();
 
-/** Null for a step whose draft is a plain row. @param {Step} step */
+/** Return a step's tree, or null if its draft is a plain row. @param {Step} step */
 export function treeOf(step) {
   if (!trees.has(step)) trees.set(step, readTree(step));
   return trees.get(step) ?? null;
@@ -29,8 +30,8 @@ function readTree(step) {
 }
 
 /**
- * A node and its favourite descendants share a line: the highest that is free in all of their columns. Deeper forks
- * are placed first, so no edge crosses another.
+ * Return a line for each node. A node and its likeliest descendants share a line: the highest that is free in all of
+ * their columns. Deeper forks are placed first, so no edge crosses another.
  * @param {Tree["nodes"]} nodes
  * @param {number[]} path
  */
@@ -40,7 +41,7 @@ function layOut(nodes, path) {
   for (const [node, { parent }] of nodes.entries()) children.set(parent, [...(children.get(parent) ?? []), node]);
   /** @type {number[]} */
   const lines = [];
-  /** The first free line at each position. @type {Map<number, number>} */
+  /** This has the first free line at each position. @type {Map<number, number>} */
   const free = new Map();
 
   /** @param {number[]} chain @param {number} highest */
@@ -68,7 +69,7 @@ function layOut(nodes, path) {
   return lines;
 }
 
-/** The rows of a step's last call that hold the nodes which were accepted. @param {Step} step */
+/** Return the rows of a step's last call that hold the accepted nodes. @param {Step} step */
 export function takenRows(step) {
   const tree = treeOf(step);
   return new Set(tree?.path.slice(0, step.accepted).map((node) => tree.firstRow + node));
