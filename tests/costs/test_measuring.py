@@ -1,4 +1,4 @@
-"""Timing a machine, fitting the model of cost to it, and noticing when it is busy."""
+"""Check that a machine is timed, that the model of cost is fitted to it, and that a busy one is noticed."""
 
 import json
 import time
@@ -42,7 +42,7 @@ def test_fitting_finds_a_machine_that_it_was_not_told_of():
 
 
 def test_profile_writes_a_file_that_project_accepts(cli, tmp_path):
-    (tmp_path / "config.json").write_bytes((NEMOTRON / "config.json").read_bytes())  # and no weights
+    (tmp_path / "config.json").write_bytes((NEMOTRON / "config.json").read_bytes())  # The folder has no weights.
     costs, flags = tmp_path / "costs.json", ["--batch", "1,3", "--context", "64", "--rows", "2", "--repeats", "1"]
     status, out, _ = cli("profile", "--model", tmp_path, "--device", "cpu", "--out", costs, *flags)
     saved = json.loads(costs.read_text())

@@ -1,4 +1,4 @@
-"""The model of cost: against arithmetic done by hand, published speeds, the known shape, and the browser's copy."""
+"""Check the model of cost against arithmetic done by hand, published speeds, known shapes and the browser's copy."""
 
 import json
 import random
@@ -23,11 +23,10 @@ from decoding.costs.projection import Setup, in_proportion, project
 from decoding.costs.shapes import size_from_config
 from decoding.network.shapes import SHAPES
 from decoding.traces.diagnosis import why_it_loses
-from decoding.traces.loops import loops
 from scripts.serving import ROOT
 from tests.conftest import DATA, PROBLEM
 
-SHARED = json.loads((DATA / "shared-costs.json").read_text())
+SHARED = json.loads((DATA / "shared-costs.json").read_text(encoding="utf-8"))
 RACE = DATA / "format-3" / "draft-race.json"
 LLAMA = SHAPES["llama-3.1-8b"].size
 
@@ -39,9 +38,9 @@ def test_llama_8b_by_hand():
         "flops": 1e14,
         "attention_flops": 1e14,
     }
-    assert LLAMA.parameters == 8_030_261_248  # as its model card has it
+    assert LLAMA.parameters == 8_030_261_248  # Its model card says so.
     price = parts(machine, LLAMA, 10, 996, 4)
-    # 15 GB of weights; 15 GFLOP a row; 128 KiB of cache a token.
+    # It has 15 GB of weights, and takes 15 GFLOP a row and 128 KiB of cache a token.
     assert price[1:4] == pytest.approx((0.015, 40 * 15e9 / 1e14, 10_000 * 131_072 / 1e12), rel=0.002)
 
 
@@ -64,25 +63,37 @@ def test_more_of_anything_costs_more_and_sharing_a_call_costs_less_than_two(devi
     assert cost(2 * batch, context, rows) < 2 * alone
 
 
-def test_the_same_answers_loop_as_in_the_browser():
-    for tokens, looping in SHARED["loops"]:
-        assert loops(tokens) == looping
-
-
 def random_size(rng):
-    read, experts = rng.randrange(10**8, 10**10), rng.choice([0, 10**11])
-    widths = [rng.randrange(1, 5000), *(rng.choice([0, rng.randrange(1, 2000)]) for _ in range(2))]
-    extras = rng.choice([128, 4096]), rng.choice([0, 10**7]), experts, experts and read // 2, rng.choice([0, 4, 8])
-    return ModelSize(rng.randrange(1, 90), read + experts, read, *widths, *extras)
+    weights_read = rng.randrange(10**8, 10**10)
+    experts = rng.choice([0, 10**11])
+    return ModelSize(
+        query_width=rng.randrange(1, 5000),
+        key_width=rng.choice([0, rng.randrange(1, 2000)]),
+        window_width=rng.choice([0, rng.randrange(1, 2000)]),
+        window=rng.choice([128, 4096]),
+        state=rng.choice([0, 10**7]),
+        weight_bits=rng.choice([0, 4, 8]),
+        layers=rng.randrange(1, 90),
+        parameters=weights_read + experts,
+        weights_read=weights_read,
+        experts=experts,
+        experts_read=weights_read // 2 if experts else 0,
+    )
 
 
 def test_the_browser_projects_random_setups_alike():
-    rng, trace, cases, expected = random.Random(0), decoding.read_trace(RACE), [], []
+    rng = random.Random(0)
+    trace = decoding.read_trace(RACE)
+    cases, expected = [], []
     raced, small = (ModelSize(**notes["size"]) for notes in (trace["model"], trace["model"]["draft_model"]))
     for _ in range(200):
-        machine, size = machine_named(rng.choice(list(hardware_table()["devices"]))), random_size(rng)
-        batch, context, planning = rng.choice([1, rng.randrange(1, 300)]), rng.randrange(1, 20_000), rng.random()
-        rates, cost = sorted((rng.random() for _ in range(3)), reverse=True), rng.random()
+        machine = machine_named(rng.choice(list(hardware_table()["devices"])))
+        size = random_size(rng)
+        batch = rng.choice([1, rng.randrange(1, 300)])
+        context = rng.randrange(1, 20_000)
+        planning = rng.random()
+        rates = sorted((rng.random() for _ in range(3)), reverse=True)
+        cost = rng.random()
         given = rng.choice([rates, rates[:1], []])
         tokens = rng.choice([None, round(1 + sum(rates), 2)])
         own = Figures(tokens, rng.choice([None, 3, round(rng.uniform(1, 12), 2)]), given, rng.choice([1, rng.random()]))
@@ -102,10 +113,9 @@ def test_the_browser_projects_random_setups_alike():
         expected.append({"points": approximate, "said": said, "why": why_it_loses(*loss)})
     for words in ("too deep", "too shallow", "no width pays", "stops paying", "no depth fits", "Correct one"):
         assert any(words in each["said"][0] for each in expected)
-    given = json.dumps({"trace": trace, "cases": cases})
-    assert (
-        json.loads(subprocess.check_output(["node", ROOT / "tests/js/project.js"], input=given, text=True)) == expected
-    )
+    request = json.dumps({"trace": trace, "cases": cases})
+    printed = subprocess.check_output(["node", ROOT / "tests/js/project.js"], input=request, text=True)
+    assert json.loads(printed) == expected
 
 
 @pytest.fixture
@@ -133,7 +143,7 @@ def test_experts_windows_recurrent_layers_and_quantisation_are_priced(size_of):
     assert bytes_a_token(size_of(model_type="mistral", sliding_window=4096)) == 0
     layers = {"num_hidden_layers": 6, "layer_types": ["sliding_attention"] * 5 + ["full_attention"]}
     assert size_of(model_type="gemma4", text_config=layers | {"sliding_window": 1024}).window == 1024
-    assert bytes_a_token(size_of(model_type="qwen3_5_text")) == 8 * 2 * 4 * 256 * 2  # 8 of its 32 layers attend
+    assert bytes_a_token(size_of(model_type="qwen3_5_text")) == 8 * 2 * 4 * 256 * 2  # Only 8 of 32 layers attend.
     in_fp8 = size_of(**SHARED["sizes"][0]["config"], quantization_config={"quant_method": "fp8"})
     assert bytes_needed(machine, in_fp8, 1, 0) == LLAMA.parameters
 

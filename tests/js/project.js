@@ -1,10 +1,10 @@
-// Prints the browser's projections of the cases on its input, for tests/costs/test_projection.py to compare.
+// This prints the browser's projections of the cases on its input, for tests/costs/test_projection.py to compare.
 import { readFileSync } from "node:fs";
 import { depthsOf, explain, workloadAt } from "../../assets/js/trace/depths.js";
 import { whyItLoses } from "../../assets/js/trace/diagnosis.js";
 import { project, workloadsOf } from "../../assets/js/trace/projection.js";
 
-/** What the Lab says of the figures, or why it refuses them. */
+/** Return what the Lab says of the figures, or why it refuses them. */
 function diagnosed(figures, draftCost, setup) {
   try {
     const { depths, assumed } = depthsOf(figures);

@@ -1,4 +1,4 @@
-"""Saved races: they open whole, or are refused with a message. Nothing else can happen."""
+"""A saved race either opens whole or is refused with a message. Nothing else can happen."""
 
 import gzip
 import json
@@ -88,9 +88,11 @@ def test_brackets_inside_strings_are_not_nesting(text):
 @given(st.data())
 def test_any_changed_value_opens_or_is_refused(trace_text, data):
     trace = holder = json.loads(trace_text)
+    # Walk down to a random value, and then replace or delete it.
     while True:
         key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
-        if not (isinstance(holder[key], dict | list) and holder[key]) or data.draw(st.integers(0, 5)) == 0:
+        has_children = isinstance(holder[key], dict | list) and len(holder[key]) > 0
+        if not has_children or data.draw(st.integers(0, 5)) == 0:
             break
         holder = holder[key]
     if data.draw(st.booleans()):

@@ -1,3 +1,5 @@
+"""Check what a verdict says. tests/traces/test_shared_rules.py has more cases of who wins."""
+
 import pytest
 
 from decoding import collect, race
@@ -7,6 +9,7 @@ from tests.scripted import certain, scripted
 
 
 def judged(*lanes, dtype="float32", stop_reason="eos"):
+    """Return the verdict of a race whose lanes are each (schedule, tokens, NFE, seconds)."""
     keys = ("schedule", "tokens", "nfe", "seconds")
     descriptions = describe_lanes([(lane[0], None) for lane in lanes])
     return verdict(
