@@ -1,4 +1,4 @@
-"""The page and the command line. They know traces, never tensors."""
+"""This package has the page and the command line. They work with traces, and never with tensors."""
 
 import os
 from contextlib import suppress
@@ -11,6 +11,6 @@ if os.environ.get("SPACES_ZERO_GPU"):
     with suppress(ImportError):
         import spaces  # noqa: F401 (it must patch torch before anything touches CUDA)
 
-from app.exports.notebook import is_lossless, show  # this also sets up OpenMP, which must come before torch
+from app.exports.notebook import is_lossless, show  # This also sets OpenMP up, before torch loads.
 
 __all__ = ["is_lossless", "show"]

@@ -1,4 +1,4 @@
-"""Self-contained HTML files: the page's own scripts and styles, with the data inside."""
+"""An exported HTML file holds the page's own scripts and styles, and its data, so that it needs nothing else."""
 
 import base64
 import json
@@ -27,7 +27,7 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsa
 
 
 def plotly_script() -> Path:
-    """The copy inside the plotly package, so that no page needs a CDN."""
+    """Return the copy of plotly.js inside the Python package, so that no page needs a CDN."""
     spec = find_spec("plotly")
     assert spec and spec.origin
     return Path(spec.origin).parent / "package_data" / "plotly.min.js"
@@ -42,20 +42,20 @@ def _data_url(script: str) -> str:
 
 
 def script_json(value: Any) -> str:
-    """JSON that cannot end the script element that holds it."""
+    """Return JSON that cannot end the script element that holds it."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def shared_facts() -> Json:
-    """What every view needs beside its own data."""
+    """Return what every view needs beside its own data: the glossary, the costs, and which schedules to compare."""
     glossary = json.loads(asset("glossary.json").read_text(encoding="utf-8"))
     points = paper_probe()["ms_per_nfe_by_rows"]
-    cast = {"featured": "packed", "rivals": {"calls": "linear", "rows": "quadratic"}}
-    return {"paperPoints": points, "meanings": glossary["terms"] | glossary["symbols"], **cast, **cost_facts()}
+    compared = {"featured": "packed", "rivals": {"calls": "linear", "rows": "quadratic"}}
+    return {"paperPoints": points, "meanings": glossary["terms"] | glossary["symbols"], **compared, **cost_facts()}
 
 
 def _modules() -> dict[str, str]:
-    """An import map of the entry module and all that it needs. A data: URL has no folder, so paths become names."""
+    """Return an import map of the entry module and its imports. A data: URL has no folder, so paths become names."""
     modules: dict[str, str] = {}
     wanted = [ENTRY]
     while wanted:
@@ -71,7 +71,7 @@ def _modules() -> dict[str, str]:
 
 @cache
 def shell(kind: str) -> str:
-    """A page of this kind, "race" or "report", with `DATA_SLOT` where its JSON goes."""
+    """Return a page of this kind, "race" or "report", with `DATA_SLOT` where its JSON goes."""
     plotly = plotly_script().read_text(encoding="utf-8").replace("</script", "<\\/script")
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

@@ -1,4 +1,4 @@
-"""What the host has decided: the models on offer, and the limits."""
+"""The host's settings say which models are offered, and set the limits."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,8 @@ from decoding.races.settings import DEFAULT_NEW_TOKENS
 FALLBACK_MODEL = "classroom"
 LARGE_STAND_INS = ["nemotron-3b", "smollm2-1.7b"]
 STAND_INS = [*LARGE_STAND_INS, "smollm2-135m", FALLBACK_MODEL]
-"""Models that can draft, best first. If a default cannot be loaded, the next one that is offered takes its place."""
+"""These models can draft, best first. If a default cannot be loaded, the next that is offered takes its place."""
+MOST_DIGITS = 12
 PUBLIC_JOB_SECONDS = 120
 OPEN_ROOM = "This room is open: while others wait, they may watch your race, with your prompt and conversation."
 CPU_MODELS = ["smollm2-135m", "smollm2-1.7b", "classroom", "classroom-anyorder"]
@@ -28,14 +29,15 @@ GPU_MODELS = [name for name in CATALOG if name != "classroom-small"]
 @dataclass(frozen=True)
 class HostedModel:
     source: str
+    """The short name, Hub id or folder that `decoding.load` is given. So are `adapter` and `draft_model`."""
     adapter: bool | str | None
     profile: Profile
     about: str
     draft_model: DraftSource = None
     dtypes: tuple[str, ...] = ()
-    """The precisions that visitors may choose between, if there is a choice. The quickest is first."""
+    """Visitors may choose between these precisions, of which the first is quickest. It is empty if they may not."""
     usual_dtype: str | None = None
-    """Which of those a link or a caller gets, if it names none. It is the one that `decoding.load` gives."""
+    """A link or a caller that names no precision gets this one, which is also the default of `decoding.load`."""
 
     @property
     def quickest_dtype(self) -> str | None:
@@ -45,28 +47,29 @@ class HostedModel:
 @dataclass(frozen=True)
 class HostConfig:
     models: dict[str, HostedModel]
-    """By the name that visitors see. The first is the default. Nothing else can be loaded from the page."""
+    """The keys are the names that visitors see, and the first is the default. The page can load nothing else."""
     device: str | None = None
     dtype: str | None = None
     engine: str = "auto"
     host: str = "127.0.0.1"
     port: int | None = None
     adapter_on: bool = False
+    """Whether the page starts with Nemotron's proposal-only LoRA switched on."""
     max_new_tokens: int = 2048
     max_prompt_tokens: int = limits.MAX_PROMPT_TOKENS
     benchmark_prompts: int = 20
     queue_size: int = 1000
     queue_seconds: int = 900
-    """The work that may wait. This is what bounds the queue; `queue_size` only guards the memory."""
+    """This much estimated work may wait. It is what bounds the queue, and `queue_size` only guards the memory."""
     jobs_per_visitor: int = 5
     job_seconds: int = 0
-    """A job's time budget; 0 for none."""
+    """A job is cut short after this much of the model's time. With 0 it never is."""
     gpu_seconds: int = 78
-    """The longest job on ZeroGPU. The platform asks for 1.5 times this, and an anonymous visitor has 120 s a day."""
+    """No job on ZeroGPU may be longer. The platform reserves 1.5 times this, and an anonymous visitor has 120 s."""
     open_room: bool = False
     """Whether visitors may watch each other's races."""
     notices: tuple[str, ...] = ()
-    """What the host and the visitors should know about this machine."""
+    """These sentences about this machine are shown to the host and to every visitor."""
     password: str | None = field(default=None, repr=False)
     hub_page: str | None = None
     """A Space's page on huggingface.co. Signing in counts towards a visitor's ZeroGPU quota only there."""
@@ -94,10 +97,12 @@ class HostConfig:
 
 
 def _setting(name: str, default: int, highest: int, lowest: int = 1) -> int:
+    """Read a whole number from the environment."""
     text = os.environ.get(name, "").strip()
-    return limits.whole_number(
-        name, int(text) if text.isdecimal() and len(text) < 12 else text or default, lowest, highest
-    )
+    if not text:
+        return limits.whole_number(name, default, lowest, highest)
+    is_number = text.isdecimal() and len(text) < MOST_DIGITS
+    return limits.whole_number(name, int(text) if is_number else text, lowest, highest)
 
 
 def _is_loopback(host: str) -> bool:
@@ -107,7 +112,7 @@ def _is_loopback(host: str) -> bool:
 def _hosted(
     source: str, adapter: bool | str | None, draft_model: DraftSource, device: str, dtype: str | None, engine: str
 ) -> HostedModel:
-    """Raises `NotEnoughMemoryError` for a model that does not fit."""
+    """Describe one model without loading it. Raise `NotEnoughMemoryError` if it does not fit."""
     if entry := catalog_entry(source):
         require_memory_for(source, entry, device, dtype, engine)
     profile = profile_of(source, adapter, device, dtype, draft_model)
@@ -122,13 +127,22 @@ def _hosted(
 
 
 def _named(sources: list[str]) -> dict[str, str]:
-    """Each model once, under the end of its path. Where that name is taken, it gets as much more as tells it apart."""
+    """Name each model by the end of its path. Where that name is taken, add as much of the path as tells it apart."""
+    by_path: dict[Path, str] = {}
+    for source in sources:
+        by_path.setdefault(Path(source) if source in CATALOG else Path(source).resolve(), source)
     named: dict[str, str] = {}
-    by_place = {Path(source) if source in CATALOG else Path(source).resolve(): source for source in reversed(sources)}
-    for place, source in sorted(by_place.items(), key=lambda pair: sources.index(pair[1])):
-        endings = ("/".join(place.parts[-count:]) for count in range(1, len(place.parts) + 1))
-        named[next((ending for ending in endings if ending not in named), f"{source} (built in)")] = source
+    for path, source in by_path.items():
+        endings = ("/".join(path.parts[-count:]) for count in range(1, len(path.parts) + 1))
+        free_endings = (ending for ending in endings if ending not in named)
+        named[next(free_endings, f"{source} (built in)")] = source
     return named
+
+
+def _usual_models(device: str) -> list[str]:
+    if hardware.on_zero_gpu():
+        return ZERO_GPU_MODELS  # ZeroGPU loads everything that is offered at start-up, so it offers less.
+    return CPU_MODELS if device == "cpu" else GPU_MODELS
 
 
 def host_config(
@@ -142,19 +156,20 @@ def host_config(
     port: int | None = None,
     draft_model: DraftSource = None,
 ) -> HostConfig:
-    """The arguments, completed from the environment and the hardware."""
+    """Complete the arguments from the environment and the hardware."""
     target = hardware.choose_device(device)
     require_engine_for(hardware.choose_dtype(dtype, target), engine)
     listed = models or [name.strip() for name in os.environ.get("PACKED_SS_MODELS", "").split(",") if name.strip()]
     default = model or (listed[0] if listed else default_model(target, dtype))
-    # ZeroGPU loads everything that is offered at start-up, so it offers less.
-    usual = ZERO_GPU_MODELS if hardware.on_zero_gpu() else CPU_MODELS if target == "cpu" else GPU_MODELS
     hosted: dict[str, HostedModel] = {}
-    notices = [unused] if device is None and (unused := hardware.unusable_gpu()) else []
-    for name, source in _named([default, *(listed or usual)]).items():
+    gpu_notice = hardware.unusable_gpu() if device is None else None
+    notices = [gpu_notice] if gpu_notice else []
+    for name, source in _named([default, *(listed or _usual_models(target))]).items():
         try:
-            extras = (adapter, draft_model) if source == default else (None, None)
-            hosted[name] = _hosted(source, *extras, target, dtype, engine)
+            if source == default:
+                hosted[name] = _hosted(source, adapter, draft_model, target, dtype, engine)
+            else:
+                hosted[name] = _hosted(source, None, None, target, dtype, engine)
         except NotEnoughMemoryError as error:
             if source == model:
                 raise
@@ -163,6 +178,7 @@ def host_config(
     if not hosted:
         raise NotEnoughMemoryError(notices[-1])
     address = host or os.environ.get("GRADIO_SERVER_NAME") or HostConfig.host
+    space = os.environ.get("SPACE_ID")
     open_room = bool(_setting("PACKED_SS_OPEN_ROOM", 0, 1, 0))
     if open_room:
         notices.append(OPEN_ROOM)
@@ -185,5 +201,5 @@ def host_config(
         open_room=open_room,
         notices=tuple(notices),
         password=os.environ.get("PACKED_SS_PASSWORD") or None,
-        hub_page=f"https://huggingface.co/spaces/{space}" if (space := os.environ.get("SPACE_ID")) else None,
+        hub_page=f"https://huggingface.co/spaces/{space}" if space else None,
     )

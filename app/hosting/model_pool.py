@@ -1,4 +1,4 @@
-"""The loaded models. Locally they load on demand and one large one is kept; on ZeroGPU all load at import."""
+"""The pool holds the loaded models. It loads them on demand and keeps one large one, but on ZeroGPU it loads all."""
 
 import threading
 import time
@@ -16,10 +16,10 @@ from decoding.models.loading import locate_both
 from decoding.models.locating import catalog_entry
 
 RETRY_AFTER_SECONDS = 10
-KEPT_IN_BOTH_PRECISIONS = 5e8  # parameters
+KEPT_IN_BOTH_PRECISIONS = 5e8  # A model with fewer parameters may stay loaded in int8 and float32 at once.
 
 Variant = tuple[str, str | None]
-"""A model's name, and its precision where visitors have a choice of it."""
+"""A variant is a model's name, with its precision if visitors may choose that."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class ModelChoice:
 
 @dataclass
 class Loading:
+    """The progress and the outcome of loading one model."""
+
     message: str
     fraction: float | None = None
     result: Future[Model] = field(default_factory=Future)
@@ -46,6 +48,9 @@ class Loading:
 
     def report(self, message: str, fraction: float | None) -> None:
         self.message, self.fraction = message, fraction
+
+    def may_be_retried(self) -> bool:
+        return self.failed_at is not None and time.monotonic() - self.failed_at > RETRY_AFTER_SECONDS
 
     def status(self) -> Json:
         if not self.result.done():
@@ -60,13 +65,13 @@ class ModelPool:
         self._config, self._worker = config, worker
         self._models: dict[Variant, Loading] = {}
         self._lock = threading.Lock()
-        self._fixed = False
+        self._is_frozen = False
         self.device_fault: str | None = None
-        """Set for good once the GPU has failed."""
+        """Once the GPU has failed, this says how. It is never cleared."""
 
     def load_all(self) -> dict[str, Model]:
         """ZeroGPU takes its snapshot of the weights at launch, so nothing loads or unloads after this."""
-        self._fixed = True
+        self._is_frozen = True
         for name in self._config.models:
             loading = self._models[name, None] = Loading(f"Loading {name}")
             self._load((name, None), loading)
@@ -87,9 +92,9 @@ class ModelPool:
     def request(self, name: str, dtype: str | None = None) -> Loading:
         """Start loading `name`, unless it is loaded, loading, or has only just failed."""
         with self._lock:
-            known = self._models.get(variant := self._variant(name, dtype))
-            retry = known and known.failed_at and time.monotonic() - known.failed_at > RETRY_AFTER_SECONDS
-            if known is None or (retry and not self._fixed):
+            variant = self._variant(name, dtype)
+            known = self._models.get(variant)
+            if known is None or (known.may_be_retried() and not self._is_frozen):
                 known = self._models[variant] = Loading(f"Loading {name}")
                 threading.Thread(target=self._load, args=(variant, known), daemon=True).start()
             return known
@@ -111,10 +116,10 @@ class ModelPool:
             except NotEnoughMemoryError:
                 if not self._free_others(variant):
                     raise
-                model = self._fetch_and_build(variant, loading)  # what was freed loads again when it is asked for
+                model = self._fetch_and_build(variant, loading)  # What was freed loads again on demand.
             self._free_others(variant)
             loading.result.set_result(model)
-        except Exception as error:  # whoever waits must hear of it, whatever it is
+        except Exception as error:  # Whoever waits must hear of it, whatever it is.
             if isinstance(error, DeviceError):
                 self.device_fault = error.in_page
             loading.failed_at = time.monotonic()
@@ -122,9 +127,12 @@ class ModelPool:
             loading.result.set_exception(Int8Error(cause) if isinstance(error, Int8Error) else LoadError(cause))
 
     def _fetch_and_build(self, variant: Variant, loading: Loading) -> Model:
-        config, hosted, dtype = self._config, self._config.models[variant[0]], variant[1] or self._config.dtype
-        device, adapter = hardware.choose_device(config.device), hosted.adapter is True
-        locate_both(hosted.source, hosted.draft_model, device, dtype, adapter, loading.report, config.engine)
+        """Download on this thread, so that races go on meanwhile, and then build on the worker's."""
+        name, chosen_dtype = variant
+        config = self._config
+        hosted, dtype = config.models[name], chosen_dtype or config.dtype
+        device, with_lora = hardware.choose_device(config.device), hosted.adapter is True
+        locate_both(hosted.source, hosted.draft_model, device, dtype, with_lora, loading.report, config.engine)
 
         @hardware.explain_device_errors()
         def build() -> Model:
@@ -137,21 +145,22 @@ class ModelPool:
                 progress=loading.report,
                 draft_model=hosted.draft_model,
             )
-            if not self._fixed:  # ZeroGPU has no GPU to measure until a job runs
+            if not self._is_frozen:  # ZeroGPU has no GPU to measure until a job runs.
                 loading.report("Measuring what rows cost on this machine", None)
                 model.measure_costs()
             return model
 
         # ZeroGPU's stand-in for CUDA is active on the importing thread only.
-        return build() if self._fixed else self._worker.submit(build).result()
+        return build() if self._is_frozen else self._worker.submit(build).result()
 
     def _free_others(self, kept: Variant) -> bool:
-        """Classroom models are a few megabytes, so they neither leave nor push another out.
+        """Unload the other large models, and return whether there were any.
 
+        Classroom models are a few megabytes, so they neither leave nor push another out.
         A race in progress keeps its own reference, so it is never broken by this.
         """
         large = [name for name, hosted in self._config.models.items() if not hosted.profile.classroom]
-        if self._fixed or kept[0] not in large:
+        if self._is_frozen or kept[0] not in large:
             return False
         entry = catalog_entry(self._config.models[kept[0]].source)
         if entry and entry.parameters < KEPT_IN_BOTH_PRECISIONS:

@@ -1,4 +1,4 @@
-"""The Benchmark tab: a small run within the host's limits. It never runs generated code."""
+"""The Benchmark tab makes a small run within the host's limits. It never runs generated code."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -27,10 +27,10 @@ from decoding.prompts.checking import checked_prompt
 from decoding.prompts.files import parse_prompts
 from decoding.prompts.source import ChoiceError, Reading
 
-PROMPTS_READ = 1000  # the most that any host runs
+PROMPTS_READ = 1000  # No host runs more.
 READING_SECONDS = 2
 USUAL_PROMPTS = 6
-ZERO_GPU_PROMPTS = 3  # so that a first race and a first benchmark fit in a day's free quota
+ZERO_GPU_PROMPTS = 3  # A first race and a first benchmark then fit in a day's free quota.
 SOURCES = {
     "examples": "This model's examples (no download)",
     "upload": "My own file of prompts",
@@ -111,10 +111,11 @@ def benchmark_tab(queue: JobQueue, streams: OpenStreams) -> None:
         column, sheet, encoding = (str(request.get(key) or "") or None for key in ("column", "sheet", "encoding"))
         header = str(request.get("header"))
         row = limits.whole_number("Header", int(header), 1, limits.MAX_HEADER_ROW) if header.isdecimal() else None
-        reading = Reading(column, sheet, False if header == "none" else None, encoding, bool(request.get("raw")), row)
+        has_header = False if header == "none" else None  # With None, the reader decides.
+        reading = Reading(column, sheet, has_header, encoding, bool(request.get("raw")), row)
         try:
             file = parse_prompts(*services.uploaded(request["file"]), reading, PROMPTS_READ, READING_SECONDS)
-        except InputError as error:  # the page still offers the choices that could settle it
+        except InputError as error:  # The page still offers the choices that could settle it.
             columns, sheets = (error.columns, error.sheets) if isinstance(error, ChoiceError) else ([], [])
             return {"refusal": error.in_page, "columns": columns, "sheets": sheets}
         return {

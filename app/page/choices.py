@@ -1,4 +1,4 @@
-"""What the page's controls offer."""
+"""These functions tell the browser what its controls should offer."""
 
 import json
 
@@ -22,7 +22,9 @@ PAPER_WIDTHS: dict[str, int] = gallery()["regime"]["options"]["width"]
 
 
 def examples_for(profile: Profile) -> dict[str, str]:
-    return EXAMPLES["classroom" if profile.classroom else "maths" if profile.any_order else "general"]
+    if profile.classroom:
+        return EXAMPLES["classroom"]
+    return EXAMPLES["maths" if profile.any_order else "general"]  # SetDLM was tuned on word problems alone.
 
 
 def offered_choices(config: HostConfig) -> Json:
@@ -43,14 +45,15 @@ def offered_choices(config: HostConfig) -> Json:
 
 
 def _default_lanes(profile: Profile) -> list[str]:
-    """A host who loads a plug-in wants to see it race."""
+    """Return the model's usual lanes and those of plug-ins, since a host who loads a plug-in wants to see it race."""
     wanted = [*default_lanes(profile), *(name for name in SCHEDULES if not is_built_in(name))]
     return [name for name in dict.fromkeys(wanted) if SCHEDULES[name].suits(profile)][: limits.MAX_LANES]
 
 
 def _model_choices(name: str, config: HostConfig) -> Json:
     hosted = config.models[name]
-    profile, entry, dtype = hosted.profile, catalog_entry(hosted.source), hosted.quickest_dtype or config.dtype
+    profile, entry = hosted.profile, catalog_entry(hosted.source)
+    dtype = hosted.quickest_dtype or config.dtype
     return {
         "name": name,
         "about": hosted.about,
@@ -87,12 +90,11 @@ def gallery_menu() -> Json:
 
 
 def race_data(config: HostConfig) -> Json:
-    choices, most = offered_choices(config), limits.MAX_FILE_BYTES
     return {
         "gallery": gallery_menu(),
-        "choices": choices,
+        "choices": offered_choices(config),
         "notices": config.notices,
-        "maxFileBytes": most,
+        "maxFileBytes": limits.MAX_FILE_BYTES,
         # A login needs a cookie, which some browsers refuse inside the Hub's frame.
         "home": None if config.password else config.hub_page,
     }

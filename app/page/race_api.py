@@ -1,4 +1,4 @@
-"""The `/race` endpoint, for programs."""
+"""Programs race through the `/race` endpoint, which returns the whole trace."""
 
 import asyncio
 import inspect

@@ -1,4 +1,4 @@
-"""The Race tab."""
+"""The Race tab turns a visitor's settings into a job that races the lanes."""
 
 import json
 from dataclasses import asdict, replace

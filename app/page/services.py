@@ -1,4 +1,4 @@
-"""What the browser's views may ask the server for without queueing. None of it needs a model or leaves a file."""
+"""The browser's views call these services without queueing. None of them needs a model or leaves a file."""
 
 import base64
 import io
@@ -28,11 +28,14 @@ from decoding.traces.reader import parse_trace
 
 Result = TypeVar("Result")
 SIZING_SECONDS = 60
+LONGEST_NAME, MOST_FILES = 80, 8
+SUMMARIES = (".csv", ".html", ".md", ".tex", KEPT_PROMPTS)
+"""A benchmark's responses hold all that these files of its folder do."""
 _READING = threading.Lock()
 
 
 def one_at_a_time(read: Callable[[Json], Result]) -> Callable[[Json], Result]:
-    """For a service that reads an upload: many at once would add up their memory, and crowd out a race."""
+    """Let only one service read an upload at a time. Many at once would add up their memory, and crowd out a race."""
 
     @wraps(read)
     def in_turn(request: Json) -> Result:
@@ -43,7 +46,8 @@ def one_at_a_time(read: Callable[[Json], Result]) -> Callable[[Json], Result]:
 
 
 def uploaded(file: Json) -> tuple[bytes, str]:
-    name = str(file["name"])[-80:]
+    """Return the bytes and the name of a file that the page has sent."""
+    name = str(file["name"])[-LONGEST_NAME:]
     return within_limit(base64.b64decode(file["content"]), name), name
 
 
@@ -58,12 +62,10 @@ def open_race(file: Json) -> str:
 
 @one_at_a_time
 def open_results(request: Json) -> Json:
-    """The page's own results.json, or a benchmark folder's files."""
+    """Summarise the page's own results.json, or a benchmark folder's files."""
     runs, sets = [], []
-    for data, name in map(uploaded, request["files"][:8]):
-        if name.lower().endswith(
-            (".csv", ".html", ".md", ".tex", KEPT_PROMPTS)
-        ):  # the responses hold all that these do
+    for data, name in map(uploaded, request["files"][:MOST_FILES]):
+        if name.lower().endswith(SUMMARIES):
             continue
         text = text_of(File(unpacked(data, name), name, Reading()))
         if not name.lower().endswith(".json"):
@@ -94,7 +96,10 @@ def masks(request: Json) -> list[Json]:
 
 @one_at_a_time
 def model_size(config: Json) -> Json:
-    """In a process of its own, offline and with a time limit, since a visitor's config can ask for any size at all."""
+    """Return the size of the model that a config.json describes.
+
+    A visitor's config can ask for any size at all, so this runs in a process of its own, offline and with a time limit.
+    """
     with TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(config))
         command = [sys.executable, "-m", "decoding.costs.shapes", str(Path(folder, "config.json"))]

@@ -1,4 +1,4 @@
-"""The settings that a visitor sends, checked against what this host offers."""
+"""The settings that a visitor sends are checked here, against what this host offers."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""The whole page, and its server."""
+"""`Site` builds the whole page, and serves it."""
 
 import errno
 import html
@@ -25,10 +25,10 @@ from app.page.race_tab import race_tab
 from decoding import InputError, limits
 from decoding.assets import asset
 
-LARGEST_REQUEST = limits.MAX_FILE_BYTES * 3 // 2  # a file travels as base64
+LARGEST_REQUEST = limits.MAX_FILE_BYTES * 3 // 2  # A file travels as base64.
 # Gradio keeps a record of each tab and each running job, and makes it again at every frame once it has been dropped.
 REMEMBERED_TABS = 1000
-MOST_CALLERS = 1500  # who wait or watch at once. Gradio holds back any more until one leaves
+MOST_CALLERS = 1500  # So many may wait or watch at once. Gradio holds back any more until one leaves.
 # The login page gets the theme but not our stylesheet, so each colour needs a value of its own there.
 BEFORE_LOGIN = {
     "paper": ("#f8f5ef", "#16161a"), "card": ("#ffffff", "#1f1f25"), "wash": ("#f1ede5", "#2b2b33"),
@@ -46,7 +46,7 @@ def _login_message() -> str:
 
 
 def _theme() -> gr.Theme:
-    """System fonts, so that nothing is fetched; colours come from assets/css."""
+    """Return a theme with system fonts, so that nothing is fetched, and with the colours of assets/css."""
     shared = {
         "body_background_fill": "paper", "body_text_color": "ink",
         "body_text_color_subdued": "muted", "background_fill_primary": "card",
@@ -61,11 +61,10 @@ def _theme() -> gr.Theme:
         "checkbox_background_color_selected": "accent", "checkbox_label_background_fill": "wash",
         "checkbox_border_color": "line-strong",
     }  # fmt: skip
-    both = {
-        f"{name}{ending}": f"var(--{colour}, {BEFORE_LOGIN[colour][dark]})"
-        for name, colour in shared.items()
-        for dark, ending in enumerate(("", "_dark"))
-    }
+    both = {}
+    for name, colour in shared.items():
+        light, dark = BEFORE_LOGIN[colour]
+        both |= {name: f"var(--{colour}, {light})", f"{name}_dark": f"var(--{colour}, {dark})"}
     theme = gr.themes.Base(
         primary_hue="stone", neutral_hue="stone", font=["system-ui", "sans-serif"], font_mono=["monospace"]
     )
@@ -74,7 +73,9 @@ def _theme() -> gr.Theme:
 
 class Site:
     def __init__(self, config: HostConfig) -> None:
-        self.config, self.queue, self._streams = config, JobQueue(config), OpenStreams()
+        self.config = config
+        self.queue = JobQueue(config)
+        self._streams = OpenStreams()
         gr.set_static_paths([asset("js"), asset("recordings"), plotly_script()])
         with gr.Blocks(title="Packed-SS Explorer", fill_width=True, analytics_enabled=False) as demo:
             gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
@@ -91,7 +92,7 @@ class Site:
         self.demo: gr.Blocks = demo.queue(max_size=config.queue_size + MOST_CALLERS, api_open=False)
 
     def launch(self, block: bool = True) -> str:
-        """Serve the page, at once; the default model loads behind it. Returns the address."""
+        """Serve the page at once, and load the default model behind it. Return the page's address."""
         config, host = self.config, self.config.host
         _require_free(host, config.port or int(os.environ.get("GRADIO_SERVER_PORT") or 0))
 
@@ -106,7 +107,7 @@ class Site:
             server_name=host, server_port=config.port, prevent_thread_lock=True, quiet=True, ssr_mode=False,
             theme=_theme(), css=stylesheet(), favicon_path=asset("icon.svg"), footer_links=["api"],
             auth=knows_password if config.password else None, auth_message=_login_message(),
-            max_file_size=1,  # files travel inside requests, so Gradio's upload route has no use
+            max_file_size=1,  # Files travel inside requests, so Gradio's upload route has no use.
             run_history=False, enable_monitoring=False,
             state_session_capacity=REMEMBERED_TABS, max_threads=MOST_CALLERS,
             app_kwargs={"middleware": middleware, "routes": routes},

@@ -1,4 +1,4 @@
-"""The recordings, Learn and the Lab as plain files. They are the app's own scripts, with files in place of a server."""
+"""The static site has the recordings, Learn and the Lab. It runs the app's own scripts, with files for a server."""
 
 import json
 import re
@@ -19,9 +19,9 @@ from decoding.traces.lanes import FORMAT_1_SCHEDULES, describe_lanes
 from decoding.traces.schema import NEWEST_FORMAT, TRACE_SCHEMA, Trace
 
 MANIFEST = "packed-ss-site.json"
-"""It lists the recordings that were added."""
+"""This file lists the recordings that a lecturer has added."""
 TABS = {"race": "Race", "learn": "Learn", "lab": "Lab"}
-WIDEST_MASK = 31  # the end of the Lab's slider
+WIDEST_MASK = 31  # The Lab's slider ends here.
 NEEDS_MODEL = (
     "Your own prompts and measurements need a live model, which this site does not have. "
     "Whoever published it has the app that does, and can give you a copy or a link."
@@ -54,7 +54,7 @@ from a folder, run <code>python -m http.server</code> there.</p></main></body></
 
 
 def _masks(layout: str, schedule: str) -> list[list[list[Json]]]:
-    """By [width - 1][the draft's length]."""
+    """Return the Lab's example masks, indexed as [width - 1][the draft's length]."""
     widths = range(1, WIDEST_MASK + 1)
     return [[teaching.mask_examples(layout, schedule, width, draft) for draft in range(width)] for width in widths]
 
@@ -108,7 +108,7 @@ def _add(title: str, trace: Trace, folder: Path, added: Json, files: dict[str, s
 
 
 def _live_url(folder: Path, given: str | None) -> str | None:
-    """Without a new one, that of the site which is already there."""
+    """Return the live app's address: the one that is given, or else that of the site which is already there."""
     if given is None and (index := folder / "index.html").exists():
         found = re.search(rb'"liveUrl":("(?:[^"\\]|\\.)*")', index.read_bytes())
         return str(json.loads(found[1])) if found else None
@@ -120,7 +120,7 @@ def _live_url(folder: Path, given: str | None) -> str | None:
 def site_files(
     folder: Path, own: Sequence[tuple[str, Trace]] = (), live_url: str | None = None, for_students: bool = False
 ) -> tuple[dict[str, str | bytes], Json]:
-    """What to write in `folder`, and the entries of a lecturer's `own` races. Those that were added before stay."""
+    """Return the files to write in `folder`, and the entries of a lecturer's races: `own`, and those added before."""
     live_url, added = _live_url(folder, live_url), _added_before(folder)
     files: dict[str, str | bytes] = {}
     for title, trace in own:
@@ -147,6 +147,7 @@ def site_files(
             files[f"masks/{layout}-{schedule['name']}.json.gz"] = packed_json(_masks(layout, schedule["name"]))
     if not (folder / "README.md").exists():
         files["README.md"] = SPACE_CARD
-    shipped = [*asset("js").rglob("*.js"), *asset("recordings").iterdir(), asset("icon.svg")]
+    scripts = [path for path in asset("js").rglob("*") if path.is_file()]  # A library's licence goes with it.
+    shipped = [*scripts, *asset("recordings").iterdir(), asset("icon.svg")]
     files |= {path.relative_to(asset()).as_posix(): path.read_bytes() for path in shipped}
     return files | {plotly_script().name: plotly_script().read_bytes()}, added

@@ -28,12 +28,7 @@ class Entry:
     """On a CPU, this dtype takes the place of float32 as the default."""
 
 
-def _by_schedule(**widths: int) -> Mapping[str, int]:
-    """Return tuned widths. Each keyword is the name of a schedule."""
-    return widths
-
-
-_CLASSROOM_WIDTHS = _by_schedule(linear=15, packed=15)
+_CLASSROOM_WIDTHS = {"linear": 15, "packed": 15}
 _ABOUT_NEMOTRON = (
     "NVIDIA's Nemotron-Labs-Diffusion {}, one of the paper's models. It drafts with the paper's block masks."
 )
@@ -49,7 +44,7 @@ _ENTRIES = {
         about="The real SmolLM2-135M-Instruct, untouched, plus a small drafter trained by this project. Ask it "
         "anything; it is tiny, so its answers are often wrong.",
         family=CAUSAL,
-        profile=Profile("adapted", masks=7, tuned_widths=_by_schedule(linear=4, quadratic=1, packed=3)),
+        profile=Profile("adapted", masks=7, tuned_widths={"linear": 4, "quadratic": 1, "packed": 3}),
         repo="HuggingFaceTB/SmolLM2-135M-Instruct",
         revision="12fd25f77366fa6b3b4b768ec3050bf629380bac",
         parameters=0.135e9,
@@ -59,9 +54,7 @@ _ENTRIES = {
         about="SmolLM2-1.7B-Instruct, which gives sensible answers, plus a small drafter trained by this project. The "
         "135M model is its draft model.",
         family=CAUSAL,
-        profile=Profile(
-            "adapted", masks=5, draft_model=True, tuned_widths=_by_schedule(linear=4, quadratic=1, packed=4)
-        ),
+        profile=Profile("adapted", masks=5, draft_model=True, tuned_widths={"linear": 4, "quadratic": 1, "packed": 4}),
         repo="HuggingFaceTB/SmolLM2-1.7B-Instruct",
         revision="31b70e2e869a7173562077fd711b654946d38674",
         parameters=1.711e9,

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from decoding.assets import asset
 from decoding.core.rows import visibility
 from decoding.files import Json, write_atomically
+from decoding.models.catalog import CATALOG
 from decoding.models.checkpoint import read_json, unfuse
 from decoding.models.families import read_network
 from decoding.models.tokenizer import Tokenizer
@@ -123,7 +124,7 @@ def _save(folder: Path, shipped: Path, network: Network, notes: Json) -> None:
 def train_classroom(name: str, folder: Path, *, budget: Budget, seed: int, device: str, report: Report) -> None:
     """Train into `folder` a model with the shape and the vocabulary of the shipped model `name`."""
     shipped = asset("models", name)
-    any_order = name == "classroom-anyorder"
+    any_order = CATALOG[name].profile.any_order
     as_draft = name == "classroom-small"
     encode = Tokenizer(shipped).encode
     network = Network.random(read_network(shipped).arch, seed, device)

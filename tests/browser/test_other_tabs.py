@@ -1,7 +1,6 @@
 """The tour, Lecture mode, the Lab and the Benchmark tab."""
 
 import json
-import re
 
 from playwright.sync_api import expect
 

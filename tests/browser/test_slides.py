@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import decoding
 from decoding.assets import asset
-from tests.browser.conftest import badge, choose, open_race, press, saved, set_clock
+from tests.browser.conftest import badge, choose, open_race, saved, set_clock
 from tests.conftest import PROBLEM, unavailable
 
 SVG = "{http://www.w3.org/2000/svg}"

@@ -16,14 +16,16 @@ from tests.conftest import HOSTILE
 PROJECTOR, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 800}
 SLIDES = [
     ".sentence", ".main-svg", ".band[data-lane=linear] .cell", ".band[data-lane=quadratic] .cell",
-    ".band[data-lane=packed] .arrow", ".masks-scene .cross", ".sketch", ".question .letter", ".question .unread", ".main-svg",
+    ".band[data-lane=packed] .arrow", ".masks-scene .cross", ".sketch", ".question .letter",
+    ".question .unread", ".main-svg",
 ]  # fmt: skip
 OVERFLOW = """() => [document.documentElement, document.querySelector(".slide-figure")]
   .map((box) => Math.max(box.scrollHeight - box.clientHeight, box.scrollWidth - box.clientWidth))"""
 CODES_OF_A_CLASS = """async ([assignment, key]) => {
   const { codeOf } = await import("./js/questions/codes.js");
   const choices = (student) => key.map((right, place) => (place === 2 && student % 2 ? (right + 1) % 4 : right));
-  return Array.from({ length: 119 }, (_, student) => codeOf({ assignment, name: `S${student}`, choices: choices(student) }));
+  const code = (student) => codeOf({ assignment, name: `S${student}`, choices: choices(student) });
+  return Array.from({ length: 119 }, (_, student) => code(student));
 }"""
 
 
@@ -69,7 +71,7 @@ def test_the_app_has_the_same_lecture_and_back_leaves_it(visit):
 
 def test_homework_goes_out_to_a_phone_and_comes_back_marked(visit, url, tmp_path):
     lecturer = visit(f"{url}#lesson=tokens", only=url)
-    lecturer.evaluate("crypto.getRandomValues = (bytes) => bytes.fill(7)")
+    lecturer.evaluate("() => { crypto.getRandomValues = (bytes) => bytes.fill(7); }")
     lecturer.get_by_role("link", name="For lecturers").click()
     lecturer.get_by_label("Title").fill(HOSTILE[:60])
     press(lecturer, "Make an assignment")

@@ -34,7 +34,7 @@ async function checkLogin(base) {
   return response?.ok ? null : "lost";
 }
 
-/** Resolves to the reason why a request has just failed, if the connection is to blame. @param {URL} base */
+/** Resolve to the reason why a request has just failed, if the connection is to blame. @param {URL} base */
 export async function causeOfFailure(base) {
   const found = await checkLogin(base);
   return (
@@ -53,7 +53,7 @@ function show(found, base) {
   }
 }
 
-/** Follows the beats for as long as the page is in use. It throws if they end or fall silent. @param {URL} base */
+/** Follow the beats for as long as the page is in use. It throws if they end or fall silent. @param {URL} base */
 async function listen(base) {
   const silence = new AbortController();
   // A browser that was busy may find the timer due before it has read a beat, so it gets a moment more.
@@ -86,7 +86,7 @@ async function watch(base) {
   }
 }
 
-/** Returns a banner for one tab. The first call starts the watch. @param {URL} base */
+/** Return a banner for one tab. The first call starts the watch. @param {URL} base */
 export function connectionBanner(base) {
   const banner = h("p.connection", { role: "alert", hidden: true });
   if (banners.push(banner) === 1) watch(base);

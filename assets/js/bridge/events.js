@@ -1,7 +1,7 @@
 // Reads a stream of server-sent events. `EventSource` would not do, because it calls again whenever a stream ends.
 
 /**
- * Yields each event's name and its JSON. It throws if the connection breaks or `signal` aborts it.
+ * Yield each event's name and its JSON. It throws if the connection breaks or `signal` aborts it.
  * @param {URL} url
  * @param {AbortSignal} signal
  * @returns {AsyncGenerator<{name: string, data: unknown}>}

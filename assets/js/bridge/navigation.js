@@ -18,10 +18,10 @@ export function openTab(name) {
   scrollTo(0, 0);
 }
 
-/** Takes a link's settings out of the address, once they no longer say what is shown. */
+/** Take a link's settings out of the address, once they no longer say what is shown. */
 export const forgetLink = () => history.replaceState(history.state, "", location.href.split("#")[0]);
 
-/** Keeps the address and the open tab in step. Gradio's tabs and the static site's both have buttons named for them. */
+/** Keep the address and the open tab in step. Gradio's tabs and the static site's both have buttons named for them. */
 export function followTabs() {
   /** @type {Record<string, string>} */
   const addresses = { race: "", learn: "#lesson=tokens" };
@@ -42,14 +42,14 @@ export function followTabs() {
   else showAddressed();
 }
 
-/** What the other tabs may ask of the Race tab, which fills this in as it starts. */
+/** The other tabs reach the Race tab through this object, which it fills in as it starts. */
 export const raceTab = {
-  /** The prompt and settings that are typed there. It throws if one of them is wrong. @type {() => Json} */
+  /** Return the prompt and settings that are typed there, or throw if one is wrong. @type {() => RaceSettings} */
   settings: () => ({}),
   isRaw: () => false,
-  /** Run a race, leaving what is typed alone. @type {(settings: Json) => void} */
+  /** Run a race, leaving what is typed alone. @type {(settings: RaceSettings) => void} */
   run: () => {},
-  /** The race on show, if the visitor ran it or brought it. @type {() => Trace | null} */
+  /** Return the race on show, if the visitor ran it or brought it. @type {() => Trace | null} */
   ownRace: () => null,
   /** Replay the race on show, or else a recording, at a cost. @type {(cost: Cost, recording?: string) => void} */
   replayAt: () => {},
@@ -58,7 +58,7 @@ export const raceTab = {
 /** On a Space, `home` is its page on the Hub. */
 export const links = { home: "" };
 
-/** Returns where links lead. It never has this page's query, because the Hub puts a private Space's token there. */
+/** Return where links lead. It never has this page's query, because the Hub puts a private Space's token there. */
 export const homeAddress = () => links.home || location.origin + location.pathname;
 
 /** @param {Record<string, string>} parameters */

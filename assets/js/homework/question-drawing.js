@@ -91,7 +91,7 @@ export function drawQuestion(question, width, isSolved = false) {
   return { ...drawn, content: svg("g", { style: laneColour(situation.index.lane) }, drawn.content) };
 }
 
-/** Returns the sentence that says how to read a question's picture. @param {Question} question */
+/** Return the sentence that says how to read a question's picture. @param {Question} question */
 export function captionOf({ figure, situation: { index } }) {
   const source = `From a real race of ${index.trace.model.name}, at W = ${index.lane.width}.`;
   return figure.type === "mask"

@@ -10,7 +10,7 @@ function goTo(number) {
   if (SLIDES[number - 1]) location.replace(`${location.href.split("#")[0]}#lecture=${number}`);
 }
 
-/** Works a slide's first slider or main button. A race takes the arrow keys for itself. @param {HTMLElement} figure @param {number} direction */
+/** Work a slide's first slider or main button. A race takes the arrow keys for itself. @param {HTMLElement} figure @param {number} direction */
 function nudge(figure, direction) {
   if (figure.matches(".race") || figure.querySelector(".race")) return false;
   const slider = figure.querySelector("input[type=range]");

@@ -11,7 +11,7 @@ import { learningToDraft } from "./training.js";
 
 /**
  * @typedef {object} Lesson
- * @property {string} name Its address.
+ * @property {string} name The step is linked to as #lesson=NAME.
  * @property {string} title
  * @property {boolean} [optional]
  * @property {string[]} text
@@ -19,13 +19,13 @@ import { learningToDraft } from "./training.js";
  * @property {(stage: import("./tab.js").Stage) => HTMLElement | Promise<HTMLElement>} figure
  */
 
-/** A recorded race, paused. @param {Parameters<import("./tab.js").Stage["race"]>} race @returns {Lesson["figure"]} */
+/** Return a figure that shows a recorded race, paused. @param {Parameters<import("./tab.js").Stage["race"]>} race @returns {Lesson["figure"]} */
 const recorded =
   (...race) =>
   async (stage) =>
     (await stage.race(...race)).element;
 
-/** For a step that comes before any lane has a name. @param {Lesson["figure"]} figure @returns {Lesson["figure"]} */
+/** Hide a figure's lane names, for a step that comes before they are taught. @param {Lesson["figure"]} figure @returns {Lesson["figure"]} */
 const unnamed = (figure) => async (stage) => h("div.unnamed", await figure(stage));
 
 /** @type {Lesson[]} */

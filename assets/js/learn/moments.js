@@ -1,7 +1,7 @@
-// Where each lesson's figure opens. They are found in the recordings, and tests/js/lessons.test.js holds them to
-// what the lessons say.
+// These functions find the call at which each lesson's figure opens. tests/js/lessons.test.js checks that each call
+// shows what its lesson says.
 
-/** The call that ends the first iteration that passes `test`. @param {LaneIndex} lane @param {(step: Step) => unknown} test */
+/** Return the call that ends the first iteration that passes `test`. @param {LaneIndex} lane @param {(step: Step) => unknown} test */
 function firstCallOf({ calls, lane }, test) {
   return 1 + calls.findIndex((call) => call.gain > 0 && test(lane.steps[call.step]));
 }
@@ -9,10 +9,10 @@ function firstCallOf({ calls, lane }, test) {
 /** @param {Step} step @param {string} origin */
 const emits = (step, origin) => step.emitted.some((token) => token.origin === origin);
 
-/** Some guesses pass, and one is corrected. @param {LaneIndex} lane */
+/** Return the first call in which some guesses pass, and one is corrected. @param {LaneIndex} lane */
 export const firstCorrection = (lane) => firstCallOf(lane, (step) => step.accepted > 0 && emits(step, "correction"));
 
-/** Guesses pass out of order, and leave a hole behind them. @param {LaneIndex} lane */
+/** Return the first call in which guesses pass out of order, and leave a hole. @param {LaneIndex} lane */
 export function firstHole({ calls, lane }) {
   return (
     1 +
@@ -23,11 +23,11 @@ export function firstHole({ calls, lane }) {
   );
 }
 
-/** The path that passed leaves the tree's own favourite. @param {LaneIndex} lane */
+/** Return the first call whose accepted path is not the tree's likeliest. @param {LaneIndex} lane */
 export const firstRescue = (lane) =>
   firstCallOf(lane, ({ path = [], accepted }) => path.slice(0, accepted).some((node, depth) => node !== depth));
 
-/** Far enough for a pattern to show, with most of the race still to watch. @param {LaneIndex} lane */
+/** Return a call by which a pattern shows, with most of the race still to watch. @param {LaneIndex} lane */
 export const aThirdIn = (lane) => Math.ceil(lane.calls.length / 3);
 
 /** The races of "When each wins": a recording, a clock, and the lane that should come first. */

@@ -25,7 +25,7 @@ import { whenItStopsPaying } from "./paying.js";
 const STEPPING = "← → one call · Space plays";
 const ASKING = "Take a vote, then ↓ shows the answer";
 
-/** Returns the call that ends a stretch in which guesses are carried, pass and fail. @param {LaneIndex} lane */
+/** Return the call that ends a stretch in which guesses are carried, pass and fail. @param {LaneIndex} lane */
 const tellingCall = (lane) => lane.tokens[tellingWord(lane, 2)]?.call ?? 1;
 
 /** @param {string} schedule @param {(lane: LaneIndex) => number} atCall @returns {Slide["figure"]} */

@@ -22,7 +22,7 @@ const SCREENS = {
   lecture: async (stage, link, signal) => (await import("./lecture.js")).lecture(stage, link, signal),
 };
 
-/** Returns a stage whose races are disposed of when `signal` aborts. @param {Page} page @param {AbortSignal} signal @returns {Stage} */
+/** Return a stage whose races are disposed of when `signal` aborts. @param {Page} page @param {AbortSignal} signal @returns {Stage} */
 function stageUntil(page, signal) {
   /** @type {Stage["race"]} */
   async function race(recording, parts, options) {
@@ -44,7 +44,7 @@ export function start(page) {
   /** @type {string | null} */
   let shown = null;
 
-  /** Fills `holder` with what `make` gives, or with its error and a way to try again. @param {HTMLElement} holder @param {(stage: Stage, signal: AbortSignal) => HTMLElement | Promise<HTMLElement>} make */
+  /** Fill `holder` with what `make` gives, or with its error and a way to try again. @param {HTMLElement} holder @param {(stage: Stage, signal: AbortSignal) => HTMLElement | Promise<HTMLElement>} make */
   async function fill(holder, make) {
     leaving.abort();
     leaving = new AbortController();

@@ -32,7 +32,7 @@ export class Tour {
     this.element = h("div.learn", steps, this.#words, this.figure);
   }
 
-  /** Returns the step that the address names, or else the first. */
+  /** Return the step that the address names, or else the first. */
   linkedStep() {
     const wanted = currentStepName(linked().get("lesson") ?? "");
     return Math.max(
@@ -41,7 +41,7 @@ export class Tour {
     );
   }
 
-  /** Shows a step's words, and returns what makes its figure. @param {number} step */
+  /** Show a step's words, and returns what makes its figure. @param {number} step */
   show(step) {
     const { name, title, optional, text, task, figure } = LESSONS[step];
     const isLast = step === LESSONS.length - 1;

@@ -17,7 +17,7 @@ export const CODE = /\bPSS(?:\p{Pd}\s*(?!PSS\p{Pd}[0-9A-Z]{6}\p{Pd})[0-9A-Z]+)+/
 
 /** @param {number} value @param {number} width */
 const binary = (value, width) => value.toString(2).padStart(width, "0").slice(-width);
-/** Returns the numbers that a string of bits holds. Bits left over at the end are dropped. @param {string} bits @param {number} width */
+/** Return the numbers that a string of bits holds. Bits left over at the end are dropped. @param {string} bits @param {number} width */
 const numbersIn = (bits, width) =>
   range(Math.floor(bits.length / width)).map((place) =>
     Number.parseInt(bits.slice(place * width, (place + 1) * width), 2),
@@ -39,18 +39,18 @@ const canonical = (typed) =>
     .replaceAll("O", "0")
     .replace(/[IL]/g, "1");
 
-/** Returns a new secret for a lecturer. Their assignment's name follows from it, but not the other way round. */
+/** Return a new secret for a lecturer. Their assignment's name follows from it, but not the other way round. */
 export const newSecret = () =>
   toDigits([...crypto.getRandomValues(new Uint8Array(5))].map((byte) => binary(byte, 8)).join(""));
 
-/** Returns the name of an assignment, or of its numbered sheet for one student. @param {string} secret */
+/** Return the name of an assignment, or of its numbered sheet for one student. @param {string} secret */
 export const assignmentOf = (secret, sheet = 0) =>
   ALPHABET[QUESTION_SET] + digestDigits(`${canonical(secret)}/${sheet}`, SEED_DIGITS);
 
 /** @param {string} secret */
 export const isSecret = (secret) => new RegExp(`^[${ALPHABET}]{8}$`).test(canonical(secret));
 
-/** Returns the seed of an assignment's questions. It throws if the name is not one of this release's. @param {string} assignment */
+/** Return the seed of an assignment's questions. It throws if the name is not one of this release's. @param {string} assignment */
 export function seedOf(assignment) {
   if (!new RegExp(`^[${ALPHABET}]{${ID_LENGTH}}$`).test(assignment))
     throw new Error("This link to an assignment is incomplete. Copy the whole of it.");
@@ -75,7 +75,7 @@ export function codeOf({ assignment, name, choices }) {
   return ["PSS", ...((body + digestDigits(body, CHECK_DIGITS)).match(/.{6}(?=.{3})|.+/g) ?? [])].join("-");
 }
 
-/** Returns null if the code is damaged. @param {string} code @returns {HandIn | null} */
+/** Return null if the code is damaged. @param {string} code @returns {HandIn | null} */
 export function readCode(code) {
   const digits = canonical(code.slice("PSS".length));
   const body = digits.slice(0, -CHECK_DIGITS);

@@ -49,7 +49,7 @@ function situationsOf(index) {
   });
 }
 
-/** Returns the first and last positions of the answer that a question shows or names. @param {Question} question */
+/** Return the first and last positions of the answer that a question shows or names. @param {Question} question */
 function spanOf({ figure, situation }) {
   const positions =
     figure.type === "tokens"
@@ -87,7 +87,7 @@ export class QuestionBank {
   }
 
   /**
-   * Returns one question of a kind that `suits`, or null if many tries find none.
+   * Return one question of a kind that `suits`, or null if many tries find none.
    * @param {KindName} kind
    * @param {Dice} dice
    * @param {(question: Question) => boolean} suits
@@ -105,7 +105,7 @@ export class QuestionBank {
     return null;
   }
 
-  /** Returns the questions of one assignment, sheet or round of the quiz. @param {number} seed */
+  /** Return the questions of one assignment, sheet or round of the quiz. @param {number} seed */
   deal(seed) {
     const dice = new Dice(seed);
     for (;;) {

@@ -39,7 +39,7 @@ function fromOtherLine(text, line) {
   return { line, name, sheet: Number(found.sheet ?? 0), choices };
 }
 
-/** Returns what each line holds. A form's CSV needs no parsing, because a code is known by its look. @param {string} pasted @param {string} assignment */
+/** Return what each line holds. A form's CSV needs no parsing, because a code is known by its look. @param {string} pasted @param {string} assignment */
 function readAll(pasted, assignment) {
   const text = pasted.replace(/\r\n?/g, "\n");
   /** @type {(Entry | Problem)[]} */
@@ -104,7 +104,7 @@ export function markClass(pasted, secret, bank) {
   return { students, problems: problems.sort((a, b) => a.line - b.line) };
 }
 
-/** Returns the questions that anyone got wrong, the most missed first, with how many chose each option. @param {Question[]} questions @param {Student[]} students */
+/** Return the questions that anyone got wrong, the most missed first, with how many chose each option. @param {Question[]} questions @param {Student[]} students */
 export function commonestMistakes(questions, students) {
   const alike = students.filter(({ sheet }) => sheet === 0);
   const tallies = questions.map((question, place) => {

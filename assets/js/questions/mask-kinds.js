@@ -22,7 +22,7 @@ export const REASONS = {
 };
 
 /**
- * Returns the mask's rows, if they suit a question. In the adapted layout no row pads and none is repeated, so the
+ * Return the mask's rows, if they suit a question. In the adapted layout no row pads and none is repeated, so the
  * lessons' rules decide every square.
  * @param {Situation} situation
  */
@@ -67,7 +67,7 @@ function figureOf(situation) {
 /** @param {Situation} situation */
 const scheduleOf = ({ index }) => index.lane.label.split(" ")[0];
 
-/** Returns how many of the other squares lie before this one. Ties count half. @param {Square[]} squares @param {Square} square @param {(square: Square) => number} measure */
+/** Return how many of the other squares lie before this one. Ties count half. @param {Square[]} squares @param {Square} square @param {(square: Square) => number} measure */
 const rankOf = (squares, square, measure) =>
   squares.reduce(
     (rank, other) => rank + (other === square ? 0 : (1 + Math.sign(measure(square) - measure(other))) / 2),

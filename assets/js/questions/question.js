@@ -39,7 +39,7 @@
  * @property {keyof typeof CONCEPTS} concept
  * @property {(situation: Situation) => (number | string)[]} answersIn The answers that it could have in this situation.
  * @property {(situation: Situation, answer: number | string, key: number, dice: import("./random.js").Dice) => Posed | null} pose
- *   Returns a question whose right option is in place `key`, or null if the situation has no such question.
+ *   Return a question whose right option is in place `key`, or null if the situation has no such question.
  *
  * @typedef {Posed & {kind: string, concept: Kind["concept"], key: number, situation: Situation}} Question
  */
@@ -57,7 +57,7 @@ export const CONCEPTS = {
 export const isRight = ({ key }, choice) => choice === key;
 
 /**
- * Counts the right answers for each concept.
+ * Count the right answers for each concept.
  * @param {{concept: string, right: boolean}[]} marks
  */
 export function byConcept(marks) {

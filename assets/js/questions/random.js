@@ -1,13 +1,13 @@
 // Seeded chance. An assignment is only a seed, so every browser must draw the same numbers from it.
 
-/** Returns a 32-bit number in which every bit depends on every bit of the argument. @param {number} bits */
+/** Return a 32-bit number in which every bit depends on every bit of the argument. @param {number} bits */
 function mixed(bits) {
   let result = bits;
   for (const factor of [0x7feb352d, 0x846ca68b]) result = Math.imul(result ^ (result >>> 16), factor);
   return (result ^ (result >>> 16)) >>> 0;
 }
 
-/** Returns a 32-bit digest. It catches damage, and is no defence against forgery. @param {Iterable<number>} bytes */
+/** Return a 32-bit digest. It catches damage, and is no defence against forgery. @param {Iterable<number>} bytes */
 export const digest = (bytes) => [...bytes].reduce((state, byte) => mixed(state + byte + 1), 0x9e3779b1);
 
 export class Dice {
@@ -18,7 +18,7 @@ export class Dice {
     this.#state = mixed(seed + 1);
   }
 
-  /** Returns a whole number from 0 to `limit` - 1. @param {number} limit */
+  /** Return a whole number from 0 to `limit` - 1. @param {number} limit */
   below(limit) {
     return Math.floor((limit * mixed(++this.#state)) / 2 ** 32);
   }

@@ -18,11 +18,11 @@ const WIDEST_STRETCH = 8;
 const PRICES = { call: [10, 20, 30], row: [1, 2, 3] };
 const RULE = "A guess passes if the verifier has the same token, and all the guesses before it have passed.";
 
-/** Returns a row at full height, without the arrows from a call that the question does not show. @param {GridRow} row */
+/** Return a row at full height, without the arrows from a call that the question does not show. @param {GridRow} row */
 const plain = (row) => ({ ...row, minor: false, cells: row.cells.map((cell) => ({ ...cell, carried: false })) });
 
 /**
- * Returns the picture of some iterations, both with each token's fate and with the fates hidden.
+ * Return the picture of some iterations, both with each token's fate and with the fates hidden.
  * @param {Situation} situation
  * @param {{stairs?: number, without?: GridRow["kind"]}} options
  * @returns {import("./question.js").TokenFigure}
@@ -40,13 +40,13 @@ function figureOf({ index, number }, { stairs = 1, without } = {}) {
   return { type: "tokens", band: { ...band, rows, textAt }, posed };
 }
 
-/** Returns four neighbours, with the one at `place` in position `key`, or null if there are too few. @template T @param {T[]} items @param {number} place @param {number} key */
+/** Return four neighbours, with the one at `place` in position `key`, or null if there are too few. @template T @param {T[]} items @param {number} place @param {number} key */
 function around(items, place, key) {
   const first = place - key;
   return first < 0 || first + LETTERS.length > items.length ? null : items.slice(first, first + LETTERS.length);
 }
 
-/** Returns four numbers in rising order, with `answer` in position `key`. @param {number} answer @param {number} key */
+/** Return four numbers in rising order, with `answer` in position `key`. @param {number} answer @param {number} key */
 function numbersAround(answer, key, { step = 1, least = 0, most = Infinity } = {}) {
   const numbers = range(LETTERS.length).map((place) => answer + step * (place - key));
   return numbers.every((number) => least <= number && number <= most)

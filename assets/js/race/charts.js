@@ -4,14 +4,15 @@ import { throttled } from "../lib/tools.js";
 import { trackLength } from "../trace/lane-index.js";
 import { climbers } from "../trace/stairs.js";
 import { spread } from "../ui/lettering.js";
-import { laneStyle, Plot, rule } from "../ui/plot.js";
+import { laneStyle, Plot, rule, typeSizeOf } from "../ui/plot.js";
 
 const REDRAW_MILLISECONDS = 200;
 const HOVER = "%{y:.4~r} at token %{x}";
-const MARGIN = { l: 8, r: 92, t: 24, b: 8 }; // The lines' names go on the right, and the title on top.
+const MARGIN = { l: 8, t: 24, b: 8 }; // The lines' names go on the right, and the title on top.
 /** The title and the axis take this many pixels of a chart's height. */
 const HEIGHT_OF_MARGINS = 56;
-const NAME_HEIGHT = 12;
+/** The size of a line's name, in multiples of the size of its type. */
+const NAME = { width: 8.2, height: 1.07 };
 /** A chart that may clip plain decoding does so once its line is this many times as high as any other. */
 const CLIP_PLAIN_ABOVE = 1.5;
 /** The chart then ends at this multiple of the highest other line. */
@@ -109,8 +110,9 @@ export class Charts {
     const frame = { x: [0, trackLength(lanes, live).tokens], y: [0, top], mode: "lines", line: { width: 0 } };
     plot.draw((colour) => {
       const styles = lanes.map(({ lane }) => laneStyle(lane, colour));
-      const pixelsHigh = Math.max(NAME_HEIGHT * lanes.length, plot.area.clientHeight - HEIGHT_OF_MARGINS);
-      const apart = (NAME_HEIGHT * top) / pixelsHigh;
+      const type = typeSizeOf(plot.area);
+      const pixelsHigh = Math.max(NAME.height * type * lanes.length, plot.area.clientHeight - HEIGHT_OF_MARGINS);
+      const apart = (NAME.height * type * top) / pixelsHigh;
       const heights = spread(
         lines.map(({ y }) => y.at(-1) ?? 0),
         apart,
@@ -133,7 +135,7 @@ export class Charts {
         data: [...series, { ...frame, hoverinfo: "skip", showlegend: false }],
         annotations: names,
         shapes: word === null ? [] : [rule("x", word + 1, colour("ink"))],
-        margin: MARGIN,
+        margin: { ...MARGIN, r: NAME.width * type },
         showlegend: false,
         uirevision: axes,
         xaxis: { title: "tokens written" },

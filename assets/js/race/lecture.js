@@ -1,4 +1,4 @@
-// Lecture mode: one screen with no scrolling, in large type, driven by the keyboard alone.
+// Lecture mode shows the open race on one screen with no scrolling, in large type, and needs only the keyboard.
 import { OPENING } from "../state/session.js";
 import { button, segmented } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
@@ -6,7 +6,7 @@ import { MasksScene } from "./masks-scene.js";
 import { liveAppLink } from "./recordings.js";
 
 const SCENES = { pair: "1 Two lanes", picture: "2 Every lane", track: "3 The race", masks: "4 The masks" };
-const ORDER = /** @type {import("../state/session.js").Scene[]} */ (Object.keys(SCENES));
+const SCENE_NAMES = /** @type {import("../state/session.js").Scene[]} */ (Object.keys(SCENES));
 const ASKING_KEYS = "Q question · S stops it · ";
 const KEYS = `Space plays · ← → one call · ↑ ↓ scene · L lane · C clock · ${ASKING_KEYS}O opening race · Esc leaves`;
 /** @type {ClockKey[]} */
@@ -69,7 +69,7 @@ export class Lecture {
     }
   }
 
-  /** A question that is refused stays, to be mended. */
+  /** Race the typed question. One that is refused stays in its field, to be mended. */
   async #ask() {
     const question = this.#question.value;
     this.#question.blur();
@@ -80,7 +80,7 @@ export class Lecture {
 
   /** @param {number} index */
   #show(index) {
-    this.session.showScene(ORDER[Math.max(0, Math.min(ORDER.length - 1, index))]);
+    this.session.showScene(SCENE_NAMES[Math.max(0, Math.min(SCENE_NAMES.length - 1, index))]);
   }
 
   /** @param {KeyboardEvent} event */
@@ -92,11 +92,11 @@ export class Lecture {
       if (event.key === "Escape") this.#question.blur();
       return;
     }
-    const scene = ORDER.indexOf(session.scene);
+    const scene = SCENE_NAMES.indexOf(session.scene);
     /** A presenter's clicker sends Page Up and Page Down. @type {Record<string, () => void>} */
     const actions = {
       escape: () => this.leave(),
-      ...Object.fromEntries(ORDER.map((_, index) => [index + 1, () => this.#show(index)])),
+      ...Object.fromEntries(SCENE_NAMES.map((_, index) => [index + 1, () => this.#show(index)])),
       arrowdown: () => this.#show(scene + 1),
       pagedown: () => this.#show(scene + 1),
       arrowup: () => this.#show(scene - 1),

@@ -93,7 +93,7 @@ function followLink(session) {
   }
 }
 
-/** Says what the host's machine is doing, or cannot do. @param {Page} page @param {Session} session @param {Status} status */
+/** Say whether the default model is still loading, or has failed to. @param {Page} page @param {Session} session @param {Status} status */
 async function watchDefaultModel(page, session, status) {
   const model = await page.ask("model_status").catch(() => ({ state: "ready" }));
   const reportsForItself = session.racing || session.ownRaces.length > 0;

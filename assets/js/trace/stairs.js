@@ -20,9 +20,7 @@ import { agree } from "./lane-index.js";
  * @property {number | null} word The lanes are compared at this position, if they are compared.
  * @property {boolean} [aligned] This is true if the bands can share their columns and one line of text.
  * @property {LaneIndex} [focus]
- * @property {boolean} [isQuestion]
- * @property {boolean} [isUnfolded] Every token is shown, in as many lines as it takes. Folds would point to an answer.
- * @property {boolean} [countsRows] Each call's number of rows is shown, for a question about cost.
+ * @property {boolean} [isUnfolded] Every token is shown, in as many lines as it takes.
  */
 
 const PREFIX_TOKENS = 12;

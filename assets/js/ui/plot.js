@@ -24,6 +24,13 @@ const PATTERNS = {
   red: ["4px,7px", "hexagram"],
 };
 const SMALLEST_TYPE = 11;
+
+/** Return the size in pixels of a chart's type. A lecture raises the smallest that is allowed. @param {Element} element */
+export function typeSizeOf(element) {
+  const style = getComputedStyle(element);
+  const smallest = Number.parseFloat(style.getPropertyValue("--smallest")) || SMALLEST_TYPE;
+  return Math.max(smallest, 0.8 * Number.parseFloat(style.fontSize) || 0);
+}
 const LEGEND_ABOVE = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
 /** A saved chart has this size in pixels, which suits a slide. */
 const SAVED = { width: 1066, height: 600, heatmapHeight: 960 };
@@ -171,7 +178,7 @@ export class Plot {
  */
 function figure(build, themed) {
   const colour = paletteOf(themed);
-  const { fontFamily, fontSize } = getComputedStyle(themed);
+  const { fontFamily } = getComputedStyle(themed);
   const { data, ...own } = build(colour);
   /** @param {PlotAxis} [axis] */
   const themedAxis = (axis) => ({
@@ -185,7 +192,7 @@ function figure(build, themed) {
   const layout = {
     font: {
       family: fontFamily,
-      size: Math.max(SMALLEST_TYPE, 0.8 * Number.parseFloat(fontSize)),
+      size: typeSizeOf(themed),
       color: colour("ink"),
     },
     paper_bgcolor: colour("card"),
