@@ -1,4 +1,4 @@
-"""The classroom models' task: seeded word problems with worked, checkable answers."""
+"""Generate the classroom models' task: seeded word problems with worked, checkable answers."""
 
 import random
 import re
@@ -9,6 +9,7 @@ from typing import Literal
 
 Split = Literal["train", "test"]
 Facts = dict[str, int | str]
+"""These fill the blanks of a problem: its numbers (see `Form.draw`), the names A and B, and the things T."""
 
 NAMES = "Mia Tom Ana Ben Zoe Leo Ivy Sam Noor Kai Lena Omar Yuki Ravi Eva Max".split()  # noqa: SIM905
 THINGS = "apples pens shells stickers marbles cookies cards stamps beads plums buttons balloons".split()  # noqa: SIM905
@@ -16,7 +17,7 @@ ROUND_NUMBERS = [10, 15, 20, 25, 30, 40]
 # A sentence's likeliest wording follows from the last number written, so greedy answers vary. Most are drawn at
 # random, though, so that a draft which spans several sentences has to blend them, and fails as a real model's does.
 RANDOM_WORDING = 0.8
-# Words that stand in for each other at even odds. Drafter and verifier settle such near ties differently, as a
+# These words stand in for each other at even odds. Drafter and verifier settle such near ties differently, as a
 # real model's do, and their low confidence is what sends them to the back under confidence order.
 SYNONYMS = [
     ("gives", "makes"), ("Then", "Next", "Now"), ("find", "count"), ("So", "Therefore"), ("whole", "full"),
@@ -34,11 +35,13 @@ class Problem:
 
 @dataclass(frozen=True)
 class Form:
+    """A form is one kind of problem: how its numbers are drawn, and how it may be asked and answered."""
+
     draw: Callable[[random.Random], Facts | None]
-    """Inputs a, b, c, the intermediate m and the result r; None if the draw does not work out."""
+    """This draws the inputs a, b and c, the intermediate m and the result r. It returns None for a bad draw."""
     questions: list[str]
     sentences: list[list[str]]
-    """The answer, as the alternative wordings of each sentence."""
+    """For each sentence of the answer, this lists the alternative wordings."""
 
 
 def _gain_and_loss(rng: random.Random) -> Facts | None:
@@ -52,12 +55,15 @@ def _groups(rng: random.Random) -> Facts | None:
 
 
 def _comparison(rng: random.Random) -> Facts | None:
-    a, b, more = rng.randint(3, 12), rng.randint(2, 7), rng.random() < 0.5
+    a, b = rng.randint(3, 12), rng.randint(2, 7)
+    more = rng.random() < 0.5
     m = a + b if more else a - b
     words: Facts = {"than": "more", "sign": "+", "verb": "add"}
     if not more:
         words = {"than": "fewer", "sign": "-", "verb": "subtract"}
-    return {"a": a, "b": b, "m": m, "r": a + m} | words if m > 1 else None
+    if m <= 1:
+        return None
+    return {"a": a, "b": b, "m": m, "r": a + m} | words
 
 
 def _remainder(rng: random.Random) -> Facts | None:
@@ -201,11 +207,12 @@ FORMS = [
 
 
 def _split_of(facts: Facts) -> Split:
+    """Put a tenth of all sets of numbers in the test split, by their hash."""
     return "test" if zlib.crc32(str(sorted(facts.items())).encode()) % 10 == 0 else "train"
 
 
 def problem(rng: random.Random, split: Split) -> Problem:
-    """The split goes by the numbers, so no test problem is a training problem with other names or words."""
+    """Draw a problem. Its numbers decide its split, so no test problem is a training problem in other words."""
     form = rng.choice(FORMS)
     facts = None
     while facts is None or _split_of(facts) != split:
@@ -218,7 +225,12 @@ def problem(rng: random.Random, split: Split) -> Problem:
         last_number = int(re.findall(r"\d+", " ".join([question, *sentences]))[-1])
         choice = rng.randrange(len(wordings)) if rng.random() < RANDOM_WORDING else last_number % len(wordings)
         sentences.append(wordings[choice].format(**facts))
-    answer = re.sub(r"\w+", lambda word: rng.choice(_SYNONYMS_OF.get(word[0], (word[0],))), " ".join(sentences))
+
+    def any_synonym(found: re.Match[str]) -> str:
+        word = found[0]
+        return rng.choice(_SYNONYMS_OF.get(word, (word,)))
+
+    answer = re.sub(r"\w+", any_synonym, " ".join(sentences))
     return Problem(question, answer, int(facts["r"]))
 
 
@@ -231,7 +243,7 @@ _TABLES = [
 
 
 def drill(rng: random.Random) -> str:
-    """Unrelated lines of the addition and subtraction tables: a test problem is new, but its sums need not be."""
+    """Draw unrelated lines of the addition and subtraction tables. A test problem is new, but its sums need not be."""
     return " ".join(rng.sample(_TABLES, 16))
 
 
@@ -241,5 +253,6 @@ def problems(count: int, split: Split, seed: int = 0) -> list[Problem]:
 
 
 def stated_result(answer: str) -> int | None:
+    """Return the number after the answer's last "answer is", if there is one."""
     found = re.findall(r"answer is (\d+)", answer)
     return int(found[-1]) if found else None

@@ -1,45 +1,38 @@
-"""Which column of a table, or key of an object, holds the prompt."""
+"""Choose the column of a table, or the key of an object, that holds the prompt."""
 
-import re
 from collections.abc import Sequence
 
+from decoding.prompts.keys import FALLBACK_KEYS, MAIN_KEYS, normal_key, prompt_keys
 from decoding.prompts.source import ChoiceError
 
-MAIN_KEYS = ("prompt", "prompts", "question", "questions")
-CONVERSATION_KEYS = ("turns", "messages", "conversations", "conversation")
-LATER_CONVERSATION_KEYS = ("conversation_input", "conversation_a", "conv", "contents", "chat", "history", "chosen")
-REQUEST_KEYS = ("body", "params", "request", "item", "row")
-"""Batch and evaluation files wrap each request in one of these."""
-OTHER_KEYS = ("query", "instruction", "problem", "text", *CONVERSATION_KEYS, "input", *LATER_CONVERSATION_KEYS)
-"""In the order in which they are preferred."""
-MESSAGE_KEYS = (*CONVERSATION_KEYS, *LATER_CONVERSATION_KEYS, *REQUEST_KEYS)
-"""Those whose value is never a prompt's own text."""
-_MENTIONS_A_PROMPT = re.compile(r"prompt|question|problem|query|instruction", re.IGNORECASE)
+MAX_COLUMN_DIGITS = 5
 
 
-def normal_key(key: str) -> str:
-    return " ".join(key.strip().strip("\ufeff\"'").split()).casefold()
+class ColumnError(ChoiceError):
+    """No column holds the prompt, or two do. `fault` ends a sentence whose subject is the table or the record."""
+
+    def __init__(self, subject: str, fault: str, columns: Sequence[str]) -> None:
+        super().__init__(f"{subject} {fault}", columns)
+        self.fault = fault
 
 
-def prompt_keys(column: str | None) -> tuple[str, ...]:
-    return (normal_key(column),) if column else MAIN_KEYS + OTHER_KEYS
+def prompt_column(columns: Sequence[str], chosen: str | None, subject: str) -> str:
+    """Return the one of `columns` that holds the prompt.
 
-
-def mentions_a_prompt(heading: str) -> bool:
-    return bool(_MENTIONS_A_PROMPT.search(heading))
-
-
-def prompt_column(columns: Sequence[str], column: str | None, where: str) -> str:
-    """`column` is a name, or failing that a number that counts from 1."""
-    if column in columns:
-        return str(column)
-    for wanted in [prompt_keys(column)] if column else [MAIN_KEYS, *((key,) for key in OTHER_KEYS)]:
-        found = [name for name in columns if normal_key(name) in wanted]
+    `chosen` is the user's choice, if any: a name, or failing that a number that counts from 1. `subject` is what an
+    error calls the table or the record.
+    """
+    if chosen in columns:
+        return str(chosen)
+    # The main keys are equally good, so two of them are ambiguous. Each fallback outranks the next.
+    ranks = [prompt_keys(chosen)] if chosen else [MAIN_KEYS, *((key,) for key in FALLBACK_KEYS)]
+    for keys in ranks:
+        found = [name for name in columns if normal_key(name) in keys]
         if len(found) > 1:
-            both = " and ".join(f"'{name.strip()}'" for name in found[:2])
-            raise ChoiceError(f"{where} has both {both}.", columns)
+            raise ColumnError(subject, f"has both '{found[0].strip()}' and '{found[1].strip()}'.", columns)
         if found:
             return found[0]
-    if column and column.isdecimal() and len(column) < 6 and 1 <= int(column) <= len(columns):
-        return columns[int(column) - 1]
-    raise ChoiceError(f"{where} has no column named {column[:80] if column else 'prompt or question'}.", columns)
+    if chosen and chosen.isdecimal() and len(chosen) <= MAX_COLUMN_DIGITS and 1 <= int(chosen) <= len(columns):
+        return columns[int(chosen) - 1]
+    wanted = chosen[:80] if chosen else "prompt or question"
+    raise ColumnError(subject, f"has no column named {wanted}.", columns)

@@ -1,231 +1,209 @@
-"""A user's own prompts, from text, CSV, TSV, JSON, JSON Lines, Excel or Parquet, with an account of what was read."""
+"""Take a user's file of prompts through steps 1 to 4 of a prompt's way, and give an account of what was read."""
 
 import math
 import os
-import re
 import time
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from decoding.core.conversation import Message, Prompt, last_turn
-from decoding.errors import InputError
+from decoding.core.conversation import Prompt, last_turn
+from decoding.errors import EmptyPromptError, InputError
 from decoding.files import read_limited, unpacked
-from decoding.prompts.cells import with_structures
-from decoding.prompts.checking import checked_prompt, finished
-from decoding.prompts.columns import normal_key, prompt_keys
-from decoding.prompts.delimited import delimited_source, starts_with_header
-from decoding.prompts.json_files import json_source
-from decoding.prompts.messages import CONTENT_KEYS, ROLES, is_turn
-from decoding.prompts.other_formats import refuse_markup, refuse_other_file
-from decoding.prompts.records import ASKING_KEYS, Conversation, read_record
+from decoding.prompts.checking import checked_conversation
+from decoding.prompts.columns import ColumnError
+from decoding.prompts.formats import needless_choice, parse_file, whole_records
+from decoding.prompts.keys import ASKING_KEYS, normal_key
+from decoding.prompts.messages import Conversation, to_conversation
+from decoding.prompts.records import find_fields
 from decoding.prompts.replies import ReplyError, require_no_transcript
-from decoding.prompts.source import ChoiceError, File, ParsedFile, Reading, Record, Unusable, numbered
-from decoding.prompts.text import encoding_of, lines_of, text_of
-from decoding.prompts.workbooks import parquet_source, workbook_source
+from decoding.prompts.source import ChoiceError, File, ParsedFile, Reading, Unusable
 
-SAMPLED_CHARACTERS = 2**16  # enough to tell the kind of file, and its delimiter
-SHOWN_PROMPTS, SHOWN_CHARACTERS = 3, 160
-CONVERSATION_IDS = ("conversation_id", "conv_id", "chat_id", "dialog_id", "dialogue_id", "thread_id", "session_id")
+SHOWN_PROMPTS = 3
+SHOWN_PROMPT_CHARACTERS = 160
+SHOWN_COLUMNS = 40
+SHOWN_COLUMN_CHARACTERS = 60
+HISTORY_RECORDS_READ = 1000
+"""A history must be one record. More are read only to find a damaged one, which may explain why there are several."""
 AUTOMATIC = Reading()
+"""This leaves every choice to the reader."""
+_REPLY_DROPPED = "What follows the last user turn is not sent, since the model writes the reply"
 
 
 @dataclass
 class PromptFile:
+    """This holds the prompts that were read from one file, and knows what in the file was not used."""
+
     name: str
     source: ParsedFile
     prompts: list[Prompt] = field(default_factory=list)
     columns: dict[str, bool] = field(default_factory=dict)
-    """Each column, and whether it was used."""
+    """This lists each column, and says whether any prompt used it."""
     is_whole: bool = True
-    """False if reading stopped before the file's end."""
+    """This is False if reading stopped before the file's end."""
 
     def account(self) -> list[str]:
-        """Shown before every run, since no reader can tell every misread file from a right one."""
-        count, used = len(self.prompts), [column for column, is_used in self.columns.items() if is_used]
+        """Return lines that say what was read. Every run shows them, since no reader can notice every misread file."""
+        lines = [self._overview()]
+        for number, prompt in enumerate(self.prompts[:SHOWN_PROMPTS], 1):
+            text = last_turn(prompt)
+            shown = text[:SHOWN_PROMPT_CHARACTERS].replace("\n", "↵")
+            ellipsis = "…" if len(text) > SHOWN_PROMPT_CHARACTERS else ""
+            lines.append(f"{number}. “{shown}{ellipsis}”")
+        lines += self.left_out()
+        return [line.encode(errors="replace").decode() for line in lines]  # A lone surrogate cannot be printed.
+
+    def _overview(self) -> str:
+        count = len(self.prompts)
+        amount = "1 prompt" if count == 1 else f"{count:,} prompts"
+        if not self.is_whole:
+            amount = f"the first {amount}"
+        used = [column for column, is_used in self.columns.items() if is_used]
         origin = f"from {_listed(used)}" if used else "one a line or item"
-        header = ", with no header" if self.source.has_header is False else ""
-        amount = f"{'' if self.is_whole else 'the first '}{count:,} prompt{'' if count == 1 else 's'}"
-        lines = [f"Read {amount} in {self.name} ({self.source.form}), {origin}{header}."]
+        if self.source.has_header is False:
+            origin += ", with no header"
+        overview = f"Read {amount} in {self.name} ({self.source.form}), {origin}."
         if conversations := sum(not isinstance(prompt, str) for prompt in self.prompts):
-            lines[0] += f" With a system turn, history or tools: {conversations:,}."
-        for number, text in enumerate(map(last_turn, self.prompts[:SHOWN_PROMPTS]), 1):
-            shown = text[:SHOWN_CHARACTERS].replace("\n", "↵")
-            lines.append(f"{number}. “{shown}{'…' * (len(text) > SHOWN_CHARACTERS)}”")
-        return [line.encode(errors="replace").decode() for line in [*lines, *self.left_out()]]
+            overview += f" With a system turn, history or tools: {conversations:,}."
+        return overview
 
     def left_out(self) -> list[str]:
-        unused = [column for column, is_used in self.columns.items() if not is_used]
-        advice = "To send one with its question, rename it 'context'."
-        columns = [f"Not used: {_listed(unused)}. {advice}"] if unused else []
-        return [*columns, *(f"Left out. {sentence}" for sentence in self.source.omissions.sentences())]
+        """Return sentences that name the columns, records and parts of records that were not used."""
+        sentences = []
+        if unused := [column for column, is_used in self.columns.items() if not is_used]:
+            sentences.append(f"Not used: {_listed(unused)}. To send one with its question, rename it 'context'.")
+        return sentences + [f"Left out. {sentence}" for sentence in self.source.omissions.sentences()]
 
 
 def _listed(columns: list[str]) -> str:
-    shown = [f"'{column.strip()[:60]}{'…' if len(column) > 60 else ''}'" for column in columns[:40]]
-    return ", ".join([*shown, "…"] if len(columns) > 40 else shown)
+    shown = []
+    for column in columns[:SHOWN_COLUMNS]:
+        ellipsis = "…" if len(column) > SHOWN_COLUMN_CHARACTERS else ""
+        shown.append(f"'{column.strip()[:SHOWN_COLUMN_CHARACTERS]}{ellipsis}'")
+    if len(columns) > SHOWN_COLUMNS:
+        shown.append("…")
+    return ", ".join(shown)
 
 
 def read_prompts(path: str | os.PathLike[str], reading: Reading = AUTOMATIC, limit: int | None = None) -> PromptFile:
+    """Read the prompts of the file at `path`, as `parse_prompts` does."""
     return parse_prompts(read_limited(path), Path(path).name, reading, limit)
 
 
 def parse_prompts(
     data: bytes, name: str, reading: Reading = AUTOMATIC, limit: int | None = None, seconds: float = math.inf
 ) -> PromptFile:
-    """The prompts in order, until there are `limit` of them or `seconds` have passed.
+    """Read a file's prompts in order, until there are `limit` of them or `seconds` have passed.
 
-    A record that cannot be used is accounted for. An ambiguous file raises `InputError`.
+    A record that cannot be used is named in the account. An ambiguous file raises `InputError`.
     """
     file = File(unpacked(data, name), name, reading, time.monotonic() + seconds)
-    read, first_failure = PromptFile(name, ParsedFile(iter(()))), None
+    result = PromptFile(name, ParsedFile(iter(())))
+    first_failure: tuple[str, InputError] | None = None
     try:
-        read.source = _source(file)
-        for place, record in _gathered(read.source, file):
-            if len(read.prompts) == limit:
-                read.is_whole = False
+        result.source = parse_file(file)
+        for place, record in whole_records(result.source, file):
+            if len(result.prompts) == limit:
+                result.is_whole = False
                 break
             try:
-                _add(read, place, record, reading)
+                _add_prompt(result, place, record, reading)
             except InputError as error:
                 if isinstance(error, ReplyError) and not reading.column:
                     raise ChoiceError(f"{name}, {place}: {error.cause}", error.columns) from None
                 first_failure = first_failure or (place, error)
-                read.source.omissions.add(place, error.cause if isinstance(error, ChoiceError) else _in_a_file(error))
+                result.source.omissions.add(place, _reason_left_out(error))
     except TimeoutError:
-        read.is_whole = False
-        if not (read.prompts or first_failure):
+        result.is_whole = False
+        if not (result.prompts or first_failure):
             raise InputError(f"No prompt was found in {name} within {seconds:g} s. Use a smaller file.") from None
-    if not read.prompts:
+    if not result.prompts:
         raise _no_prompts(name, first_failure)
-    if reading.column and not read.columns:
-        raise _needless(name, "is a plain list and has no columns", "column")
-    return read
+    if reading.column and not result.columns:
+        raise needless_choice(name, "is a plain list and has no columns", "--column", "Column")
+    return result
 
 
-def _add(read: PromptFile, place: str, record: Any, reading: Reading) -> None:
-    conversation = read_record(record, read.source.column or reading.column)
-    used = [normal_key(key.rpartition(".")[2]) for key, is_used in conversation.keys.items() if is_used]
-    if used and len(conversation.messages) == 1 and not (reading.column or reading.raw or {*used} & {*ASKING_KEYS}):
+def _add_prompt(result: PromptFile, place: str, record: object, reading: Reading) -> None:
+    """Take one record through steps 2 to 4, and add its prompt to `result`."""
+    fields = find_fields(record, result.source.column or reading.column)
+    conversation = to_conversation(fields)
+    if _may_be_a_transcript(conversation, reading):
         require_no_transcript(conversation.messages[0]["content"], list(conversation.keys))
-    note = _drop_the_reply(conversation) or conversation.note
-    read.prompts.append(checked_prompt(finished(conversation), reading.raw))
+    had_a_reply = _drop_the_reply(conversation)
+    result.prompts.append(checked_conversation(conversation, reading.raw))
+
     for column, is_used in conversation.keys.items():
-        read.columns[column] = is_used or read.columns.get(column, False)
-    if note:
-        read.source.omissions.add(f"part of {place}", note)
+        result.columns[column] = is_used or result.columns.get(column, False)
+    if omission := _REPLY_DROPPED if had_a_reply else fields.omission:
+        result.source.omissions.add(f"part of {place}", omission)
 
 
-def read_history(path: str | os.PathLike[str]) -> PromptFile:
-    """A file of one conversation, whole. It is the file's only prompt, unless the file is an empty list."""
-    name = Path(path).name
-    file = File(unpacked(read_limited(path), name), name, AUTOMATIC)
-    read = PromptFile(name, _source(file))
-    records = list(islice(_gathered(read.source, file), 1000))
-    if len(records) > 1:
-        bad = next((f" {at.capitalize()}: {r.cause}" for at, r in records if isinstance(r, Unusable)), "")
-        raise InputError(f"{name} holds several records, and a history is one conversation.{bad}")
-    for _, record in records:
-        try:
-            conversation = read_record(record, read.source.column, replies=True)
-        except InputError as error:
-            raise InputError(f"{name} is no history. {getattr(error, 'cause', error)}") from None
-        turns: list[Message] = conversation.messages
-        if turns and conversation.tools:
-            turns[-1]["tools"] = conversation.tools
-        if conversation.note:
-            read.source.omissions.add("part of it", conversation.note)
-        read.prompts.append(turns)
-        read.columns.update(conversation.keys)
-    return read
-
-
-def _source(file: File) -> ParsedFile:
-    suffix = Path(file.name.lower().removesuffix(".gz")).suffix
-    refuse_other_file(file.data, suffix, file.name)
-    if file.data.startswith(b"PK\x03\x04"):
-        return workbook_source(file)
-    if file.data.startswith(b"PAR1"):
-        source = parquet_source(file)
-    else:
-        source = _text_source(file, suffix)
-        source.form = ", ".join(filter(None, [encoding_of(file), source.form]))
-    if file.reading.sheet and not source.sheets:
-        raise _needless(file.name, "has no sheets", "sheet")
-    if file.reading.header_row and source.has_header is None:
-        raise _needless(file.name, "is not a table", "header-row")
-    return source
-
-
-def _text_source(file: File, suffix: str) -> ParsedFile:
-    start, reading = text_of(file, SAMPLED_CHARACTERS), file.reading
-    if not start.strip() and len(start) < SAMPLED_CHARACTERS // 2:
-        raise InputError(f"{file.name} is empty. Put one prompt on each line.")
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'(\{\s*"|\[\s*["{])', start.lstrip()):
-        return json_source(file)
-    refuse_markup(start, suffix, file.name)
-    is_table = suffix in (".csv", ".tsv", ".tab") or reading.column or reading.header or reading.header_row
-    if is_table or (reading.header is None and starts_with_header(start)):
-        return delimited_source(file, start)
-    lines = numbered(lines_of(file), "line")
-    return ParsedFile((place, reading.as_seen(line.rstrip("\r\n"))) for place, line in lines if line.strip())
-
-
-def _gathered(source: ParsedFile, file: File) -> Iterator[Record]:
-    """The records, or where each is one message, the conversations that they make up."""
-    lists_messages = not file.reading.column and _is_a_message(source.first())
-    records = ((place, with_structures(record, file.reading.raw)) for place, record in file.in_time(source.records))
-    if not lists_messages:
-        yield from records
-        return
-    conversations: dict[str, list[Record]] = defaultdict(list)
-    for place, turn in records:
-        turn = {normal_key(key): value for key, value in turn.items()} if isinstance(turn, dict) else turn
-        label = next((turn[key] for key in CONVERSATION_IDS if key in turn), "") if isinstance(turn, dict) else ""
-        conversations[str(label)].append((place, turn))
-    for turns in conversations.values():
-        bad = [Unusable(f"{at.capitalize()}: {turn.cause}") for at, turn in turns if isinstance(turn, Unusable)]
-        yield f"the conversation from {turns[0][0]}", bad[0] if bad else [turn for _, turn in turns]
-
-
-def _is_a_message(record: Any) -> bool:
-    if not isinstance(record, dict):
+def _may_be_a_transcript(conversation: Conversation, reading: Reading) -> bool:
+    """Return whether the prompt is one text under a vague key, such as "text", that the user has not vouched for."""
+    if reading.column or reading.raw or len(conversation.messages) != 1:
         return False
-    turn = {normal_key(key): value for key, value in record.items()}
-    speaker = str(turn.get("role") or turn.get("from")).strip().lower()
-    has_a_prompt = any(key in prompt_keys(None) and key not in CONTENT_KEYS for key in turn)
-    return is_turn(turn) and speaker in ROLES and not has_a_prompt
+    used = {normal_key(key.rpartition(".")[2]) for key, is_used in conversation.keys.items() if is_used}
+    return bool(used) and used.isdisjoint(ASKING_KEYS)
 
 
-def _drop_the_reply(conversation: Conversation) -> str | None:
-    """A set for training ends with the reply, which is the model's to write. A request may end with a tool's result."""
-    roles = [message["role"] for message in conversation.messages]
-    if not roles or roles[-1] in ("user", "tool"):
-        return None
-    if "user" not in roles:
+def _drop_the_reply(conversation: Conversation) -> bool:
+    """Drop what follows the last user turn, and return whether anything did.
+
+    A set for training ends with the reply, which is the model's to write. A request may end with a tool's result.
+    """
+    messages = conversation.messages
+    if not messages or messages[-1]["role"] in ("user", "tool"):
+        return False
+    user_turns = [index for index, message in enumerate(messages) if message["role"] == "user"]
+    if not user_turns:
         raise InputError("The conversation has no user turn.")
-    del conversation.messages[len(roles) - roles[::-1].index("user") :]
-    return "What follows the last user turn is not sent, since the model writes the reply"
+    del messages[user_turns[-1] + 1 :]
+    return True
 
 
-def _in_a_file(error: InputError) -> str:
-    return "It has no prompt" if str(error).startswith("The prompt is empty") else str(error)
+def _reason_left_out(error: InputError) -> str:
+    """Word an error for one record of a file, without the advice that is meant for a whole file or a typed prompt."""
+    if isinstance(error, ChoiceError):
+        return error.cause
+    return "It has no prompt" if isinstance(error, EmptyPromptError) else str(error)
 
 
 def _no_prompts(name: str, first_failure: tuple[str, InputError] | None) -> InputError:
     if not first_failure:
         return InputError(f"{name} has no prompts: every row is empty. Put one prompt in each row.")
     place, error = first_failure
+    if isinstance(error, ColumnError):
+        return ColumnError(f"{place.capitalize()} of {name}", error.fault, error.columns)
     if isinstance(error, ChoiceError):
-        return ChoiceError(error.cause.replace("The record", f"{place.capitalize()} of {name}"), error.columns)
-    return InputError(f"{name} has no prompts that can be used. {place.capitalize()}: {_in_a_file(error)}")
+        return ChoiceError(error.cause, error.columns)
+    return InputError(f"{name} has no prompts that can be used. {place.capitalize()}: {_reason_left_out(error)}")
 
 
-def _needless(name: str, fact: str, choice: str) -> InputError:
-    return InputError(
-        f"{name} {fact}. Leave --{choice} out.",
-        in_page=f"{name} {fact}. Set {choice.removesuffix('-row').title()} to Automatic.",
-    )
+def read_history(path: str | os.PathLike[str]) -> PromptFile:
+    """Read a file that holds one conversation, with its replies.
+
+    That conversation is the result's only prompt, and it is not yet checked. A file with an empty list gives none.
+    """
+    name = Path(path).name
+    file = File(unpacked(read_limited(path), name), name, AUTOMATIC)
+    result = PromptFile(name, parse_file(file))
+    records = list(islice(whole_records(result.source, file), HISTORY_RECORDS_READ))
+    if not records:
+        return result
+    if len(records) > 1:
+        faults = (f" {place.capitalize()}: {each.cause}" for place, each in records if isinstance(each, Unusable))
+        raise InputError(f"{name} holds several records, and a history is one conversation.{next(faults, '')}")
+    _, record = records[0]
+    try:
+        fields = find_fields(record, result.source.column)
+        conversation = to_conversation(fields, with_reply=True)
+    except InputError as error:
+        raise InputError(f"{name} is no history. {_reason_left_out(error)}") from None
+    if conversation.messages and conversation.tools:
+        conversation.messages[-1]["tools"] = conversation.tools
+    if fields.omission:
+        result.source.omissions.add("part of it", fields.omission)
+    result.prompts.append(conversation.messages)
+    result.columns.update(conversation.keys)
+    return result

@@ -1,145 +1,133 @@
-"""The one reader of messages. It takes turns as OpenAI's APIs, ShareGPT and their relatives store them."""
+"""Make a conversation of a record's fields. This is step 3 of a prompt's way."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from decoding.core.conversation import Message, Role
+from decoding.core.conversation import Message, as_messages, with_system
 from decoding.errors import InputError
-from decoding.files import Json, parse_json
-
-MAX_TURNS = 1000
-SPEAKERS: dict[Role, tuple[str, ...]] = {
-    "system": ("system", "developer"),
-    "user": ("user", "human", "prompter"),
-    "assistant": ("assistant", "gpt", "chatgpt", "model", "bot", "bard", "bing", "function_call"),
-    "tool": ("tool", "function", "observation", "ipython", "tool_response", "function_response"),
-}
-ROLES = {name: role for role, names in SPEAKERS.items() for name in names}
-ROLE_KEYS = ("role", "from", "speaker")
-CONTENT_KEYS = ("content", "value", "text", "parts", "refusal")
-EXCHANGE_KEYS = (("user", "assistant"), ("user", "bot"), ("user", "sys"), ("human", "assistant"), ("input", "output"))
-"""Some sets keep a question and its reply in one object."""
-CALL_ITEMS = ("function_call", "custom_tool_call")
-RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
-"""The Responses API lists calls and their results beside the messages, with a type and no role."""
-TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
-MEDIA = {"image": "an image", "audio": "audio", "video": "video", "file": "a file", "inline": "a file"}
+from decoding.files import Json
+from decoding.prompts.keys import (
+    DOCUMENT_KEYS,
+    MEDIA_KEYS,
+    REPLY_KEYS,
+    SUBJECT_KEYS,
+    SYSTEM_KEYS,
+    TOOL_KEYS,
+    normal_key,
+)
+from decoding.prompts.records import Fields
+from decoding.prompts.source import Unusable
+from decoding.prompts.turns import read_tools, read_turns
 
 
-def is_turn(value: object) -> bool:
-    if not isinstance(value, Mapping):
-        return False
-    return bool(_first(value, ROLE_KEYS)) or value.get("type") in (*CALL_ITEMS, *RESULT_ITEMS)
+@dataclass
+class Conversation:
+    """These are the messages of one record. They are not yet checked, and may end with anybody's turn."""
+
+    messages: list[Message]
+    keys: dict[str, bool] = field(default_factory=dict)
+    """This lists every key of the record, and says whether it was used. A key within a key reads body.messages."""
+    tools: list[Json] = field(default_factory=list)
+    """These are the tools that the record defines beside its turns."""
 
 
-def read_messages(turns: Sequence[object]) -> list[Message]:
-    if len(turns) > MAX_TURNS:
-        raise InputError(f"The conversation has {len(turns):,} turns; the limit is {MAX_TURNS:,}. Shorten it.")
-    messages: list[Message] = []
-    for number, turn in enumerate(turns, 1):
-        try:
-            read = _messages_in(turn)
-        except InputError as error:
-            raise InputError(f"Message {number} {error}") from None
-        is_call_item = isinstance(turn, Mapping) and turn.get("type") in CALL_ITEMS
-        if is_call_item and messages and messages[-1]["role"] == "assistant":  # they are parts of one reply
-            messages[-1].setdefault("tool_calls", []).extend(read[0]["tool_calls"])
+def to_conversation(fields: Fields, with_reply: bool = False) -> Conversation:
+    """Read the prompt's turns, and add what the other fields mean: a system prompt, a history, a document or tools.
+
+    With `with_reply`, the answer that the record holds becomes the last turn.
+    """
+    messages = as_messages(fields.prompt) if isinstance(fields.prompt, str) else read_turns(fields.prompt)
+    if not messages and any(normal_key(key) in DOCUMENT_KEYS for key in fields.others):
+        messages = as_messages("")  # A task such as a summary has a document, and no question.
+    conversation = Conversation(messages, dict(fields.keys))
+    if not messages:
+        return conversation
+    system_prompts = []
+    for key, value in fields.others.items():
+        name, prompt_key = normal_key(key), normal_key(fields.prompt_key)
+        if _is_system_prompt(name, value, prompt_key):
+            system_prompts.append(value)
+            is_used = True
         else:
-            messages += read
-    return messages
+            is_used = _add_field(conversation, name, value, prompt_key, with_reply)
+        conversation.keys[fields.path + key] = is_used
+    # These come last, because a history goes before the question and a system turn before both.
+    for value in system_prompts:
+        conversation.messages = as_messages(with_system(conversation.messages, _system_text(value)))
+    return conversation
 
 
-def read_tools(value: object) -> list[Json]:
-    """Definitions of tools, each as Chat Completions writes it."""
-    tools = _unserialised(value)
-    if not isinstance(tools, list | tuple) or not all(isinstance(tool, Mapping) for tool in tools):
-        raise InputError("The tools must be a list of their definitions.")
-    return [
-        {"type": "function", "function": {key: part for key, part in tool.items() if key != "type"}}
-        if "name" in tool and tool.get("type", "function") == "function"
-        else dict(tool)
-        for tool in tools
-    ]
+def _is_system_prompt(name: str, value: object, prompt_key: str) -> bool:
+    if name == "instructions" and prompt_key != "input":  # Only the Responses API means a system prompt by this.
+        return False
+    return name in SYSTEM_KEYS and isinstance(value, str | list | Mapping)
 
 
-def _first(turn: Mapping[str, Any], keys: Sequence[str]) -> Any:
-    return next((turn[key] for key in keys if turn.get(key) is not None), None)
+def _system_text(value: object) -> str:
+    content = value.get("parts", value) if isinstance(value, Mapping) else value
+    (message,) = read_turns([{"role": "system", "content": content}])
+    return message["content"]
 
 
-def _unserialised(value: object) -> Any:
-    """OpenAI and LLaMA-Factory keep arguments and tools as JSON text, and templates expect the values."""
-    if isinstance(value, str):
-        with suppress(ValueError):
-            return parse_json(value)
-    return value
+def _add_field(conversation: Conversation, name: str, value: Any, prompt_key: str, with_reply: bool) -> bool:
+    """Add a field that stands beside the prompt to the conversation. Return False if it means nothing to a model."""
+    is_subject = name in SUBJECT_KEYS and prompt_key == "instruction"
+    if isinstance(value, Unusable) and (is_subject or name in (*SYSTEM_KEYS, *DOCUMENT_KEYS, "history", "tools")):
+        raise InputError(value.cause)
+    if is_subject:
+        _add_subject(conversation.messages, name, value)
+        return True
+    if name in DOCUMENT_KEYS:
+        _add_document(conversation.messages, value)
+        return True
+    if name in MEDIA_KEYS:
+        placeholder = f"<{name.removesuffix('s')}>"
+        if any(placeholder in message["content"] for message in conversation.messages):
+            raise InputError(f"It asks about its {name}, and these models read only text.")
+    if name == "history" and isinstance(value, list):
+        conversation.messages = read_turns(value) + conversation.messages
+        return True
+    if name in TOOL_KEYS:
+        try:
+            conversation.tools = read_tools(value)
+        except InputError:  # A column of that name need not hold definitions.
+            return False
+        return True
+    if with_reply and name in REPLY_KEYS and isinstance(value, str) and conversation.messages[-1]["role"] == "user":
+        conversation.messages.append({"role": "assistant", "content": value})
+        return True
+    return False
 
 
-def _messages_in(turn: object) -> list[Message]:
-    if is_turn(turn):
-        assert isinstance(turn, Mapping)
-        return [_message(turn)]
-    if isinstance(turn, Mapping):
-        if turn.get("type") == "reasoning":
-            raise InputError("is another model's reasoning item, which this one cannot read. Remove it.")
-        turn = next(([turn[asked], turn[reply]] for asked, reply in EXCHANGE_KEYS if {asked, reply} <= set(turn)), None)
-    if not isinstance(turn, list | tuple) or len(turn) != 2 or not isinstance(turn[0], str):
-        raise InputError("needs a role and a content that is text.")
-    question: Message = {"role": "user", "content": turn[0]}
-    return [question, {"role": "assistant", "content": _text(turn[1])}] if turn[1] else [question]
+def _add_subject(messages: list[Message], name: str, value: Any) -> None:
+    """Put the text that an instruction is about after the instruction."""
+    if name == "instances" and isinstance(value, list) and isinstance(value[0], Mapping):  # Self-Instruct has these.
+        value = value[0].get("input") or ""
+    subject = _as_text(value)
+    instruction = _last_user_turn(messages)
+    if instruction and subject.strip():
+        instruction["content"] = _as_paragraphs(instruction["content"], subject)
 
 
-def _message(turn: Mapping[str, Any]) -> Message:
-    if turn.get("type") in CALL_ITEMS:
-        return {"role": "assistant", "content": "", "tool_calls": [_call({**turn, "id": turn.get("call_id")})]}
-    if turn.get("type") in RESULT_ITEMS:
-        turn = {"role": "tool", "content": turn.get("output"), "tool_call_id": turn.get("call_id")}
-    speaker, content = str(_first(turn, ROLE_KEYS)).strip().lower(), _first(turn, CONTENT_KEYS)
-    if speaker not in ROLES:
-        raise InputError(f"has the role {speaker[:40]!r}. Use one of {', '.join(SPEAKERS)}.")
-    if media := next((key for key in ("audio", "images", "image") if turn.get(key)), None):
-        raise _not_text(media)
-    calls = _unserialised(_first(turn, ("tool_calls", "function_call")))
-    if speaker == "function_call":
-        calls, content = _unserialised(content), None
-    if content is None and not calls:
-        raise InputError("needs a role and a content that is text.")
-    message: Message = {"role": ROLES[speaker], "content": _text(content or "" if calls else content)}
-    if isinstance(name := turn.get("name"), str) and name:
-        message["name"] = name
-    if isinstance(reasoning := _first(turn, ("reasoning_content", "reasoning", "thinking")), str) and reasoning:
-        message["reasoning_content"] = reasoning
-    if isinstance(call_id := turn.get("tool_call_id"), str) and call_id:
-        message["tool_call_id"] = call_id
-    if calls:
-        message["tool_calls"] = [_call(call) for call in (calls if isinstance(calls, list | tuple) else [calls])]
-    if turn.get("tools"):
-        message["tools"] = read_tools(turn["tools"])
-    return message
+def _add_document(messages: list[Message], value: object) -> None:
+    """Put a document before the question, unless the question quotes it already."""
+    if isinstance(value, list) and all(isinstance(passage, str) for passage in value):
+        value = "\n\n".join(value)
+    document = _as_text(value)
+    question = _last_user_turn(messages)
+    if question and document.strip() and document not in question["content"]:
+        question["content"] = _as_paragraphs(document, question["content"])
 
 
-def _call(call: object) -> Json:
-    body = _first(call, ("function", "custom")) or call if isinstance(call, Mapping) else None
-    if not isinstance(call, Mapping) or not isinstance(body, Mapping) or not isinstance(body.get("name"), str):
-        raise InputError("has a tool call with no name.")
-    function = {"name": body["name"], "arguments": _unserialised(_first(body, ("arguments", "input"))) or {}}
-    return {**({"id": call["id"]} if call.get("id") else {}), "type": "function", "function": function}
+def _last_user_turn(messages: list[Message]) -> Message | None:
+    return next((message for message in reversed(messages) if message["role"] == "user"), None)
 
 
-def _text(content: object) -> str:
-    """Several parts are joined by a line break, as vLLM joins them."""
-    if isinstance(content, str):
-        return content
-    if isinstance(content, list | tuple):
-        return "\n".join(_text(part) for part in content)
-    if not isinstance(content, Mapping):
-        raise InputError("needs a role and a content that is text.")
-    kind, text = content.get("type"), _first(content, ("text", "refusal"))
-    if isinstance(text, str) and (kind is None or kind in TEXT_PARTS):
-        return text
-    raise _not_text(str(kind or next(iter(content), "empty")))
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _not_text(kind: str) -> InputError:
-    what = next((name for word, name in MEDIA.items() if word in kind), f"a part of the kind {kind[:40]!r}")
-    return InputError(f"holds {what}, and these models read only text. Remove it.")
+def _as_paragraphs(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text)

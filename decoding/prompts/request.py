@@ -1,4 +1,4 @@
-"""The file of prompts that a long run is given, and how to tell later that it is given the same."""
+"""Describe the file of prompts that a long run is given, so that a resumed run can tell that it has the same."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,29 +11,36 @@ from decoding.prompts.files import AUTOMATIC, read_prompts
 from decoding.prompts.source import Reading
 
 Say = Callable[[str], None]
+"""Such a function shows a message to the user."""
 
 
 @dataclass(frozen=True)
 class FileRequest:
+    """This is what a command's flags ask for: a file, how to read it, a system prompt and how many prompts."""
+
     path: Path
     reading: Reading = AUTOMATIC
     system: str | None = None
     limit: int | None = None
 
     def origin(self) -> Json:
-        """What a run stores beside its prompts. A file that is gone has no hash."""
+        """Return the description that a run stores beside its prompts. A file that is gone has no hash."""
         digest = hashlib.sha256(read_limited(self.path)).hexdigest() if self.path.is_file() else None
-        return {"name": self.path.name, "sha256": digest, "system": self.system, "limit": self.limit} | asdict(
-            self.reading
-        )
+        described = {"name": self.path.name, "sha256": digest, "system": self.system, "limit": self.limit}
+        return described | asdict(self.reading)
 
     def is_origin(self, stored: Json) -> bool:
-        """Whether this asks for what `stored` did: the same bytes, or the same name if the file is gone since."""
+        """Return whether this asks for what the `stored` origin did.
+
+        The file must have the same bytes, or the same name if it is gone since.
+        """
+        if self.path.exists() and not self.path.is_file():  # A pipe cannot be hashed without using it up.
+            return False
         ignored = "name" if self.path.exists() else "sha256"
-        is_a_pipe = self.path.exists() and not self.path.is_file()
-        return not is_a_pipe and all(stored.get(k) == value for k, value in self.origin().items() if k != ignored)
+        return all(stored.get(key) == value for key, value in self.origin().items() if key != ignored)
 
     def prompts(self, say: Say) -> list[Prompt]:
+        """Read the file, show the account of it, and return its prompts with the system prompt added."""
         file = read_prompts(self.path, self.reading, self.limit)
         say("\n".join(file.account()))
         return [with_system(prompt, self.system) for prompt in file.prompts]

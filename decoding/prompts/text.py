@@ -1,4 +1,4 @@
-"""A file's bytes as text: Unicode, unless the person names another encoding."""
+"""Decode a file's bytes. They must be Unicode, unless the user names another encoding."""
 
 import io
 import json
@@ -33,20 +33,23 @@ def _opened(file: File) -> Iterator[io.TextIOWrapper]:
 
 
 def _clean(text: str, file: File) -> str:
-    """Files that were joined keep their byte order marks, and DOS ends a file with Ctrl-Z."""
+    """Strip the byte order marks that joined files keep, and the Ctrl-Z with which DOS ends a file."""
     if "\0" in text:
         raise InputError(f"{file.name} contains NUL characters, so it is binary or damaged. Save it as UTF-8 text.")
     return text.lstrip("\ufeff").rstrip("\x1a")
 
 
 def text_of(file: File, characters: int = -1) -> str:
-    """All of it, or only its first `characters`."""
+    """Return the file's whole text, or only its first `characters`."""
     with _opened(file) as stream:
         return _clean(stream.read(characters), file)
 
 
 def lines_of(file: File) -> Iterator[str]:
-    """With their endings. Unlike `str.splitlines`, this leaves a form feed or U+2028 within its line, as editors do."""
+    """Yield the file's lines with their endings.
+
+    Unlike `str.splitlines`, this leaves a form feed or U+2028 within its line, as editors do.
+    """
     with _opened(file) as stream:
         for line in file.in_time(stream):
             yield _clean(line, file)

@@ -1,9 +1,11 @@
-"""The zero-shot user messages of the benchmark tasks (paper E.3)."""
+"""Word the zero-shot user messages of the benchmark tasks (paper E.3)."""
 
-WORDING = 2
-"""Runs record it. The first release asked for MATH-500 and code in other words, and its reports must say so."""
+from typing import Final
 
-# The paper's exact words: its recorded output hashes depend on them.
+WORDING: Final = 2
+"""A run records this version. Version 1 asked for MATH-500 and code in other words, and its reports must say so."""
+
+# These are the paper's exact words, because its recorded output hashes depend on them.
 MATHS_INSTRUCTION = (
     "Solve the following math problem. Put the final numerical answer inside \\boxed{} at the very end.\n\n"
 )

@@ -35,7 +35,9 @@ def account(path):
 
 
 def turns(*texts, first="user"):
-    roles = [first, *["user", "assistant"][first == "user" :], "user", "assistant"]
+    roles = ["user", "assistant", "user", "assistant"]
+    if first != "user":
+        roles.insert(0, first)
     return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
 
 
@@ -259,7 +261,7 @@ def test_the_first_prompts_of_a_large_file_cost_less_memory_than_the_file(name):
     assert peak < len(data) / 2
 
 
-def test_a_long_json_list_is_read_whole_across_its_stretches():
+def test_a_long_json_list_is_read_whole_across_its_prefixes():
     texts = [f"Prompt {number}" for number in range(100_000)]
     assert parse_prompts(json.dumps([{"prompt": text} for text in texts]).encode(), "p.json") == texts
 
@@ -293,29 +295,15 @@ def test_workbooks_and_parquet(tmp_path, monkeypatch):
 
 
 def test_a_line_of_a_million_tabs_is_read():
-    """In time that grew with the square, this would never end."""
+    """If the time to read a line grew with the square of its length, this test would never end."""
     with pytest.raises(InputError, match="Line 1: The prompt has 1,000,002 characters"):
         parse_prompts(b"a" + b"\t" * 10**6 + b"b", "p.txt")
 
 
 PIECES = [
-    b"prompt",
-    b"question",
-    b",",
-    b";",
-    b'"',
-    b"\n",
-    b"\r",
-    b"{",
-    b"}",
-    b"[",
-    b"]",
-    b":",
-    b"\xff\xfe",
-    b"\0",
-    b"1",
-    b"a",
-]
+    b"prompt", b"question", b",", b";", b'"', b"\n", b"\r", b"{", b"}", b"[", b"]", b":",
+    b"\xff\xfe", b"\0", b"1", b"a",
+]  # fmt: skip
 
 
 @settings(max_examples=500)

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from decoding import InputError
-from decoding.prompts.files import Reading, parse_prompts
+from decoding.prompts.files import parse_prompts
+from decoding.prompts.source import Reading
 
 TURNS = ["Why do tides turn?", "The moon pulls the sea.", "And in lakes?", "Barely."]
 SPEAKERS = {

@@ -14,12 +14,14 @@ from decoding.prompts.files import parse_prompts, read_history
 from decoding.prompts.source import Reading
 
 texts = st.text("ab 1,;|\"'é語{[\\\n", min_size=1, max_size=16).map(str.strip).filter(bool).map("Why {}?".format)
+# A chat is a system prompt or None, the earlier questions with their answers, and the last question.
 chats = st.tuples(st.none() | texts, st.lists(st.tuples(texts, texts), max_size=2), texts)
 
 
 def messages_of(system, history, question):
-    turns = [("system", system)] * bool(system)
-    turns += [turn for asked, answer in history for turn in (("user", asked), ("assistant", answer))]
+    turns = [("system", system)] if system else []
+    for asked, answer in history:
+        turns += [("user", asked), ("assistant", answer)]
     return [{"role": role, "content": text} for role, text in [*turns, ("user", question)]]
 
 
@@ -77,7 +79,8 @@ def test_conversations_come_back_whole(name, layout, saved):
     rows = [LAYOUTS[layout](chat) for chat in saved]
     wanted = [checked_prompt(messages_of(*chat)) for chat in saved]
     assert parse_prompts(FORMATS[name](rows), name).prompts == wanted
-    assert [checked_prompt(row) for row in rows if layout != "sharegpt"] == wanted * (layout != "sharegpt")
+    if layout != "sharegpt":  # Those rows end with a reply, which only the reader of files drops.
+        assert [checked_prompt(row) for row in rows] == wanted
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -1,4 +1,4 @@
-"""Formats that are refused by name, so that their markup never becomes a prompt."""
+"""Refuse other formats by name, so that their markup never becomes a prompt."""
 
 import re
 
@@ -26,23 +26,27 @@ BY_TEXT = {
     r"\A(%YAML|---[ \t]*\r?\n)": "YAML",
     r"\A[^\"]{0,2000}?^ *[|+]? *:?-{3,}:? *[|+] *:?-{3}|\A\s*\|.*\|\s*^\|[ :]*-[-:| ]*\r?$": "a Markdown table",
 }
+SEARCHED_CHARACTERS = 4000
 _MARKDOWN = re.compile(r"^ {0,3}(#{1,6} |[-*+>] |\d+[.)] |```|\||[-=]{3})|\*\*|\]\(", re.MULTILINE)
 
 
 def refuse_other_file(data: bytes, suffix: str, name: str) -> None:
-    _refuse(
-        next((kind for start, kind in BY_FIRST_BYTES.items() if data.startswith(start)), BY_SUFFIX.get(suffix)), name
-    )
+    """Refuse a file whose first bytes, or whose suffix, belong to a format that is not read."""
+    for first_bytes, kind in BY_FIRST_BYTES.items():
+        if data.startswith(first_bytes):
+            raise _refusal(name, kind)
+    if suffix in BY_SUFFIX:
+        raise _refusal(name, BY_SUFFIX[suffix])
 
 
 def refuse_markup(text: str, suffix: str, name: str) -> None:
-    start = text[:4000]
-    kinds = [kind for pattern, kind in BY_TEXT.items() if re.match(pattern, start, re.IGNORECASE | re.MULTILINE)]
+    """Refuse a text that is in a markup language. A .md file passes if it uses no Markdown."""
+    for pattern, kind in BY_TEXT.items():
+        if re.match(pattern, text[:SEARCHED_CHARACTERS], re.IGNORECASE | re.MULTILINE):
+            raise _refusal(name, kind)
     if suffix in (".md", ".markdown") and _MARKDOWN.search(text):
-        kinds.append("Markdown")
-    _refuse(kinds[0] if kinds else None, name)
+        raise _refusal(name, "Markdown")
 
 
-def _refuse(kind: str | None, name: str) -> None:
-    if kind:
-        raise InputError(f"{name} is {kind}. Save its prompts as plain text, CSV, JSON Lines or .xlsx.")
+def _refusal(name: str, kind: str) -> InputError:
+    return InputError(f"{name} is {kind}. Save its prompts as plain text, CSV, JSON Lines or .xlsx.")
