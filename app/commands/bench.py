@@ -13,15 +13,17 @@ from app.exports.text import printable
 from decoding import limits
 from decoding.bench.baselines import make_peers
 from decoding.bench.code import require_code_limits
-from decoding.bench.experiment import describe_experiment, plan_experiment
+from decoding.bench.experiment import Experiment, describe_experiment, plan_experiment
 from decoding.bench.folder import KEPT_PROMPTS, RESPONSES, RUN, ResultFolder, holds_a_run
-from decoding.bench.running import file_items, fill, require_same_answers, with_stored_date
+from decoding.bench.migrations import require_same_answers
+from decoding.bench.running import file_items, fill
 from decoding.bench.tasks import TASKS, Item, task_items, task_name
 from decoding.core.conversation import with_system
 from decoding.engines import hardware
 from decoding.errors import InputError, unknown_name
 from decoding.files import Json
 from decoding.prompts.source import Reading
+from decoding.races.settings import RaceOptions
 from decoding.schedules.registry import OTHER_LIBRARIES
 
 OWN_PROMPTS_CAP = 256
@@ -63,15 +65,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _folder(options: argparse.Namespace, out: outputs.Outputs) -> ResultFolder:
     """Return the folder to fill. Without our run.json beside them, no file in it is this run's."""
-    names = [*SUMMARIES, RESPONSES, KEPT_PROMPTS, RUN]
+    file_names = [*SUMMARIES, RESPONSES, KEPT_PROMPTS, RUN]
     if not holds_a_run(options.out):
-        return ResultFolder(options.out, out.require_free(names))
-    out.require_no_input(names)
+        return ResultFolder(options.out, to_replace=out.require_free(file_names))
+    out.require_no_input(file_names)
     return ResultFolder(options.out)
 
 
 def _items(options: argparse.Namespace, folder: ResultFolder) -> tuple[str, list[Item], Json | None]:
-    """The task, its prompts, and the origin of a user's own."""
+    """Return the task's name and its items. For a user's own prompts, also return the origin to store with them."""
     limit = None if options.limit is None else limits.whole_number("--limit", options.limit, 1, 10**9)
     if options.task is not None:
         task = task_name(options.task)
@@ -87,48 +89,78 @@ def _items(options: argparse.Namespace, folder: ResultFolder) -> tuple[str, list
     return "prompts", file_items(request, folder, say), request.origin()
 
 
+def _repeats(options: argparse.Namespace, task: str, chosen: RaceOptions) -> int:
+    if options.repeats is not None:
+        return int(options.repeats)
+    return TASKS[task].sampled_repeats if task in TASKS and chosen.temperature else 1
+
+
+def _require_known_lane(against: str | None, experiment: Experiment) -> None:
+    known = list(experiment.baselines)
+    for lane in experiment.lanes:
+        known += [lane.schedule, f"{lane.schedule}:{lane.width}"]
+    if against is not None and against not in known:
+        raise unknown_name("lane for --against", against, dict.fromkeys(known))
+
+
 def run(options: argparse.Namespace) -> None:
+    # Whatever can be checked without the model goes first, so that a mistake costs no download.
     out = outputs.Outputs(options, options.out, ledger_in_folder=True)
     folder = _folder(options, out)
     task, items, origin = _items(options, folder)
-    chosen = race_options(options, TASKS[task].cap if task in TASKS else OWN_PROMPTS_CAP)
-    repeats = options.repeats
-    if repeats is None:
-        repeats = TASKS[task].sampled_repeats if task in TASKS and chosen.temperature else 1
+    chosen = race_options(options, TASKS[task].max_new_tokens if task in TASKS else OWN_PROMPTS_CAP)
     if options.run_code:
         require_code_limits()
     if options.baselines and chosen.temperature:
         raise InputError("--baselines are greedy only. Leave them out, or set --temperature 0.")
-    rank, ranks = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
+
+    # torchrun starts one process for each GPU, and sets these variables.
+    rank = int(os.environ.get("RANK", "0"))
+    ranks = int(os.environ.get("WORLD_SIZE", "1"))
     if ranks > 1 and hardware.choose_device(options.device) == "cuda":
         options.device = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
     model = load_model(options)
-    extras = {"sweep": options.sweep, "run_code": options.run_code, "baselines": options.baselines}
-    experiment = with_stored_date(plan_experiment(model, task, items, chosen, repeats=repeats, **extras), folder)
-    entrants = [*experiment.baselines]
-    entrants += [name for lane in experiment.lanes for name in (lane.schedule, f"{lane.schedule}:{lane.width}")]
-    if options.against not in (None, *entrants):
-        raise unknown_name("lane for --against", options.against, dict.fromkeys(entrants))
+
+    saved = folder.begun()
+    experiment = plan_experiment(
+        model,
+        task,
+        items,
+        chosen,
+        repeats=_repeats(options, task, chosen),
+        sweep=options.sweep,
+        run_code=options.run_code,
+        baselines=options.baselines,
+        today=saved.get("today") if saved else None,
+    )
+    _require_known_lane(options.against, experiment)
     peers = make_peers(options.baselines, model, options.llama_server, options.llama_log)
     notes = describe_experiment(model, experiment)
     notes["environment"] |= {f"{name} build": peer.build for name, peer in peers.items()}
-    for skipped in experiment.skipped if rank == 0 else []:
-        say(f"Skipped prompt {skipped['prompt_index'] + 1}: {skipped['reason']}")
+    if rank == 0:
+        for skipped in experiment.skipped:
+            say(f"Skipped prompt {skipped['prompt_index'] + 1}: {skipped['reason']}")
     for sentence in experiment.left_out:
         say(sentence)
 
+    # Responses that the folder has already are kept, if they are this experiment's.
     folder.require_same(notes)
-    require_same_answers(folder, model, experiment)
-    if earlier := len(folder.responses() if folder.begun() else []):
-        say(f"{earlier:,} of {experiment.total:,} responses were measured by an earlier command, and are kept.")
-    if folder.is_read_only and earlier == experiment.total:
-        _report(results_view(folder.run(), folder.responses(), options.against))
-        return
+    if saved:
+        earlier = folder.responses()
+        require_same_answers(folder.path, saved, earlier, model, experiment)
+        if earlier:
+            say(
+                f"{len(earlier):,} of {experiment.total:,} responses were measured by an earlier command, and are kept."
+            )
+        if folder.is_read_only and len(earlier) == experiment.total:
+            _report(results_view(saved, earlier, options.against))
+            return
+
     with folder.claimed(notes, rank), progress_bar() as report:
         if origin:
             folder.keep_prompts(origin, [item.prompt for item in items])
         fill(folder, model, experiment, {name: peer.decode for name, peer in peers.items()}, report, rank, ranks)
-        view = _written_report(folder, out, experiment.total, options.against)
+        view = _write_summaries(folder, out, experiment.total, options.against)
     if view is None:
         say(f"Rank {rank} is done; the last rank to finish writes the report.")
         return
@@ -138,8 +170,9 @@ def run(options: argparse.Namespace) -> None:
     say(f"The folder {folder.path} has responses.jsonl, report.html and the summary as .csv, .md and .tex.")
 
 
-def _written_report(folder: ResultFolder, out: outputs.Outputs, total: int, against: str | None) -> Json | None:
-    with folder.lock:  # whichever rank ends last sees every response
+def _write_summaries(folder: ResultFolder, out: outputs.Outputs, total: int, against: str | None) -> Json | None:
+    """Write the summaries and return the results' view. Return None while other ranks still owe responses."""
+    with folder.lock:  # Whichever rank ends last sees every response.
         responses = folder.responses()
         if len(responses) < total:
             return None

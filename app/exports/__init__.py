@@ -1,1 +1,1 @@
-"""Files that stand alone: HTML replays, reports and spreadsheets."""
+"""Make the files that stand alone: HTML replays, reports and spreadsheets."""

@@ -1,4 +1,4 @@
-"""A race inside a notebook, and a check of a schedule that was written there."""
+"""Show a race inside a notebook, and check a schedule that was written there."""
 
 import html
 from dataclasses import dataclass, field
@@ -14,11 +14,13 @@ from decoding.traces.schema import Trace, require_trace
 
 @dataclass(frozen=True)
 class Replay:
+    """A notebook draws this as the page of a race."""
+
     page: str = field(repr=False)
     height: int
 
     def _repr_html_(self) -> str:
-        """In a frame of its own, so that the notebook's styles and the race's leave each other alone."""
+        """Put the page in a frame, so that the notebook's styles and the race's leave each other alone."""
         return (
             f'<iframe title="A race" sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self.page)}" '
             f'style="width: 100%; height: {self.height}px; border: 0"></iframe>'

@@ -1,39 +1,46 @@
-"""A benchmark's table, once, for the terminal, the page, Markdown and LaTeX. A column that says nothing is left out."""
+"""Make a benchmark's table once, for the terminal, the page, Markdown and LaTeX."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from app.exports.text import printable
 from decoding.bench.conclusion import lane_name
-from decoding.files import Json
+from decoding.bench.summary import Estimate, SummaryRow
 
 Table = list[list[str]]
-"""The headings, then a row for each lane."""
+"""A table holds the headings, and then a row for each lane."""
 NOTHING = "-"
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "×": r"$\times$"}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"}
+LATEX_ESCAPES = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "×": r"$\times$",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+}  # fmt: skip
 
 
 def _number(value: float | None, digits: int, scale: float = 1) -> str:
     return NOTHING if value is None else f"{value * scale:.{digits}f}"
 
 
-def _ratio(ratio: float | None, low: float | None, high: float | None) -> str:
-    return _number(ratio, 2) + ("" if low is None or low == high == 1 else f" [{low:.2f}, {high:.2f}]")
+def _ratio(estimate: Estimate) -> str:
+    ratio = _number(estimate.value, 2)
+    is_over_itself = estimate.low == estimate.high == 1
+    if estimate.low is None or is_over_itself:
+        return ratio
+    return f"{ratio} [{estimate.low:.2f}, {estimate.high:.2f}]"
 
 
-def summary_table(summary: Sequence[Json], reference: int) -> Table:
+def summary_table(summary: Sequence[SummaryRow], reference: int) -> Table:
+    """Return the table, with speeds over the row at the index `reference`. A column that says nothing is left out."""
     base = summary[reference]
-    interval = "" if base["over"][reference][1] is None else " [95%]"
-    swept = sum(row["schedule"] == base["schedule"] for row in summary) > 1
-    columns: dict[str, Callable[[Json], str]] = {
-        "Lane": lambda row: str(row["title"]),
+    base_was_swept = sum(row["schedule"] == base["schedule"] for row in summary) > 1
+    base_name = lane_name(base) if base_was_swept else base["title"]
+    interval = "" if base["over"][reference].low is None else " [95%]"
+    any_loops = any(row["looping"] for row in summary)
+    columns: dict[str, Callable[[SummaryRow], str]] = {
+        "Lane": lambda row: row["title"],
         "W": lambda row: str(row["width"] or NOTHING),
         "Tokens/s": lambda row: _number(row["tokens_per_s"], 1),
-        f"Speed over {lane_name(base) if swept else base['title']}{interval}": lambda row: _ratio(
-            *row["over"][reference]
-        ),
+        f"Speed over {base_name}{interval}": lambda row: _ratio(row["over"][reference]),
         "Tokens/NFE": lambda row: _number(row["tokens_per_nfe"] if row["ours"] else None, 2),
         "ms/NFE": lambda row: _number(row["ms_per_nfe"] if row["ours"] else None, 1),
         "ms between": lambda row: _number(row["non_model_s"] / row["nfe"] if row["ours"] else None, 2, 1000),
@@ -42,10 +49,14 @@ def summary_table(summary: Sequence[Json], reference: int) -> Table:
         "First token ms": lambda row: _number(row["first_token_s"], 0, 1000),
         "Correct %": lambda row: _number(row["accuracy_pct"], 1),
         "Same as plain %": lambda row: _number(row["agreement_pct"], 0),
-        "Loops": lambda row: str(row["looping"]) if any(each["looping"] for each in summary) else NOTHING,
+        "Loops": lambda row: str(row["looping"]) if any_loops else NOTHING,
     }
-    filled = [[heading, *map(cell, summary)] for heading, cell in columns.items()]
-    return [list(row) for row in zip(*(column for column in filled if set(column[1:]) != {NOTHING}), strict=True)]
+    shown = []
+    for heading, cell_of in columns.items():
+        cells = [cell_of(row) for row in summary]
+        if any(cell != NOTHING for cell in cells):
+            shown.append([heading, *cells])
+    return [list(row) for row in zip(*shown, strict=True)]
 
 
 def _one_line(text: str) -> str:
@@ -58,12 +69,13 @@ def as_markdown(table: Table, caption: str) -> str:
         return re.sub(r"[\\`*_<>|&~$]|(?<=\])[(\[:]", lambda found: f"\\{found[0]}", _one_line(value))
 
     headings, *rows = (f"| {' | '.join(map(text, row))} |" for row in table)
-    return "\n".join([headings, "|---" + "|--:" * (len(table[0]) - 1) + "|", *rows, "", text(caption), ""])
+    alignments = "|---" + "|--:" * (len(table[0]) - 1) + "|"
+    return "\n".join([headings, alignments, *rows, "", text(caption), ""])
 
 
 def as_latex(table: Table, caption: str) -> str:
     def text(value: str) -> str:
-        return "".join(LATEX.get(character, character) for character in _one_line(value))
+        return "".join(LATEX_ESCAPES.get(character, character) for character in _one_line(value))
 
     headings, *rows = (f"    {' & '.join(map(text, row))} \\\\" for row in table)
     lines = [
@@ -71,7 +83,11 @@ def as_latex(table: Table, caption: str) -> str:
         r"  \centering",
         rf"  \caption{{{text(caption)}}}",
         rf"  \resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}",
-        *(r"    \toprule", headings, r"    \midrule", *rows, r"    \bottomrule"),
+        r"    \toprule",
+        headings,
+        r"    \midrule",
+        *rows,
+        r"    \bottomrule",
         r"  \end{tabular}}",
         r"\end{table}",
     ]

@@ -1,4 +1,4 @@
-"""Text from a user or a model, made safe for a terminal or a plain file."""
+"""Make text from a user or a model safe for a terminal or a plain file."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Is a reply's code right? It is found in the reply, and run against the problem's own tests."""
+"""Score a reply's code: find it in the reply, and run it against the problem's own tests."""
 
 import ast
 import os
@@ -34,20 +34,23 @@ with open("passed", "w") as file:
 
 
 def code_in(text: str) -> str:
-    """The reply's final code: its last block that defines something, even if the cap cut it short."""
+    """Return the reply's final code. That is its last block that defines something, even if the cap cut it short."""
     reply = text.rpartition("</think>")[2]
-    parts = re.split(r"```[^\n`]*(?:\n|\Z)", reply)
-    if len(parts) == 2 and _defines(parts[0]) and not _defines(parts[1]):  # a closing fence that nothing opened
+    parts = re.split(r"```[^\n`]*(?:\n|\Z)", reply)  # Prose and fenced blocks alternate.
+    if len(parts) == 2 and _defines(parts[0]) and not _defines(parts[1]):  # Nothing opened the closing fence.
         return parts[0]
     blocks = parts[1::2]
     if not blocks:
         return _unfenced(reply)
-    defining = [block for block in blocks if _defines(block)]
+    defining = [textwrap.dedent(block) for block in blocks if _defines(block)]
     if not defining:
-        return blocks[0]  # a body alone, which completes the task's stub
+        return blocks[0]  # This is a function's body alone, which completes the task's stub.
+    compiling = [block for block in defining if _compiles(block)]
+    if not compiling:
+        return defining[-1]
     # A later block replaces an earlier one's function, but may also lean on its imports and helpers.
-    whole = [textwrap.dedent(block) for block in defining if _compiles(textwrap.dedent(block))]
-    return "\n".join([*map(_definitions, whole[:-1]), *whole[-1:]]) or textwrap.dedent(defining[-1])
+    *earlier, last = compiling
+    return "\n".join([*map(_definitions, earlier), last])
 
 
 def _defines(code: str) -> bool:
@@ -63,17 +66,19 @@ def _compiles(code: str) -> bool:
 
 
 def _definitions(code: str) -> str:
+    """Return only the imports, functions and classes of `code`."""
     kept = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
     return "\n".join(ast.unparse(statement) for statement in ast.parse(code).body if isinstance(statement, kept))
 
 
 def _unfenced(reply: str) -> str:
-    """Markdown's other kind of block is indented, and has prose around it."""
+    """Return the code of a reply with no fences: its last indented block if there is prose too, and else all of it."""
     indented = [block for block in re.findall(r"(?m)(?:^(?:    .*|\t.*|)\n?)+", reply) if _defines(block)]
     return textwrap.dedent(indented[-1]) if indented and not _compiles(reply) else reply
 
 
 def require_code_limits() -> None:
+    """Refuse to run code on a system that cannot limit its time and memory."""
     if os.name != "posix":
         raise InputError("--run-code needs the process limits of Linux or macOS. Leave it out, or use WSL.")
 

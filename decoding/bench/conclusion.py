@@ -1,28 +1,28 @@
-"""A benchmark's result in one sentence, with how sure it is."""
+"""Put a benchmark's summary into words: which lane is faster and how sure that is, the best widths, why a lane lost."""
 
-import math
 from collections.abc import Sequence
 
-from decoding.bench.statistics import FEWEST_PROMPTS
-from decoding.files import Json
+from decoding.bench.bootstrap import FEWEST_PROMPTS
+from decoding.bench.summary import SummaryRow
 from decoding.schedules import SCHEDULES
 from decoding.traces.diagnosis import why_it_loses
 from decoding.traces.verdict import UNFAIR, counted
 
 
-def lane_name(row: Json) -> str:
-    return f"{row['title']} (W = {row['width']})" if row["width"] else str(row["title"])
+def lane_name(row: SummaryRow) -> str:
+    return f"{row['title']} (W = {row['width']})" if row["width"] else row["title"]
 
 
-def usual_reference(summary: Sequence[Json]) -> int:
-    """Plain decoding; failing that Linear-SS, as in the paper; failing that the first lane."""
+def usual_reference(summary: Sequence[SummaryRow]) -> int:
+    """Return the index of plain decoding; failing that of Linear-SS, as in the paper; failing that the first."""
     best = {row["schedule"]: index for index, row in enumerate(summary) if row["recommended"]}
     return best.get("ar", best.get("linear", 0))
 
 
-def conclusion(summary: Sequence[Json], reference: int) -> str:
-    """About the fastest of our other lanes, set against the lane `reference`."""
-    base, prompts = summary[reference], counted(summary[0]["prompts"], "prompt")
+def conclusion(summary: Sequence[SummaryRow], reference: int) -> str:
+    """Return one sentence that sets the fastest of our other lanes against the row at the index `reference`."""
+    base = summary[reference]
+    prompts = counted(summary[0]["prompts"], "prompt")
     rivals = [row for row in summary if row is not base and row["ours"]]
     if not rivals:
         return f"{lane_name(base)} ran at {base['tokens_per_s']:,.1f} tokens/s on {prompts}, with no lane to compare."
@@ -30,14 +30,11 @@ def conclusion(summary: Sequence[Json], reference: int) -> str:
     ratio, low, high = best["over"][reference]
     if ratio is None:
         return UNFAIR
-    name, other = lane_name(best), "plain decoding" if base["schedule"] == "ar" else lane_name(base)
-    looping, busy = best["looping"], any(row["busy"] for row in summary)
-    doubts = [
-        f"{looping} of its {counted(best['responses'], 'answer')} loop{'s' * (looping == 1)}, which flatters it"
-    ] * bool(looping)
-    doubts += ["other programs spoiled some timings"] * busy
+    name = lane_name(best)
+    other = "plain decoding" if base["schedule"] == "ar" else lane_name(base)
+    doubts = _doubts(summary, best)
     ending = f", though {' and '.join(doubts)}." if doubts else "."
-    if low is None:
+    if low is None or high is None:
         return (
             f"There are too few prompts to tell: {name} ran {ratio:.2f}× as fast as {other} on {prompts}, "
             f"and an interval needs at least {FEWEST_PROMPTS}{ending}"
@@ -50,37 +47,59 @@ def conclusion(summary: Sequence[Json], reference: int) -> str:
     return f"No lane is clearly faster or slower than {other}: the best, {name}, runs at {figures}{ending}"
 
 
-def recommendation(summary: Sequence[Json]) -> str:
-    """The widths to use, after a sweep whose timings can be trusted. Empty if nothing was swept."""
+def _doubts(summary: Sequence[SummaryRow], best: SummaryRow) -> list[str]:
+    doubts = []
+    if looping := best["looping"]:
+        verb = "loops" if looping == 1 else "loop"
+        doubts.append(f"{looping} of its {counted(best['responses'], 'answer')} {verb}, which flatters it")
+    if any(row["busy"] for row in summary):
+        doubts.append("other programs spoiled some timings")
+    return doubts
+
+
+def recommendation(summary: Sequence[SummaryRow]) -> str:
+    """Say which widths to use, after a sweep whose timings can be trusted. Return "" if nothing was swept."""
     swept = {row["schedule"] for row in summary if not row["recommended"]}
     best = [row for row in summary if row["recommended"] and row["schedule"] in swept]
-    if not best or best[0]["over"][0][0] is None:
+    if not best or best[0]["over"][0].value is None:  # Lanes on different paths of the engine have no ratio of speeds.
         return ""
     if any(row["busy"] for row in summary):
         return "No widths are recommended, because other programs spoiled some timings."
     if summary[0]["prompts"] < FEWEST_PROMPTS:
         return f"No widths are recommended from fewer than {FEWEST_PROMPTS} prompts."
-    losing = [row for row in best if (row["speed_over_plain"] or math.inf) <= 1]
-    planning = [row for row in best if row["schedule"] in SCHEDULES and SCHEDULES[row["schedule"]].chooses_width]
-    flags = ",".join(f"{row['schedule']}={row['width']}" for row in best if row not in losing + planning)
-    sentences = [f"Recommended on this machine: --width {flags}"] if flags else []
-    sentences += [f"{row['title']} did not beat plain decoding at any width." for row in losing]
-    sentences += [f"{row['title']} chooses its own width for each call." for row in planning if row not in losing]
-    return "\n".join(sentences)
+    widths, losing, choosing = [], [], []
+    for row in best:
+        name, speed = row["schedule"], row["speed_over_plain"]
+        if speed is not None and speed <= 1:
+            losing.append(f"{row['title']} did not beat plain decoding at any width.")
+        elif name in SCHEDULES and SCHEDULES[name].chooses_width:
+            choosing.append(f"{row['title']} chooses its own width for each call.")
+        else:
+            widths.append(f"{name}={row['width']}")
+    advice = [f"Recommended on this machine: --width {','.join(widths)}"] if widths else []
+    return "\n".join([*advice, *losing, *choosing])
 
 
-def causes(summary: Sequence[Json]) -> list[str]:
-    """For each schedule that lost to plain decoding at its best width, why."""
+def causes(summary: Sequence[SummaryRow]) -> list[str]:
+    """Explain, for each schedule that lost to plain decoding at its best width, why it did."""
     plain = next((row for row in summary if row["schedule"] == "ar"), None)
     if plain is None:
         return []
-    call = plain["wall_s"] / plain["nfe"]
-    found = []
+    plain_call_seconds = plain["wall_s"] / plain["nfe"]
+    explanations = []
     for row in summary:
-        if row["recommended"] and row["ours"] and row["guesses"] and (row["speed_over_plain"] or 1) < 1:
-            rows_cost = (row["model_s"] / row["nfe"] - plain["model_s"] / plain["nfe"]) / call
-            draft_cost = row["wall_s"] / row["nfe"] / call - 1 - rows_cost
-            guesses = row["guesses"] / row["nfe"]
-            why = why_it_loses(row["tokens_per_nfe"], guesses, guesses * row["acceptance_rate"], rows_cost, draft_cost)
-            found.append(f"{lane_name(row)} ran at {row['speed_over_plain']:.2f}× plain decoding. {why}")
-    return found
+        guesses = row["guesses"]
+        if not (row["recommended"] and row["ours"] and guesses):
+            continue
+        speed, acceptance_rate = row["speed_over_plain"], row["acceptance_rate"]
+        if speed is None or speed >= 1 or acceptance_rate is None:
+            continue
+        # These costs are for one call, in plain calls. What its extra rows do not explain is put down to drafting.
+        call_cost = row["wall_s"] / row["nfe"] / plain_call_seconds
+        rows_cost = (row["model_s"] / row["nfe"] - plain["model_s"] / plain["nfe"]) / plain_call_seconds
+        draft_cost = call_cost - 1 - rows_cost
+        guesses_a_call = guesses / row["nfe"]
+        accepted_a_call = guesses_a_call * acceptance_rate
+        why = why_it_loses(row["tokens_per_nfe"], guesses_a_call, accepted_a_call, rows_cost, draft_cost)
+        explanations.append(f"{lane_name(row)} ran at {speed:.2f}× plain decoding. {why}")
+    return explanations

@@ -1,4 +1,4 @@
-"""CTranslate2 as a baseline. Its wheels choose their instruction set when they run, so they suit any processor."""
+"""Run CTranslate2 as a baseline. Its wheels choose their instruction set when they run, so they suit any processor."""
 
 import os
 import re
@@ -17,11 +17,11 @@ PRECISIONS = {"ctranslate2": "float32", "ctranslate2-int8": "int8"}
 
 
 Decode = Callable[[list[int], int], tuple[list[int], float, int]]
-"""(prompt ids, cap) to (tokens, seconds, calls)."""
+"""A decoder takes a prompt's ids and a cap on new tokens. It returns the new tokens, its seconds and its calls."""
 
 
 def ctranslate2_decoder(model: Model, name: str) -> tuple[Decode, str]:
-    """A decoder on as many threads as our engines get, and what it runs with."""
+    """Return a decoder that has as many threads as our engines get, and a description of its build."""
     try:
         import ctranslate2
     except ImportError:
@@ -42,13 +42,12 @@ def ctranslate2_decoder(model: Model, name: str) -> tuple[Decode, str]:
             intra_threads=torch.get_num_threads(),
         )
         build = f"{ctranslate2.__version__}; {generator.compute_type}; {_chosen_instructions(converted)}"
-    spell, stops = (
-        AutoTokenizer.from_pretrained(str(model.folder)).convert_ids_to_tokens,
-        [marker[0] for marker in model.stops],
-    )
+    tokenizer = AutoTokenizer.from_pretrained(str(model.folder))
+    stops = [marker[0] for marker in model.stops]
 
     def decode(ids: list[int], cap: int) -> tuple[list[int], float, int]:
-        prompt, started = spell(ids), time.perf_counter()
+        prompt = tokenizer.convert_ids_to_tokens(ids)  # CTranslate2 takes tokens by name.
+        started = time.perf_counter()
         (result,) = generator.generate_batch(
             [prompt], max_length=cap, end_token=stops, return_end_token=True, include_prompt_in_result=False
         )
@@ -59,7 +58,7 @@ def ctranslate2_decoder(model: Model, name: str) -> tuple[Decode, str]:
 
 
 def _chosen_instructions(converted: str) -> str:
-    """Its C++ log is the only place that says, and says it once a process."""
+    """Return the instruction set that CTranslate2 chose. Only its C++ log says, once a process, so one is started."""
     load = [sys.executable, "-c", "import sys, ctranslate2; ctranslate2.Generator(sys.argv[1])", converted]
     log = subprocess.run(load, env=os.environ | {"CT2_VERBOSE": "1"}, capture_output=True, text=True).stderr
     return "; ".join(re.findall(r" - ((?:Selected ISA|S?GEMM\w* backend): \w+)", log)) or "instructions unknown"

@@ -1,4 +1,4 @@
-"""A running llama.cpp server as a baseline."""
+"""Use a running llama.cpp server as a baseline."""
 
 import json
 import re
@@ -11,11 +11,12 @@ from decoding.errors import InputError
 from decoding.files import Json, read_limited
 
 SPINNING_SECONDS = 0.4
-"""Its threads spin for a while after an answer, which would slow whichever lane comes next."""
+"""The server's threads spin for this long after an answer, which would slow whichever lane comes next."""
 WIDE_INSTRUCTIONS = re.compile(r"\b(AVX2|AVX512|NEON|SVE) = 1|\b(CUDA|ROCm|Metal|MTL) :")
 
 
 def build_warning(build: str) -> str | None:
+    """Return a warning unless the description of the build shows vector instructions or a GPU."""
     if WIDE_INSTRUCTIONS.search(build):
         return None
     return (
@@ -25,11 +26,16 @@ def build_warning(build: str) -> str | None:
 
 
 class LlamaServer:
+    """This is a client of the llama-server at `address`, which the user has started with the same model."""
+
     def __init__(self, address: str) -> None:
         self._address = address
 
     def decode(self, ids: list[int], cap: int) -> tuple[list[int], float, int]:
-        """The tokens, the seconds and the main model's calls. Its own clock counts, so HTTP is not held against it."""
+        """Return the new tokens, the seconds and the main model's calls.
+
+        The seconds are by the server's own clock, so HTTP is not held against it.
+        """
         greedy = {"samplers": ["top_k"], "top_k": 1, "cache_prompt": False, "return_tokens": True}
         reply = self._ask("completion", {"prompt": ids, "n_predict": cap, **greedy}, "tokens", "timings")
         tokens, timings = reply["tokens"], reply["timings"]
@@ -39,7 +45,7 @@ class LlamaServer:
         return tokens, (timings["prompt_ms"] + timings["predicted_ms"]) / 1000, calls
 
     def build(self, log: Path | None) -> str:
-        """The server tells its version to anyone, but its instructions only to its log."""
+        """Describe the server's build. It tells its version to anyone, but its instruction set only to its `log`."""
         properties = self._ask("props", None, "model_path")
         parts = [str(properties.get("build_info", "no version")), Path(properties["model_path"]).name]
         if log:
@@ -50,6 +56,7 @@ class LlamaServer:
         return "; ".join(parts)
 
     def _ask(self, route: str, body: Json | None, *needed: str) -> Json:
+        """POST `body` to the route, or GET it if there is none. The reply must have the keys `needed`."""
         try:
             data = None if body is None else json.dumps(body).encode()
             with urllib.request.urlopen(f"{self._address.rstrip('/')}/{route}", data, timeout=600) as response:

@@ -1,158 +1,181 @@
-"""Aggregate rates, and paired bootstrap intervals for the ratios between lanes (paper E.5)."""
+"""Summarise a benchmark's responses. A rate is a ratio of totals, as in the paper (E.5), and not a mean of ratios."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from statistics import fmean
+from typing import cast
 
-import numpy as np
-from numpy.typing import NDArray
-
-from decoding.files import Json
+from decoding.bench.bootstrap import Comparison, compare_lanes
+from decoding.bench.schema import Response
+from decoding.bench.summary import Acceptance, AgainstBaseline, Estimate, LaneFigures, SummaryRow
 from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import OTHER_LIBRARIES
 from decoding.traces.loops import loops
 from decoding.traces.verdict import ran_alike
 
-Floats = NDArray[np.float64]
-
-FEWEST_PROMPTS = 5  # resampling fewer gives an interval that is narrow only for want of data
-RESAMPLES = 20_000
-RESAMPLES_AT_ONCE = 500
-UNKNOWN = [None, None, None]
-COMPARED = ("throughput_ratio", "tokens_per_nfe_ratio", "time_per_nfe_ratio", "accuracy_difference")
+UNKNOWN = Estimate()
 
 
-def on_one_path(responses: Sequence[Json]) -> bool:
-    """Whether our lanes can be compared by time. Responses that name no engine are older, or another library's."""
-    return ran_alike((r["nfe"], r.get("tuned_calls", 0)) for r in responses if r.get("engine"))
+def on_one_path(responses: Sequence[Response]) -> bool:
+    """Return whether our lanes all ran on the same path of the engine, so that their times can be compared.
+
+    A response that names no engine is another library's or an earlier release's, and does not count.
+    """
+    ours = [response for response in responses if response.get("engine")]
+    return ran_alike((response["nfe"], response.get("tuned_calls", 0)) for response in ours)
 
 
-def by_lane(responses: Sequence[Json]) -> list[list[Json]]:
-    """Each lane's responses, of the prompts that every lane has finished, so that pairs stay pairs."""
-    lanes: dict[tuple[str, int], list[Json]] = defaultdict(list)
+def _question(response: Response) -> tuple[int, int]:
+    """Return what the responses of different lanes are paired by."""
+    return response["prompt_index"], response["repeat"]
+
+
+def by_lane(responses: Sequence[Response]) -> list[list[Response]]:
+    """Group the responses by lane, with our schedules first and narrow widths before wide ones.
+
+    Only the prompts that every lane has finished are kept, so that pairs stay pairs.
+    """
+    lanes: dict[tuple[str, int], list[Response]] = defaultdict(list)
     for response in responses:
         lanes[response["schedule"], response["width"] or 0].append(response)
-    done = Counter((response["prompt_index"], response["repeat"]) for response in responses)
-    order = [*SCHEDULES, *(name for name, _ in lanes)]
-    in_order = (lanes[key] for key in sorted(lanes, key=lambda key: (order.index(key[0]), key[1])))
-    paired = ([r for r in own if done[r["prompt_index"], r["repeat"]] == len(lanes)] for own in in_order)
-    return [own for own in paired if own]
+    lanes_finished = Counter(map(_question, responses))
+    names = [*SCHEDULES, *(name for name, _ in lanes)]
+
+    def position(lane: tuple[str, int]) -> tuple[int, int]:
+        name, width = lane
+        return names.index(name), width
+
+    grouped = []
+    for lane in sorted(lanes, key=position):
+        paired = [response for response in lanes[lane] if lanes_finished[_question(response)] == len(lanes)]
+        if paired:
+            grouped.append(paired)
+    return grouped
 
 
-def summarise(responses: Sequence[Json], baseline: str = "linear") -> list[Json]:
-    """One row a schedule and width.
+def summarise(responses: Sequence[Response], baseline: str = "linear") -> list[SummaryRow]:
+    """Return one row for each schedule and width.
 
-    In a width sweep the baseline is taken at its best width. If lanes ran on different paths of the engine, no
+    In a sweep of widths the baseline is taken at its best width. If lanes ran on different paths of the engine, no
     ratio of times is given, and "best" goes by tokens per NFE.
-
-    A row's "over" has its speed over each row's, in order, as [ratio, low, high].
     """
-    if not (lanes := by_lane(responses)):
+    lanes = by_lane(responses)
+    if not lanes:
         return []
-    plain = {(r["prompt_index"], r["repeat"]): r["tokens"] for r in responses if r["schedule"] == "ar"}
-    rows, fair = [_absolute(own, plain) for own in lanes], on_one_path(responses)
-    for row in rows:
-        rivals = [other for other in rows if other["schedule"] == row["schedule"]]
-        row["recommended"] = max(rivals, key=lambda other: other["tokens_per_s" if fair else "tokens_per_nfe"]) is row
-    sums = np.stack([_sums(own) for own in lanes], axis=1)
-    resampled = _resampled(sums) if len(sums) >= FEWEST_PROMPTS else None
-    against = [_with_intervals(sums.sum(0), resampled, reference) for reference in range(len(rows))]
-    best = {row["schedule"]: index for index, row in enumerate(rows) if row["recommended"]}
-    for index, row in enumerate(rows):
-        row["over"] = [figures[index][0] if fair else UNKNOWN for figures in against]
-        row |= _columns("speed_over_plain", row["over"][best["ar"]] if "ar" in best else UNKNOWN)
-        known = (fair, True, fair, row["accuracy_pct"] is not None)
-        for column, name in enumerate(COMPARED if baseline in best else ()):
-            row |= _columns(name, against[best[baseline]][index][column] if known[column] else UNKNOWN)
+    plain_answers = {_question(response): response["tokens"] for response in responses if response["schedule"] == "ar"}
+    figures = [_lane_figures(lane, plain_answers) for lane in lanes]
+    times_compare = on_one_path(responses)
+    best = _best_lanes(figures, times_compare)
+
+    rows = []
+    for index, (own, against) in enumerate(zip(figures, compare_lanes(lanes), strict=True)):
+        known = [_only_what_is_known(each, times_compare, own["accuracy_pct"] is not None) for each in against]
+        over_plain = known[best["ar"]].throughput_ratio if "ar" in best else UNKNOWN
+        against_baseline = _as_columns(known[best[baseline]]) if baseline in best else AgainstBaseline()
+        row: SummaryRow = {
+            **own,
+            **against_baseline,
+            "recommended": best[own["schedule"]] == index,
+            "over": [comparison.throughput_ratio for comparison in known],
+            "speed_over_plain": over_plain.value,
+            "speed_over_plain_low": over_plain.low,
+            "speed_over_plain_high": over_plain.high,
+        }
+        rows.append(row)
     return rows
 
 
-def _columns(name: str, figures: Sequence[float | None]) -> Json:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
+def _best_lanes(figures: Sequence[LaneFigures], by_time: bool) -> dict[str, int]:
+    """Return, for each schedule, the index of the lane that ran it at its best width."""
+    speeds = [lane["tokens_per_s"] if by_time else lane["tokens_per_nfe"] for lane in figures]
+    best: dict[str, int] = {}
+    for index, lane in enumerate(figures):
+        name = lane["schedule"]
+        if name not in best or speeds[index] > speeds[best[name]]:
+            best[name] = index
+    return best
 
 
-def _with_intervals(sums: Floats, resampled: Floats | None, reference: int) -> list[list[list[float | None]]]:
-    """By [lane][COMPARED]: the estimate, and the ends of its 95% interval if it has one."""
-    estimates = _against(sums, reference)
-    if resampled is None:
-        return [[[estimate, None, None] for estimate in lane] for lane in estimates.tolist()]
-    lows, highs = np.percentile(_against(resampled, reference), [2.5, 97.5], axis=0)
-    return list(np.stack([estimates, lows, highs], axis=-1).tolist())
+def _only_what_is_known(comparison: Comparison, times_compare: bool, is_scored: bool) -> Comparison:
+    if not times_compare:
+        comparison = comparison._replace(throughput_ratio=UNKNOWN, time_per_nfe_ratio=UNKNOWN)
+    if not is_scored:
+        comparison = comparison._replace(accuracy_difference=UNKNOWN)
+    return comparison
 
 
-def _sums(lane: list[Json]) -> Floats:
-    """[prompts, sums]: a prompt's repeats are resampled together."""
-    sums: dict[int, Floats] = defaultdict(lambda: np.zeros(5))
-    for r in lane:
-        sums[r["prompt_index"]] += [len(r["tokens"]), r["nfe"], r["seconds"], bool(r["correct"]), 1]
-    return np.array([sums[prompt] for prompt in sorted(sums)])
+def _as_columns(comparison: Comparison) -> AgainstBaseline:
+    columns: dict[str, float | None] = {}
+    for name, estimate in comparison._asdict().items():
+        columns |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return cast(AgainstBaseline, columns)
 
 
-def _mean(values: Iterable[float | None], scale: float = 1) -> float | None:
-    """None unless all are known: earlier releases recorded less."""
-    known = list(values)
-    return None if None in known else scale * fmean(value or 0 for value in known)
-
-
-def _absolute(lane: list[Json], plain: dict[tuple[int, int], list[int]]) -> Json:
-    first, name = lane[0], lane[0]["schedule"]
-    tokens = fmean(len(r["tokens"]) for r in lane)
-    nfe, seconds = (fmean(r[key] for r in lane) for key in ("nfe", "seconds"))
-    inside, drafting = (fmean(r.get(key, 0) for r in lane) for key in ("model_seconds", "draft_seconds"))
-    agrees = (r["tokens"] == plain.get((r["prompt_index"], r["repeat"])) for r in lane)
+def _lane_figures(lane: list[Response], plain_answers: dict[tuple[int, int], list[int]]) -> LaneFigures:
+    first = lane[0]
+    name = first["schedule"]
+    tokens = fmean(len(response["tokens"]) for response in lane)
+    nfe = fmean(response["nfe"] for response in lane)
+    seconds = fmean(response["seconds"] for response in lane)
+    model_seconds = fmean(response["model_seconds"] for response in lane)
+    draft_seconds = fmean(response.get("draft_seconds", 0) for response in lane)
+    accuracy = _mean_if_all_known(response["correct"] for response in lane)
+    agreement = None
+    if plain_answers and not first["temperature"]:
+        agreement = fmean(response["tokens"] == plain_answers.get(_question(response)) for response in lane)
     return {
         "schedule": name,
+        "title": first.get("title") or (SCHEDULES[name].title if name in SCHEDULES else name),
         "width": first["width"],
-        "prompts": len({r["prompt_index"] for r in lane}),
+        "ours": name not in OTHER_LIBRARIES,
+        "prompts": len({response["prompt_index"] for response in lane}),
         "responses": len(lane),
         "tokens_per_s": tokens / seconds,
         "tokens_per_nfe": tokens / nfe,
         "ms_per_nfe": 1000 * seconds / nfe,
-        "rows_per_call": max(r["rows_per_call"] for r in lane),
+        "rows_per_call": max(response["rows_per_call"] for response in lane),
         "tokens": tokens,
         "nfe": nfe,
+        "tuned_calls": _mean_if_all_known(response.get("tuned_calls") for response in lane),
+        "draft_calls": fmean(response.get("draft_calls", 0) for response in lane),
+        "guesses": _mean_if_all_known(response.get("drafted") for response in lane),
         "wall_s": seconds,
-        "model_s": inside,
-        "non_model_s": seconds - inside - drafting,
-        "accuracy_pct": _mean((r["correct"] for r in lane), 100),
-        "agreement_pct": 100 * fmean(agrees) if plain and not first["temperature"] else None,
-        "ours": name not in OTHER_LIBRARIES,
-        "title": first.get("title") or (SCHEDULES[name].title if name in SCHEDULES else name),
-        "tuned_calls": _mean(r.get("tuned_calls") for r in lane),
+        "model_s": model_seconds,
+        "draft_s": draft_seconds,
+        "non_model_s": seconds - model_seconds - draft_seconds,
+        "first_token_s": _mean_if_all_known(response.get("first_token_seconds") or None for response in lane),
+        "accuracy_pct": None if accuracy is None else 100 * accuracy,
+        "agreement_pct": None if agreement is None else 100 * agreement,
+        "looping": sum(loops(response["tokens"]) for response in lane),
+        "busy": sum(bool(response.get("busy")) for response in lane),
         **_acceptance(lane),
-        "first_token_s": _mean(r.get("first_token_seconds") or None for r in lane),
-        "draft_calls": fmean(r.get("draft_calls", 0) for r in lane),
-        "draft_s": drafting,
-        "looping": sum(loops(r["tokens"]) for r in lane),
-        "busy": sum(bool(r.get("busy")) for r in lane),
-        "guesses": _mean(r.get("drafted") for r in lane),
     }
 
 
-def _acceptance(lane: list[Json]) -> Json:
-    """As vLLM has them: only calls that had a draft to verify count. Every node of a tree counts as drafted."""
-    if lane[0]["schedule"] in OTHER_LIBRARIES or not all("drafted" in r for r in lane):
+def _mean_if_all_known(values: Iterable[float | None]) -> float | None:
+    """Return the mean, or None if a value is missing: not every task is scored, and earlier releases recorded less."""
+    listed = list(values)
+    known = [value for value in listed if value is not None]
+    return fmean(known) if len(known) == len(listed) else None
+
+
+def _acceptance(lane: list[Response]) -> Acceptance:
+    """Count acceptance as vLLM does, over the calls that had a draft to verify. Every node of a tree is a guess."""
+    if lane[0]["schedule"] in OTHER_LIBRARIES or not all("drafted" in response for response in lane):
         return {"acceptance_length": None, "acceptance_rate": None, "reached": [], "passed": []}
-    reached, passed = ([*map(sum, zip_longest(*(r[k] for r in lane), fillvalue=0))] for k in ("reached", "passed"))
-    length, drafted = 1 + sum(passed) / max(reached[:1] or [1]), sum(r["drafted"] for r in lane)
-    rate = sum(passed) / drafted if drafted else None
-    return {"acceptance_length": length, "acceptance_rate": rate, "reached": reached, "passed": passed}
+    reached = _sums_by_place(response["reached"] for response in lane)
+    passed = _sums_by_place(response["passed"] for response in lane)
+    accepted = sum(passed)
+    drafted = sum(response["drafted"] for response in lane)
+    calls_with_a_draft = reached[0] if reached else 1
+    return {
+        "acceptance_length": 1 + accepted / calls_with_a_draft,
+        "acceptance_rate": accepted / drafted if drafted else None,
+        "reached": reached,
+        "passed": passed,
+    }
 
 
-def _resampled(sums: Floats) -> Floats:
-    """[resamples, lanes, sums], with the same prompts drawn for every lane."""
-    rng, prompts = np.random.default_rng(0), len(sums)
-    counts = (
-        rng.multinomial(prompts, np.full(prompts, 1 / prompts), RESAMPLES_AT_ONCE)
-        for _ in range(RESAMPLES // RESAMPLES_AT_ONCE)
-    )
-    return np.concatenate([np.tensordot(chunk.astype(float), sums, axes=1) for chunk in counts])
-
-
-def _against(sums: Floats, reference: int) -> Floats:
-    """[..., lanes, sums] to [..., lanes, COMPARED]."""
-    tokens, nfe, seconds, correct, responses = np.moveaxis(sums, -1, 0)
-    ratios = [rate / rate[..., [reference]] for rate in (tokens / seconds, tokens / nfe, seconds / nfe)]
-    accuracy = 100 * correct / responses
-    return np.stack([*ratios, accuracy - accuracy[..., [reference]]], axis=-1)
+def _sums_by_place(counts: Iterable[list[int]]) -> list[int]:
+    return [sum(at_one_place) for at_one_place in zip_longest(*counts, fillvalue=0)]

@@ -1,4 +1,4 @@
-"""The paper's tasks: where their data lives, how a row becomes a prompt, and how an answer is scored."""
+"""Define the paper's tasks: where their data lives, how a row becomes a prompt, and how an answer is scored."""
 
 import http.client
 import os
@@ -16,16 +16,20 @@ from decoding.errors import InputError, unknown_name
 from decoding.files import read_limited, unpacked, write_atomically
 from decoding.limits import MAX_FILE_BYTES
 from decoding.prompts import classroom
-from decoding.prompts.json_files import json_records
+from decoding.prompts.formats.json_files import json_records
 from decoding.prompts.source import File, Reading, Unusable
 from decoding.prompts.wording import CODE_ONLY, MATH500_INSTRUCTION, humaneval_prompt, maths_prompt, mbpp_task
 
 Row = dict[str, Any]
 CLASSROOM_PROBLEMS = 500
 MBPP_TEST_IDS = range(11, 511)
+CHINESE_SHARE = 0.1
+"""A query that names no language counts as Chinese if more than this share of its characters are."""
 
 
 class DownloadError(InputError):
+    """A task's data could not be fetched. `cause` is the message without the advice for the command line."""
+
     def __init__(self, cause: str) -> None:
         super().__init__(f"{cause} Check the connection and try again, or name a copy with --data.")
         self.cause = cause
@@ -33,19 +37,23 @@ class DownloadError(InputError):
 
 @dataclass(frozen=True)
 class Item:
-    """Its repr is hashed into every run.json, so a new field that shows there would stop stored runs from resuming."""
+    """An item is one prompt of a benchmark, with the way to score its answer.
+
+    Its repr is hashed into every run.json, so a new field that shows there would stop stored runs from resuming.
+    """
 
     prompt: Prompt
     scorer: str | None = None
-    """"maths", "classroom" or "code"; None where only speed is measured."""
+    """The scorer is "maths", "classroom" or "code". It is None where only speed is measured."""
     reference: str = ""
-    """The right answer, or the code that runs after the model's."""
+    """This is the right answer, or the code that runs after the model's."""
     preamble: str = ""
-    """Code that runs before the model's."""
+    """This code runs before the model's."""
     label: str = field(default="", repr=False)
-    """A problem's name in its public set, such as mbpp/602. A drafter may list it as one that it learnt from."""
+    """This is the problem's name in its public set, such as mbpp/602. A drafter may list it as trained on."""
 
     def is_correct(self, text: str, run_code: bool) -> bool | None:
+        """Score the answer `text`. Return None if the item has no scorer, or needs code run without `run_code`."""
         match self.scorer:
             case "maths":
                 return maths.maths_is_correct(text, self.reference)
@@ -71,35 +79,42 @@ def _humaneval(row: Row) -> Item:
 
 
 def _mbpp(row: Row) -> Item | None:
-    if "assertion" in row:  # EvalPlus's release: a docstring around the task, and the original tests as one text
+    if "assertion" in row:  # EvalPlus's release puts the task in a docstring, and the original tests in one text.
         description = row["prompt"].strip().strip('"').split("\nassert ")[0].strip()
         tests = [line for line in row["assertion"].split("\n") if line.strip()]
     elif "text" in row and row.get("task_id", MBPP_TEST_IDS.start) not in MBPP_TEST_IDS:
-        return None  # the original file also holds its training split
+        return None  # The original file also holds its training split.
     else:
-        description, tests = row["text" if "text" in row else "prompt"], row["test_list"]
+        description = row["text"] if "text" in row else row["prompt"]
+        tests = row["test_list"]
     setup = [row.get("test_setup_code") or "", *(row.get("test_imports") or [])]
     prompt = f"{mbpp_task(description, tests)}\n\n{CODE_ONLY}"
-    return Item(
-        prompt, "code", "\n".join([*setup, *tests]), "import math", f"mbpp/{str(row.get('task_id')).rpartition('/')[2]}"
-    )
+    number = str(row.get("task_id")).rpartition("/")[2]  # EvalPlus writes "Mbpp/602", and the original 602.
+    return Item(prompt, "code", "\n".join([*setup, *tests]), preamble="import math", label=f"mbpp/{number}")
 
 
 def _writingbench(row: Row) -> Item | None:
-    chinese = len(re.findall(r"[\u4e00-\u9fff]", row["query"])) > 0.1 * len(row["query"])
-    return Item(row["query"]) if row.get("lang", "zh" if chinese else "en") == "en" else None
+    query = row["query"]
+    looks_chinese = len(re.findall(r"[\u4e00-\u9fff]", query)) > CHINESE_SHARE * len(query)
+    is_english = row["lang"] == "en" if "lang" in row else not looks_chinese
+    return Item(query) if is_english else None
 
 
 @dataclass(frozen=True)
 class Task:
-    cap: int
+    """A task is a set of problems, with the paper's settings for it."""
+
+    max_new_tokens: int
     sampled_repeats: int = 1
+    """Under sampling, each prompt is answered this many times."""
     url: str = ""
-    item: Callable[[Row], Item | None] | None = None
+    make_item: Callable[[Row], Item | None] | None = None
+    """This turns a row of the data into an item, or into None if the row is not part of the test."""
 
 
 # Each is pinned to a commit or a release, so that a task means the same problems next year.
-_GITHUB, _HUB = "https://raw.githubusercontent.com", "https://huggingface.co/datasets"
+_GITHUB = "https://raw.githubusercontent.com"
+_HUB = "https://huggingface.co/datasets"
 _GSM8K = f"{_GITHUB}/openai/grade-school-math/3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math"
 _MATH500 = f"{_HUB}/HuggingFaceH4/MATH-500/resolve/6e4ed1a2a79af7d8630a6b768ec859cb5af4d3be"
 _HUMANEVAL = f"{_GITHUB}/openai/human-eval/463c980b59e818ace59f6f9803cd92c749ceae61"
@@ -115,24 +130,8 @@ TASKS = {
 }
 
 
-def unlike_the_paper(task: str, wording: int) -> list[str]:
-    """What a reader must know before setting this task's figures beside the paper's."""
-    notes = []
-    if task in ("gsm8k", "math500"):
-        scorer = "Math-Verify" if wording > 1 else "Math-Verify, or by exact match before this run was resumed"
-        notes.append(f"Answers are scored by {scorer}. The paper used exact match, which accepts fewer forms.")
-    if task in ("math500", "humaneval", "mbpp") and wording > 1:
-        notes.append("The prompt asks for what the paper's does, but in other words, so the answers will differ.")
-    elif task == "math500":
-        notes.append("This run's prompt asks for a numerical answer; the paper's asks for the final answer.")
-    elif task in ("humaneval", "mbpp"):
-        notes.append("The paper's prompt asks for code alone, and this run's does not, which changes tokens per NFE.")
-    if task == "writingbench":
-        notes.append("Only English queries that fit the model are run, and their quality is not scored.")
-    return notes
-
-
 def task_name(name: str) -> str:
+    """Return the key in `TASKS` for a name as people write it, such as MATH-500."""
     normal = name.lower().replace("-", "").replace("_", "")
     if normal not in TASKS:
         raise unknown_name("task", name, TASKS)
@@ -140,7 +139,7 @@ def task_name(name: str) -> str:
 
 
 def task_items(name: str, data: Path | None = None) -> list[Item]:
-    """A task's items, from `data` or from its public home."""
+    """Return a task's items, from the file `data`, or else from a download that is then cached."""
     if name == "classroom":
         if data:
             raise InputError("The classroom task is generated, so it takes no --data. Use --prompts for your own.")
@@ -150,17 +149,18 @@ def task_items(name: str, data: Path | None = None) -> list[Item]:
 
 
 def _items(name: str, data: bytes, file: str) -> list[Item]:
-    make, items = TASKS[name].item, []
-    assert make is not None
+    make_item = TASKS[name].make_item
+    assert make_item is not None
     try:
         records = list(json_records(File(unpacked(data, file), file, Reading())))
     except InputError as error:
         raise InputError(f"{error} For prompts of your own, use --prompts.") from None
+    items = []
     for where, row in records:
-        if isinstance(row, Unusable):  # a task's figures are comparable only if it is whole
+        if isinstance(row, Unusable):  # A task's figures are comparable only if it is whole.
             raise InputError(f"{file} is not valid JSON or JSON Lines at {where}. For other prompts use --prompts.")
         try:
-            items.append(make(row))
+            items.append(make_item(row))
         except (KeyError, TypeError, AttributeError) as error:
             cause = f"has no {error} field" if isinstance(error, KeyError) else "has a field of the wrong type"
             raise InputError(f"{file} is not {name} data: {where} {cause}. For other prompts use --prompts.") from None
@@ -174,13 +174,14 @@ def data_folder() -> Path:
 
 
 def _downloaded(name: str) -> list[Item]:
-    path, url = data_folder() / f"{name}.jsonl", TASKS[name].url
+    path = data_folder() / f"{name}.jsonl"
+    url = TASKS[name].url
     with suppress(InputError):  # A copy that is absent or damaged is downloaded again.
         return _items(name, read_limited(path), path.name)
     try:
         with urllib.request.urlopen(url, timeout=30) as response:
             data = response.read(MAX_FILE_BYTES)
-            if response.length:
+            if response.length:  # Some of the announced bytes have not come.
                 raise http.client.IncompleteRead(data)
     except (OSError, http.client.HTTPException) as error:
         raise DownloadError(f"Could not download {name} from {url} ({type(error).__name__}).") from None

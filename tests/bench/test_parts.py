@@ -1,4 +1,4 @@
-"""Scorers, task data and statistics."""
+"""Answers are scored rightly, a task's data is fetched once, and the statistics agree with SciPy's."""
 
 import gzip
 import json
@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 from scipy.stats import bootstrap
 
-from app.exports.results import spreadsheet_text
+from app.exports.spreadsheet import spreadsheet_text
 from decoding import InputError
 from decoding.bench import code, maths, tasks
 from decoding.bench.conclusion import recommendation
 from decoding.bench.statistics import summarise
+from decoding.bench.summary import Estimate
 
 ROWS = {
     "gsm8k": {"question": "Q?", "answer": "so 5\n#### 1,250"},
@@ -73,10 +74,10 @@ def test_code_fails_unless_it_runs_to_the_end_within_the_limits(monkeypatch, pro
 
 @pytest.fixture
 def stand_in(monkeypatch, tmp_path):
-    """A local server in place of each task's public home."""
+    """Serve each task's data locally, in place of its public address. Yield the handler and the paths requested."""
 
     class Handler(BaseHTTPRequestHandler):
-        cut = 0
+        cut = 0  # This many bytes of the body are not sent.
 
         def do_GET(self):
             requests.append(self.path)
@@ -89,7 +90,8 @@ def stand_in(monkeypatch, tmp_path):
         def log_message(self, *_):
             pass
 
-    requests, server = [], HTTPServer(("127.0.0.1", 0), Handler)
+    requests = []
+    server = HTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     for name in ROWS:
@@ -102,20 +104,23 @@ def stand_in(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("name", ROWS)
 def test_a_task_is_downloaded_once_and_scored(stand_in, name):
+    _, requests = stand_in
     item = tasks.task_items(name)[0]
     assert "Q?" in item.prompt
     assert tasks.task_items(name) == [item, item]
-    assert stand_in[1] == [f"/{name}"]
+    assert requests == [f"/{name}"]
     verdicts = [item.is_correct(text, run_code=True) for text in (REPLIES.get(name, ""), "    return 0")]
     assert verdicts == ([True, False] if name in REPLIES else [None, None])
-    assert item.scorer != "code" or item.is_correct(REPLIES[name], run_code=False) is None
+    if item.scorer == "code":
+        assert item.is_correct(REPLIES[name], run_code=False) is None
 
 
 def test_an_interrupted_download_is_not_cached(stand_in):
-    stand_in[0].cut = 5
+    handler, _ = stand_in
+    handler.cut = 5
     with pytest.raises(InputError, match="--data"):
         tasks.task_items("gsm8k")
-    stand_in[0].cut = 0
+    handler.cut = 0
     assert len(tasks.task_items("gsm8k")) == 2
 
 
@@ -149,12 +154,8 @@ def test_rates_are_ratios_of_totals_over_prompts_that_every_lane_finished():
     pairs = [response("linear", 0, 10, 1), response("linear", 1, 30, 9), response("packed", 0, 10, 1)]
     linear, packed = summarise([*pairs, response("packed", 1, 30, 4), response("linear", 2, 99, 1)])
     assert (linear["tokens_per_s"], packed["tokens_per_s"], packed["throughput_ratio"]) == (4, 8, 2)
-    assert (packed["tokens_per_nfe"], packed["ms_per_nfe"], packed["non_model_s"], packed["accuracy_pct"]) == (
-        10,
-        1250,
-        1.25,
-        50,
-    )
+    assert (packed["tokens_per_nfe"], packed["ms_per_nfe"]) == (10, 1250)
+    assert (packed["non_model_s"], packed["accuracy_pct"]) == (1.25, 50)
 
 
 def test_intervals_match_scipys_paired_bootstrap_with_repeats_kept_together():
@@ -188,7 +189,7 @@ def test_text_never_becomes_a_formula(text):
 
 def test_a_sweep_recommends_only_widths_that_won_on_a_quiet_machine():
     def swept(schedule, best_speed, busy=False):
-        row = {"schedule": schedule, "title": schedule, "over": [[1]], "prompts": 5, "busy": busy}
+        row = {"schedule": schedule, "title": schedule, "over": [Estimate(1)], "prompts": 5, "busy": busy}
         return [
             row | {"width": 2, "recommended": False, "speed_over_plain": 0.5},
             row | {"width": 4, "recommended": True, "speed_over_plain": best_speed},

@@ -1,4 +1,4 @@
-"""Other libraries in a benchmark: their results, and a record of how each was built."""
+"""A benchmark times other libraries too, and records how each was built."""
 
 import json
 import shutil
@@ -42,13 +42,14 @@ def llama_server():
 
 @pytest.fixture
 def bench(cli, tmp_path, monkeypatch):
-    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)  # or the command would start again in a new process
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)  # Otherwise the command would start again in a new process.
     (tmp_path / "prompts.txt").write_text("sun\n")
     common = ["--model", CAUSAL, "--prompts", tmp_path / "prompts.txt", "--schedules", "ar", "--max-new-tokens", 6]
     return lambda *arguments: cli("bench", *common, "--out", tmp_path / "out", *arguments)
 
 
 def stored(tmp_path):
+    """Return the run's environment, and its responses by schedule."""
     responses = map(json.loads, (tmp_path / "out" / "responses.jsonl").read_text().splitlines())
     return json.loads((tmp_path / "out" / "run.json").read_text())["environment"], {r["schedule"]: r for r in responses}
 

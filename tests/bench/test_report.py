@@ -1,4 +1,4 @@
-"""What a report says, how sure it claims to be, and what a folder knows of its making."""
+"""A report claims no more than was measured, and a folder knows what made it."""
 
 import csv
 import json
@@ -9,10 +9,12 @@ import pytest
 
 import decoding
 from app.exports.results import results_view
+from app.exports.spreadsheet import COLUMNS
 from app.exports.tables import as_latex, as_markdown
 from decoding.assets import asset
 from decoding.bench.provenance import made_with
 from decoding.bench.statistics import summarise
+from decoding.bench.summary import SummaryRow
 from decoding.races.settings import RaceOptions
 from decoding.schedules.tree.guide import general_guide
 from tests.conftest import PLUGIN, PROBLEM
@@ -25,21 +27,15 @@ def response(schedule, index, seconds, tokens=range(60), **more):
     run = {"tokens": list(tokens), "nfe": 30, "seconds": seconds, "model_seconds": seconds / 2, "rows_per_call": 5}
     place = {"schedule": schedule, "width": None if schedule == "ar" else 4, "prompt_index": index, "repeat": 0}
     settings = dict.fromkeys(["top_k", "top_p", "max_rows", "correct"]) | {"temperature": 0, "order": "ltr", "seed": 0}
-    return (
-        run
-        | place
-        | settings
-        | {"model": "m", "adapter": False, "task": "prompts", "max_new_tokens": 60, "prompt": "p"}
-        | more
-    )
+    subject = {"model": "m", "adapter": False, "task": "prompts", "max_new_tokens": 60, "prompt": "p"}
+    return run | place | settings | subject | more
 
 
-def report(ours, against=None, **more):
-    responses = [
-        each
-        for index, seconds in enumerate(ours)
-        for each in (response("ar", index, 1), response("packed", index, seconds, **more))
-    ]
+def report(packed_seconds, against=None, **more):
+    """Return the report of a run in which plain decoding took a second for each prompt."""
+    responses = []
+    for index, seconds in enumerate(packed_seconds):
+        responses += [response("ar", index, 1), response("packed", index, seconds, **more)]
     view = results_view(None, responses, against)
     return view["comparisons"][view["reference"]]
 
@@ -64,6 +60,12 @@ def test_loops_and_a_busy_machine_are_in_the_verdict_and_empty_columns_are_not_i
     assert "5 of its 5 answers loop, which flatters it and other programs spoiled" in doubtful["conclusion"]
     assert {"Loops", "Correct %"} & set(doubtful["table"][0]) == {"Loops"}
     assert "Speed over Packed-SS [95%]" in report([0.5] * 5, "packed:4")["table"][0]
+
+
+def test_a_summary_row_has_the_fields_of_its_type_and_each_figure_is_a_column():
+    (row,) = summarise([response("linear", 0, 1)])
+    assert row.keys() == SummaryRow.__annotations__.keys()
+    assert row.keys() - set(COLUMNS) == {"over", "reached", "passed"}
 
 
 def test_a_name_stays_text_in_markdown_and_latex():
@@ -98,13 +100,9 @@ def test_a_folder_has_the_new_columns_and_refuses_an_edited_plug_in_or_another_d
     assert float(drafted["speed_over_plain"]) == pytest.approx(
         float(drafted["tokens_per_s"]) / float(plain["tokens_per_s"]), 1e-4
     )
-    assert (
-        float(drafted["acceptance_length"])
-        > 1
-        > float(drafted["acceptance_rate"])
-        > 0
-        < float(drafted["first_token_s"])
-    )
+    assert float(drafted["acceptance_length"]) > 1
+    assert 0 < float(drafted["acceptance_rate"]) < 1
+    assert float(drafted["first_token_s"]) > 0
     assert "too few prompts" in (out / "summary.md").read_text()
     assert "\\begin{tabular}" in (out / "summary.tex").read_text()
     stored = (out / "responses.jsonl").read_text()
@@ -113,11 +111,10 @@ def test_a_folder_has_the_new_columns_and_refuses_an_edited_plug_in_or_another_d
     assert "dtype was float32, now int8" in cli(*command, "--dtype", "int8")[2]
     (tmp_path / PLUGIN.name).write_text(PLUGIN.read_text().replace("place + 1 + count", "place + 2"))
     status, _, said = cli(*command)
-    assert (status, "before a change to the plug-in 'mine'" in said) == (2, True)
-    assert ((out / "responses.jsonl").read_text(), "made_with" in json.loads((out / "run.json").read_text())) == (
-        stored,
-        True,
-    )
+    assert status == 2
+    assert "before a change to the plug-in 'mine'" in said
+    assert (out / "responses.jsonl").read_text() == stored
+    assert "made_with" in json.loads((out / "run.json").read_text())
 
 
 def test_another_guide_is_noticed_by_the_lanes_that_use_one(classroom_model):

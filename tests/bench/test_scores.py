@@ -6,7 +6,7 @@ import pytest
 
 from decoding.bench.code import code_in
 from decoding.bench.maths import maths_is_correct
-from decoding.bench.tasks import unlike_the_paper
+from decoding.bench.paper import unlike_the_paper
 from decoding.prompts.wording import WORDING
 
 RIGHT, WRONG = "def f():\n    return 1\n", "def f():\n    return 2\n"

@@ -1,4 +1,4 @@
-"""What a program can see of the public surface, as plain data. It uses public names only, so it runs on any release.
+"""Record what a program can see of the public surface. This uses public names only, so it runs on any release.
 
 To pin a release, run this file with that release's checkout as the working folder and first on PYTHONPATH:
 
@@ -40,7 +40,9 @@ def signatures():
         }
 
     def default(value):
-        return "required" if value is inspect.Parameter.empty else "a function" if callable(value) else repr(value)
+        if value is inspect.Parameter.empty:
+            return "required"
+        return "a function" if callable(value) else repr(value)
 
     found = {name: getattr(decoding, name) for name in decoding.__all__}
     errors = {name: kind for name, kind in found.items() if inspect.isclass(kind) and issubclass(kind, Exception)}
@@ -67,8 +69,9 @@ def results():
 
 
 def events():
-    """By lane, because the clock decides how lanes interleave."""
-    model, by_lane = decoding.load("classroom", device="cpu"), {}
+    """Return a race's events by lane, because the clock decides how lanes interleave."""
+    model = decoding.load("classroom", device="cpu")
+    by_lane = {}
     for event in decoding.race(model, PROBLEM, SCHEDULES, 2, 6, temperature=0.8, seed=3):
         if event["event"] != "call":
             # Whichever lane shows a token first brings its spelling.

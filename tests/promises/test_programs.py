@@ -20,7 +20,7 @@ def assert_kept(pinned, found, where=""):
         assert len(pinned) == len(found), where
         for index, pair in enumerate(zip(pinned, found, strict=True)):
             assert_kept(*pair, f"{where}/{index}")
-    else:  # processors round a probability's last digit differently
+    else:  # Processors round a probability's last digit differently.
         assert found == (pytest.approx(pinned, rel=2e-3) if isinstance(pinned, float) else pinned), where
 
 

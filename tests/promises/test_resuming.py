@@ -26,6 +26,7 @@ def outputs(text):
 
 
 def refusal(cli, folder, *command):
+    """Run a command that must be refused and must leave the folder as it was. Return its error."""
     before = contents(folder)
     status, _, errors = cli(*command, "--out", folder)
     assert status == 2
@@ -34,6 +35,7 @@ def refusal(cli, folder, *command):
 
 
 def begun_on(folder, **machine):
+    """Rewrite run.json as if the run had begun on this machine."""
     run = json.loads((folder / "run.json").read_text())
     run["environment"] |= machine
     (folder / "run.json").write_text(json.dumps(run))
@@ -112,7 +114,7 @@ CHANGES = {
 
 @pytest.fixture
 def finished(cli, tmp_path):
-    """A model of the test's own, a finished benchmark of it, and the command without its --out."""
+    """Return a copy of a model, the folder of a finished benchmark of it, and the command without its --out."""
     model = shutil.copytree(CAUSAL, tmp_path / "model")
     command = ["bench", "--model", model, "--prompts", DATA / "everyday.txt", "--limit", 2, "--max-new-tokens", 8]
     assert cli(*command, "--out", tmp_path / "run")[0] == 0
@@ -120,6 +122,7 @@ def finished(cli, tmp_path):
 
 
 def without(folder, *keys):
+    """Remove keys from run.json, as if an earlier release had written it."""
     run = json.loads((folder / "run.json").read_text())
     (folder / "run.json").write_text(json.dumps({key: value for key, value in run.items() if key not in keys}))
 
@@ -131,7 +134,7 @@ def test_a_changed_model_is_never_given_the_old_ones_results(cli, finished, part
     assert f"a change to {part}" in refusal(cli, folder, *command)
 
 
-def test_nor_is_it_in_a_folder_that_holds_no_digests(cli, finished):
+def test_a_changed_model_is_noticed_in_a_folder_that_holds_no_digests(cli, finished):
     model, folder, command = finished
     without(folder, "code", "made_with")
     assert cli(*command, "--out", folder)[0] == 0

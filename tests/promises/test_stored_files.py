@@ -1,4 +1,4 @@
-"""What users stored with a release opens whole."""
+"""Whatever users stored with an earlier release still opens, with nothing lost."""
 
 import json
 import shutil
@@ -24,6 +24,9 @@ def test_a_benchmark_folder_opens(tmp_path):
     folder = ResultFolder(shutil.copytree(STORED / "benchmark", tmp_path / "copy"))
     view = results_view(folder.run(), folder.responses())
     assert [(row["schedule"], row["prompts"]) for row in view["summary"]] == [("linear", 2), ("packed", 2)]
+    released_columns = (STORED / "benchmark" / "summary.csv").read_text().splitlines()[0].split(",")
+    columns = view["csv"].splitlines()[0].split(",")
+    assert [column for column in columns if column in released_columns] == released_columns
 
 
 def test_a_drafter_loads():
