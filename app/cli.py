@@ -1,4 +1,4 @@
-"""The `packed-ss` command."""
+"""This is the entry of the `packed-ss` command. Each subcommand is a module of `app.commands`."""
 
 import io
 import os
@@ -14,8 +14,12 @@ NAMES = ("serve", "race", "bench", "check", "gpu-check", "train", "profile", "pr
 COMMANDS = {name: import_module(f"app.commands.{name.replace('-', '_')}") for name in NAMES}
 
 
-def _restore_openmp_default() -> None:
-    """Our short spin slows stock transformers by a quarter, so a comparison with it restarts without that setting."""
+def _restart_with_default_spin() -> None:
+    """Replace this process with one whose idle OpenMP threads spin for as long as they usually do.
+
+    `decoding` shortens that wait when it is imported. That slows stock transformers by a quarter, which would be unfair
+    in a comparison, and OpenMP reads the setting only once.
+    """
     if sys.platform == "linux" and os.environ.get("GOMP_SPINCOUNT") == SHORT_SPIN:
         os.execve(sys.executable, sys.orig_argv, os.environ | {"GOMP_SPINCOUNT": OPENMP_DEFAULT_SPIN})
 
@@ -29,6 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     with exit_on_bad_input():
         options = parser.parse_args(arguments)
-        if arguments is None and (options.command == "profile" or getattr(options, "baselines", None)):
-            _restore_openmp_default()
+        times_other_libraries = options.command == "profile" or getattr(options, "baselines", None)
+        if times_other_libraries and arguments is None:  # A program that calls `main` must not be restarted.
+            _restart_with_default_spin()
         COMMANDS[options.command].run(options)

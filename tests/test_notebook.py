@@ -1,4 +1,4 @@
-"""A race as a table and as a cell's output, and the homework that uses both."""
+"""A race works as a table and as a cell's output, and the example notebooks that use both run."""
 
 import json
 
@@ -33,4 +33,5 @@ def test_a_notebook_runs_offline_and_draws_a_race(monkeypatch, name, printed):
     notebook = nbformat.read(ROOT / "examples" / f"{name}.ipynb", 4)
     nbclient.execute(notebook, cwd=ROOT)
     outputs = json.dumps([cell.get("outputs") for cell in notebook.cells])
-    assert ("<iframe" in outputs, printed in outputs) == (True, True)
+    assert "<iframe" in outputs
+    assert printed in outputs

@@ -1,4 +1,7 @@
-"""One module a command, each with `add_arguments` and `run`; and what they share."""
+"""Each command is a module with `add_arguments` and `run`, and its docstring is its help.
+
+This module holds what they share: output to the terminal, exit statuses, and the flags that choose a model.
+"""
 
 import argparse
 import os
@@ -21,21 +24,28 @@ from decoding.models.loading import DraftSource
 from decoding.schedules import load_plugin
 
 LOG_EVERY_SECONDS = 10
+REDRAW_SECONDS = 0.1
+REDIRECTED_WIDTH = 150
+EXIT_BAD_INPUT = 2
+# A shell reports a signal as 128 plus its number. These are SIGINT's and SIGPIPE's.
+EXIT_INTERRUPTED = 130
+EXIT_BROKEN_PIPE = 141
 
 
 def console(stderr: bool = False) -> Console:
-    """Markup is off, so that text from a user or a model is never read as formatting."""
+    """Return a console with markup off, so that text from a user or a model is never read as formatting."""
     stream = sys.stderr if stderr else sys.stdout
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 150)
+    width = None if stream.isatty() else REDIRECTED_WIDTH
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
 def say(message: str) -> None:
-    """Beside the result, and not in it."""
+    """Print a message on standard error, so that standard output holds only the result."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """The first column names each row, and the others hold figures."""
+    """Return a table whose first column names each row, and whose other columns hold figures."""
     made = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for column, heading in enumerate(headings):
         made.add_column(printable(heading), justify="right" if column else "left")
@@ -45,48 +55,64 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 class Parser(argparse.ArgumentParser):
+    """This parser reports a bad flag as any other bad input is reported, in one line."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
 @contextmanager
 def exit_on_bad_input() -> Iterator[None]:
+    """Turn our own errors, Ctrl-C and a closed pipe into an exit status, with no traceback."""
     try:
         yield
     except ExplorerError as error:
         say(f"packed-ss: {error}")
-        sys.exit(2)
+        sys.exit(EXIT_BAD_INPUT)
     except KeyboardInterrupt:
         print("packed-ss: interrupted.", file=sys.stderr)
-        sys.exit(130)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        sys.exit(EXIT_INTERRUPTED)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        # Python flushes standard output as it exits, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        sys.exit(EXIT_BROKEN_PIPE)
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
-    """A bar with the time left on standard error; where that is not a terminal, an occasional line."""
+    """Yield a function that reports a message and the share done, which is None where it is unknown.
+
+    It draws a bar with the time left on standard error. If that is not a terminal, it prints an occasional line.
+    """
     errors = console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal, auto_refresh=False) as bar:
-        task, shown_at = bar.add_task("", total=1), -float("inf")
+        task = bar.add_task("", total=1)
+        interval = REDRAW_SECONDS if errors.is_terminal else LOG_EVERY_SECONDS
+        shown_at = -float("inf")
 
         def report(message: str, fraction: float | None) -> None:
             nonlocal shown_at
             bar.update(task, description=printable(message), completed=fraction or 0)
-            # Drawn here and not by a thread, so that it never runs on a lane's clock.
-            if fraction is None or time.monotonic() - shown_at > (0.1 if errors.is_terminal else LOG_EVERY_SECONDS):
-                shown_at, left = time.monotonic(), bar.tasks[0].time_remaining
-                bar.refresh()
-                if not errors.is_terminal:
-                    share = "" if fraction is None else f" ({fraction:.0%}{f', {left:.0f} s left' if left else ''})"
-                    say(message + share)
+            if fraction is not None and time.monotonic() - shown_at <= interval:
+                return
+            shown_at = time.monotonic()
+            bar.refresh()  # The bar is drawn here and not by a thread, so that drawing never runs on a lane's clock.
+            if not errors.is_terminal:
+                say(_progress_line(message, fraction, bar.tasks[0].time_remaining))
 
         yield report
 
 
+def _progress_line(message: str, fraction: float | None, seconds_left: float | None) -> str:
+    if fraction is None:
+        return message
+    time_left = f", {seconds_left:.0f} s left" if seconds_left else ""
+    return f"{message} ({fraction:.0%}{time_left})"
+
+
 def _adapter_from(text: str) -> bool | str:
+    """Read the value of --adapter, which is true, false, or a drafter's folder or Hub id."""
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
@@ -126,6 +152,7 @@ def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def load_plugins(options: argparse.Namespace) -> list[Schedule]:
+    """Run each --plugin file, and return the schedules that they register."""
     return [schedule for path in options.plugin for schedule in load_plugin(path)]
 
 
@@ -133,9 +160,9 @@ def with_model_variables(options: argparse.Namespace) -> argparse.Namespace:
     """Complete the options from the environment. Its drafter and draft model belong to its model, not to --model's."""
     if options.model:
         return options
-    model, adapter, draft_model = (
-        os.environ.get(f"PACKED_SS_{name}", "").strip() for name in ("MODEL", "ADAPTER", "DRAFT_MODEL")
-    )
+    model = os.environ.get("PACKED_SS_MODEL", "").strip()
+    adapter = os.environ.get("PACKED_SS_ADAPTER", "").strip()
+    draft_model = os.environ.get("PACKED_SS_DRAFT_MODEL", "").strip()
     completed = argparse.Namespace(**vars(options) | {"model": model or None})
     if adapter and options.adapter is None:
         completed.adapter = _adapter_from(adapter)
@@ -162,8 +189,10 @@ def load_model(options: argparse.Namespace) -> decoding.Model:
 
 
 def names(text: str) -> list[str]:
+    """Parse a flag's value such as "ar,packed"."""
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def numbers(text: str) -> list[int]:
+    """Parse a flag's value such as "1,8,64"."""
     return [int(name) for name in names(text)]

@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _recorded_answers(model: Model, data: Path | None) -> Iterator[Finding]:
+    """Compare a model with the answers that the paper's authors recorded, if it is Nemotron 8B under any name."""
     if abs(model.parameters / CATALOG["nemotron-8b"].parameters - 1) > 0.001 or model.layout.name != "block":
         return
     try:
@@ -36,8 +37,8 @@ def _recorded_answers(model: Model, data: Path | None) -> Iterator[Finding]:
         yield Finding("note", "Recorded answers", f"not compared. {error}")
 
 
-def _statuses(findings: Iterable[Finding]) -> set[str]:
-    """Prints each finding as it comes."""
+def _print_findings(findings: Iterable[Finding]) -> set[str]:
+    """Print each finding as it comes, and return the statuses that occurred."""
     statuses: set[str] = set()
     for finding in findings:
         print(printable(f"{finding.status.upper():9}{finding.subject}: {finding.detail}"), flush=True)
@@ -46,34 +47,45 @@ def _statuses(findings: Iterable[Finding]) -> set[str]:
 
 
 def _check_schedules(model: Model, schedules: list[Schedule]) -> bool:
+    """Check the plug-ins' schedules, and return whether all are lossless."""
     lossless = True
     for schedule in schedules:
-        greedy, sampled = _statuses(check_model(model, schedules=[schedule])), _statuses([check_sampling(schedule)])
+        greedy = _print_findings(check_model(model, schedules=[schedule]))
+        sampled = _print_findings([check_sampling(schedule)])
         if "fault" in greedy | sampled:
-            lossless, result = False, "is not lossless"
+            lossless = False
+            result = "is not lossless"
+        elif "ok" in sampled:
+            result = "is lossless"
         else:
-            result = "is lossless" if "ok" in sampled else "is lossless when greedy; its sampling was not tested"
+            result = "is lossless when greedy; its sampling was not tested"
         print(f"\n{schedule.title} {result}.")
     return lossless
 
 
 def _check_decoding(model: Model, options: argparse.Namespace) -> bool:
+    """Run every check that applies to the model, and return whether none found a fault."""
+
     def load_exact() -> Model:
         return load_model(argparse.Namespace(**vars(options) | {"dtype": "float32", "draft_model": False}))
 
-    rounded = check_quantisation(model, load_exact) if model.engine.dtype == "int8" else ()
-    untrained = break_even(model) if model.profile.masks == 0 else ()
-    statuses = _statuses(chain(check_model(model), rounded, _recorded_answers(model, options.data), untrained))
+    of_int8 = check_quantisation(model, load_exact) if model.engine.dtype == "int8" else ()
+    of_no_drafter = break_even(model) if model.profile.masks == 0 else ()
+    findings = chain(check_model(model), of_int8, _recorded_answers(model, options.data), of_no_drafter)
+    statuses = _print_findings(findings)
     setup = printable("{name} on {hardware} ({dtype}, {mode})".format(**model.describe()))
     if "fault" in statuses:
         print(f"\n{setup} decodes wrongly. Try --engine eager and --dtype float32 to find which part is at fault.")
+    elif "rounding" in statuses:
+        print(f"\n{setup} decodes correctly, up to rounding at near ties.")
     else:
-        print(f"\n{setup} decodes correctly{', up to rounding at near ties' * ('rounding' in statuses)}.")
+        print(f"\n{setup} decodes correctly.")
     return "fault" not in statuses
 
 
 def run(options: argparse.Namespace) -> None:
     schedules = load_plugins(options)
     model = load_model(options)
-    if not (_check_schedules(model, schedules) if schedules else _check_decoding(model, options)):
+    passed = _check_schedules(model, schedules) if schedules else _check_decoding(model, options)
+    if not passed:
         sys.exit(1)

@@ -29,10 +29,11 @@ def run(options: argparse.Namespace) -> None:
     races = limits.whole_number("--races", options.races, 1, 1000)
     repeats = limits.whole_number("--repeats", options.repeats, 1, 1000)
     report = GpuReport(options.shape, device, races, repeats, None if options.model == "none" else options.model)
-    out, text = outputs.OutputFile(options), ""
+    out = outputs.OutputFile(options)
+    text = ""
     for line in report.lines():
         print(line, flush=True)
         text += f"{line}\n"
-        out.write(text)
+        out.write(text)  # The file grows line by line, so that a crash keeps all that came before it.
     say(f"Wrote {options.out}")
     sys.exit(report.failed)

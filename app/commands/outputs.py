@@ -1,7 +1,8 @@
-"""The one rule for what a command may replace: only a file that is still as we wrote it, and never one of its inputs.
+"""Write commands' files. A command may replace only a file that is still as we wrote it, and never one of its inputs.
 
-We know such a file by its digest, which a *ledger* keeps. A benchmark, a site and a drafter keep theirs in their own
-folder, so that it travels with them. The ledgers of loose files lie in the cache, where they clutter nothing.
+We know such a file by its digest, which a *ledger* keeps: a JSON object that lists the digests that are ours for each
+file's name. A benchmark, a site and a drafter keep theirs in their own folder, so that it travels with them.
+The ledgers of loose files lie in the cache, where they clutter nothing.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from decoding.errors import InputError
 from decoding.files import remembered, require_writable, write_atomically
 
 INPUTS = ("prompts", "history", "data", "add", "plugin", "llama_log", "start_from", "adapter", "model", "draft_model")
-"""The options that may name a file or a folder to read."""
+"""These options may name a file or a folder to read."""
 LEDGER = ".packed-ss-written.json"
 _DIGESTS_BY_NAME = TypeAdapter(dict[str, list[str]])
 
@@ -29,55 +30,73 @@ def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help=about)
 
 
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
 
 
 class Outputs:
-    """The files that a command writes in one folder. Their names are relative to it."""
+    """This writes a command's files in one folder. Their names are relative to it."""
 
     def __init__(self, options: argparse.Namespace, folder: Path, *, ledger_in_folder: bool) -> None:
-        self._options, self._folder = options, folder
+        self._options = options
+        self._folder = folder
         in_cache = remembered("written", f"{_digest(os.fsencode(folder.resolve()))}.json")
         self._ledger = folder / LEDGER if ledger_in_folder else in_cache
         self._latest: dict[str, list[str]] = {}
+        """These are this command's own entries. They hold even if the ledger cannot be written."""
 
     def require_free(self, names: Iterable[str]) -> list[Path]:
         """Refuse, before any work, to write over the user's files. Return those that --overwrite gives up."""
         names = list(names)
         for name in names:
             require_writable(self._folder / name)
-        users = [self._folder / name for name in self._users_among(names)]
-        self.require_no_input(names, users)
-        if users and not self._options.overwrite:
-            others = f" (and {len(users) - 1} more beside it)" if len(users) > 1 else ""
+        users_files = [self._folder / name for name in self._not_ours(names)]
+        self.require_no_input(names, users_files)
+        if users_files and not self._options.overwrite:
+            others = f" (and {len(users_files) - 1} more beside it)" if len(users_files) > 1 else ""
             raise InputError(
-                f"{users[0]}{others} is not as this command left it, so it is taken to be yours. Choose another --out, "
-                "or add --overwrite to replace it."
+                f"{users_files[0]}{others} is not as this command left it, so it is taken to be yours. "
+                "Choose another --out, or add --overwrite to replace it."
             )
-        return users
+        return users_files
 
-    def require_no_input(self, names: Iterable[str], users: Iterable[Path] = ()) -> None:
+    def require_no_input(self, names: Iterable[str], users_files: Iterable[Path] = ()) -> None:
         """Refuse a name that is one of the command's input files, or a user's file in one of its input folders."""
-        given = (getattr(self._options, option, None) for option in INPUTS)
-        named = [each for value in given for each in (value if isinstance(value, list) else [value])]
-        inputs = [Path(each).expanduser() for each in named if isinstance(each, str | Path) and os.path.exists(each)]
-        existing = [path for name in names if (path := self._folder / name).exists()]
-        for path, place in [*((path, path) for path in existing), *((path, path.parent) for path in users)]:
-            if any(map(place.samefile, inputs)):
-                raise InputError(
-                    f"{path} is one of this command's inputs, which not even --overwrite replaces. "
-                    "Choose another --out."
-                )
+        inputs = self._inputs()
+
+        def is_input(path: Path) -> bool:
+            return any(path.samefile(each) for each in inputs)
+
+        paths = [self._folder / name for name in names]
+        refused = [path for path in paths if path.exists() and is_input(path)]
+        refused += [path for path in users_files if is_input(path.parent)]
+        if refused:
+            raise InputError(
+                f"{refused[0]} is one of this command's inputs, which not even --overwrite replaces. "
+                "Choose another --out."
+            )
+
+    def _inputs(self) -> list[Path]:
+        """Return the files and folders that the command's options name, and that exist."""
+        values: list[object] = []
+        for option in INPUTS:
+            value = getattr(self._options, option, None)
+            values += value if isinstance(value, list) else [value]
+        return [Path(value).expanduser() for value in values if isinstance(value, str | Path) and os.path.exists(value)]
 
     def write(self, files: Mapping[str, str | bytes]) -> list[str]:
         """Write the files, except for any that the user has made their own. Return the names that were written."""
-        contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+        contents = {name: _as_bytes(content) for name, content in files.items()}
         changing = self.changing(contents)
-        for name in [] if self._options.overwrite else self._users_among(changing):
-            say(f"{self._folder / name} has changed since it was written, so it is kept. --overwrite replaces it.")
-            changing.remove(name)
-            del contents[name]
+        if not self._options.overwrite:
+            for name in self._not_ours(changing):
+                say(f"{self._folder / name} has changed since it was written, so it is kept. --overwrite replaces it.")
+                changing.remove(name)
+                del contents[name]
         # The ledger goes first and accepts the old content too, so that an interruption leaves every file known.
         known = self._read_ledger()
         self._note({name: [*known.get(name, []), _digest(contents[name])] for name in contents})
@@ -90,11 +109,12 @@ class Outputs:
         """Return the names whose files are absent, or hold something else than this."""
 
         def holds(path: Path, content: str | bytes) -> bool:
-            return path.is_file() and path.read_bytes() == (content.encode() if isinstance(content, str) else content)
+            return path.is_file() and path.read_bytes() == _as_bytes(content)
 
         return [name for name, content in files.items() if not holds(self._folder / name, content)]
 
     def is_noted(self, name: str) -> bool:
+        """Return whether the ledger has a digest for this file."""
         return bool(self._read_ledger().get(name))
 
     @contextmanager
@@ -110,12 +130,14 @@ class Outputs:
         finally:
             self._note({path.name: [_digest(path.read_bytes())] for path in matching()})
 
-    def _users_among(self, names: Iterable[str]) -> list[str]:
-        known, existing = self._read_ledger(), [name for name in names if (self._folder / name).is_file()]
+    def _not_ours(self, names: Iterable[str]) -> list[str]:
+        """Return the names whose files exist and are not as we wrote them, and so are the user's."""
+        known = self._read_ledger()
+        existing = [name for name in names if (self._folder / name).is_file()]
         return [name for name in existing if _digest((self._folder / name).read_bytes()) not in known.get(name, [])]
 
     def _read_ledger(self) -> dict[str, list[str]]:
-        """A ledger that is lost or damaged only makes us ask for --overwrite."""
+        """Return our digests by file name. A ledger that is lost or damaged only makes us ask for --overwrite."""
         try:
             return _DIGESTS_BY_NAME.validate_json(self._ledger.read_bytes()) | self._latest
         except (OSError, ValueError):
@@ -129,10 +151,11 @@ class Outputs:
 
 
 class OutputFile:
-    """The one file that a command's --out names. Making this refuses a file of the user's."""
+    """This is the one file that a command's --out names. Its constructor refuses a file of the user's."""
 
     def __init__(self, options: argparse.Namespace) -> None:
-        self._name, self._outputs = options.out.name, Outputs(options, options.out.parent, ledger_in_folder=False)
+        self._name = options.out.name
+        self._outputs = Outputs(options, options.out.parent, ledger_in_folder=False)
         self._outputs.require_free([self._name])
 
     def write(self, content: str) -> None:

@@ -39,8 +39,10 @@ def _counts(flag: str, given: list[int], most: int) -> list[int]:
 
 
 def run(options: argparse.Namespace) -> None:
-    device, repeats = choose_device(options.device), limits.whole_number("--repeats", options.repeats, 1, 1000)
-    batches, contexts = _counts("--batch", options.batch, 4096), _counts("--context", options.context, 10**6)
+    device = choose_device(options.device)
+    repeats = limits.whole_number("--repeats", options.repeats, 1, 1000)
+    batches = _counts("--batch", options.batch, 4096)
+    contexts = _counts("--context", options.context, 10**6)
     rows = None if options.rows is None else _counts("--rows", options.rows, CONTEXT)
     dtype = choose_dtype(options.dtype, device, prefers_16_bits=True)
     require_engine_for(dtype, options.engine)
@@ -58,18 +60,25 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _report(costs: Json) -> None:
-    def fitted(call: Json) -> list[str]:
-        size = [f"{call[key]:,}" for key in ("batch", "context", "rows")]
-        return [*size, f"{'(busy) ' if call['busy'] else ''}{call['ms']:.2f}", f"{call['fitted_ms']:.2f}"]
-
-    machine, columns = costs["machine"], costs["ms_per_call"]
+    machine = costs["machine"]
     print(printable(f"Random weights of {costs['model']}'s shape on {machine['name']}, {machine['precision']}"))
+
     print(f"Milliseconds a call, after {CONTEXT} cached tokens, with the baselines in {costs['baselines_dtype']}:")
-    rows = zip(costs["rows"], *columns.values(), strict=True)
-    console().print(table(["Rows", *columns], ([str(count), *(f"{ms:.2f}" for ms in each)] for count, *each in rows)))
-    speed, least = costs["bandwidth_gb_per_s"], costs["bandwidth_limit_ms"]
-    print(f"Reading the weights once as BF16, at the {speed:.0f} GB/s of torch.sum here, takes {least:.2f} ms.")
-    console().print(table(["Batch", "Context", "Rows", "Measured ms", "Fitted ms"], map(fitted, costs["calls"])))
+    ms_by_engine = costs["ms_per_call"]
+    lines = []
+    for rows, *times in zip(costs["rows"], *ms_by_engine.values(), strict=True):
+        lines.append([str(rows), *(f"{ms:.2f}" for ms in times)])
+    console().print(table(["Rows", *ms_by_engine], lines))
+    bandwidth, least_ms = costs["bandwidth_gb_per_s"], costs["bandwidth_limit_ms"]
+    print(f"Reading the weights once as BF16, at the {bandwidth:.0f} GB/s of torch.sum here, takes {least_ms:.2f} ms.")
+
+    console().print(table(["Batch", "Context", "Rows", "Measured ms", "Fitted ms"], map(_fitted_row, costs["calls"])))
     planned = ", ".join(f"{rows}: {ms:.2f}" for rows, ms in costs["planners_ms"].items())
     planners = f"Lanes that choose their own rows on this shape and engine now go by these ms, by rows. {planned}."
     print(printable("\n".join(filter(None, [machine["accuracy"], planners, costs["notice"]]))))
+
+
+def _fitted_row(call: Json) -> list[str]:
+    size = [f"{call[key]:,}" for key in ("batch", "context", "rows")]
+    mark = "(busy) " if call["busy"] else ""
+    return [*size, f"{mark}{call['ms']:.2f}", f"{call['fitted_ms']:.2f}"]

@@ -1,4 +1,4 @@
-"""The flags that say what a prompt is, how to read a file of them, and how to decode them."""
+"""Define and read the flags that say what a prompt is, how to read a file of them, and how to decode them."""
 
 import argparse
 from dataclasses import replace
@@ -25,13 +25,16 @@ def add_conversation_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def template_options(options: argparse.Namespace) -> Json:
+    """Return the checked options for the chat template, from --chat-template-kwargs and --thinking."""
     try:
         given = parse_json(options.chat_template_kwargs or "{}")
     except ValueError as error:
         raise InputError(
             f"""--chat-template-kwargs must be JSON, such as '{{"enable_thinking": false}}': {error}."""
         ) from None
-    chosen = checked_options(given) | ({} if options.thinking is None else {"enable_thinking": options.thinking})
+    chosen = checked_options(given)
+    if options.thinking is not None:
+        chosen["enable_thinking"] = options.thinking
     return RaceOptions(raw=options.raw, chat_template_kwargs=chosen).template_options()
 
 
@@ -51,9 +54,11 @@ def file_request(options: argparse.Namespace, limit: int | None = None) -> FileR
 
 
 def width(text: str) -> int | dict[str, int]:
+    """Parse --width, which is "4" or "packed=15,quadratic=3". argparse shows this function's name in its error."""
     if "=" not in text:
         return int(text)
-    return {name.strip(): int(value) for name, value in (pair.split("=") for pair in names(text))}
+    pairs = [pair.split("=") for pair in names(text)]
+    return {name.strip(): int(value) for name, value in pairs}
 
 
 def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) -> None:
@@ -78,8 +83,9 @@ def add_decoding_arguments(parser: argparse.ArgumentParser, default_cap: str) ->
 
 
 def race_options(options: argparse.Namespace, default_cap: int) -> RaceOptions:
-    """Checked as far as is possible without a model, so that a typo costs no download."""
+    """Return the decoding flags, checked as far as is possible without a model, so that a typo costs no download."""
     plugged_in = [schedule.name for schedule in load_plugins(options)]
+    # Each field of RaceOptions has a flag of the same name.
     given = {name: getattr(options, name) for name in RaceOptions.__dataclass_fields__}
     given |= {"chat_template_kwargs": template_options(options)}
     usual = RaceOptions((*DEFAULT_SCHEDULES, *plugged_in), max_new_tokens=default_cap)

@@ -10,7 +10,7 @@ from typing import cast
 from rich.live import Live
 from rich.table import Table
 
-from app.commands import add_model_arguments, console, load_model, outputs, say, table
+from app.commands import REDRAW_SECONDS, add_model_arguments, console, load_model, outputs, say, table
 from app.commands.prompting import add_decoding_arguments, race_options
 from app.exports.standalone import race_page
 from app.exports.text import printable
@@ -18,14 +18,14 @@ from decoding.core.conversation import Prompt, as_messages, with_system
 from decoding.errors import InputError
 from decoding.files import within_limit
 from decoding.limits import MAX_FILE_BYTES
-from decoding.prompts.checking import checked_prompt
+from decoding.prompts.checking import checked_conversation
 from decoding.prompts.files import read_history
+from decoding.prompts.messages import Conversation
 from decoding.races.racing import Events, plan_race, run_race
 from decoding.races.settings import DEFAULT_NEW_TOKENS
 from decoding.traces.events import apply_event
 from decoding.traces.schema import LaneTrace, Trace
 
-REDRAW_SECONDS = 0.1
 HEADINGS = ("Lane", "W", "Tokens", "NFE", "Tokens/NFE", "ms/NFE", "Tokens/s", "Seconds", "End")
 
 
@@ -41,18 +41,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _standard_input(raw: bool) -> str:
     data = within_limit(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "Standard input")
+    # Bytes that are not UTF-8 are kept as surrogates, so that the prompt's check can say where they are.
     return data.decode("utf-8" if raw else "utf-8-sig", "surrogateescape")
 
 
 def _prompt(options: argparse.Namespace) -> Prompt:
-    prompt: Prompt = _standard_input(options.raw) if options.prompt == "-" else options.prompt
+    """Join the system prompt, the history and the user's message, and check them before any model is loaded."""
+    text = _standard_input(options.raw) if options.prompt == "-" else options.prompt
+    messages = as_messages(text)
     if options.history:
         history = read_history(options.history)
         for sentence in history.left_out():
             say(sentence)
-        earlier = [turn for turns in history.prompts for turn in as_messages(turns)]
-        prompt = [*earlier, *as_messages(prompt)]
-    return checked_prompt(with_system(prompt, options.system), options.raw)
+        if history.prompts:
+            messages = as_messages(history.prompts[0]) + messages
+    messages = as_messages(with_system(messages, options.system))
+    return checked_conversation(Conversation(messages), options.raw)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -80,8 +84,10 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _watch(events: Events) -> Trace:
-    trace = cast(Trace, {})  # the start event fills it
-    errors, drawn_at = console(stderr=True), 0.0
+    """Gather the race's events into a trace, and show its progress on standard error meanwhile."""
+    trace = cast(Trace, {})  # The start event fills it.
+    errors = console(stderr=True)
+    drawn_at = 0.0
     with Live(console=errors, auto_refresh=False, transient=True) as live:
         for event in events:
             apply_event(trace, event)
@@ -95,6 +101,7 @@ def _watch(events: Events) -> Trace:
 
 def _table(trace: Trace) -> Table:
     def row(lane: LaneTrace) -> list[str]:
+        # A lane has its list of tokens only once it has finished.
         tokens = len(lane["tokens"]) or sum(len(step["emitted"]) for step in lane["steps"])
         nfe, seconds = max(lane["nfe"], 1), lane["seconds"]
         counts = [lane["label"], str(lane["width"] or "-"), str(tokens), str(lane["nfe"])]
@@ -105,11 +112,15 @@ def _table(trace: Trace) -> Table:
 
 
 def _report(trace: Trace) -> None:
-    authors: dict[str, list[str]] = {}
+    """Print each distinct answer once, and then the table and the verdict."""
+    lanes_by_answer: dict[str, list[str]] = {}
     for lane in trace["lanes"]:
-        authors.setdefault(lane["text"], []).append(lane["label"])
-    for text, titles in authors.items():
-        print(f"[{', '.join(titles)}]\n{printable(text)}\n" if len(authors) > 1 else printable(text))
+        lanes_by_answer.setdefault(lane["text"], []).append(lane["label"])
+    for answer, labels in lanes_by_answer.items():
+        if len(lanes_by_answer) > 1:
+            print(f"[{', '.join(labels)}]\n{printable(answer)}\n")
+        else:
+            print(printable(answer))
     console().print(_table(trace))
     verdict = trace["verdict"]
     assert verdict is not None

@@ -31,11 +31,13 @@ from decoding.training.loop import STATE_FILE, Budget, Report
 from decoding.training.model_card import write_card
 from decoding.training.prompts import PromptsToTrainOn
 
-LONGEST_PROMPT = 1024  # tokens; answers are generated in batches, and each holds its whole prompt
+MAX_PROMPT_TOKENS = 1024
+"""Training has this limit because answers are generated in batches, and each holds its whole prompt."""
 GPU_BATCH = 8
 DRAFTER_FILES = (DRAFTER_CONFIG, "drafter-*.safetensors", "head-*.safetensors")
 CLASSROOM_FILES = ("config.json", "model.safetensors", "pytorch_model.bin", "*token*.json", "chat_template.jinja")
-JUDGING_SHARE = 0.1  # of the time budget
+JUDGING_SHARE = 0.1
+"""This share of the time budget is kept for judging the drafter on held-out prompts."""
 MOST_JUDGING_MINUTES = 5
 
 
@@ -67,12 +69,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     minutes = limits.real_number("--minutes", options.minutes, 0.001, 10**6)
     steps = None if options.steps is None else limits.whole_number("--steps", options.steps, 1, 10**9)
-    budget, verdict = Budget(minutes, steps, time.monotonic() + 60 * minutes), ""
+    budget = Budget(minutes, steps, time.monotonic() + 60 * minutes)
     seed = limits.whole_number("--seed", options.seed, 0, limits.MAX_SEED)
-    device, folder, entry = hardware.choose_device(options.device), options.out, catalog_entry(options.model)
-    _require_free(options, CLASSROOM_FILES if entry and entry.profile.classroom else DRAFTER_FILES)
+    device = hardware.choose_device(options.device)
+    folder = options.out
+    entry = catalog_entry(options.model)
+    is_classroom = entry is not None and entry.profile.classroom
+    _require_free(options, CLASSROOM_FILES if is_classroom else DRAFTER_FILES)
     with progress_bar() as report, hardware.explain_device_errors():
-        if entry and entry.profile.classroom:
+        if is_classroom:
             if options.prompts or options.start_from:
                 raise InputError(
                     "A classroom model trains from scratch on its own generated task. "
@@ -80,15 +85,19 @@ def run(options: argparse.Namespace) -> None:
                 )
             with _only_writer(options, CLASSROOM_FILES):
                 train_classroom(options.model, folder, budget=budget, seed=seed, device=device, report=report)
-            use = f"--model {folder}"
+            verdict = ""
+            flags = f"--model {folder}"
         else:
-            verdict = _drafter(options, budget, seed, device, report)
-            use = f"--model {options.model} --adapter {folder}"
-    print(printable(f'{verdict or "Done."}\nRace it with: packed-ss race "PROMPT" {use}'))
+            verdict = _train_drafter(options, budget, seed, device, report)
+            flags = f"--model {options.model} --adapter {folder}"
+    print(printable(f'{verdict or "Done."}\nRace it with: packed-ss race "PROMPT" {flags}'))
 
 
 def _require_free(options: argparse.Namespace, patterns: tuple[str, ...]) -> None:
-    """What a run wrote is its own only while it can resume. A finished drafter alone is somebody's work."""
+    """Refuse to write over the user's files that match `patterns`.
+
+    What a run wrote is its own only while it can resume. A finished drafter with no training state is somebody's work.
+    """
     folder: Path = options.out
     names = [path.name for pattern in patterns for path in folder.glob(pattern)]
     require_writable(folder / STATE_FILE)
@@ -102,6 +111,7 @@ def _require_free(options: argparse.Namespace, patterns: tuple[str, ...]) -> Non
 
 @contextmanager
 def _only_writer(options: argparse.Namespace, patterns: tuple[str, ...]) -> Iterator[None]:
+    """Lock the folder against a second run, and note the files that match `patterns` as ours once this one stops."""
     folder: Path = options.out
     with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -113,18 +123,21 @@ def _only_writer(options: argparse.Namespace, patterns: tuple[str, ...]) -> Iter
         yield
 
 
-def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str, report: Report) -> str:
-    """Returns its verdict."""
+def _train_drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str, report: Report) -> str:
+    """Train a drafter for the base model, and return the verdict on whether it helps."""
     options.prompts = options.prompts or asset("training-prompts.txt")
+    default_batch = 1 if device == "cpu" else GPU_BATCH
     recipe = DrafterRecipe(
-        limits.whole_number("--masks", options.masks, 1, limits.MAX_WIDTH - 1),
-        limits.whole_number("--rank", options.rank, 1, 512),
-        limits.whole_number("--answer-tokens", options.answer_tokens, 2, 1024),
-        seed,
-        limits.whole_number("--batch", options.batch or (1 if device == "cpu" else GPU_BATCH), 1, 1024),
+        masks=limits.whole_number("--masks", options.masks, 1, limits.MAX_WIDTH - 1),
+        rank=limits.whole_number("--rank", options.rank, 1, 512),
+        answer_tokens=limits.whole_number("--answer-tokens", options.answer_tokens, 2, 1024),
+        seed=seed,
+        batch=limits.whole_number("--batch", options.batch or default_batch, 1, 1024),
     )
     require_resumable(options.out)
     texts = PromptsToTrainOn(file_request(options), template_options(options), options.out, say)
+
+    # Open the base model, and any drafter to start from.
     found = locate(options.model, device, None, False, report)
     if not found.family.needs_drafter:
         raise InputError(f"{found.name} drafts by itself and needs no drafter. Race it as it is.")
@@ -135,7 +148,9 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
             raise InputError(f"{found.name} cannot have a drafter: {CANNOT_BRANCH}. Race lookup or a draft model.")
     start_folder = locate_drafter(options.start_from) if options.start_from else None
     start = load_drafter(start_folder, base.network) if start_folder else None
-    longest = min(LONGEST_PROMPT, base.network.context - recipe.answer_tokens)
+
+    # Encode the prompts, and see that training on them fits in memory.
+    longest = min(MAX_PROMPT_TOKENS, base.network.context - recipe.answer_tokens)
     if longest < 1:
         raise InputError(
             f"--answer-tokens is {recipe.answer_tokens:,}, and {found.name}'s context of {base.network.context:,} "
@@ -157,15 +172,18 @@ def _drafter(options: argparse.Namespace, budget: Budget, seed: int, device: str
 
     with _only_writer(options, DRAFTER_FILES), TemporaryDirectory() as untrained:
         write_card(options.out, name)
-        if earlier := trained_on(start_folder):
+        if earlier := trained_on(start_folder):  # A benchmark must leave out the first drafter's prompts too.
             write_atomically(options.out / MARKS_FILE, "\n".join(sorted(earlier)) + "\n")
-        if not start:
+        if not start:  # The verdict compares the drafter with what it began as.
             save_drafter(Path(untrained), fresh_drafter(base.network, recipe), base.network, {})
-        judging = min(JUDGING_SHARE * budget.minutes, MOST_JUDGING_MINUTES)
-        run = DrafterRun(base.network, name, options.out, recipe, budget.less(judging), device, report, start)
+        judging_minutes = min(JUDGING_SHARE * budget.minutes, MOST_JUDGING_MINUTES)
+        run = DrafterRun(base.network, name, options.out, recipe, budget.less(judging_minutes), device, report, start)
         run.train(prompts, stops)
         # The deadline knows nothing of earlier runs, so after a resume it may lie too far ahead.
-        deadline = min(budget.deadline, time.monotonic() + 60 * judging)
+        deadline = min(budget.deadline, time.monotonic() + 60 * judging_minutes)
         report("judging the drafter", None)
-        before, after = loaded(start_folder or Path(untrained)), loaded(options.out)
-        return judge(before, after, held_out_prompts(options.out), max(deadline - time.monotonic(), 1e-3))
+        before = loaded(start_folder or Path(untrained))
+        after = loaded(options.out)
+        held_out = held_out_prompts(options.out)
+        seconds_left = max(deadline - time.monotonic(), 1e-3)
+        return judge(before, after, held_out, seconds_left)

@@ -1,3 +1,5 @@
+"""`packed-ss bench` writes every result, and survives a kill, a second rank and a failing engine."""
+
 import csv
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Commands beside users' own files, and under a second writer, Ctrl-C, a full disk and damaged files."""
+"""No command loses work to a second writer, Ctrl-C, a full disk or a damaged file, or replaces a user's own file."""
 
 import errno
 import gzip
@@ -93,7 +93,7 @@ SMALL = ["--model", "classroom", "--max-new-tokens", 4]
 BENCH = ["bench", "--task", "classroom", "--limit", 1, *SMALL]
 TRAIN = ["train", "--model", "classroom-small", "--steps", 1]
 PROFILE = ["profile", "--model", "tiny", "--repeats", 1, "--batch", "1,2", "--context", "8,64"]
-# The command, its --out within a folder, and a file of the user's in that folder.
+# Each case is a command, its --out within a folder, and a file of the user's in that folder.
 IN_THE_WAY = [
     (["race", "Hi", *SMALL], "chat.json", "chat.json"),
     (["race", "Hi", *SMALL], "page.html", "page.html"),
@@ -160,6 +160,7 @@ def test_a_site_keeps_two_races_with_one_file_name_and_finds_them_again_without_
     assert len(json.loads((tmp_path / "site" / static_site.MANIFEST).read_text())["added"]) == 2
 
 
+# Each case is a command, its --out, the output that the user edits, and the exit status of the next run.
 EDITED = [
     (["race", "Hi", *SMALL], "race.json", "race.json", 2),
     (["site"], ".", "style.css", 2),
@@ -175,7 +176,9 @@ def test_an_output_that_was_edited_is_the_users(cli, tmp_path, monkeypatch, comm
     edited = (tmp_path / name).read_bytes() + b"\n\n"
     (tmp_path / name).write_bytes(edited)
     ended, _, errors = cli(*command, "--out", tmp_path / out)
-    assert (ended, name in errors, "--overwrite" in errors) == (status, True, True)
+    assert ended == status
+    assert name in errors
+    assert "--overwrite" in errors
     assert (tmp_path / name).read_bytes() == edited
     assert cli(*command, "--out", tmp_path / out, "--overwrite")[0] == 0
     assert (tmp_path / name).read_bytes() != edited
@@ -186,7 +189,8 @@ def test_responses_are_read_wherever_their_file_was_cut_and_however_large(cli, t
     assert cli(*command)[0] == 0
     first, second = (tmp_path / "responses.jsonl").read_text().splitlines(keepends=True)
     for cut in range(len(second)):
-        assert len(parse_responses([first, second[:cut]])) == 1 + (cut == len(second) - 1)
+        lacks_only_its_ending = cut == len(second) - 1
+        assert len(parse_responses([first, second[:cut]])) == (2 if lacks_only_its_ending else 1)
     (tmp_path / "responses.jsonl").write_text(first + second[: second.index("false}") + len("false}")])
     assert cli(*command)[0] == 0
     assert cli("race", "Mia has 3 pens.", *SMALL, "--out", tmp_path / "race.json")[0] == 0
@@ -204,28 +208,12 @@ def test_a_damaged_note_of_a_digest_is_worked_out_again(tmp_path, monkeypatch, d
 
 
 def test_a_race_is_shown_on_a_narrow_terminal_even_if_it_cannot_be_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii", write_through=True))
+    shown = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown, "ascii", write_through=True))
     monkeypatch.setattr(Path, "write_bytes", full_disk)
+    command = ["race", "Hi", "--model", CAUSAL, "--schedules", "ar", "--temperature", 5, "--out", tmp_path / "r.json"]
     with pytest.raises(SystemExit):
-        main(
-            [
-                *map(
-                    str,
-                    [
-                        "race",
-                        "Hi",
-                        "--model",
-                        CAUSAL,
-                        "--schedules",
-                        "ar",
-                        "--temperature",
-                        5,
-                        "--out",
-                        tmp_path / "r.json",
-                    ],
-                )
-            ]
-        )
+        main([str(argument) for argument in command])
     assert b"\\u" in shown.getvalue()
     assert b"Tokens/NFE" in shown.getvalue()
 

@@ -1,3 +1,5 @@
+"""`packed-ss race`, `check` and `profile` print their results, and every command reports bad input in one line."""
+
 import json
 import socket
 import subprocess

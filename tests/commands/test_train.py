@@ -1,3 +1,5 @@
+"""`packed-ss train` makes drafters and classroom models that work, within its budget."""
+
 import json
 import re
 import shlex
@@ -25,7 +27,7 @@ WORDS = ["sun", "river", "mill", "ducks", "oak", "snow"]
 
 
 def causal_copy(folder, scale=1):
-    """The tiny Nemotron's weights as an ordinary causal LM."""
+    """Save the tiny Nemotron's weights in `folder` as an ordinary causal LM."""
     shutil.copytree(NEMOTRON, folder, ignore=shutil.ignore_patterns("expected.*", "linear_spec_lora"))
     save_file(
         {name: tensor * scale for name, tensor in unfuse(read_network(NEMOTRON)).items()}, folder / "model.safetensors"
@@ -50,7 +52,9 @@ def test_a_drafter_learns_resumes_and_fits_only_its_base(cli, tmp_path):
     after, before = map(
         float, re.search(r"held-out.* wins (\S+) tokens a call after training, against (\S+) ", said).groups()
     )
-    assert (status, after > 1.1 * before, "This drafter helps" in said) == (0, True, True)
+    assert status == 0
+    assert after > 1.1 * before
+    assert "This drafter helps" in said
     saved = json.loads((out / "training-answers.json").read_text())
     answered = [prompt for batch in saved["batches"] for prompt, _ in batch]
     assert [prompt in answered for prompt in saved["held_out"]] == [False]
@@ -104,7 +108,8 @@ def test_no_step_begins_that_would_end_past_the_budget(tmp_path, monkeypatch):
         return weight.sum()
 
     for name, budget, ends in (("minutes", loop.Budget(2), 100), ("deadline", loop.Budget(2, deadline=60), 50)):
-        clock[0], quiet = 0.0, {"publish": lambda _: None, "report": lambda *_: None}
+        clock[0] = 0.0
+        quiet = {"publish": lambda _: None, "report": lambda *_: None}
         loop.optimise(
             [torch.optim.SGD([weight])], loss_at, budget=budget, state_path=tmp_path / name, recipe={}, **quiet
         )
@@ -127,7 +132,8 @@ def test_a_step_that_is_not_finite_is_skipped_and_a_run_of_them_leaves_the_last_
 
     train(4, lambda step: step == 2)
     ((good, loss),) = published
-    assert (0 < good < 1, 0 < loss <= 1) == (True, True)
+    assert 0 < good < 1
+    assert 0 < loss <= 1
     saved = (tmp_path / "state").read_bytes()
     with pytest.raises(decoding.RunError, match="no longer finite"):
         train(100, lambda step: True)
