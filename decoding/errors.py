@@ -19,6 +19,10 @@ class InputError(ExplorerError):
     """A prompt, a setting or a file cannot be used."""
 
 
+class EmptyPromptError(InputError):
+    """The prompt has no text."""
+
+
 class LoadError(ExplorerError):
     """A model or a drafter cannot be fetched or read."""
 

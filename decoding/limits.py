@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from decoding.errors import InputError
+from decoding.errors import EmptyPromptError, InputError
 
 MAX_PROMPT_CHARACTERS = 200_000
 MAX_PROMPT_TOKENS = 32_768
@@ -64,7 +64,7 @@ def check_prompt_text(prompt: str, may_be_blank: bool = False) -> None:
             f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}. Shorten it."
         )
     if not (prompt if may_be_blank else prompt.strip()):
-        raise InputError("The prompt is empty. Type a question or an instruction.")
+        raise EmptyPromptError("The prompt is empty. Type a question or an instruction.")
     try:
         prompt.encode()
     except UnicodeEncodeError as error:

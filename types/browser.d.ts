@@ -56,7 +56,6 @@ declare global {
   type Player = import("../assets/js/state/player.js").Player;
   type Session = import("../assets/js/state/session.js").Session;
   type Iteration = import("../assets/js/trace/iteration.js").Iteration;
-  type Page = import("../assets/js/bridge/mount.js").Page;
   /** A palette gives the theme's value for a CSS variable, which is named without its dashes. */
   type Palette = (name: string) => string;
   /** An element takes these as content. Arrays are flattened, and false, null and undefined are left out. */

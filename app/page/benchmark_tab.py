@@ -17,6 +17,7 @@ from app.page.settings import read_settings
 from app.page.views import view
 from decoding import InputError, Model, limits
 from decoding.bench.experiment import Experiment, describe_experiment, plan_experiment, run_experiment
+from decoding.bench.schema import Response, RunNotes
 from decoding.bench.tasks import DownloadError, Item, task_items
 from decoding.core.conversation import Prompt, with_system
 from decoding.core.profile import Profile
@@ -66,8 +67,8 @@ def _results(model: Model, experiment: Experiment, on_device: OnDevice) -> JobEv
     """Yield each response with its score, and a fresh summary whenever a prompt has been through every lane."""
     # Scoring is work for a CPU, so on ZeroGPU it must stay out of the visitor's GPU time.
     unscored = replace(experiment, items={index: Item(item.prompt) for index, item in experiment.items.items()})
-    run: Json = {}
-    responses: list[Json] = []
+    run: RunNotes | None = None
+    responses: list[Response] = []
     with closing(on_device(partial(_responses, unscored))) as events:
         for event in events:
             if event["event"] == "row_costs":

@@ -25,7 +25,7 @@ function packed(path) {
   return content;
 }
 
-/** @type {Record<string, (argument: Json) => Promise<Json>>} */
+/** These answer from files what the app's tabs ask of its server. @type {Record<string, (argument: Json) => Promise<Json>>} */
 const SERVICES = {
   model_status: async () => ({ state: "ready" }),
   masks: async ({ layout, schedule, width, draft }) => (await packed(`masks/${layout}-${schedule}`))[width - 1][draft],

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from decoding.bench.schema import Response
 from decoding.bench.statistics import by_lane
-from decoding.files import Json
 from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import OTHER_LIBRARIES
 from decoding.traces.migrations import estimate_after_prompt
@@ -47,7 +47,7 @@ def of_race(trace: Trace) -> list[Workload]:
     return workloads
 
 
-def of_benchmark(responses: Sequence[Json]) -> list[Workload]:
+def of_benchmark(responses: Sequence[Response]) -> list[Workload]:
     """Return a workload for each of our own lanes, summed over the prompts."""
     workloads = []
     for lane in by_lane([response for response in responses if response["schedule"] not in OTHER_LIBRARIES]):

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import decoding
 from decoding.bench.folder import ResultFolder
+from decoding.bench.schema import Response
 from decoding.bench.statistics import summarise
 from decoding.engines.graphs import FREE_ROWS
-from decoding.files import Json
 
 
-def with_free_rows(model: decoding.Model, response: Json, budget: int) -> Json:
+def with_free_rows(model: decoding.Model, response: Response, budget: int) -> Response:
     """Decode a stored response's prompt again, and return the response with the new counts of calls."""
     model.engine.cost_curve = FREE_ROWS
     prompt = response.get("messages", response["prompt"])

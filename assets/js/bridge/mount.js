@@ -6,17 +6,6 @@ import { plotly } from "../ui/plot.js";
 import { causeOfFailure, connectionBanner, UNREACHABLE } from "./connection.js";
 import { jobFrames } from "./job-stream.js";
 
-/**
- * @typedef {object} Page
- * @property {HTMLElement} root
- * @property {Json} data What app/page gave this tab.
- * @property {(service: string, argument?: Json) => Promise<Json>} ask Calls the server, and rejects with its message.
- * @property {() => Promise<string | null>} trouble Says why the server cannot be used, if it cannot.
- * @property {(name: string) => Promise<Json>} recording
- * @property {(asked: object, signal: AbortSignal) => AsyncIterable<import("../state/jobs.js").Frame>} runJob
- * @property {(chunk: string) => Promise<Json[]>} unpack Gives the events in one of a frame's chunks.
- */
-
 const NO_RECORDING = `This recording could not be loaded. ${UNREACHABLE}`;
 const USUAL_PROXY_LIMIT = 2 ** 20; // bytes in a request, under nginx's defaults
 const TOO_LARGE =
@@ -26,7 +15,17 @@ const TOO_LARGE =
 const unpack = (chunk) =>
   new Response(new Response(fromBase64(chunk)).body?.pipeThrough(new DecompressionStream("deflate"))).json();
 
-/** @param {Json} given From the script in app/page/views.py. */
+/**
+ * The script in app/page/views.py calls this.
+ * @param {object} given
+ * @param {string} given.tab
+ * @param {HTMLElement} given.root
+ * @param {URL} given.base The page's own address.
+ * @param {{assets: string, plotly: string}} given.urls
+ * @param {PageData} given.data
+ * @param {Parameters<typeof useFacts>[0]} given.facts
+ * @param {Record<string, (argument: unknown) => Promise<{value?: Json, error?: string}>>} given.server Gradio's way to the services.
+ */
 export async function mount({ tab, root, base, urls, data, facts, server }) {
   useFacts(facts);
   plotly.url = new URL(urls.plotly, base).href;
@@ -34,16 +33,16 @@ export async function mount({ tab, root, base, urls, data, facts, server }) {
   const trouble = () => causeOfFailure(base);
 
   /** @type {Page["ask"]} */
-  async function ask(service, argument = {}) {
-    const reply = await server[service](argument).catch(() => null);
-    const large = !reply && JSON.stringify(argument).length > USUAL_PROXY_LIMIT;
+  async function ask(service, argument) {
+    const reply = await server[service](argument ?? {}).catch(() => null);
+    const large = !reply && JSON.stringify(argument ?? {}).length > USUAL_PROXY_LIMIT;
     if (!reply)
       throw new Error((await trouble()) ?? (large ? TOO_LARGE : "The server did not answer. Reload the page."));
     if (reply.error) throw new Error(reply.error);
     return reply.value;
   }
 
-  /** @type {Page["recording"]} */
+  /** @type {(name: string) => Promise<Json>} */
   const recording = (name) => fetchPacked(new URL(`${urls.assets}recordings/${name}.json.gz`, base), NO_RECORDING);
   /** @type {Page["runJob"]} */
   const runJob = (asked, signal) => jobFrames(base, tab, asked, signal);

@@ -45,7 +45,9 @@ export function followTabs() {
 /** The other tabs reach the Race tab through this object, which it fills in as it starts. */
 export const raceTab = {
   /** Return the prompt and settings that are typed there, or throw if one is wrong. @type {() => RaceSettings} */
-  settings: () => ({}),
+  settings: () => {
+    throw new Error("The Race tab is still starting. Try again in a moment.");
+  },
   isRaw: () => false,
   /** Run a race, leaving what is typed alone. @type {(settings: RaceSettings) => void} */
   run: () => {},

@@ -11,6 +11,11 @@ import { stretchOf } from "../trace/stairs.js";
 import { choice, narration } from "../ui/controls.js";
 import { h, setQuoted } from "../ui/dom.js";
 
+/**
+ * This holds the steps that Packed-SS took on a toy model, for each draft that the learner can choose.
+ * @typedef {{steps: Record<string, Step[]>, vocabulary: Record<string, string>, choices: string[][], prompt_length: number}} Toy
+ */
+
 const SO_FAR = "The cat";
 const FIGURE_2 = ["sat", "in", "a"];
 const MASK_SQUARE = 15; // pixels
@@ -20,7 +25,6 @@ export async function byHand({ page }) {
   const picture = new Staircase({ choose() {} });
   const story = narration();
   const mask = h("div.mask-panels");
-  /** @type {{steps: Record<string, Step[]>, vocabulary: Record<string, string>, choices: string[][], prompt_length: number}} */
   const { steps: byDraft, choices, ...known } = await page.recording("by-hand");
   /** It has only what the picture needs of a race. @type {Json} */
   const trace = {

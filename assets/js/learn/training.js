@@ -4,13 +4,16 @@ import { narration, slider } from "../ui/controls.js";
 import { h, quoted, setChildren, setText } from "../ui/dom.js";
 
 /** @typedef {{steps: number, guesses: string[], chances: number[], loss: number, tokens_per_call: number}} Snapshot */
+/**
+ * decoding/training/lesson.py records this.
+ * @typedef {{prompt: string, before: string, first: string, hidden: string[], problems: number, snapshots: Snapshot[]}} Training
+ */
 
 /** @param {number} share @param {string} text */
 const bar = (share, text) => h("span.bar", { style: `--share: ${share}` }, text);
 
 /** @param {import("./tab.js").Stage} stage */
 export async function learningToDraft({ page }) {
-  /** @type {{prompt: string, before: string, first: string, hidden: string[], problems: number, snapshots: Snapshot[]}} From decoding/training/lesson.py. */
   const { prompt, before, first, hidden, problems, snapshots } = await page.recording("training");
   const rows = h("tbody");
   const lossLine = h("p");

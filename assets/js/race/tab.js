@@ -95,6 +95,7 @@ function followLink(session) {
 
 /** Say whether the default model is still loading, or has failed to. @param {Page} page @param {Session} session @param {Status} status */
 async function watchDefaultModel(page, session, status) {
+  /** @type {ModelStatus} */
   const model = await page.ask("model_status").catch(() => ({ state: "ready" }));
   const reportsForItself = session.racing || session.ownRaces.length > 0;
   if (reportsForItself || model.state === "ready") {
@@ -111,7 +112,7 @@ async function watchDefaultModel(page, session, status) {
 
 /** @param {Page} page */
 export function start(page) {
-  links.home = page.data.home;
+  links.home = page.data.home ?? "";
   const session = new Session(page, keptWork);
   const { player } = session;
   const view = new RaceView(player);

@@ -274,7 +274,7 @@ export class Session {
     return followTheRoom(this.page, this.player, () => choice === this.#choiceCount);
   }
 
-  /** Show a race from a file, once the server has checked it. @param {{name: string}} file */
+  /** Show a race from a file, once the server has checked it. @param {import("../ui/files.js").SentFile} file */
   showSaved(file) {
     const read = async () => JSON.parse(await this.page.ask("open_race", file));
     return this.#show(read, { label: `Saved race: ${shorten(file.name, 40)}`, own: true });
