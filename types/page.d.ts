@@ -60,7 +60,7 @@ declare global {
     usualPrompts: number;
     mostLanes: number;
     /** Only the static site has these three. The first says that something needs a live model. */
-    needsModel?: string;
+    noModelNotice?: string;
     liveUrl?: string | null;
     forStudents?: boolean;
   }

@@ -15,12 +15,17 @@ from decoding.schedules import SCHEDULES
 
 BYTES_A_TOKEN = 4
 DRAFTED_CALLS_A_TOKEN = 0.7  # No drafter in the paper does worse than this, on its hardest task.
-USUAL_ROWS, USUAL_CONTEXT, USUAL_LAYERS, USUAL_PARAMETERS = 6, 128, 30, 1e8
+# Until a model is loaded and measured, a call is priced as if it had this shape.
+USUAL_ROWS = 6
+USUAL_CONTEXT = 128
+USUAL_LAYERS = 30
+USUAL_PARAMETERS = 1e8
 FIRST_GUESS_CALLS = 100  # The first guess weighs as much as a real job of this many calls.
 DECAY = 0.9  # Earlier jobs keep this share of their weight when a new one ends.
 # ZeroGPU has no card to measure until a job runs. The paper's eager calls take 22 ms on 3B and 29 ms on 8B.
 ZERO_GPU_CALL_MS = {"classroom": 4, "classroom-anyorder": 4, "nemotron-8b": 30}
-ZERO_GPU_USUAL_CALL_MS, ZERO_GPU_FREE_ROWS = 22, 220
+ZERO_GPU_USUAL_CALL_MS = 22
+ZERO_GPU_FREE_ROWS = 220  # A longer prompt costs in proportion to its rows.
 
 
 class JobSize(NamedTuple):

@@ -45,8 +45,8 @@ class Job:
 
     name: str = field(default_factory=lambda: secrets.token_hex(8))
     visitor: str | None = None
-    round: int = 0
-    """The queue is sorted by this, so that everyone's first job goes before anyone's second."""
+    priority: int = 0
+    """The queue is sorted by this, lowest first, so that everyone's first job goes before anyone's second."""
     subscribers: list[Subscriber] = field(default_factory=list)
     chunks: list[str] = field(default_factory=list)
     """Each batch of events, compressed once for all subscribers."""

@@ -1,6 +1,6 @@
-"""The one queue. It is fair between visitors, and bounded by the work that waits rather than by the number of jobs.
+"""The one queue is fair between visitors, and is bounded mainly by the estimated work that waits.
 
-All of it runs on the server's event loop, so it needs no locks.
+All of it runs on the server's event loop, so no two threads ever touch its lists.
 """
 
 import asyncio
@@ -16,14 +16,28 @@ from app.hosting.worker import Worker
 from decoding import RunError
 from decoding.engines.hardware import choose_device, on_zero_gpu
 
-VISITORS_SHARE, SESSIONLESS_SHARE = 0.25, 0.5
-CROWD, MOST_RUNNING = 3, 7
-KEPT_RACES, KEPT_SECONDS = 32, 900
-QUIET_SECONDS = 1  # A subscriber hears from its job at least this often.
-SHORTEST_ROUND, LONGEST_ROUND = 0.25, 0.6  # These are seconds of model time, in which each running job has one turn.
+VISITORS_SHARE = 0.25
+"""One visitor's waiting jobs may fill this share of the queue."""
+SESSIONLESS_SHARE = 0.5
+"""Callers without a session, such as curl, cannot be told apart, so they have this share between them."""
+CROWD = 3
+"""A race with this many subscribers does not wait, but takes turns with whatever is running."""
+MOST_RUNNING = 7
+"""With more jobs taking turns than this, each would crawl, and each holds caches of its own."""
+KEPT_RACES = 32
+KEPT_SECONDS = 900
+"""A finished race may be shown again for this long."""
+QUIET_SECONDS = 1
+"""A subscriber hears from its job at least this often."""
+SHORTEST_ROUND = 0.25
+LONGEST_ROUND = 0.6
+"""In a round, each running job has one turn on the model. These bound a round's seconds."""
 ROUND_SECONDS_A_SUBSCRIBER = 0.01
-SENDING_SECONDS, SENDING_SECONDS_A_SUBSCRIBER = 0.008, 0.001
+SENDING_SECONDS = 0.008
+SENDING_SECONDS_A_SUBSCRIBER = 0.001
+"""After a turn the model rests for the sum of these, which is about what Gradio takes to send the frames."""
 DRAWING_SECONDS = 0.2
+"""It rests this long for a lone browser on the same cores, so that the browser can draw."""
 
 
 def _in_words(seconds: float) -> str:
@@ -84,8 +98,8 @@ class JobQueue:
         job = self._same_as(asked) or asked
         if job is asked:
             self.require_capacity(job, subscriber.visitor)
-            job.visitor, job.round = subscriber.visitor, self._next_round(subscriber.visitor)
-            self.waiting = sorted([*self.waiting, job], key=lambda each: each.round)
+            job.visitor, job.priority = subscriber.visitor, self._next_priority(subscriber.visitor)
+            self.waiting = sorted([*self.waiting, job], key=lambda each: each.priority)
         job.subscribers.append(subscriber)
         self._start_what_is_due()
         return job
@@ -121,9 +135,9 @@ class JobQueue:
         recent = [job for job in reversed(self._finished) if time.monotonic() - (job.ended_at or 0) < KEPT_SECONDS]
         return next((job for job in unfinished + recent if job.key == asked.key), None)
 
-    def _next_round(self, visitor: str | None) -> int:
-        own = [job.round for job in self.waiting if visitor is not None and job.visitor == visitor]
-        return max(own) + 1 if own else min((job.round for job in self.waiting), default=0)
+    def _next_priority(self, visitor: str | None) -> int:
+        own = [job.priority for job in self.waiting if visitor is not None and job.visitor == visitor]
+        return max(own) + 1 if own else min((job.priority for job in self.waiting), default=0)
 
     def _may_take_turns(self, job: Job) -> bool:
         """Return whether so many want this race that it should run beside the others, and not wait for them."""
@@ -139,7 +153,7 @@ class JobQueue:
                 self.running[job] = asyncio.create_task(self._run(job))
 
     async def _run(self, job: Job) -> None:
-        await self.worker.run(job, self._take_turn)
+        await self.worker.run(job, self._take_turn)  # It never raises: a failure becomes the job's error.
         del self.running[job]
         job.ended_at = time.monotonic()
         if job.key and not (job.error or job.is_cancelled):

@@ -28,8 +28,8 @@ from decoding.prompts.checking import checked_prompt
 from decoding.prompts.files import parse_prompts
 from decoding.prompts.source import ChoiceError, Reading
 
-PROMPTS_READ = 1000  # No host runs more.
-READING_SECONDS = 2
+PROMPTS_READ = 1000  # This is the most that PACKED_SS_BENCHMARK_PROMPTS may be.
+READING_SECONDS = 2  # Reading an upload stops after this long.
 USUAL_PROMPTS = 6
 ZERO_GPU_PROMPTS = 3  # A first race and a first benchmark then fit in a day's free quota.
 SOURCES = {
@@ -110,7 +110,7 @@ def benchmark_tab(queue: JobQueue, streams: OpenStreams) -> None:
     @services.one_at_a_time
     def read_prompt_file(request: Json) -> Json:
         column, sheet, encoding = (str(request.get(key) or "") or None for key in ("column", "sheet", "encoding"))
-        header = str(request.get("header"))
+        header = str(request.get("header") or "")
         row = limits.whole_number("Header", int(header), 1, limits.MAX_HEADER_ROW) if header.isdecimal() else None
         has_header = False if header == "none" else None  # With None, the reader decides.
         reading = Reading(column, sheet, has_header, encoding, bool(request.get("raw")), row)

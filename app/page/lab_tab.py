@@ -23,7 +23,8 @@ from decoding.races.settings import RaceOptions
 
 THEOREM_TOKENS = 96
 THEOREM_LANES = 5  # Checking the theorem takes about as many calls as this many lanes of Packed-SS.
-COST_REPEATS, COST_WARM_UPS = 7, 3
+COST_REPEATS = 7  # Each number of rows is timed this often, after a few untimed calls.
+COST_WARM_UPS = 3
 
 
 def _measure_costs(model: Model) -> JobEvents:

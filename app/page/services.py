@@ -28,7 +28,8 @@ from decoding.traces.reader import parse_trace
 
 Result = TypeVar("Result")
 SIZING_SECONDS = 60
-LONGEST_NAME, MOST_FILES = 80, 8
+LONGEST_NAME = 80  # A message shows this much of a file's name.
+MOST_FILES = 8  # A benchmark's folder has no more.
 SUMMARIES = (".csv", ".html", ".md", ".tex", KEPT_PROMPTS)
 """A benchmark's responses hold all that these files of its folder do."""
 _READING = threading.Lock()

@@ -26,7 +26,7 @@ from decoding import InputError, limits
 from decoding.assets import asset
 
 LARGEST_REQUEST = limits.MAX_FILE_BYTES * 3 // 2  # A file travels as base64.
-# Gradio keeps a record of each tab and each running job, and makes it again at every frame once it has been dropped.
+# Gradio keeps state for this many sessions, and each tab and each job is one. Rebuilding an evicted one is slow.
 REMEMBERED_TABS = 1000
 MOST_CALLERS = 1500  # So many may wait or watch at once. Gradio holds back any more until one leaves.
 # The login page gets the theme but not our stylesheet, so each colour needs a value of its own there.
@@ -61,7 +61,7 @@ def _theme() -> gr.Theme:
         "checkbox_background_color_selected": "accent", "checkbox_label_background_fill": "wash",
         "checkbox_border_color": "line-strong",
     }  # fmt: skip
-    both = {}
+    both: dict[str, str] = {}
     for name, colour in shared.items():
         light, dark = BEFORE_LOGIN[colour]
         both |= {name: f"var(--{colour}, {light})", f"{name}_dark": f"var(--{colour}, {dark})"}

@@ -130,7 +130,7 @@ def site_files(
     data = race_data(config) | lab_data()
     data |= {
         "gallery": added | gallery_menu(),
-        "needsModel": NEEDS_MODEL,
+        "noModelNotice": NEEDS_MODEL,
         "liveUrl": live_url,
         "forStudents": for_students,
     }

@@ -44,7 +44,7 @@ async function start(tab) {
   const page = {
     root,
     data,
-    ask: (service, argument) => SERVICES[service]?.(argument) ?? Promise.reject(new Error(data.needsModel)),
+    ask: (service, argument) => SERVICES[service]?.(argument) ?? Promise.reject(new Error(data.noModelNotice)),
     recording: (name) => packed(`recordings/${name}`),
     // No job is ever admitted, so nothing comes back from a server.
     trouble: async () => null,

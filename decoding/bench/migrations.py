@@ -12,6 +12,7 @@ from decoding.bench.schema import Response, RunNotes, response_key
 from decoding.errors import InputError
 from decoding.models.model import Model
 from decoding.schedules import SCHEDULES
+from decoding.traces.schema import AfterPrompt
 
 FIRST_WORDING = 1
 _SCORED_EITHER_WAY = (
@@ -79,3 +80,13 @@ def require_same_answers(
 
 def _is_unchanged(schedule: str) -> bool:
     return SCHEDULES[schedule].version == 1
+
+
+def estimate_after_prompt(response: Response) -> AfterPrompt:
+    """Return `after_prompt` for a response that lacks it.
+
+    An earlier release kept only the rows of the largest call, so every call is taken to be that large.
+    """
+    later_calls = response["nfe"] - 1
+    calls = [[response["rows_per_call"], later_calls]] if later_calls > 0 else []
+    return {"tokens": len(response["tokens"]) - 1, "calls": calls, "draft_calls": [], "planning": 0}

@@ -41,14 +41,16 @@ LORA_RANK = 128  # This is the rank of Nemotron's LoRA.
 HIGH_TEMPERATURE = 30.0  # Random weights agree with no draft, unless the temperature flattens both distributions.
 CHECKED_TOKENS = 12
 SOAK_RACES = 50
-SOAK_PROMPTS = (1, 30, 200, 450, 1100)
+SOAK_PROMPTS = (1, 30, 200, 450, 1100)  # These lengths need caches of different sizes, and so different graphs.
 MOST_GROWTH = 1.25
 """The peak of GPU memory in a soak's second half may be this many times that in its first."""
 DRAWS = 1000
 FALSE_ALARMS = 1e-4  # A right sampler fails its test this often.
 ROUNDING_MARGIN = 3
-REAL_PROMPT, REAL_TOKENS = "Explain how a bicycle pump works.", 32
-CLASSROOM_PROBLEMS, CLASSROOM_TOKENS = 2, 96
+REAL_PROMPT = "Explain how a bicycle pump works."
+REAL_TOKENS = 32
+CLASSROOM_PROBLEMS = 2
+CLASSROOM_TOKENS = 96
 CLASSROOM_SAMPLING = {
     "greedy": RaceOptions(max_new_tokens=CLASSROOM_TOKENS),
     "top-p": RaceOptions(max_new_tokens=CLASSROOM_TOKENS, temperature=0.8, top_p=0.9),
@@ -87,6 +89,7 @@ class Shadowed(Engine):
         return self._graphs.new_cache(capacity, sizes)
 
     def forward(self, rows: Rows, cache: Cache) -> Tensor:
+        """Return the graphs' logits, [rows whose logits are read, vocab], and note how far the others' differ."""
         found = self._graphs.forward(rows, cache)
         shadowed = []
         for engine, own in self._caches:
@@ -113,6 +116,7 @@ def random_models(arch: Architecture, device: str, dtype: torch.dtype) -> dict[s
     generator = torch.Generator().manual_seed(0)
 
     def matrix(rows: int, columns: int) -> Tensor:
+        # At this scale the LoRA changes the logits without swamping them.
         return torch.randn(rows, columns, generator=generator).div_(2 * columns**0.5)
 
     drafter = Drafter([{"out": (matrix(LORA_RANK, inputs), matrix(outputs, LORA_RANK))} for _ in network.layers])
@@ -130,6 +134,7 @@ def random_models(arch: Architecture, device: str, dtype: torch.dtype) -> dict[s
 
 
 def counting_prompt(length: int) -> list[int]:
+    """Return varied token ids, all below the mask's."""
     return [7 * position % MASK_ID for position in range(length)]
 
 
@@ -156,7 +161,8 @@ def check_lanes(
         for prompt in prompts:
             with Runner(replace(model, engine=shadowed), prompt, lane) as runner:
                 for call in runner:
-                    if call.draft and not (call.draft.own and call.draft.q is None):
+                    was_drawn_at_random = not call.draft.own or call.draft.q is not None
+                    if call.draft and was_drawn_at_random:
                         accepts_by_equality = False
                 runs.append(runner.result())
         texts = [run.tokens for run in runs]
@@ -184,7 +190,7 @@ def check_random_weights(models: dict[str, Model]) -> Iterator[Finding]:
 
 
 def check_classroom(model: Model) -> Iterator[Finding]:
-    """Check every lane on a trained model. Random weights accept no guess, so only here are keys kept and moved.
+    """Check every lane on a trained model. Greedily, only here do guesses pass and their keys get moved.
 
     Top-p and top-k also matter only where the distributions are peaked.
     """
@@ -204,10 +210,11 @@ def check_device_sampling(device: str) -> Finding:
     logits = torch.randn(2, 8, generator=generator)
     p, q = sampling.probabilities(logits.to(device)).split(1)
     counts: Counter[int] = Counter()
+    # One uniform number draws the guess, one tests it, and one draws its replacement.
     for uniforms in torch.rand(DRAWS, 3, generator=generator).to(device):
         token = draw(q, uniforms[:1])
-        accepted, own = judge(p, q, token, uniforms[1:])
-        counts[int(token if accepted else own)] += 1
+        accepted, replacement = judge(p, q, token, uniforms[1:])
+        counts[int(token if accepted else replacement)] += 1
     fit = chance_of_fit(counts, dict(enumerate(sampling.probabilities(logits[:1])[0].tolist())))
     return Finding(
         "ok" if fit > FALSE_ALARMS else "fault", "Sampling", f"{DRAWS:,} draws against the target: p = {fit:.2g}"
@@ -246,6 +253,7 @@ def soak(models: dict[str, Model], races: int = SOAK_RACES, deadline: float = fl
     early, late = max(reserved[:half]), max(reserved[-half:])
     if early:
         detail += f"; GPU memory peaked at {early / 1e9:.1f} GB in the first half, and {late / 1e9:.1f} in the second"
+    # A shorter soak has not yet met every size of cache in its first half, so growth there is no leak.
     leaks = len(results) >= SOAK_RACES and late > MOST_GROWTH * early
     if replayed < len(results) or not repeatable or leaks:
         return Finding("fault", "Soak", detail)

@@ -13,7 +13,8 @@ from decoding.errors import NotEnoughMemoryError
 from decoding.models.model import Model
 from decoding.prompts import classroom
 
-MOST_KL, LEAST_AGREEMENT = 0.01, 0.95
+MOST_KL = 0.01  # This is the aim for the mean KL divergence of int8 from float32.
+LEAST_AGREEMENT = 0.95  # The two should have the same first choice at this share of positions.
 BROKEN_KL = 0.1  # Rounding to 8 bits does not explain this much.
 CLASSROOM_PROBLEMS = 20
 

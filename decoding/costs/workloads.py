@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from decoding.bench.migrations import estimate_after_prompt
 from decoding.bench.schema import Response
 from decoding.bench.statistics import by_lane
 from decoding.schedules import SCHEDULES
 from decoding.schedules.registry import OTHER_LIBRARIES
-from decoding.traces.migrations import estimate_after_prompt
 from decoding.traces.schema import Trace
 
 

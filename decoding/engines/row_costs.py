@@ -28,7 +28,8 @@ GPU_ROWS = (1, 8, 16, 32, 64, 128)
 CONTEXT = 96
 """Calls are timed after this many cached tokens, which is about the middle of an everyday answer."""
 POSITIONS_TIMED = CONTEXT + max(GPU_ROWS)
-REPEATS, MOST_SECONDS = 9, 2.0
+REPEATS = 9
+MOST_SECONDS = 2.0
 ENOUGH, KEPT = 3, 5
 """Every start measures until `ENOUGH` measurements are remembered. Only the last `KEPT` stay."""
 FRESH_SECONDS = 3600

@@ -21,7 +21,8 @@ from decoding.network.stock import StockNetwork
 TEXT, WINDOW = 14, 5
 """The check's text has `TEXT` tokens, and sliding windows are narrowed to `WINDOW` for it."""
 MASKED_LAYERS = {"full_attention", "sliding_attention"}
-LEAST_TOLERANCE, ROUNDING_MARGIN = 1e-3, 4
+LEAST_TOLERANCE = 1e-3
+ROUNDING_MARGIN = 4  # Two ways of calling may differ by this many times what rounding alone does.
 
 
 @contextmanager

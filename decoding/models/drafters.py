@@ -1,4 +1,8 @@
-"""Save and load our drafters. A drafter's folder holds mask embeddings, a LoRA, and a sequential head or a guide."""
+"""Save and load our drafters.
+
+A drafter's folder holds the embeddings of its mask tokens, a LoRA for their rows, and a sequential head, which is a
+small network that settles the guesses one after another. An older folder may have a guide for Packed-Tree.
+"""
 
 import hashlib
 import json
@@ -28,13 +32,13 @@ HEAD_VERSION = 1
 DRAFTER_CONFIG = "drafter.json"
 ANSWERS_FILE = "training-answers.json"
 MARKS_FILE = "training-marks.txt"
-"""This file lists what a drafter learnt from before this folder's run: prompts' marks, and public problems' labels."""
+"""A drafter that was started from another lists here the hashes of that one's prompts, so benchmarks can skip them."""
 GUIDE_FILE = "guide.safetensors"
 """Only a drafter that has no head may have one."""
 QUANTISED_IN_A_HEAD = ("token_basis", "from_states", "from_tokens", "to_query", "common_inputs", "common_outputs")
-"""These matrices of a head are stored in 8 bits."""
+"""These matrices of a sequential head are stored in 8 bits. `SequentialHead.shapes` gives their shapes."""
 SHARD_BYTES = 9_000_000
-"""Files are kept under this size, because a Hugging Face Space needs Git LFS for any over 10 MB."""
+"""A file holds at most this much, or one tensor, because a Hugging Face Space needs Git LFS for any over 10 MB."""
 
 
 def weights_id(network: Base, drafter: Drafter | None) -> str:
@@ -110,7 +114,7 @@ def _load_head(folder: Path, entry: dict[str, Any], base: Base) -> LoadedHead:
             f"{folder} has a sequential head of version {entry['version']}, and this release knows version "
             f"{HEAD_VERSION}. Upgrade Packed-SS Explorer."
         )
-    output_matrix = base.read_head()
+    output_matrix = base.read_head()  # This is the base's own lm_head, [vocab, hidden].
     tensors = read_tensors([folder / Path(file).name for file in entry["files"]])
     shapes = SequentialHead.shapes(entry["common"], output_matrix.shape[1], entry["rank"], entry["hidden"])
     scales = {f"{name}_scales": (*shapes[name][:-1], 1) for name in QUANTISED_IN_A_HEAD}

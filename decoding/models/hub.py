@@ -11,7 +11,7 @@ import huggingface_hub
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
 from tqdm import tqdm
 
-from decoding.errors import LoadError
+from decoding.errors import ExplorerError, LoadError
 from decoding.models.checkpoint import weight_paths
 from decoding.models.configs import trusts_remote_code
 from decoding.models.drafters import DRAFTER_CONFIG, GUIDE_FILE, MARKS_FILE
@@ -65,7 +65,7 @@ def cached_snapshot(repo: str, revision: str | None, with_lora: bool) -> Path | 
 def _explain_hub_errors(repo: str) -> Iterator[None]:
     try:
         yield
-    except LoadError:
+    except ExplorerError:
         raise
     except GatedRepoError:
         raise LoadError(
@@ -90,7 +90,7 @@ def download_config(repo: str) -> Path:
 
 
 def download_drafter(repo: str) -> Path:
-    """Fetch the newest files of a drafter, since its owner may have trained it on. Offline, use the last that came."""
+    """Fetch the newest files of a drafter, since its owner may have trained it further. Offline, use the cache."""
     with _explain_hub_errors(repo):
         folder = Path(str(huggingface_hub.snapshot_download(repo, allow_patterns=DRAFTER_FILES + PEFT_FILES)))
     if not any((folder / name).exists() for name in (DRAFTER_CONFIG, PEFT_FILES[0])):

@@ -49,7 +49,8 @@ class Architecture:
         if scaling in ("yarn", "llama3"):
             rope.setdefault("original_max_position_embeddings", context)
         # No text that fits in one window can tell a sliding window from full attention.
-        if "sliding_attention" in (config.get("layer_types") or ["sliding_attention"]):
+        layer_types = config.get("layer_types")
+        if not layer_types or "sliding_attention" in layer_types:
             context = min(context, config.get("sliding_window") or context)
         return cls(
             layers=config["num_hidden_layers"],

@@ -27,7 +27,7 @@ SHORTEST_JUDGED = 0.1
 """A run of fewer seconds is never called busy, because Windows counts a thread's time in steps of 16 ms."""
 WORTH_A_SHAPE = 0.93
 """A smaller call gets its own padded shape if it costs less than this share of the lane's largest call."""
-DRAFT_CALL = CallSize(2, 2, 0)
+DRAFT_CALL = CallSize(rows=2, base=2, drafting=0)
 """A draft model's largest call follows a draft that passed whole, and holds its last token and the bonus."""
 
 
@@ -68,7 +68,7 @@ class Run:
 
 
 def call_sizes(model: Model, settings: LaneSettings) -> list[CallSize]:
-    """Return the sizes of call that the engine will really get. With the LoRA off, drafting rows are like any."""
+    """Return the sizes of call that the engine will get. With the LoRA off, all rows use the base weights."""
     sizes = schedule_named(settings.schedule).largest_calls(model.layout, settings)
     if not model.adapter:
         sizes = [CallSize(size.rows, size.rows, 0) for size in sizes]
@@ -86,7 +86,7 @@ def call_sizes(model: Model, settings: LaneSettings) -> list[CallSize]:
 
 def cache_capacity(model: Model, prompt: Sequence[int], lanes: Sequence[LaneSettings]) -> int:
     """Return one capacity for all the lanes that are compared, so that their graphs attend over the same spans."""
-    # The spare width covers the prompt's call.
+    # Beyond the text, a call writes its own rows. The prompt's call may add a draft's width and two more.
     spare = max(size.rows + lane.width + 2 for lane in lanes for size in call_sizes(model, lane))
     return len(prompt) + max(WARM_UP_TOKENS, *(lane.max_new_tokens for lane in lanes)) + spare
 
@@ -104,21 +104,21 @@ class Runner:
             self._draft_cache = Cache(None)
             if draft_model:
                 self._draft_cache = caches.enter_context(draft_model.engine.own_cache(capacity, [DRAFT_CALL]))
+            self.lane = Lane(
+                model,
+                prompt,
+                settings,
+                self.cache,
+                most_rows=max(size.rows for size in sizes),
+                with_confidence=self.schedule.needs_confidence or settings.order == "confidence",
+            )
             self._caches = caches.pop_all()
-        self.lane = Lane(
-            model,
-            prompt,
-            settings,
-            self.cache,
-            most_rows=max(size.rows for size in sizes),
-            with_confidence=self.schedule.needs_confidence or settings.order == "confidence",
-        )
         if draft_model:
             self.lane.draft_model = DraftModel(
                 draft_model, self._draft_cache, weakref.proxy(self.lane), model.draft_cost
             )
         self.seconds = 0.0
-        """This is the lane's clock."""
+        """The lane has used this many seconds of its own so far."""
         self.planning = 0.0
         """The schedule's own code took this many seconds before the last call."""
         self._has_draft_model = draft_model is not None

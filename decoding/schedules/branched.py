@@ -33,8 +33,10 @@ ROW_PRICE = 2  # A draft token earns its row if its chance of acceptance is at l
 CANDIDATES = 10  # Beside branch 0, this many starting points are considered.
 
 # The lane estimates the chance that one more draft token passes. It starts from these counts, and keeps to this range.
-PRIOR_ACCEPTED, PRIOR_REJECTED = 4, 1
-LEAST_SURVIVAL, MOST_SURVIVAL = 0.5, 0.93
+PRIOR_ACCEPTED = 4
+PRIOR_REJECTED = 1
+LEAST_SURVIVAL = 0.5
+MOST_SURVIVAL = 0.93
 
 
 def branched(lane: Lane) -> Iterator[Call]:

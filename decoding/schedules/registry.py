@@ -22,7 +22,8 @@ SOURCES: dict[str, bytes] = {}
 """This maps a plug-in's schedules to its file as it was run, followed by the modules in use beside that file."""
 OTHER_LIBRARIES = ("transformers", "prompt-lookup", "llama.cpp", "ctranslate2", "ctranslate2-int8")
 """A benchmark lists these decoders beside the schedules."""
-LONGEST_TITLE, LONGEST_TAGLINE = 40, 80
+LONGEST_TITLE = 40
+LONGEST_TAGLINE = 80
 
 
 def register_schedule(name: str, decode: Callable[[Lane], Iterator[Call]], **details: Any) -> Schedule:

@@ -19,6 +19,7 @@ def why_it_loses(tokens: float, guesses: float, accepted: float, rows_cost: floa
     draft_cost = max(0.0, draft_cost)
     cost = 1 + rows_cost + draft_cost
     rate = accepted / guesses if guesses else 0
+    # Each further accepted guess adds one token, and a call breaks even when its tokens equal its cost.
     break_even_rate = (accepted + cost - tokens) / guesses if guesses else math.inf
     can_break_even = break_even_rate <= 1
     if rate < LOW_ACCEPTANCE and can_break_even:

@@ -7,7 +7,6 @@ from typing import Any
 
 from decoding.files import Json
 from decoding.traces.lanes import FORMAT_1_SCHEDULES, describe_lanes
-from decoding.traces.schema import AfterPrompt
 
 
 def upgrade_trace(saved: Json) -> Json:
@@ -23,13 +22,3 @@ def _with_description(lane: Any) -> Any:
         (description,) = describe_lanes([(lane["schedule"], None)])
         return {**description, **lane}
     return lane
-
-
-def estimate_after_prompt(response: Json) -> AfterPrompt:
-    """Return `after_prompt` for a benchmark's response that lacks it.
-
-    An earlier release kept only the rows of the largest call, so every call is taken to be that large.
-    """
-    later_calls = response["nfe"] - 1
-    calls = [[response["rows_per_call"], later_calls]] if later_calls > 0 else []
-    return {"tokens": len(response["tokens"]) - 1, "calls": calls, "draft_calls": [], "planning": 0}

@@ -36,7 +36,8 @@ _Distributions = dict[int, tuple[Tensor, int]]
 def describe_rows(rows: Rows) -> list[SegmentTrace]:
     """Describe a call's rows and attention mask by segment.
 
-    A list that only counts up, or repeats, becomes a number.
+    A row reads the call's first `sees` rows, and its own segment as `within` says. To keep traces small, consecutive
+    `positions` are stored as the first of them, and `sees` as one number where all the rows agree.
     """
     segments: list[SegmentTrace] = []
     for segment in rows.segments:
@@ -99,20 +100,21 @@ class Recorder:
         """
         self._calls.append(_describe_call(call, seconds, planning))
         output = self._lane.output
-        logits = call.logits[: call.plan.verifier_count]
+        logits = call.logits[: call.plan.verifier_count]  # [verifier rows, vocab]
         table = self._lane.settings.sampling.probabilities(logits)
         likeliest = (logits.numpy() if logits.is_cpu else logits).argmax(-1).tolist()
-        line = _line_shown(call)
+        path = _path_shown(call)
         # Row 0 predicts the first unresolved position, and the row of each draft token predicts the one after it.
-        line_rows = [0, *(node + 1 for node in line)][: call.plan.verifier_count]
-        verifier = {call.unresolved[rank]: (table, row) for rank, row in enumerate(line_rows)}
-        drafter = self._drawn_from(call.draft)
+        verifier_rows = [0, *(node + 1 for node in path)][: call.plan.verifier_count]
+        verifier = {call.unresolved[offset]: (table, row) for offset, row in enumerate(verifier_rows)}
+        draft_q = self._drawn_from(call.draft)
         cells = _Cells(output.start, output.end, verifier)
 
-        draft = _draft_cells(call, line, cells, drafter)
+        draft = _draft_cells(call, path, cells, draft_q)
         # Past the first rejection nothing is drawn, so those cells show the verifier's likeliest token.
         drawn = call.outcome.tokens
-        predicted = cells.row(list(verifier), drawn + [likeliest[row] for row in line_rows[len(drawn) :]], drafter)
+        not_drawn = [likeliest[row] for row in verifier_rows[len(drawn) :]]
+        predicted = cells.make(list(verifier), drawn + not_drawn, draft_q)
         if call.plan.proposals:
             # Where an iteration drafts more than once, the last proposal is the one that counts.
             self._record_branches(call, cells)
@@ -128,19 +130,20 @@ class Recorder:
             "verifier": predicted,
             "branches": self._branches,
             "accepted": sum(position < output.end for position in call.unresolved[: call.outcome.accepted]),
-            "emitted": [self._emitted(call, position, token, drafter) for position, token in call.emitted],
+            "emitted": [self._emitted(call, position, token, draft_q) for position, token in call.emitted],
+            # These are the positions whose guesses are carried into the next call's draft.
             "kept": [position - output.start for position in call.kept if position < output.end],
             "end": output.end - output.start,
         }
-        if call.draft.own:
+        if call.draft.own:  # The schedule made this draft itself, and did not take it from a stored proposal.
             step["own_draft"] = True
-        if call.draft.parents is not None and len(line) < len(call.draft):
+        if call.draft.parents is not None and len(path) < len(call.draft):
             nodes = zip(call.draft.positions, call.draft.tokens, call.draft.parents, call.draft.sources, strict=True)
             step["tree"] = [
                 {"position": position - output.start, "id": token, "parent": parent, "source": source}
                 for position, token, parent, source in nodes
             ]
-            step["path"] = line
+            step["path"] = path
         self._calls = []
         self._branches = []
         return step
@@ -153,17 +156,19 @@ class Recorder:
             chosen = index == call.outcome.chosen
             tokens, table = self._branch(call, rows, branch.after, call.outcome.proposal.tokens if chosen else [])
             q = {position: (table, row) for row, position in enumerate(positions)}
-            self._branches.append({"after": branch.after, "chosen": chosen, "cells": cells.row(positions, tokens, q)})
+            self._branches.append({"after": branch.after, "chosen": chosen, "cells": cells.make(positions, tokens, q)})
             if chosen:
                 self._proposed = q
 
     def _branch(self, call: Call, rows: list[int], after: int, known: list[int]) -> tuple[list[int], Tensor]:
         """Return a branch's tokens, and their distributions as [tokens, vocab].
 
-        `known` has the tokens that the lane chose. For a branch that it did not use, the likeliest are shown.
+        The branch is for the outcome in which `after` draft tokens pass. `known` has the tokens that the lane chose.
+        For a branch that it did not use, the likeliest are shown.
         """
 
         def choose(logits: Tensor, first: int) -> tuple[Tensor, Tensor]:
+            """`logits` is [guesses, vocab], for the branch's guesses from number `first` on."""
             tokens = send(known[first : first + len(logits)], logits) if known else logits.argmax(-1)
             return tokens, self._lane.settings.sampling.probabilities(logits)
 
@@ -176,14 +181,14 @@ class Recorder:
             return self._proposed
         return {} if draft.q is None else {position: (draft.q, row) for row, position in enumerate(draft.positions)}
 
-    def _emitted(self, call: Call, position: int, token: int, drafter: _Distributions) -> Emitted:
+    def _emitted(self, call: Call, position: int, token: int, draft_q: _Distributions) -> Emitted:
         emitted: Emitted = {
             "position": position - self._lane.output.start,
             "id": token,
             "origin": self._origin(call, position),
         }
-        if emitted["origin"] == "correction" and position in drafter:
-            table, row = drafter[position]
+        if emitted["origin"] == "correction" and position in draft_q:
+            table, row = draft_q[position]
             # A token that top-k or top-p had ruled out ties with all the others, so it has no rank.
             if chance := table[row, token]:
                 emitted["rank"] = 1 + int((table[row] > chance).sum())
@@ -192,10 +197,10 @@ class Recorder:
     def _origin(self, call: Call, position: int) -> Origin:
         if self._kind != "speculative":
             return self._kind
-        rank = call.unresolved.index(position)
-        if rank < len(_line_shown(call)):
-            return "draft" if rank < call.outcome.accepted else "correction"
-        # The aligned layout predicts nothing beyond its window, so it has no bonus: this position just had no draft.
+        offset = call.unresolved.index(position)
+        if offset < len(_path_shown(call)):
+            return "draft" if offset < call.outcome.accepted else "correction"
+        # An any-order model predicts only at masked positions, so it has no bonus: this one just had no draft.
         return "fill" if self._lane.layout.any_order else "bonus"
 
 
@@ -208,7 +213,7 @@ class _Cells:
         self._verifier = verifier
         self._wanted: dict[int, tuple[Tensor, list[tuple[Cell, Literal["p", "q"], int]]]] = {}
 
-    def row(self, positions: Sequence[int], tokens: Sequence[int], q: _Distributions) -> list[Cell]:
+    def make(self, positions: Sequence[int], tokens: Sequence[int], q: _Distributions) -> list[Cell]:
         """Return a cell for each position before the answer's end. `fill_probabilities` adds their p and q later."""
         cells: list[Cell] = []
         for position, token in zip(positions, tokens, strict=True):
@@ -221,7 +226,9 @@ class _Cells:
     def _want(self, cell: Cell, key: Literal["p", "q"], distribution: tuple[Tensor, int] | None) -> None:
         if distribution:
             table, row = distribution
-            self._wanted.setdefault(id(table), (table, []))[1].append((cell, key, row))
+            # Look-ups are gathered by table, so that each table is read from the device only once.
+            _, look_ups = self._wanted.setdefault(id(table), (table, []))
+            look_ups.append((cell, key, row))
 
     def fill_probabilities(self) -> None:
         for table, wanted in self._wanted.values():
@@ -246,32 +253,32 @@ def _describe_call(call: Call, seconds: float, planning: float) -> CallTrace:
     return described
 
 
-def _draft_cells(call: Call, line: list[int], cells: _Cells, drafter: _Distributions) -> list[Cell]:
-    """Return the cells of the draft tokens in `line`, each with its source and acceptance draw if it has them."""
+def _draft_cells(call: Call, path: list[int], cells: _Cells, draft_q: _Distributions) -> list[Cell]:
+    """Return the cells of the draft tokens in `path`, each with its source and acceptance draw if it has them."""
     draft = call.draft
-    row = cells.row([draft.positions[node] for node in line], [draft.tokens[node] for node in line], drafter)
+    made = cells.make([draft.positions[node] for node in path], [draft.tokens[node] for node in path], draft_q)
     if draft.sources:
-        for cell, node in zip(row, line, strict=False):
+        for cell, node in zip(made, path, strict=False):
             cell["source"] = draft.sources[node]
-    for cell, uniform in zip(row, call.outcome.uniforms, strict=False):
+    for cell, uniform in zip(made, call.outcome.uniforms, strict=False):
         cell["u"] = _rounded(uniform)
-    return row
+    return made
 
 
-def _line_shown(call: Call) -> list[int]:
-    """Return the indices of the draft tokens that the grid shows in one row.
+def _path_shown(call: Call) -> list[int]:
+    """Return the indices of the draft tokens that the grid shows side by side.
 
     For a tree, those are the path that was accepted, continued by each node's first child, which is its likeliest.
     """
     parents = call.draft.parents
     if parents is None:
         return list(range(len(call.draft)))
-    line = list(call.outcome.path)
-    last = line[-1] if line else -1
+    path = list(call.outcome.path)
+    last = path[-1] if path else -1
     while last in parents:
         last = parents.index(last)
-        line.append(last)
-    return line
+        path.append(last)
+    return path
 
 
 def _rounded(value: float) -> float:

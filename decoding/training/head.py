@@ -18,13 +18,18 @@ from decoding.training.loop import Budget, Report, optimise
 from decoding.training.observations import Observation
 
 STATE_FILE = "training-head.pt"
-COMMON_TOKENS, RANK, HIDDEN = 4096, 256, 512
+COMMON_TOKENS = 4096  # The head always scores this many of the commonest tokens.
+RANK = 256
+HIDDEN = 512
 ANSWERS_A_STEP = 8
 EPOCHS = 5
 """An epoch takes some guesses from every answer. With more, the head begins to learn its answers by heart."""
 FEWEST_STEPS = 100
 ANSWERS_SAMPLED = 200  # The states' mean and spread are taken from this many answers.
-MATRIX_RATE, VECTOR_RATE, BIAS_RATE = 1.2e-3, 2e-2, 1e-2
+# These are the learning rates of the head's projections, its vectors for each token, and its biases.
+MATRIX_RATE = 1.2e-3
+VECTOR_RATE = 2e-2
+BIAS_RATE = 1e-2
 WEIGHT_DECAY = 0.1
 
 

@@ -23,7 +23,8 @@ from decoding.training.drafter import DrafterRecipe, drafter_optimisers, fresh_d
 
 SNAPSHOTS = (0, 3, 10, 30, 100, 300)
 """The drafter is shown after these numbers of steps."""
-TRAINING_PROBLEMS, TEST_PROBLEMS = 500, 20
+TRAINING_PROBLEMS = 500
+TEST_PROBLEMS = 20
 SHOWN_BEFORE = 6
 """This many tokens of the shown answer come before the masks' guesses."""
 RECIPE = DrafterRecipe()

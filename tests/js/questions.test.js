@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { range, sum } from "../../assets/js/lib/tools.js";
-import { HAND, KINDS, QuestionBank, WIDE } from "../../assets/js/questions/dealing.js";
+import { KINDS, KINDS_DEALT, QuestionBank, WIDE } from "../../assets/js/questions/dealing.js";
 import { REASONS } from "../../assets/js/questions/mask-kinds.js";
 import { byConcept, hasMastered, isRight } from "../../assets/js/questions/question.js";
 import { Dice, digest } from "../../assets/js/questions/random.js";
@@ -172,7 +172,7 @@ test("a seed deals what it always has, since links and codes that were handed ou
     new Set(hands.map((hand) => hand.map(({ key, situation }) => [key, situation.number]).join())).size,
     hands.length,
   );
-  assert.equal(HAND.length, 10);
+  assert.equal(KINDS_DEALT.length, 10);
 });
 
 test("mastery depends on wrong answers too", () => {

@@ -14,6 +14,7 @@ export const firstCorrection = (lane) => firstCallOf(lane, (step) => step.accept
 
 /** Return the first call in which guesses pass out of order, and leave a hole. @param {LaneIndex} lane */
 export function firstHole({ calls, lane }) {
+  // With no hole, every position written would be below the number of tokens written.
   return (
     1 +
     calls.findIndex(
@@ -25,6 +26,7 @@ export function firstHole({ calls, lane }) {
 
 /** Return the first call whose accepted path is not the tree's likeliest. @param {LaneIndex} lane */
 export const firstRescue = (lane) =>
+  // A tree lists its likeliest chain first, so along that chain a node's number is its depth.
   firstCallOf(lane, ({ path = [], accepted }) => path.slice(0, accepted).some((node, depth) => node !== depth));
 
 /** Return a call by which a pattern shows, with most of the race still to watch. @param {LaneIndex} lane */
@@ -57,7 +59,8 @@ export const REGIMES = /** @type {const} */ ([
   },
 ]);
 
-/** The methods of "What else is there?". One with a `lane` is raced, and one without has only its quoted figure. */
+/** The methods of "What else is there?". One with a `lane` is raced, and one without has only its `quoted`
+ * figure, which is a published speed-up over plain decoding. methods.js names its source. */
 export const METHODS = [
   {
     name: "Draft model",

@@ -1,6 +1,6 @@
 // The tour's quiz. It deals the same questions as an assignment, and explains each answer at once.
 import { QuestionView } from "../homework/question-view.js";
-import { HAND, QuestionBank } from "../questions/dealing.js";
+import { KINDS_DEALT, QuestionBank } from "../questions/dealing.js";
 import { byConcept, hasMastered, isRight, MASTERY } from "../questions/question.js";
 import { button, once } from "../ui/controls.js";
 import { h, setChildren, setText } from "../ui/dom.js";
@@ -25,7 +25,8 @@ export async function quiz({ page }) {
   const standing = h("b");
   const view = new QuestionView(answer);
   const another = button("Another", once(poseAnother), { class: "primary" });
-  const current = () => bank.deal(seed + Math.floor(marks.length / HAND.length))[marks.length % HAND.length];
+  const current = () =>
+    bank.deal(seed + Math.floor(marks.length / KINDS_DEALT.length))[marks.length % KINDS_DEALT.length];
   let question = current();
 
   /** @param {number | null} choice */

@@ -71,11 +71,12 @@ export function start(page) {
     const link = linked();
     const name = Object.keys(SCREENS).find((key) => link.has(key));
     // While another tab is open this one stays as it is, but a lecture ends.
-    if (!name && !link.has("lesson") && shown !== null && !shown.startsWith("lecture")) return;
+    const isAnotherTab = !name && !link.has("lesson");
+    const wasLecturing = Boolean(shown?.startsWith("lecture"));
+    if (isAnotherTab && shown !== null && !wasLecturing) return;
     const wanted = name ? `${name} ${link}` : `step ${tour.linkedStep()}`;
     if (wanted === shown) return;
-    if (name === "lecture" || shown?.startsWith("lecture"))
-      document.body.classList.toggle("lecturing", name === "lecture");
+    if (name === "lecture" || wasLecturing) document.body.classList.toggle("lecturing", name === "lecture");
     shown = wanted;
     tour.element.hidden = Boolean(name);
     // A slide stays until the next is ready, so that the projector does not flash.

@@ -45,7 +45,7 @@ export class Tour {
   show(step) {
     const { name, title, optional, text, task, figure } = LESSONS[step];
     const isLast = step === LESSONS.length - 1;
-    const finish = this.page.data.needsModel ? "Watch the races" : "Race your own prompt";
+    const finish = this.page.data.noModelNotice ? "Watch the races" : "Race your own prompt";
     const hadFocus = this.#words.contains(document.activeElement);
     const heading = h("h2", { tabindex: -1 }, title);
     setChildren(

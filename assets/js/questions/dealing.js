@@ -21,7 +21,7 @@ import { TOKEN_KINDS } from "./token-kinds.js";
 export const QUESTION_SET = 1;
 export const KINDS = { ...TOKEN_KINDS, ...MASK_KINDS };
 /** Each concept gets two questions. @type {KindName[]} */
-export const HAND = [
+export const KINDS_DEALT = [
   "firstFailure",
   "tokensAdded",
   "firstCarried",
@@ -111,13 +111,13 @@ export class QuestionBank {
     for (;;) {
       /** @type {Question[]} */
       const hand = [];
-      for (const kind of HAND) {
+      for (const kind of KINDS_DEALT) {
         const question = this.draw(kind, dice, (drawn) => !hand.some((other) => giveEachOtherAway(drawn, other)));
         if (question) hand.push(question);
       }
       const races = new Set(hand.map(({ situation }) => situation.index.trace));
       const hasWide = hand.some(({ situation }) => (situation.index.lane.width ?? 0) >= WIDE);
-      if (hand.length === HAND.length && hasWide && races.size >= FEWEST_RACES) return hand;
+      if (hand.length === KINDS_DEALT.length && hasWide && races.size >= FEWEST_RACES) return hand;
     }
   }
 }

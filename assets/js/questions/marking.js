@@ -2,7 +2,7 @@
 import { shorten } from "../lib/format.js";
 import { range, sum } from "../lib/tools.js";
 import { assignmentOf, CODE, readCode, seedOf, tidyName } from "./codes.js";
-import { HAND } from "./dealing.js";
+import { KINDS_DEALT } from "./dealing.js";
 import { byConcept, isRight, LETTERS } from "./question.js";
 
 /**
@@ -30,10 +30,10 @@ function fromOtherLine(text, line) {
   if (!found) return { line, cause: `There is no code in “${shorten(text, 80)}”.` };
   const name = tidyName(found.name);
   const letters = [...found.letters.replaceAll(" ", "").toUpperCase()];
-  if (letters.length !== HAND.length)
+  if (letters.length !== KINDS_DEALT.length)
     return {
       line,
-      cause: `“${name}” has ${letters.length} answers, and a sheet has ${HAND.length}. Type a dash for a blank.`,
+      cause: `“${name}” has ${letters.length} answers, and a sheet has ${KINDS_DEALT.length}. Type a dash for a blank.`,
     };
   const choices = letters.map((letter) => (letter === "-" ? null : LETTERS.indexOf(letter)));
   return { line, name, sheet: Number(found.sheet ?? 0), choices };
@@ -119,7 +119,7 @@ export const gradebook = (students) =>
   students.map(({ name, score, concepts, line }) => ({
     Student: name,
     Score: score,
-    "Out of": HAND.length,
+    "Out of": KINDS_DEALT.length,
     ...Object.fromEntries(concepts.map(({ title, right }) => [title, right])),
     "Line handed in": line,
   }));

@@ -9,7 +9,7 @@ const SCENES = { pair: "1 Two lanes", picture: "2 Every lane", track: "3 The rac
 const SCENE_NAMES = /** @type {import("../state/session.js").Scene[]} */ (Object.keys(SCENES));
 const ASKING_KEYS = "Q question · S stops it · ";
 const KEYS = `Space plays · ← → one call · ↑ ↓ scene · L lane · C clock · ${ASKING_KEYS}O opening race · Esc leaves`;
-/** @type {ClockKey[]} */
+/** The C key steps through these: the paper's GPU, measured time, and the count of calls. @type {ClockKey[]} */
 const CLOCKS = ["paper", "time", "calls"];
 
 export class Lecture {
@@ -28,10 +28,10 @@ export class Lecture {
     this.element = h(
       "div.lecture-bar",
       this.#scenes,
-      session.page.data.needsModel ? h("span", liveAppLink(session.page)) : this.#question,
+      session.page.data.noModelNotice ? h("span", liveAppLink(session.page)) : this.#question,
       button("Opening race", () => session.showRecording(OPENING)),
       button("Leave", () => this.leave()),
-      h("p.muted", session.page.data.needsModel ? KEYS.replace(ASKING_KEYS, "") : KEYS),
+      h("p.muted", session.page.data.noModelNotice ? KEYS.replace(ASKING_KEYS, "") : KEYS),
     );
     this.#question.addEventListener("keydown", ({ key }) => key === "Enter" && this.#ask());
     document.addEventListener("keydown", (event) => this.#press(event));

@@ -14,6 +14,7 @@ const SMALLEST_SQUARE_WITH_LINES = 5;
  * @param {number} unit This is the side of one square.
  */
 export function drawMask(call, iteration, unit) {
+  // The first `folded` rows of a long prompt are not drawn.
   const { rows, folded } = maskOf(call);
   const size = rows.length;
   const end = iteration ? iteration.promptLength + iteration.step.end : Infinity;

@@ -27,8 +27,8 @@ export function drawStrips(strips, style = {}) {
 export function drawPicture(picture, { width, bandHeight }) {
   const side = bandHeight ? bandHeight - AROUND_THE_SQUARE : 0;
   const beside = side ? panelWidth(side) : 0;
-  const room = { width: width - LABELS - beside - 6, height: (bandHeight ?? Infinity) - HEADER };
-  const fitted = fit(picture, room, { isUnfolded: () => Boolean(picture.isUnfolded) });
+  const area = { width: width - LABELS - beside - 6, height: (bandHeight ?? Infinity) - HEADER };
+  const fitted = fit(picture, area, { isUnfolded: () => Boolean(picture.isUnfolded) });
   const head = drawStrips(fitted.head);
   let { height } = head;
   const bands = fitted.bands.map((band) => {

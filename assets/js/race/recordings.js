@@ -25,7 +25,7 @@ export class RecordingsBar {
   /** @param {Session} session */
   constructor(session) {
     const { page } = session;
-    const note = h("p.muted", "These races are recordings. ", page.data.needsModel, " ", liveAppLink(page));
+    const note = h("p.muted", "These races are recordings. ", page.data.noModelNotice, " ", liveAppLink(page));
     this.element = h(
       "div.ask",
       h("div.ask-row.recordings", note, regimeButton(session), menu("Examples", recordingItems(session))),

@@ -41,7 +41,7 @@ function shareMenu(page, session) {
   }
   return menu(
     "Share",
-    !page.data.needsModel && item("Copy link", () => notice.attempt(link)),
+    !page.data.noModelNotice && item("Copy link", () => notice.attempt(link)),
     item("Link to this call", () => notice.attempt(linkToCall), "Of a recording"),
     fileButton("Open a saved race", "Open a race", kinds, ([file]) => session.showSaved(file), fail, item),
     item("Export HTML", () => notice.attempt(saveHtml)),
@@ -74,7 +74,7 @@ function followLink(session) {
   const link = linked();
   if (link.has("recording")) showLinkedRecording(session, link);
   if (!link.has("race")) return;
-  if (session.page.data.needsModel)
+  if (session.page.data.noModelNotice)
     return session.notice.say("This link asks for a new race, and these are recordings.");
   // From now on the form is what counts. A reload must not put the link's settings back over later changes.
   forgetLink();
@@ -96,12 +96,13 @@ function followLink(session) {
 /** Say whether the default model is still loading, or has failed to. @param {Page} page @param {Session} session @param {Status} status */
 async function watchDefaultModel(page, session, status) {
   /** @type {ModelStatus} */
-  const model = await page.ask("model_status").catch(() => ({ state: "ready" }));
+  const model = await page.ask("model_status").catch(() => ({ state: "loading" }));
   const reportsForItself = session.racing || session.ownRaces.length > 0;
   if (reportsForItself || model.state === "ready") {
     status.say("");
   } else if (model.state === "loading") {
-    status.say(`${model.text}. A recording plays meanwhile.`, model.fraction);
+    // With no text the server did not answer, which the banner says, so it is only asked again.
+    status.say(model.text ? `${model.text}. A recording plays meanwhile.` : "", model.fraction);
     setTimeout(() => watchDefaultModel(page, session, status), STATUS_POLL_MILLISECONDS);
   } else {
     const standIn = model.state === "failed" && model.standIn;
@@ -116,7 +117,7 @@ export function start(page) {
   const session = new Session(page, keptWork);
   const { player } = session;
   const view = new RaceView(player);
-  const form = page.data.needsModel ? new RecordingsBar(session) : new RaceForm(session);
+  const form = page.data.noModelNotice ? new RecordingsBar(session) : new RaceForm(session);
   const lecture = new Lecture(session, view);
   const status = new Status();
   const hostStatus = new Status();
@@ -137,7 +138,7 @@ export function start(page) {
   view.answerTools.append(followUp);
   const raceLive = button("Race this live", () => session.raceThisLive());
   view.about.append(raceLive);
-  view.verdict.otherRegime = button("Watch a race where they are", () => {
+  view.verdict.otherRegime = button("Watch a race with cheap rows", () => {
     scrollTo(0, 0);
     session.showRecording(PAPERS_REGIME);
   });
@@ -155,7 +156,7 @@ export function start(page) {
 
   let lastShown = player.trace;
   view.onDraw = () => {
-    const hasModel = !page.data.needsModel;
+    const hasModel = !page.data.noModelNotice;
     followUp.hidden = !(hasModel && player.origin.own && session.canFollowUp);
     raceLive.hidden = !(hasModel && session.canRaceThisLive);
     if (!followUp.hidden) setText(followUp, agree(player.lanes) ? "Follow up" : `Follow up ${player.focus.lane.label}`);

@@ -263,7 +263,7 @@ export class Session {
    */
   #otherModelNotice({ model: recorded }) {
     const { name, isBuiltIn } = this.model;
-    if (this.page.data.needsModel || (isBuiltIn && name === recorded.name)) return "";
+    if (this.page.data.noModelNotice || (isBuiltIn && name === recorded.name)) return "";
     const ours = name === recorded.name ? "this host's own drafter" : name;
     return `This recording is of ${recorded.name} as it comes with the app, and not of ${ours}. Press Race to see that.`;
   }

@@ -59,7 +59,7 @@ export function standings(lanes, clock, moment = Infinity) {
     figures.map(({ rate }) => rate),
     clock === "calls" ? TIE_BY_CALLS : TIE,
   );
-  return figures.map((figure, lane) => ({ ...figure, place: ranks[lane] }));
+  return figures.map((figure, number) => ({ ...figure, place: ranks[number] }));
 }
 
 /**
@@ -101,7 +101,9 @@ export function whoLeads(table, clock) {
   const done = isHome(leader) && !table.some((other) => isHome(other) && other.time < leader.time);
   const headline = `${leader.label} ${done ? "is home first" : "leads"}.`;
   const gain = tokensPerCall(leader) / tokensPerCall(rival);
-  if (clock === "calls" || callCost(rival) / callCost(leader) <= gain) {
+  // The reason that is given is the larger of its two advantages: more tokens a call, or quicker calls.
+  const quickness = callCost(rival) / callCost(leader);
+  if (clock === "calls" || quickness <= gain) {
     if (gain > 1) return [headline, `It wins ${pace}, against ${rival.label}'s ${fixed(tokensPerCall(rival), 2)}.`];
     return [headline, `Its latest call has ended, and ${rival.label}'s has not yet.`];
   }
@@ -122,8 +124,8 @@ export function whoWon(table, clock) {
 
 /** Return the warnings that must go wherever a winner is named. @param {LaneIndex[]} lanes @param {Clock} clock */
 function doubts(lanes, clock) {
-  const isPriced = typeof clock === "object" && "setup" in clock;
-  const found = isPriced ? warnings(workloadsOf(lanes[0].trace), clock.setup) : [];
+  const isProjectedOnHardware = typeof clock === "object" && "setup" in clock;
+  const found = isProjectedOnHardware ? warnings(workloadsOf(lanes[0].trace), clock.setup) : [];
   if (lanes.some(({ loopsAt }) => loopsAt !== null)) found.push(LOOPS);
   if (clock === "time" && lanes.some(({ lane }) => lane.busy)) found.push(BUSY);
   return found;
