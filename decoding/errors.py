@@ -47,6 +47,11 @@ class DeviceError(RunError):
     """The GPU had a fault that the process cannot recover from."""
 
 
+def first_line(error: BaseException) -> str:
+    """Return the first line of another library's error, or its class's name if it has no message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """Return the error for a name outside a fixed set. It suggests the nearest match."""
     choices = list(known)

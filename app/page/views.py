@@ -2,10 +2,12 @@
 
 import inspect
 import json
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
+from traceback import format_tb
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +19,12 @@ from decoding.assets import asset
 from decoding.files import Json
 
 Service = Callable[[Any], Any]
-"""A function that a view calls by name, without queueing. Only a coroutine runs on the event loop."""
+"""A service is a function that a view calls by name, without queueing.
+
+A plain function runs on a thread, and a coroutine on the event loop.
+"""
+
+log = logging.getLogger(__name__)
 
 NOT_UNDERSTOOD = "The page sent a request that the server does not understand. Reload it."
 
@@ -54,7 +61,9 @@ def reply_to_the_page() -> Iterator[Json]:
         yield reply
     except ExplorerError as error:
         reply["error"] = error.in_page
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # The fault may be ours, so the host is told where it arose. The message is not logged: it may quote a prompt.
+        log.warning("A request failed: %s\n%s", type(error).__name__, "".join(format_tb(error.__traceback__)))
         reply["error"] = NOT_UNDERSTOOD
 
 

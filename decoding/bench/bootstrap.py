@@ -28,6 +28,7 @@ class Comparison(NamedTuple):
     tokens_per_nfe_ratio: Estimate
     time_per_nfe_ratio: Estimate
     accuracy_difference: Estimate
+    """This is the lane's accuracy less the reference's, in percentage points."""
 
 
 def compare_lanes(lanes: Sequence[Sequence[Response]]) -> list[list[Comparison]]:

@@ -14,11 +14,14 @@ from decoding.schedules.tree.guide import Guide, general_guide
 
 
 def made_with(model: Model, lanes: Sequence[LaneSettings]) -> dict[str, str]:
-    """Return a digest of each part that is measured. If one changes, a folder's results are another experiment's."""
+    """Return a digest of the weights, the drafter and every other part that these lanes use.
+
+    A benchmark's folder stores them, and is not resumed if one has changed.
+    """
     names = {lane.schedule for lane in lanes}
     plug_ins = sorted(name for name in names if not is_built_in(name))
     parts = model.digests() | {f"the plug-in '{name}'": digest([SOURCES.get(name, b"")]) for name in plug_ins}
-    if plug_ins or names & {"tree", "lookup"}:
+    if plug_ins or names & {"tree", "lookup"}:  # These two rate their guesses with a guide, and a plug-in may.
         guides = [guide for guide in (model.guide, general_guide()) if isinstance(guide, Guide)]
         arrays = [array for guide in guides for _, array in sorted(guide.arrays().items())]
         parts["the guide"] = digest(array.tobytes() for array in arrays)
@@ -29,9 +32,9 @@ def made_with(model: Model, lanes: Sequence[LaneSettings]) -> dict[str, str]:
 
 
 def code_versions(model: Model, lanes: Sequence[LaneSettings]) -> dict[str, str]:
-    """Return the version of each of our schedules, and of the engine, if its calls or their cost have ever changed.
+    """Return the versions of the lanes' schedules and of the engine, leaving out any that is still at its first.
 
-    Two versions must not be mixed in one summary.
+    A version rises when the calls or their cost change, so one summary must not mix two versions.
     """
     schedules = (SCHEDULES[lane.schedule] for lane in lanes)
     versions = {schedule.title: str(schedule.version) for schedule in schedules if schedule.version > 1}

@@ -121,12 +121,16 @@ _HUMANEVAL = f"{_GITHUB}/openai/human-eval/463c980b59e818ace59f6f9803cd92c749cea
 _MBPP = "https://github.com/evalplus/mbppplus_release/releases/download/v0.2.0"
 _WRITINGBENCH = f"{_GITHUB}/X-PLUG/WritingBench/ae2d5176449b7b769815482641d35926f26793eb"
 TASKS = {
-    "gsm8k": Task(1024, 1, f"{_GSM8K}/data/test.jsonl", _gsm8k),
-    "math500": Task(1024, 1, f"{_MATH500}/test.jsonl", _math500),
-    "humaneval": Task(512, 20, f"{_HUMANEVAL}/data/HumanEval.jsonl.gz", _humaneval),
-    "mbpp": Task(512, 7, f"{_MBPP}/MbppPlus.jsonl.gz", _mbpp),
-    "writingbench": Task(512, 1, f"{_WRITINGBENCH}/benchmark_query/benchmark_all.jsonl", _writingbench),
-    "classroom": Task(160),
+    "gsm8k": Task(max_new_tokens=1024, url=f"{_GSM8K}/data/test.jsonl", make_item=_gsm8k),
+    "math500": Task(max_new_tokens=1024, url=f"{_MATH500}/test.jsonl", make_item=_math500),
+    "humaneval": Task(
+        max_new_tokens=512, sampled_repeats=20, url=f"{_HUMANEVAL}/data/HumanEval.jsonl.gz", make_item=_humaneval
+    ),
+    "mbpp": Task(max_new_tokens=512, sampled_repeats=7, url=f"{_MBPP}/MbppPlus.jsonl.gz", make_item=_mbpp),
+    "writingbench": Task(
+        max_new_tokens=512, url=f"{_WRITINGBENCH}/benchmark_query/benchmark_all.jsonl", make_item=_writingbench
+    ),
+    "classroom": Task(max_new_tokens=160),
 }
 
 

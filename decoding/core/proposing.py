@@ -1,8 +1,9 @@
 """Turn a branch's rows into its tokens. This is the one interface between a lane and any drafter.
 
-Without a sequential head, each mask's own logits give its token. With one, the tokens are chosen in turn, and the head
-reads those before. Either way a proposer is given one branch's rows and the text that the branch could see. It is
-never told how the draft beside the branch fared.
+In this module a *mask* is a row that holds the mask token, and never an attention mask. Without a sequential head,
+each mask's own logits give its token. With one, the tokens are chosen in turn, and the head reads those before. Either
+way a proposer is given one branch's rows and the text that the branch could see. It is never told how the draft beside
+the branch fared.
 """
 
 from collections.abc import Callable, Sequence
@@ -33,7 +34,7 @@ class Repeat(NamedTuple):
 
     token: int
     strength: int
-    """The phrase reaches this many of `REPEAT_LENGTHS`. It is 0 if even the last token is new."""
+    """This counts the `REPEAT_LENGTHS` that the phrase reaches, so one of four tokens has 3. No repeat has 0."""
 
 
 NO_REPEAT = Repeat(0, 0)
@@ -52,7 +53,10 @@ class Guesser(Protocol):
         """Return `first`, and then the likeliest token at each mask in turn."""
 
     def guesses(self, paths: Sequence[Sequence[int]], mask: int | None, repeats: Sequence[Repeat]) -> list[Guesses]:
-        """Guess the token after each of several paths of one length. `mask` is the one for that position, if any."""
+        """Guess the token after each of several paths of one length, given each path's repeat.
+
+        `mask` is the index of the mask for that position, or None if the call had none there.
+        """
 
 
 class Head(Protocol):
@@ -96,7 +100,11 @@ class SequentialProposer(Proposer):
         self._head = head
         self._text = text
         self._token_before = [text[-1], *draft]
-        """Entry n is the last token that a branch sees if it has seen n draft tokens."""
+        """Entry n is the last token that a branch sees if it has seen n draft tokens.
+
+        The head is given the verified text followed by that one token. Of the text before the last token it asks only
+        which tokens occur, so it does no harm that entry 0 is there twice.
+        """
 
     def propose(self, rows: Tensor, after: Tensor, choose: ChooseTokens) -> tuple[Tensor, Tensor]:
         token_before = send(self._token_before, rows).index_select(0, after)

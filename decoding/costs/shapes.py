@@ -102,9 +102,10 @@ def find_shape(source: str) -> tuple[str, Architecture]:
     name, found = _locate(source)
     if isinstance(found, Architecture):
         return name, found
+    # The weights will be random, so it does not matter whether the real ones are quantised.
     saved = read_json(found)
     if saved.get("model_type") == NEMOTRON_TYPE:
-        return name, Architecture.from_config(saved)
+        return name, Architecture.from_config(saved | {"quantization_config": None})
     config = stock_config(found)
     config.quantization_config = None
     try:

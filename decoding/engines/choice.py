@@ -15,7 +15,7 @@ from decoding.engines.graphs import GraphEngine
 from decoding.engines.self_check import SelfCheckError, draws_agree, first_layer_agrees, probed
 from decoding.engines.stock import StockEngine
 from decoding.engines.stock_check import best_caching, returns_a_cache
-from decoding.errors import ExplorerError, InputError, Int8Error, LoadError, unknown_name
+from decoding.errors import ExplorerError, InputError, Int8Error, LoadError, first_line, unknown_name
 from decoding.network.stock import StockNetwork
 from decoding.network.transformer import Drafter, Network
 
@@ -106,7 +106,7 @@ def _kernels_or_eager(network: Network, drafter: Drafter | None, dtype: torch.dt
     except (ExplorerError, MemoryError):
         raise
     except Exception as error:  # Without Numba, or after a compiler fault or a failed self-check, eager still works.
-        cause = str(error).splitlines()[0]
+        cause = first_line(error)
         if dtype == torch.int8:
             raise Int8Error(f"The int8 kernels cannot run here: {cause} Use dtype float32.") from None
         eager = EagerEngine(network, drafter, "cpu", dtype)
@@ -116,14 +116,14 @@ def _kernels_or_eager(network: Network, drafter: Drafter | None, dtype: torch.dt
 
 
 def answering_dtype(device: str) -> torch.dtype:
-    """Return the dtype of the cache of `quickest_engine`."""
+    """Return the dtype in which `quickest_engine` keeps its cache. Training plans its memory by it."""
     return torch.bfloat16 if device != "cpu" and hardware.has_bfloat16(device) else torch.float32
 
 
 def quickest_engine(network: Network | StockNetwork, device: str) -> Engine:
     """Build the quickest engine for answering many prompts at once, where a little rounding does no harm."""
     if isinstance(network, StockNetwork):
-        return StockEngine(network, None, device, "slots")
+        return StockEngine(network, None, device, caching="slots")
     if device != "cpu":
         return EagerEngine(network, None, device, answering_dtype(device))
     if network.parameters > SMALL_MODEL and int8_is_quickest(device, "auto"):
@@ -146,8 +146,10 @@ def _fused_or_next_best(network: Network, drafter: Drafter | None, device: str, 
             if hardware.out_of_memory(error) or hardware.device_fault():
                 raise
             failed_self_check = isinstance(error, SelfCheckError)
-            needs = "a C++ compiler" if device == "cpu" else "Triton and a C compiler"
-            fallback, cause = GraphEngine, f"{' '.join(str(error).splitlines()[:2])} (torch.compile needs {needs}.)"
+            fallback, cause = GraphEngine, " ".join(str(error).splitlines()[:2])
+            if not failed_self_check:
+                needs = "a C++ compiler" if device == "cpu" else "Triton and a C compiler"
+                cause += f" (torch.compile needs {needs}.)"
     engine = fallback(network, drafter, device, dtype)
     engine.add_notice(f"The fused engine is unavailable, so calls run unfused: {cause}")
     engine.failed_self_check = failed_self_check
@@ -160,12 +162,13 @@ def _require_working_mps(network: Network, drafter: Drafter | None, dtype: torch
         agrees = first_layer_agrees(partial(EagerEngine, device="mps", dtype=dtype), network, drafter)
         fault = None if agrees and draws_agree("mps") else "its results differ from the CPU's"
     except (RuntimeError, TypeError) as error:  # This Mac lacks an operation or a dtype.
-        fault = str(error).splitlines()[0]
+        fault = first_line(error)
     if fault:
         raise LoadError(f"The device mps failed its self-check ({fault}). Use device cpu.")
 
 
 def require_no_overflow(engine: Engine, name: str, vocab: int) -> None:
     """Refuse a model whose logits are not finite. Float16 ends at 65,504, which one trained in BF16 may pass."""
+    # The probe is a call with a branch, which an engine that runs only chains cannot take.
     if engine.branches and not probed(engine, vocab).isfinite().all():
         raise LoadError(f"{name} overflows in float16. Load it with dtype float32, or on a GPU that has BF16.")

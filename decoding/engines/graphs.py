@@ -23,6 +23,7 @@ from decoding.engines.self_check import (
     padded_eagerly,
     probe_logits,
 )
+from decoding.errors import first_line
 from decoding.network.layer import EAGER_HALVES
 from decoding.network.transformer import Drafter, Network, attention, split_attention
 
@@ -75,7 +76,7 @@ class GraphEngine(EagerEngine):
             self._uses_graphs = False
             self.mode = EagerEngine.mode
             self.failed_self_check |= isinstance(error, SelfCheckError)
-            self.add_notice(f"CUDA graphs are off and calls run eagerly: {str(error).splitlines()[0]}")
+            self.add_notice(f"CUDA graphs are off and calls run eagerly: {first_line(error)}")
             return super().new_cache(capacity)
 
     def _prepared_cache(self, capacity: int, sizes: Sequence[CallSize]) -> Cache:

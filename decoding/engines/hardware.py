@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from torch.torch_version import TorchVersion
 
-from decoding.errors import DeviceError, InputError, RunError, unknown_name
+from decoding.errors import DeviceError, InputError, RunError, first_line, unknown_name
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": torch.int8}
 OLDEST_DRIVER = {"12": 525, "13": 580}
@@ -208,7 +208,7 @@ def device_fault() -> str | None:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
     except RuntimeError as error:
-        return str(error).splitlines()[0]
+        return first_line(error)
     return None
 
 

@@ -34,15 +34,17 @@ def _project(layer: Layer, lora: Lora, drafting: Drafting, name: str, inputs: Te
     """Apply the projection `name` to `inputs` [batch, rows, in], with the LoRA on the drafting rows."""
     outputs = F.linear(inputs, layer[name], layer.get(f"{name}_bias"))
     first = 0 if isinstance(drafting, Tensor) else drafting
-    if name not in lora or first >= inputs.shape[1]:
+    if name not in lora or first >= inputs.shape[1]:  # No row gets a LoRA.
         return outputs
     a, b = lora[name]
     update = F.linear(F.linear(inputs[:, first:].to(a.dtype), a), b)
-    if first:
+    if first:  # Only the last rows draft.
         outputs[:, first:] += update
         return outputs
     updated = (outputs + update).to(outputs.dtype)
-    return torch.where(drafting, updated, outputs) if isinstance(drafting, Tensor) else updated
+    if isinstance(drafting, Tensor):  # Only the marked rows draft.
+        return torch.where(drafting, updated, outputs)
+    return updated
 
 
 def before_attention(
@@ -58,7 +60,8 @@ def before_attention(
     """Return the queries [batch, heads, rows, head_dim], and the keys and values [batch, kv_heads, rows, head_dim].
 
     `x` is [batch, rows, hidden]. `cos` and `sin` are [batch, 1, rows, head_dim], and the first half of `sin` is
-    negated, so that a roll does the work of transformers' `rotate_half`. `query_scale` is [batch, 1, rows, 1].
+    negated, so that a roll does the work of transformers' `rotate_half`. `query_scale` [batch, 1, rows, 1] is for
+    models whose queries grow with their position, so that attention stays sharp in a long text.
     """
     qkv = _project(layer, lora, drafting, "qkv", normed(x, layer["attention_norm"], sizes.norm_eps))
     by_head = qkv.unflatten(-1, (-1, sizes.head_dim)).transpose(1, 2)

@@ -65,7 +65,7 @@ class RaceOptions:
         """Refuse what no model could run."""
         named = self.schedules if isinstance(self.schedules, list | tuple) else []
         needs_any_order = self.order == "confidence" or any(parse_lane(entry)[0].needs_any_order for entry in named)
-        self.template_options()
+        self.template_options()  # This raises if they cannot be used.
         # The lanes are tried on an imaginary model that can do whatever they ask for.
         self.lanes(Profile("aligned" if needs_any_order else "block", window=1, draft_model=True))
 

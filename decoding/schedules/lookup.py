@@ -15,32 +15,36 @@ from decoding.schedules.registry import register_schedule
 from decoding.schedules.tree.guide import general_guide
 
 LEAST_CHANCE = 0.02
+"""A chain stops growing once its chance of being wholly right has fallen to this."""
 
 
 def lookup(lane: Lane) -> Iterator[Call]:
-    sources = Candidates(lane.tokens, phrases={})
+    candidates = Candidates(lane.tokens, phrases={})
     unwanted = unwanted_tokens(lane)
     pace = Pace()
-    rows_of = [1 + lane.layout.verifier_rows(length) for length in range(lane.width + 1)]
-    costs = lane.cost_curve.up_to(rows_of[-1])[rows_of]  # Entry n is the cost of verifying n guesses.
+    # Entry n of each is for a call that verifies n guesses.
+    rows = [1 + lane.layout.verifier_rows(length) for length in range(lane.width + 1)]
+    costs = lane.cost_curve.up_to(rows[-1])[rows]
     while not lane.finished:
-        chain, chances = likeliest_chain(sources, lane.width, next(unwanted))
-        # Send the length whose expected tokens most exceed what the lane wins anyway at that cost.
-        length = int((np.cumsum(chances) - pace.rate * costs[: len(chances)]).argmax())
+        chain, chances = likeliest_chain(candidates, lane.width, next(unwanted))
+        # Send the length whose expected tokens most exceed what the lane usually wins for the same cost.
+        expected_tokens = np.cumsum(chances)
+        usual_tokens = pace.rate * costs[: len(chances)]
+        length = int((expected_tokens - usual_tokens).argmax())
         draft = lane.own_draft(chain[:length])
         draft.sources = [TEXT] * len(draft)
         call = lane.step(draft)
-        sources.extend([token for _, token in call.emitted])
+        candidates.extend([token for _, token in call.emitted])
         pace.add(len(call.emitted), costs[length])
         yield call
 
 
-def likeliest_chain(sources: Candidates, width: int, unwanted: Container[int]) -> tuple[list[int], list[float]]:
+def likeliest_chain(candidates: Candidates, width: int, unwanted: Container[int]) -> tuple[list[int], list[float]]:
     """Return the likeliest next tokens, and the chance that the first 0, 1, 2 and so on of them are right."""
     chain: list[int] = []
     chances = [1.0]
     while len(chain) < width and chances[-1] > LEAST_CHANCE:
-        clues = sources.clues(chain)
+        clues = candidates.clues(chain)
         if not clues.candidates:
             break
         chance, token, _ = max(general_guide().rate(clues))

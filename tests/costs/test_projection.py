@@ -20,11 +20,11 @@ from decoding.costs.depths import Figures, depths_of, explain, workload_at
 from decoding.costs.machines import hardware_table, machine_named, published_errors
 from decoding.costs.pricing import bytes_needed, call_seconds, parts
 from decoding.costs.projection import Setup, in_proportion, project
-from decoding.costs.shapes import size_from_config
+from decoding.costs.shapes import find_shape, size_from_config
 from decoding.network.shapes import SHAPES
 from decoding.traces.diagnosis import why_it_loses
 from scripts.serving import ROOT
-from tests.conftest import DATA, PROBLEM
+from tests.conftest import DATA, NEMOTRON, PROBLEM
 
 SHARED = json.loads((DATA / "shared-costs.json").read_text(encoding="utf-8"))
 RACE = DATA / "format-3" / "draft-race.json"
@@ -129,6 +129,16 @@ def size_of(tmp_path):
 
 def test_transformers_and_our_own_shape_agree_on_llama(size_of):
     assert size_of(**SHARED["sizes"][0]["config"])[:5] == LLAMA[:5]
+
+
+@pytest.mark.parametrize("model_type", ["llama", "nemotron_labs_diffusion"])
+def test_a_quantised_model_has_the_shape_of_the_plain_one(tmp_path, model_type):
+    config = json.loads((NEMOTRON / "config.json").read_text()) | {"model_type": model_type, "auto_map": {}}
+    shapes = []
+    for extra in ({}, {"quantization_config": {"quant_method": "fp8"}}):
+        (tmp_path / "config.json").write_text(json.dumps(config | extra))
+        shapes.append(find_shape(str(tmp_path / "config.json")))
+    assert shapes[0] == shapes[1]
 
 
 def test_experts_windows_recurrent_layers_and_quantisation_are_priced(size_of):

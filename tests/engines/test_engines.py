@@ -77,6 +77,14 @@ def test_without_numba_eager_runs_and_says_so(monkeypatch):
     assert "calls run eagerly" in decoding.load(NEMOTRON, device="cpu", engine="tuned").engine.notice
 
 
+def test_a_fault_with_no_message_still_falls_back_and_is_named(monkeypatch):
+    def fail(*_):
+        raise AssertionError
+
+    monkeypatch.setattr("decoding.engines.cpu.engine.checked_cpu_engine", fail)
+    assert decoding.load(NEMOTRON, device="cpu", engine="tuned").engine.notice.endswith("eagerly: AssertionError")
+
+
 @pytest.mark.parametrize("matching", range(4))
 def test_greedy_acceptance_is_the_same_on_host_and_device(matching):
     logits = torch.randn(7, 50, generator=torch.Generator().manual_seed(0))

@@ -54,6 +54,7 @@ def test_if_it_cannot_compile_or_is_wrong_plain_graphs_run_and_say_why(monkeypat
     assert model.engine.mode == "fixed shapes, not captured"
     assert cause in model.engine.notice
     assert model.engine.failed_self_check == (compiler is miscompiled)
+    assert ("torch.compile needs" in model.engine.notice) == (compiler is no_compiler)
     assert generate(model, "sun", max_new_tokens=6).tuned_calls
 
 

@@ -14,6 +14,7 @@ from app.hosting.config import host_config
 from app.page import race_api
 from app.page.race_tab import race_job
 from app.page.site import Site
+from app.page.views import NOT_UNDERSTOOD, reply_to_the_page
 from decoding import RunError
 from scripts.serving import free_port
 from tests.conftest import PROBLEM
@@ -196,6 +197,15 @@ def test_a_list_of_arguments_may_be_short_and_may_name_a_session(host):
 def test_an_odd_request_is_refused_and_stops_nobody_elses_race(host, tab, asked):
     assert '"error"' in host.http.get(host.call([asked], f"{tab}_job")).text
     assert "verdict" in host.http.get(host.call(SHORT)).text
+
+
+def test_a_fault_in_a_service_is_logged_by_its_place_and_not_by_its_message(caplog):
+    prompt = "a private matter"
+    with reply_to_the_page() as reply:
+        raise KeyError(prompt)
+    assert reply == {"error": NOT_UNDERSTOOD}
+    assert "raise KeyError(prompt)" in caplog.text
+    assert prompt not in caplog.text
 
 
 def test_only_examples_are_public_unless_the_room_is_open_and_says_so(monkeypatch):

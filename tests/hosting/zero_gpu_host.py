@@ -27,7 +27,9 @@ def report_where_it_runs(module, name, work):
     function, server = getattr(module, name), os.getpid()
 
     def reported(*arguments):
-        print(f"CPU work: {work} in the {'server' if os.getpid() == server else 'GPU worker'}", flush=True)
+        place = "server" if os.getpid() == server else "GPU worker"
+        # `print` writes the line's end separately, and another process could get in between.
+        os.write(sys.stdout.fileno(), f"CPU work: {work} in the {place}\n".encode())
         return function(*arguments)
 
     setattr(module, name, reported)

@@ -12,6 +12,8 @@ import { drawQuestion } from "./question-drawing.js";
  */
 
 const PICTURE_WIDTH = 760;
+/** Pictures are printed a little smaller than on screen, so that a sheet takes fewer pages. */
+const PRINT_SCALE = 0.85;
 const STYLE = `
   body { font: 10pt/1.3 system-ui, sans-serif; max-width: 52em; margin: 1em auto; color: #000; }
   h1 { font-size: 15pt; margin: 0 0 0.6em; } p { margin: 0.4em 0; } li { margin: 0 0 0.8em; break-inside: avoid; }
@@ -42,8 +44,8 @@ function dealt({ title, secret, numbers, bank }) {
 function printed(question) {
   const drawing = drawQuestion(question, PICTURE_WIDTH);
   const picture = selfContained(drawing);
-  picture.setAttribute("width", String(0.85 * drawing.width));
-  picture.setAttribute("height", String(0.85 * drawing.height));
+  picture.setAttribute("width", String(PRINT_SCALE * drawing.width));
+  picture.setAttribute("height", String(PRINT_SCALE * drawing.height));
   const options = question.options.map(({ text }, option) => h("span", h("b", LETTERS[option]), " ", quoted(text)));
   const isMask = question.figure.type === "mask";
   const parts = isMask ? [picture, question.ask] : [question.ask, picture];

@@ -5,6 +5,11 @@ import { agree } from "../trace/lane-index.js";
 import { h, setText } from "../ui/dom.js";
 import { laneColour } from "./track.js";
 
+/** A word whose bottom is fewer pixels than this below the top of the box is partly cut off. */
+const LINE_HEIGHT = 15;
+/** A word that is scrolled into view comes to rest this far down the box. */
+const RESTING_DEPTH = 0.8;
+
 /** This is one lane's text, with a span for each token. */
 class AnswerText {
   /**
@@ -90,8 +95,9 @@ class AnswerText {
   scrollToWord() {
     const { element } = this;
     const span = this.#spans[this.#inView];
-    const below = span ? span.offsetTop + span.offsetHeight - element.scrollTop : -1;
-    if (below < 15 || below > element.clientHeight) element.scrollTop += below - 0.8 * element.clientHeight;
+    const bottom = span ? span.offsetTop + span.offsetHeight - element.scrollTop : -1;
+    const isHidden = bottom < LINE_HEIGHT || bottom > element.clientHeight;
+    if (isHidden) element.scrollTop += bottom - RESTING_DEPTH * element.clientHeight;
   }
 
   /** @param {number} position @param {string} text @param {string} marks @param {string} tip */

@@ -1,5 +1,5 @@
-// These are the two live charts. Both run along the answer, so a slow lane stretches neither, and a word is one
-// vertical line on each.
+// These are the two live charts. Their x axis counts tokens written, and not time, so a slow lane stretches neither.
+// A word that the visitor has clicked is marked by a vertical line on each.
 import { throttled } from "../lib/tools.js";
 import { trackLength } from "../trace/lane-index.js";
 import { climbers } from "../trace/stairs.js";
@@ -81,8 +81,9 @@ function linesOf(chart, player, clock) {
 }
 
 export class Charts {
-  #plots = CHARTS.map((chart) => new Plot(chart.title, "", true));
+  #plots = CHARTS.map((chart) => new Plot(chart.title, "", { sketched: true }));
   elements = this.#plots.map((plot) => plot.element);
+  /** This sums up what was last drawn, so that an equal frame is skipped. */
   #shown = "";
   /** The charts redraw at slightly different intervals, so that no frame waits for both. */
   #redraws = CHARTS.map((_, index) => throttled(() => this.#draw(index), REDRAW_MILLISECONDS + 50 * index));

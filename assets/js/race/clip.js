@@ -18,6 +18,10 @@ const TOP = 112; // Three lines of text stand above the picture and the track.
 const PICTURE = { width: 800, height: HEIGHT - TOP - MARGIN };
 const TRACK = { left: PICTURE.width + 2 * MARGIN, width: WIDTH - PICTURE.width - 3 * MARGIN };
 const BAND_HEIGHT = 180;
+const LARGEST_SCALE = 0.7;
+/** A lane of the track takes at most `pitch` pixels. Its name stands above its bar. */
+const LANE = { pitch: 110, nameHeight: 26, barHeight: 44, gap: 6 };
+const CAPTION_HEIGHT = 40;
 /** The film has three parts: the lanes that draft race, then the rest finish, and then the last frame stays. */
 const SECONDS = { racing: 6, rest: 1.5, still: 2 };
 // Slide programs play H.264 in MP4, which not every browser can write.
@@ -52,19 +56,20 @@ function paintFrame(pen, colour, player, still) {
   write(words.headline, MARGIN, 30, "700 26px");
   write(words.reason, MARGIN, 60, "19px");
   write(`${shorten(words.prompt.replace(/\s+/g, " "), 100)} · ${words.badge}`, MARGIN, 88, "17px", "muted");
-  const scale = Math.min(PICTURE.width / still.width, PICTURE.height / still.height, 0.7);
+  const scale = Math.min(PICTURE.width / still.width, PICTURE.height / still.height, LARGEST_SCALE);
   pen.drawImage(still, MARGIN, TOP, scale * still.width, scale * still.height);
   write("A brick is one call, as long as the tokens it won.", TRACK.left, TOP + 10, "16px", "muted");
-  const pitch = Math.min(110, (PICTURE.height - 40) / lanes.length);
+  const pitch = Math.min(LANE.pitch, (PICTURE.height - CAPTION_HEIGHT) / lanes.length);
   for (const [row, { standing, place }] of shown.entries()) {
     const { index } = standing;
-    const top = TOP + 40 + row * pitch;
+    const top = TOP + CAPTION_HEIGHT + row * pitch;
     write(shorten(index.lane.label, 16), TRACK.left, top + 12, "700 19px", index.lane.colour);
     write(`${place ? `${ordinal(place)} · ` : ""}${score(standing)}`, WIDTH - MARGIN, top + 12, "15px", "ink", "right");
     pen.save();
-    pen.translate(TRACK.left, top + 26);
+    pen.translate(TRACK.left, top + LANE.nameHeight);
     const when = { clock, moment: Math.min(moment, index.timeAfter(clock)), length: trackLength(lanes, false) };
-    paintLane(pen, { width: TRACK.width, height: Math.min(44, pitch - 32), colour }, index, when);
+    const height = Math.min(LANE.barHeight, pitch - LANE.nameHeight - LANE.gap);
+    paintLane(pen, { width: TRACK.width, height, colour }, index, when);
     pen.restore();
   }
 }
@@ -86,9 +91,10 @@ export async function filmRace({ focus, clock, clockKey, projected, origin }, on
   // Most of the film goes to the lanes that draft. Plain decoding then finishes in a hurry.
   const draftingEnds = Math.max(...climbers(player.lanes).map((lane) => lane.timeAfter(clock)));
   const total = SECONDS.racing + SECONDS.rest + SECONDS.still;
+  // Each second of racing shows the picture as it is in the middle of that second. The last still shows the end.
   const stills = [];
   for (const second of range(SECONDS.racing + 1)) {
-    if (second < SECONDS.racing) player.seek((draftingEnds * (second + 0.5)) / (SECONDS.racing + 1));
+    if (second < SECONDS.racing) player.seek((draftingEnds * (second + 0.5)) / SECONDS.racing);
     else player.seekEnd();
     stills.push(await stillOf(player));
   }

@@ -51,6 +51,7 @@ export class Detail {
   #heading = h("h2");
   #narration = narration();
   #body = h("div.stack");
+  /** This sums up what was last drawn, so that an equal frame is skipped. */
   #shown = "";
 
   /** @param {Player} player */
@@ -78,22 +79,23 @@ export class Detail {
   }
 
   draw() {
-    const { openCall: calls, focus: lane } = this.player;
-    if (Boolean(calls) !== this.element.open) {
+    const { openCall, focus: lane } = this.player;
+    const isOpen = openCall > 0; // Calls are numbered from 1.
+    if (isOpen !== this.element.open) {
       this.#shown = "";
-      if (calls) this.element.showModal();
+      if (isOpen) this.element.showModal();
       else this.element.close();
     }
-    const state = [lane.lane.key, calls, lane.calls.length].join();
-    if (!calls || state === this.#shown) return;
+    const state = [lane.lane.key, openCall, lane.calls.length].join();
+    if (!isOpen || state === this.#shown) return;
     this.#shown = state;
-    const iteration = iterationAt(lane, calls);
+    const iteration = iterationAt(lane, openCall);
     this.element.style.cssText = laneColour(lane.lane);
     // Unlike a disabled button, these keep the keyboard's focus.
-    this.previous.ariaDisabled = String(calls <= 1);
-    this.next.ariaDisabled = String(calls === lane.calls.length);
+    this.previous.ariaDisabled = String(openCall <= 1);
+    this.next.ariaDisabled = String(openCall === lane.calls.length);
     setText(this.#heading, `${lane.lane.label} · ${iterationHeading(iteration)}`);
     setQuoted(this.#narration, narrate(iteration));
-    setChildren(this.#body, contents(iteration, calls, lane.trace.model.sequential_head));
+    setChildren(this.#body, contents(iteration, openCall, lane.trace.model.sequential_head));
   }
 }

@@ -15,7 +15,8 @@ const PROMPT_ROWS_SHOWN = 6;
  */
 
 /**
- * Each role of a segment has the part that it plays in a call, and a name to show.
+ * Each role of a segment has the part that it plays in a call, and a name to show. N, O, M and R are the paper's
+ * names for the segments of the aligned layout.
  * @type {Record<CallTrace["segments"][number]["role"], [Row["part"], string]>}
  */
 const ROLES = {
@@ -31,9 +32,9 @@ const ROLES = {
 };
 
 /**
- * Name a branch, such as "If 2 pass", for the grid and the mask alike. `afters` has the `after` of every branch.
- * @param {number} after
- * @param {number[]} afters
+ * Name a branch, such as "If 2 pass", for the grid and the mask alike. "If 2+ pass" also serves for longer runs.
+ * @param {number} after The branch has seen this many draft tokens.
+ * @param {number[]} afters This has the same number for every branch of the call.
  */
 export function branchName(after, afters) {
   const exact = afters.includes(after + 1) || afters.every((value, index) => value === index);
@@ -77,7 +78,8 @@ export function rowsOf({ segments }) {
 
 /** @param {CallTrace["segments"]} segments */
 function readRows(segments) {
-  // The pending rows hold verified tokens that are not yet in the cache. What a branch sees beyond them is draft.
+  // A segment's `sees` is how many of the call's first rows it may read. The first rows of all are pending: they hold
+  // verified tokens that are not yet in the cache. What a branch sees beyond them is draft.
   const pending = ["prompt", "last", "N"].includes(segments[0].role) ? segments[0].tokens.length : 0;
   const branches = segments.filter((segment) => ROLES[segment.role][0] === "proposal");
   const afters = branches.map((segment) => Math.max(0, entry(segment.sees, 0) - pending));

@@ -67,10 +67,10 @@ export class Plot {
   /**
    * @param {string} title It heads the figure and names its exports.
    * @param {string} kind This is the figure's CSS class.
-   * @param {boolean} sketched If true, a line chart is drawn without Plotly until it is opened, as the first screen
-   *   needs.
+   * @param {{sketched?: boolean}} options A sketched line chart is drawn without Plotly until it is opened, as the
+   *   first screen needs.
    */
-  constructor(title, kind = "result", sketched = false) {
+  constructor(title, kind = "result", { sketched = false } = {}) {
     this.#sketched = sketched;
     this.title = h("span", title);
     this.area = h("div.plot-area", { role: "img", "aria-label": title });

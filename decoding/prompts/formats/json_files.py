@@ -110,14 +110,16 @@ def _parse_object(content: Json, name: str, reading: Reading) -> ParsedFile:
 
     def parse_list(key: str) -> ParsedFile:
         items = lists[key]
-        if key in under_prompt_keys:
-            if isinstance(items[0], str):
-                return ParsedFile(numbered(_rows_of_columns(lists, len(items))))
-        elif not _has_any(items[0], keys) and len(lists) > 1 and not reading.sheet:
+        if key in under_prompt_keys and isinstance(items[0], str):
+            # A list of texts under a key such as "prompt" is one column of a table.
+            return ParsedFile(numbered(_rows_of_columns(lists, len(items))))
+        looks_like_prompts = key in under_prompt_keys or _has_any(items[0], keys)
+        if not looks_like_prompts and len(lists) > 1 and not reading.sheet:
             raise InputError(f"{name} holds several lists ({', '.join(lists)[:100]}). Keep only the one of prompts.")
         return ParsedFile(numbered(items))
 
     parsed = choose_sheet(under_prompt_keys or list(lists), parse_list, reading.sheet, name, "list")
+    # The user is told of every key that was neither a list to choose from nor a column of the table.
     first_record = parsed.peek()
     columns = first_record if under_prompt_keys and isinstance(first_record, dict) else {}
     for key in content:
