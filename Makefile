@@ -30,10 +30,14 @@ wheel-check: .venv/.dev
 	$(BIN)/python -m scripts.checks.install wheel
 
 # `make test` runs on the newest Gradio. This runs the tests that depend on Gradio on the oldest that we allow.
+# Its environment holds that Gradio and what it needs, and borrows all else from .venv.
 OLDEST_GRADIO := $(shell sed -n 's/^gradio>=\([0-9.]*\),.*/\1/p' requirements.txt)
+OLD := build/oldest-gradio
 oldest-gradio-check: .venv/.dev
-	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/oldest-gradio gradio==$(OLDEST_GRADIO)
-	PYTHONPATH=$(CURDIR)/build/oldest-gradio $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -k 'not phone and not firefox and not webkit' \
+	$(BIN)/python -m venv --clear --without-pip $(OLD)
+	echo 'import site; site.addsitedir("'$$(echo $(CURDIR)/.venv/lib/*/site-packages)'")' > $$(echo $(OLD)/lib/*/site-packages)/main.pth
+	$(OLD)/bin/python -m pip install --quiet gradio==$(OLDEST_GRADIO)
+	$(OLD)/bin/python -m pytest --numprocesses 2 --dist loadfile -k 'not phone and not firefox and not webkit' \
 		tests/hosting/test_callers.py tests/hosting/test_server.py tests/hosting/test_zerogpu.py \
 		tests/browser/test_anywhere.py tests/browser/test_hosts.py
 
