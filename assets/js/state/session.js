@@ -265,7 +265,7 @@ export class Session {
     const { name, isBuiltIn } = this.model;
     if (this.page.data.noModelNotice || (isBuiltIn && name === recorded.name)) return "";
     const ours = name === recorded.name ? "this host's own drafter" : name;
-    return `This recording is of ${recorded.name} as it comes with the app, and not of ${ours}. Press Race to see that.`;
+    return `This recording is of ${recorded.name} as it comes with the app, and not of ${ours}. Press Race to try it.`;
   }
 
   /** Follow a public race while the visitor waits in the queue, until it ends or another is shown. */
