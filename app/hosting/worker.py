@@ -2,17 +2,16 @@
 
 import asyncio
 import contextvars
-import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import partial
-from traceback import format_tb
 
 from app.hosting.config import HostConfig
 from app.hosting.estimates import Estimate
+from app.hosting.faults import log_fault
 from app.hosting.job import Job, JobEvent, JobEvents, ModelCalls
 from app.hosting.model_pool import ModelPool
 from app.hosting.zerogpu import ZeroGpu
@@ -24,7 +23,6 @@ TakeTurn = Callable[[Job], AbstractAsyncContextManager[float]]
 LOADING_POLL_SECONDS = 0.25
 ENDINGS = ("finish", "verdict", "responses")
 """A job is not cut short after these events, since the next one sums them up at no cost."""
-log = logging.getLogger(__name__)
 
 
 class Worker:
@@ -47,9 +45,9 @@ class Worker:
                 self.pool.device_fault = error.in_page
         except Exception as error:
             job.error = RunError(f"The server failed ({type(error).__name__}). Try again.")
-            # `spaces` raises when a visitor stops waiting for a card. The message is not logged: it may quote a prompt.
+            # `spaces` raises when a visitor stops waiting for a card.
             if not job.is_cancelled:
-                log.error("A job failed: %s\n%s", type(error).__name__, "".join(format_tb(error.__traceback__)))
+                log_fault("A job failed", error)
 
     async def _model_for(self, job: Job) -> Model | None:
         """Wait for the job's model, or for one that may stand in for it. Return None if the job is cancelled first."""

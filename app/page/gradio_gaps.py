@@ -1,6 +1,7 @@
 """Three promises that Gradio has no setting for. One middleware keeps them, by watching and amending HTTP requests.
 
-It touches none of Gradio's objects and none of its answers. tests/hosting runs it on both ends of the version range.
+It touches none of Gradio's objects. Its one change to an answer is a header that asks a proxy not to buffer a stream.
+tests/hosting runs it on both ends of the version range.
 """
 
 import asyncio

@@ -2,18 +2,17 @@
 
 import inspect
 import json
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from traceback import format_tb
 from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
 
 from app.exports.standalone import plotly_script, shared_facts
+from app.hosting.faults import log_fault
 from decoding import ExplorerError
 from decoding.assets import asset
 from decoding.files import Json
@@ -23,8 +22,6 @@ Service = Callable[[Any], Any]
 
 A plain function runs on a thread, and a coroutine on the event loop.
 """
-
-log = logging.getLogger(__name__)
 
 NOT_UNDERSTOOD = "The page sent a request that the server does not understand. Reload it."
 
@@ -62,8 +59,7 @@ def reply_to_the_page() -> Iterator[Json]:
     except ExplorerError as error:
         reply["error"] = error.in_page
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        # The fault may be ours, so the host is told where it arose. The message is not logged: it may quote a prompt.
-        log.warning("A request failed: %s\n%s", type(error).__name__, "".join(format_tb(error.__traceback__)))
+        log_fault("A request failed", error)  # The fault may be ours, so the host is told.
         reply["error"] = NOT_UNDERSTOOD
 
 
