@@ -8,7 +8,7 @@ import { QuestionBank } from "../questions/dealing.js";
 import { markClass } from "../questions/marking.js";
 import { button, field, Status } from "../ui/controls.js";
 import { h, setChildren } from "../ui/dom.js";
-import { download } from "../ui/files.js";
+import { download, localFileButton } from "../ui/files.js";
 import { keep, kept } from "../ui/memory.js";
 import { classResults } from "./class-results.js";
 import { keysFile, sheetsFile } from "./sheets.js";
@@ -16,7 +16,7 @@ import { keysFile, sheetsFile } from "./sheets.js";
 /** @typedef {{secret: string, title: string}} Made */
 
 const MOST_SHEETS = 40;
-const LARGEST_FILE = 2 ** 23;
+const FILES = { multiple: true, maxBytes: 2 ** 23 };
 const MARKING_MILLISECONDS = 300;
 const PRACTICE =
   "This is practice, and not an exam. The questions are dealt and marked in the browser, so a determined student can " +
@@ -159,13 +159,11 @@ function marking({ secret }, bank) {
     keep(`codes ${id}`, pasted.value);
     setChildren(results, pasted.value.trim() && classResults(markClass(pasted.value, secret, bank), questions));
   }
-  const chooser = h("input", { type: "file", hidden: true, multiple: true, "aria-label": "A file of codes" });
-  async function addFiles() {
-    const files = [...(chooser.files ?? [])];
-    chooser.value = "";
+  /** @param {File[]} files */
+  async function addFiles(files) {
+    status.say("");
     for (const file of files) {
-      const text = file.size > LARGEST_FILE ? null : await textOf(file);
-      if (text === null) throw new Error(`${file.name} is over the limit of ${LARGEST_FILE >> 20} MB.`);
+      const text = await textOf(file);
       if (text.includes("\0"))
         throw new Error(`${file.name} is not text. Unzip it, or save the form's answers as CSV.`);
       pasted.value = [pasted.value.trimEnd(), text].filter(Boolean).join("\n");
@@ -173,19 +171,16 @@ function marking({ secret }, bank) {
     }
   }
   pasted.addEventListener("input", throttled(mark, MARKING_MILLISECONDS));
-  chooser.addEventListener("change", () => status.attempt(addFiles));
+  const chooser = localFileButton("Open a form's CSV", "A file of codes", FILES, addFiles, (error) =>
+    status.fail(error),
+  );
   pasted.value = kept(`codes ${id}`, "");
   mark();
   const privacy = h("span.muted", "Nothing leaves this browser. It keeps what is in the box until you empty it.");
   return card(
     "What came back",
     pasted,
-    h(
-      "div.tools",
-      button("Open a form's CSV", () => chooser.click()),
-      chooser,
-      privacy,
-    ),
+    h("div.tools", chooser, privacy),
     status.element,
     results,
     h("p.muted", PRACTICE),

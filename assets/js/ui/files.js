@@ -113,12 +113,12 @@ async function readForSending(file) {
  * @param {string} text The button shows this.
  * @param {string} label A screen reader gives this as the input's name.
  * @param {{accept?: string, multiple?: boolean, maxBytes: number}} limits
- * @param {(files: SentFile[]) => Promise<void>} onFiles
+ * @param {(files: File[]) => Promise<void>} onFiles
  * @param {(error: unknown) => void} onError
  * @param {(text: string, action: () => unknown) => HTMLElement} make It makes the button, and may make a menu's item
  *   instead.
  */
-export function fileButton(text, label, { accept, multiple, maxBytes }, onFiles, onError, make = button) {
+export function localFileButton(text, label, { accept, multiple, maxBytes }, onFiles, onError, make = button) {
   const input = h("input", { type: "file", accept, multiple, hidden: true, "aria-label": label });
 
   async function take() {
@@ -128,8 +128,23 @@ export function fileButton(text, label, { accept, multiple, maxBytes }, onFiles,
       const megabytes = Math.floor(maxBytes / BYTES_IN_A_MEGABYTE);
       throw new Error(`${files[0].name} is over the limit of ${megabytes} MB. Use a smaller file.`);
     }
-    if (files.length) await onFiles(await Promise.all(files.map(readForSending)));
+    if (files.length) await onFiles(files);
   }
   input.addEventListener("change", () => take().catch(onError));
   return [make(text, () => input.click()), input];
+}
+
+/**
+ * Make a `localFileButton` whose files arrive in the form that the server takes.
+ * @param {string} text
+ * @param {string} label
+ * @param {Parameters<typeof localFileButton>[2]} limits
+ * @param {(files: SentFile[]) => Promise<void>} onFiles
+ * @param {(error: unknown) => void} onError
+ * @param {Parameters<typeof localFileButton>[5]} [make]
+ */
+export function fileButton(text, label, limits, onFiles, onError, make) {
+  /** @param {File[]} files */
+  const read = async (files) => onFiles(await Promise.all(files.map(readForSending)));
+  return localFileButton(text, label, limits, read, onError, make);
 }
