@@ -26,8 +26,10 @@ export class LaneIndex {
   calls = [];
   /** This has the number of each step's last call. @type {number[]} */
   stepEnds = [];
-  /** By position in the answer. Any-order text has holes. @type {(Token | undefined)[]} */
+  /** These are by position in the answer. Text that is written in any order has holes. @type {(Token | undefined)[]} */
   tokens = [];
+  /** This is the number of rows in the largest call, apart from the prompt's. */
+  mostRows = 0;
   /** This has each clock's reading at the end of each call. @type {Map<Clock, number[]>} */
   #stamps = new Map();
   /** @type {number | null | undefined} */
@@ -70,9 +72,9 @@ export class LaneIndex {
     const voids = this.tokens.length > step.end;
     const after = voids ? this.tokens.slice(0, step.end).filter(Boolean).length : before + step.emitted.length;
     for (const [within, made] of step.calls.entries()) {
-      /** These are by position in the answer. Text that is written in any order has holes. */
       const tokens = within === step.calls.length - 1 ? after : before;
       const draftCalls = (this.calls.at(-1)?.draftCalls ?? 0) + (made.draft_calls?.length ?? 0);
+      if (this.calls.length) this.mostRows = Math.max(this.mostRows, made.rows);
       this.calls.push({ step: number, within, made, tokens, gain: tokens - before, draftCalls });
     }
   }

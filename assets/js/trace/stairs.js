@@ -172,8 +172,4 @@ export function currentCall({ iterations }) {
 }
 
 /** Return the rows of the largest call of any lane, apart from the prompt's call. @param {Picture} picture */
-export const mostRows = ({ bands }) =>
-  Math.max(
-    1,
-    ...bands.map(({ index }) => index.calls.slice(1).reduce((most, { made }) => Math.max(most, made.rows), 0)),
-  );
+export const mostRows = ({ bands }) => Math.max(1, ...bands.map(({ index }) => index.mostRows));
